@@ -1,0 +1,19 @@
+# Each folder's rules.mk holds its own targets. A target followed by "## text" shows in `make help`.
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+export PYTHONDONTWRITEBYTECODE := 1
+
+include engine/rules.mk
+include $(filter-out engine/rules.mk,$(wildcard */rules.mk))
+
+.PHONY: help clean
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter %Makefile %.mk,$(MAKEFILE_LIST)) | \
+		sort | awk -F '\t' '{ printf "  make %-18s %s\n", $$1, $$2 }'
+
+clean: ## Remove all that was built
+	rm -rf build

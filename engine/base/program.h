@@ -1,0 +1,20 @@
+/* Postern's helper programs, which sit beside the running one. */
+#pragma once
+
+#include "base/err.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+#define POSTERN_VERSION "0.1.0"
+
+/* Where a helper finds its channel to the supervisor. */
+enum { PROGRAM_CHANNEL_FD = 3 };
+
+MUST_USE err_t program_path(const char *name, struct why *why, char out[PATH_MAX]);
+
+/*
+ * Starts a helper in a session of its own, with an empty environment, /dev/null for input and
+ * output, and one end of a new socket at PROGRAM_CHANNEL_FD. The caller owns the other end.
+ */
+MUST_USE err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd);

@@ -1,0 +1,149 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+
+int ascii_hex_value(uint8_t c)
+{
+	const uint8_t lower = ascii_lower(c);
+
+	if (ascii_is_digit(c))
+		return c - '0';
+	return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+err_t text_read_utf8(struct cursor *in, uint32_t *out)
+{
+	static const uint32_t least[] = { 0, 0x80, 0x800, 0x10000 };
+	struct cursor c = *in;
+	uint8_t byte;
+
+	TRY(cursor_u8(&c, &byte));
+	if ((byte & 0xc0) == 0x80 || byte > 0xf4)
+		return ERR_SYNTAX;
+
+	const unsigned more = (unsigned)((byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0));
+	uint32_t point = more ? byte & (0x3fU >> more) : byte;
+
+	for (unsigned i = 0; i < more; i++) {
+		if (cursor_u8(&c, &byte) != ERR_NONE || (byte & 0xc0) != 0x80)
+			return ERR_SYNTAX;
+		point = point << 6 | (byte & 0x3fU);
+	}
+	if (point < least[more] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+		return ERR_SYNTAX;
+	*in = c;
+	*out = point;
+	return ERR_NONE;
+}
+
+static bool steers_display(uint32_t point)
+{
+	return point < 0x20 || (point >= 0x7f && point <= 0x9f) || point == 0x61c ||
+	       point == 0x200e || point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+	       (point >= 0x2066 && point <= 0x2069);
+}
+
+void text_add_safe(struct buf *out, struct cursor text)
+{
+	while (text.left > 0) {
+		struct cursor rest = text;
+		uint32_t point;
+
+		if (text_read_utf8(&rest, &point) == ERR_NONE && !steers_display(point)) {
+			buf_add(out, text.at, text.left - rest.left);
+			text = rest;
+		} else {
+			buf_addf(out, "\\x%02x", text.at[0]);
+			text = cursor_of(text.at + 1, text.left - 1);
+		}
+	}
+}
+
+void text_add_hex(struct buf *out, struct cursor bytes)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	for (size_t i = 0; i < bytes.left; i++) {
+		const char pair[] = { digits[bytes.at[i] >> 4], digits[bytes.at[i] & 15] };
+
+		buf_add(out, pair, sizeof pair);
+	}
+}
+
+void text_add_base64(struct buf *out, struct cursor bytes)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	for (size_t at = 0; at < bytes.left; at += 3) {
+		const size_t have = bytes.left - at;
+		char group[] = { '=', '=', '=', '=' };
+		uint32_t bits = 0;
+
+		for (size_t i = 0; i < 3; i++)
+			bits = bits << 8 | (i < have ? bytes.at[at + i] : 0U);
+		for (size_t i = 0; i < 4 && i <= have; i++)
+			group[i] = digits[bits >> (18 - 6 * i) & 63];
+		buf_add(out, group, sizeof group);
+	}
+}
+
+void text_add_size(struct buf *out, uint64_t bytes)
+{
+	static const char *const units[] = { "KiB", "MiB", "GiB", "TiB" };
+	double scaled = (double)bytes / 1024;
+	size_t unit = 0;
+
+	if (bytes < 1024) {
+		buf_addf(out, "%" PRIu64 " B", bytes);
+		return;
+	}
+	for (; scaled >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+		scaled /= 1024;
+	buf_addf(out, "%.1f %s", scaled, units[unit]);
+}
+
+void text_add_shell_word(struct buf *out, const char *word)
+{
+	bool plain = *word != '\0';
+
+	for (const char *at = word; *at && plain; at++)
+		plain = ascii_is_letter((uint8_t)*at) || ascii_is_digit((uint8_t)*at) ||
+			strchr("%+,-./:=@_", *at);
+	if (plain) {
+		buf_add_text(out, word);
+		return;
+	}
+	buf_add_u8(out, '\'');
+	for (const char *at = word; *at; at++) {
+		if (*at == '\'')
+			buf_add_text(out, "'\\''");
+		else
+			buf_add(out, at, 1);
+	}
+	buf_add_u8(out, '\'');
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+	enum { LONGEST_WORD = 64 };
+	const size_t a_len = strlen(a), b_len = strlen(b);
+	size_t row[LONGEST_WORD + 1];
+
+	if (a_len > LONGEST_WORD || b_len > LONGEST_WORD)
+		return LONGEST_WORD;
+	for (size_t j = 0; j <= b_len; j++)
+		row[j] = j;
+	for (size_t i = 1; i <= a_len; i++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t j = 1; j <= b_len; j++) {
+			const size_t replaced = diagonal + (a[i - 1] != b[j - 1]);
+			const size_t shifted = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+
+			diagonal = row[j];
+			row[j] = replaced < shifted ? replaced : shifted;
+		}
+	}
+	return row[b_len];
+}

@@ -1,0 +1,48 @@
+/* What every command shares: its entry point, its flags and its help. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct flag {
+	const char *name;       /* without the dashes */
+	const char *value_name; /* "FILE", or NULL if it takes no value */
+	const char *help;
+	char letter; /* for -o, or 0 */
+};
+
+struct given_flag {
+	const char *name;
+	char *value; /* in the process's own arguments; NULL if it takes none */
+	const struct policy_flag *policy_flag; /* NULL for the command's own */
+};
+
+struct arguments {
+	const char *command;
+	struct given_flag *flags; /* in the order given */
+	size_t flag_count;
+	char **operands;
+	size_t operand_count;
+	char **job; /* the command to run, ending in NULL; NULL if the command takes none */
+};
+
+/* `command_NAME` is defined in cli/NAME.c and listed in cli/commands.def. */
+struct command {
+	const char *usage;        /* after "postern NAME " */
+	const char *description;  /* whole lines */
+	const char *examples;     /* whole lines */
+	const struct flag *flags; /* ends with an empty row; may be NULL */
+	unsigned policy_groups;   /* enum flag_group bits; any of them adds --policy FILE */
+	size_t min_operands, max_operands;
+	bool takes_job; /* "-- COMMAND..." follows the operands */
+	int (*run)(const struct arguments *arguments);
+};
+
+bool arguments_has(const struct arguments *arguments, const char *flag);
+/* The last value given, or NULL. */
+const char *arguments_value(const struct arguments *arguments, const char *flag);
+/* The finished policy of --policy and the policy flags. Proxy passwords leave the arguments. */
+MUST_USE err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
+				struct why *why, struct policy **out);
+
+/* Reads the words after the command's name, answers --help, and runs it. Gives the exit code. */
+int command_main(const char *name, const struct command *command, char **words);

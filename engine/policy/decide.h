@@ -1,0 +1,41 @@
+/* The decision on one connection. Pure: the caller brings the addresses. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum verdict {
+	VERDICT_DENY,
+	VERDICT_ALLOW,
+	VERDICT_RESOLVE, /* it could still be allowed: resolve the name and ask again */
+};
+
+/* What the first bytes of an allowed connection must show. */
+enum name_check { NAME_CHECK_NONE, NAME_CHECK_TLS, NAME_CHECK_HTTP };
+
+struct question {
+	const struct destination *destination;
+	const struct addresses *resolved; /* NULL until the name has been resolved; never empty */
+	const struct address *own;        /* this machine's addresses now */
+	size_t own_count;
+};
+
+struct decision {
+	enum verdict verdict;
+	unsigned step;                             /* 1 to 5, in the order of decision */
+	char rule[DESTINATION_TEXT_SIZE + 2];      /* the rule, "deny_private" or "default" */
+	char reason[512];                          /* a phrase for people */
+	char hint[2 * DESTINATION_TEXT_SIZE + 64]; /* for a denial: the flags that would allow it */
+
+	/* The rest describes an allowed connection. */
+	bool direct; /* it does not go through the path's proxy */
+	enum name_check check;
+	bool check_enforced;    /* false under default allow: the result is only noted, for learn */
+	uint64_t upload_limits; /* bit i: policy->upload_limits[i] applies */
+};
+
+/*
+ * A name is allowed without `resolved` only where the path's exit resolves it. A name that is
+ * denied whatever its addresses never gives VERDICT_RESOLVE.
+ */
+void policy_decide(const struct policy *policy, const struct question *question,
+		   struct decision *out);

@@ -1,0 +1,111 @@
+/*
+ * All that a run was told, from its file and its flags. Build one with policy_new(), then
+ * policy_read(), then policy_set_flag(), then policy_finish(); after that it is only read.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strings.h"
+#include "policy/host.h"
+
+enum { POLICY_MAX_FILE_BYTES = 16 << 20, POLICY_MAX_PORTS = 16, POLICY_MAX_UPLOAD_LIMITS = 64 };
+
+/* Which defaults apply. */
+enum policy_mode {
+	POLICY_GUARDED, /* guard, box and check */
+	POLICY_OPEN,    /* run and trace */
+};
+
+enum wall_kind { WALL_UNSTATED, WALL_NONE, WALL_NET, WALL_FILES };
+enum path_kind { PATH_DIRECT, PATH_SOCKS5, PATH_HTTP };
+
+/* The chosen way out. */
+struct path {
+	enum path_kind kind;
+	char name[64]; /* "direct", the name in the file, or "proxy" for --proxy */
+	struct destination proxy;
+	bool remote_dns;
+	char user[256], password[256]; /* decoded; policy_write() never writes them */
+	char password_env[128];        /* the variable that holds the password, or empty */
+};
+
+struct port_list {
+	size_t count;
+	uint16_t items[POLICY_MAX_PORTS];
+};
+
+/* The bytes that one run may send to all destinations that match a rule. */
+struct upload_limit {
+	char rule[DESTINATION_TEXT_SIZE + 2];
+	uint64_t bytes;
+};
+
+struct limits {
+	uint64_t connections;       /* open at once */
+	uint64_t names;             /* distinct names that the DNS stub answers */
+	uint64_t handshake_seconds; /* for a request head, a ClientHello or a dial */
+	uint64_t record_bytes;
+	uint64_t timeout_seconds; /* 0: none */
+};
+
+struct policy {
+	char name[128];
+	enum wall_kind wall;
+	bool allow_unix_sockets;
+	bool allow_ech;
+	struct path path;
+	bool file_has_password;            /* in any of its paths, chosen or not */
+	struct strings password_variables; /* password_env of every path, chosen or not */
+	struct port_list forward, publish;
+	struct limits limits;
+	size_t upload_limit_count;
+	struct upload_limit upload_limits[POLICY_MAX_UPLOAD_LIMITS];
+	struct strings presets;     /* their names */
+	struct policy_rules *rules; /* private to policy/ */
+};
+
+/* NULL if memory ran out. */
+struct policy *policy_new(enum policy_mode mode);
+/* Wipes passwords. Takes NULL. */
+void policy_free(struct policy *policy);
+
+/* `why` starts with "FILE:LINE: ". No copy of the text is left in freed memory. */
+MUST_USE err_t policy_read(struct policy *policy, const char *file_name, struct cursor text,
+			   struct why *why);
+
+enum flag_group {
+	FLAGS_POLICY = 1,
+	FLAGS_PATH = 2,
+	FLAGS_WALL = 4,
+	FLAGS_BOX = 8,
+	FLAGS_SECRETS = 16
+};
+
+struct policy_flag {
+	const char *name;       /* without the dashes */
+	const char *value_name; /* "RULE", or NULL if it takes no value */
+	enum flag_group group;
+	const char *help;
+};
+
+/* The flags one by one, then NULL. */
+const struct policy_flag *policy_flag_at(size_t index);
+/* Adds to the file's list or overrides its single value. */
+MUST_USE err_t policy_set_flag(struct policy *policy, const struct policy_flag *flag,
+			       const char *value, struct why *why);
+
+/* Gives the rules of a preset whose hosts come from the user's configuration (npm, debian). */
+typedef err_t (*preset_source_fn)(const char *preset, struct why *why, struct strings *rules);
+
+/* Expands presets, settles defaults, and refuses what could never apply. */
+MUST_USE err_t policy_finish(struct policy *policy, preset_source_fn source, struct why *why);
+
+/* The effective policy as canonical TOML: complete, with presets expanded and no password. */
+void policy_write(const struct policy *policy, struct buf *out);
+/* The finished policy that such a text describes. It decides exactly as the one written did. */
+MUST_USE err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out);
+
+/* For the record: the protections that this policy leaves off, such as "deny_private". */
+MUST_USE err_t policy_list_off(const struct policy *policy, struct strings *out);
+/* For the record: what each preset became, as "PRESET=RULE". */
+MUST_USE err_t policy_list_preset_rules(const struct policy *policy, struct strings *out);

@@ -1,0 +1,134 @@
+/*
+ * What the supervisor and the doors say to the signer, and its answers. A *_put call queues one
+ * message; a *_get call reads one body whole. Strings read from a message point into it.
+ */
+#pragma once
+
+#include "base/channel.h"
+#include "policy/decide.h"
+
+enum { SIGNER_MAX_MESSAGE_BYTES = 64 << 20, SIGNER_MAX_DOOR_MESSAGE_BYTES = 8192 };
+
+enum signer_message {
+	/* From the supervisor. */
+	SIGNER_OPEN = 1, /* struct signer_open, first */
+	SIGNER_END,      /* struct signer_end; answered once the doors' channel has closed */
+	/* From either. Each may send only the event types in its table. */
+	SIGNER_EVENT, /* struct signer_event */
+	/* From the doors. */
+	SIGNER_ASK,      /* struct signer_ask */
+	SIGNER_RESOLVED, /* struct signer_resolved, after ANSWER_RESOLVE */
+	SIGNER_OUTCOME,  /* struct signer_outcome */
+	SIGNER_REFUSAL,  /* struct signer_refusal */
+	/* To the doors. */
+	SIGNER_ANSWER, /* struct signer_answer, sent only once its events are written */
+	/* To whoever sent an event with a ticket. */
+	SIGNER_WRITTEN, /* the ticket, 64 bits */
+	/* To the supervisor. */
+	SIGNER_SHOW,  /* one line of the record, without its line end */
+	SIGNER_STOP,  /* an exit code byte and a string: nothing more may cross; stop the job */
+	SIGNER_ENDED, /* struct signer_summary */
+};
+
+enum show_level {
+	SHOW_PROBLEMS, /* denials, failures, cut uploads, leaks and gaps */
+	SHOW_ALL,
+};
+
+/*
+ * Descriptors beside it: the signer's end of the doors' channel, the run's folder, then the --out
+ * file if there is one. Nothing is written until the event "run.start" comes; the signer adds the
+ * policy's digest and name, what its presets became, and its own entries of the `off` list to it.
+ */
+struct signer_open {
+	const char *run; /* its name */
+	const char *state_folder;
+	struct cursor policy; /* from policy_write() */
+	enum show_level show;
+	bool save; /* false for --no-save */
+	bool has_out;
+};
+
+struct signer_event {
+	uint64_t ticket; /* if not 0, SIGNER_WRITTEN returns it */
+	const char *type;
+	struct cursor fields;
+};
+
+struct signer_end {
+	uint8_t code;
+	bool deny_exit; /* turn 0 into 120 if anything was denied, cut or leaked */
+};
+
+struct signer_summary {
+	uint8_t code; /* as recorded in run.end */
+	uint64_t connections, opened, denied, failed, bytes_up, bytes_down;
+	uint64_t blocked;   /* the sum of wall.blocked counts */
+	uint64_t not_shown; /* lines dropped because the supervisor fell behind */
+};
+
+/* How a connection reached the doors. The last two are decided by the policy's port lists. */
+enum door { DOOR_CONNECT, DOOR_HTTP, DOOR_SOCKS, DOOR_CAPTURE, DOOR_FORWARD, DOOR_PUBLISH };
+
+/* The doors number attempts 1, 2, 3 in the order that they send them. */
+struct signer_ask {
+	uint64_t conn;
+	enum door door;
+	struct destination destination;
+	struct addresses known; /* from an earlier lookup that is still fresh, or none */
+};
+
+struct signer_resolved {
+	uint64_t conn;
+	struct addresses addresses; /* none: the attempt ends as failed, with `error` */
+	const char *error;
+};
+
+enum answer { ANSWER_DENY, ANSWER_ALLOW, ANSWER_RESOLVE };
+
+/* A lookup that found nothing gets no answer. */
+struct signer_answer {
+	uint64_t conn;
+	enum answer answer;
+	bool direct, check_enforced;
+	enum name_check check;
+	uint64_t upload_limits;
+	const char *text; /* for a denial: the reason, the rule and the hint, as one line */
+};
+
+enum outcome {
+	OUTCOME_OPEN,  /* detail: the address dialled */
+	OUTCOME_CLOSE, /* after OPEN. detail: "" or the unenforced check's "mismatch" or "ech" */
+	OUTCOME_ERROR, /* instead of OPEN, also while waiting to resolve. detail: what failed */
+};
+
+struct signer_outcome {
+	uint64_t conn;
+	enum outcome outcome;
+	const char *detail;
+	uint64_t bytes_up, bytes_down;
+};
+
+/*
+ * A denial that the doors made themselves: a host that does not parse, a failed name check, a
+ * limit. It ends `conn` if that is allowed and not yet open; with the next number, it is a new
+ * attempt.
+ */
+struct signer_refusal {
+	uint64_t conn;
+	enum door door;
+	const char *host; /* hostile text */
+	uint16_t port;
+	const char *rule, *reason, *hint;
+};
+
+void signer_open_put(struct channel *ch, const struct signer_open *open);
+void signer_event_put(struct channel *ch, const struct signer_event *event);
+void signer_end_put(struct channel *ch, const struct signer_end *end);
+void signer_ask_put(struct channel *ch, const struct signer_ask *ask);
+void signer_resolved_put(struct channel *ch, const struct signer_resolved *resolved);
+void signer_outcome_put(struct channel *ch, const struct signer_outcome *outcome);
+void signer_refusal_put(struct channel *ch, const struct signer_refusal *refusal);
+
+MUST_USE err_t signer_answer_get(struct cursor body, struct signer_answer *out);
+MUST_USE err_t signer_summary_get(struct cursor body, struct signer_summary *out);

@@ -1,0 +1,67 @@
+# VARIANT picks the flags and the folder: release builds in build/, any other in build/VARIANT/.
+VARIANT ?= release
+OUT ?= $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
+
+WARNINGS := -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wimplicit-fallthrough -Wswitch-enum
+FLAGS_release := -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong \
+	-fstack-clash-protection -ftrivial-auto-var-init=zero -Wjump-misses-init
+FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Debian 12 has llhttp only as C sources; later distributions have a library.
+LLHTTP_SOURCES := $(if $(wildcard /usr/include/llhttp.h),,$(wildcard /usr/share/llhttp/*.c))
+LLHTTP_OBJECTS = $(LLHTTP_SOURCES:/usr/share/llhttp/%.c=$(OUT)/obj/llhttp/%.o)
+LLHTTP_INCLUDE := $(if $(LLHTTP_SOURCES),-isystem /usr/share/include/llhttp)
+
+ENGINE_CPPFLAGS = -std=gnu17 -D_GNU_SOURCE -Iengine $(LLHTTP_INCLUDE) $(CPPFLAGS)
+ENGINE_CFLAGS = $(FLAGS_$(VARIANT)) -fPIE -ffunction-sections -fdata-sections $(CFLAGS)
+ENGINE_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
+
+# Every program is offered every library and, by --as-needed, loads only those that it calls.
+ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lseccomp -lnftnl -lmnl -levent_core -lcares \
+	-lcjson -lnghttp2 -lssl -lcrypto -lcurl -larchive -lpsl -lz -lm
+
+# engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
+ENGINE_SOURCES := $(filter-out engine/tests/%,$(wildcard engine/*/*.c engine/*/*/*.c))
+ENGINE_MAINS := $(wildcard engine/*/main.c engine/*/main_*.c)
+ENGINE_OBJECTS = $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(ENGINE_MAINS),$(ENGINE_SOURCES)))
+ENGINE_ARCHIVE = $(OUT)/obj/libpostern.a
+program_of = $(OUT)/$(subst _,-,$(patsubst main%.c,postern%,$(notdir $(1))))
+PROGRAMS = $(foreach main,$(ENGINE_MAINS),$(call program_of,$(main)))
+
+# engine/tests/FOLDER/*.c is the Criterion program tests/FOLDER.
+UNIT_SOURCES := $(wildcard engine/tests/*/*.c)
+UNIT_FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(UNIT_SOURCES)))))
+UNIT_PROGRAMS = $(UNIT_FOLDERS:%=$(OUT)/tests/%)
+
+.PHONY: all unit-programs
+all: $(PROGRAMS) ## Build build/postern and its helper programs
+unit-programs: $(UNIT_PROGRAMS)
+
+$(OUT)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC    $@"
+	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) $(ENGINE_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	@echo "  CC    $@"
+	@$(CC) $(LLHTTP_INCLUDE) $(ENGINE_CFLAGS) -w -c -o $@ $<
+
+# A thin archive: it keeps whole paths, so two folders may each have a file of one name.
+$(ENGINE_ARCHIVE): $(ENGINE_OBJECTS) $(LLHTTP_OBJECTS)
+	@rm -f $@
+	@$(AR) rcsTP $@ $^
+
+define link_program
+$(1): $(2) $$(ENGINE_ARCHIVE)
+	@mkdir -p $$(@D)
+	@echo "  LINK  $$@"
+	@$$(CC) $$(ENGINE_CFLAGS) $$(ENGINE_LDFLAGS) -o $$@ $$^ $(3) $$(ENGINE_LIBS)
+endef
+$(foreach main,$(ENGINE_MAINS),\
+	$(eval $(call link_program,$(call program_of,$(main)),$(OUT)/obj/$(main:.c=.o))))
+$(foreach folder,$(UNIT_FOLDERS),$(eval $(call link_program,$(OUT)/tests/$(folder),\
+	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c)),-lcriterion)))
+
+-include $(patsubst %.c,$(OUT)/obj/%.d,$(ENGINE_SOURCES) $(UNIT_SOURCES))
