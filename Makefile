@@ -1,4 +1,4 @@
-# Each folder's rules.mk holds its own targets. A target followed by "## text" shows in `make help`.
+# Each folder keeps its own targets in .mk files. A target followed by "## text" shows in `make help`.
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SUFFIXES:
@@ -8,7 +8,7 @@ JOBS ?= $(shell nproc)
 export PYTHONDONTWRITEBYTECODE := 1
 
 include engine/rules.mk
-include $(filter-out engine/rules.mk,$(wildcard */rules.mk))
+include $(filter-out engine/rules.mk,$(wildcard */*.mk))
 
 .PHONY: help clean
 help: ## List the targets
