@@ -29,3 +29,7 @@ bool host_equal(const struct host *a, const struct host *b);
 MUST_USE err_t destination_parse(struct cursor text, uint16_t default_port, struct why *why,
 				 struct destination *out);
 void destination_format(const struct destination *destination, char out[DESTINATION_TEXT_SIZE]);
+
+/* Whether `text` ends in ":PORT"; a bare IPv6 address does not. *host is set either way. */
+bool host_split_port(struct cursor text, struct cursor *host, struct cursor *port);
+MUST_USE err_t port_parse(struct cursor text, struct why *why, uint16_t *out);
