@@ -1,0 +1,1 @@
+"""Results of the assurance tools, and the reports made from them."""
