@@ -28,6 +28,9 @@ enum signer_message {
 	SIGNER_SHOW,  /* one line of the record, without its line end */
 	SIGNER_STOP,  /* an exit code byte and a string: nothing more may cross; stop the job */
 	SIGNER_ENDED, /* struct signer_summary */
+	/* From the supervisor: a ticket, which SIGNER_WRITTEN returns. It finds a stalled signer.
+	 */
+	SIGNER_PING,
 };
 
 enum show_level {
@@ -47,6 +50,7 @@ struct signer_open {
 	enum show_level show;
 	bool save; /* false for --no-save */
 	bool has_out;
+	const char *record_id; /* set by signer_link_open() for a service; otherwise NULL */
 };
 
 struct signer_event {
@@ -132,3 +136,18 @@ void signer_refusal_put(struct channel *ch, const struct signer_refusal *refusal
 
 MUST_USE err_t signer_answer_get(struct cursor body, struct signer_answer *out);
 MUST_USE err_t signer_summary_get(struct cursor body, struct signer_summary *out);
+
+/* The signer's side. */
+MUST_USE err_t signer_open_get(struct cursor body, struct signer_open *out);
+MUST_USE err_t signer_event_get(struct cursor body, struct signer_event *out);
+MUST_USE err_t signer_end_get(struct cursor body, struct signer_end *out);
+MUST_USE err_t signer_ask_get(struct cursor body, struct signer_ask *out);
+MUST_USE err_t signer_resolved_get(struct cursor body, struct signer_resolved *out);
+MUST_USE err_t signer_outcome_get(struct cursor body, struct signer_outcome *out);
+MUST_USE err_t signer_refusal_get(struct cursor body, struct signer_refusal *out);
+
+void signer_answer_put(struct channel *ch, const struct signer_answer *answer);
+void signer_summary_put(struct channel *ch, const struct signer_summary *summary);
+void signer_stop_put(struct channel *ch, uint8_t code, const char *text);
+/* For SIGNER_WRITTEN and SIGNER_PING. */
+void signer_ticket_put(struct channel *ch, enum signer_message type, uint64_t ticket);
