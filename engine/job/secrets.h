@@ -1,0 +1,55 @@
+/*
+ * The supervisor's part in the secrets door, in the order of the calls below. Every error is the
+ * user's to mend (exit 121), and no `why` holds any part of a value.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+struct secrets;
+
+/* A file for the job to see, read-only. */
+struct trust_file {
+	char path[4096];
+	bool covers; /* it goes over a file of the system; leave it out where nothing is mounted */
+	struct buf content;
+};
+
+/*
+ * Call it for every run, before any other process starts; with nothing to do it reads no file.
+ * Checks the settings, reads each value once, refuses one that is on the command line, and
+ * overwrites it in the process's original environment. `hides_files` is true behind the files wall.
+ */
+MUST_USE err_t secrets_read(const struct policy *policy, bool hides_files, struct why *why,
+			    struct secrets **out);
+/* Takes NULL. */
+void secrets_free(struct secrets *secrets);
+
+/* Whether the doors must be postern-inspect. */
+bool secrets_need_inspector(const struct secrets *secrets);
+/* Absolute paths of the files that values came from, which the wall must hide. */
+const struct strings *secrets_source_files(const struct secrets *secrets);
+
+/* Refuses a value in the job's variables ("NAME=VALUE"), before secrets_equip() adds to them. */
+MUST_USE err_t secrets_check_variables(const struct secrets *secrets,
+				       const struct strings *variables, struct why *why);
+/*
+ * Refuses a value in a file, a name or a link at or below `path`. `left_out` (may be NULL) lists
+ * paths, relative to it, that the job will not see.
+ */
+MUST_USE err_t secrets_check_tree(const struct secrets *secrets, const char *path,
+				  const struct strings *left_out, struct why *why);
+
+/* Adds the bytes for the inspector's start() to `setup`, which must have `secret` set. */
+void secrets_put_setup(const struct secrets *secrets, struct buf *setup);
+/* Forgets the values. Call it before any fork that is not followed at once by exec. */
+void secrets_wipe(struct secrets *secrets);
+
+/*
+ * Sets the placeholders, the trust settings and the agents' settings in `variables`, and makes the
+ * files that they name, in `folder` as the job sees it. `reply` is the inspector's, or empty.
+ */
+MUST_USE err_t secrets_equip(struct secrets *secrets, struct cursor reply, const char *folder,
+			     struct why *why, struct strings *variables);
+/* Those files one by one, then NULL. There are none unless something is inspected or --ca given. */
+const struct trust_file *secrets_file_at(const struct secrets *secrets, size_t index);
