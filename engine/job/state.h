@@ -16,6 +16,10 @@ struct run_folder {
 	char path[PATH_MAX];
 };
 
+#define STATE_BELOW_HOME ".local/state/postern"
+
+/* The user's home folder, or NULL. */
+const char *state_home(void);
 /* The state folder's absolute path. It is made, private, if it is missing. */
 MUST_USE err_t state_folder(struct why *why, char out[PATH_MAX]);
 /* Names of the saved runs, oldest first. */
