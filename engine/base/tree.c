@@ -76,7 +76,8 @@ err_t tree_remove(int dir, const char *name)
 		const char *top = pending.items[pending.count - 1];
 
 		if (*top) {
-			(void)fchmodat(folder, top, S_IRWXU, 0);
+			if (fchmodat(folder, top, S_IRWXU, 0) < 0 && errno != EPERM)
+				return ERR_SYS;
 			TRY(step_to(&folder, top));
 			TRY(strings_add(&pending, ""));
 			TRY(remove_files(folder, &pending));
