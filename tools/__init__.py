@@ -1,0 +1,1 @@
+"""The test runner and the house-rule checks."""
