@@ -23,7 +23,7 @@ from reports import results
 from reports.results import Row
 from tools import process
 from tools.runner import delegated, modules, unit
-from tools.runner.batch import Batch, Build, broken, is_broken
+from tools.runner.batch import Batch, Build, broken, is_broken, named_by
 
 # Slow kinds first, so that the quick ones fill the gaps at the end.
 KINDS = ("matrix", "e2e", "fuzz", "py", "unit-asan", "unit")
@@ -97,8 +97,7 @@ def run_batches(batches: list[Batch], jobs: int) -> list[Row]:
 
 
 def unmatched(ids: list[str], rows: list[Row]) -> list[Row]:
-    return [broken(test_id, "no test has this id") for test_id in ids
-            if not any(row.id.startswith(test_id.partition("@")[0]) for row in rows)]
+    return [broken(name, "no test of this id ran") for name in ids if not named_by(name, rows)]
 
 
 def report(rows: list[Row]) -> None:

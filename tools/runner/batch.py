@@ -53,6 +53,14 @@ def select(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return [name for name in names if name in chosen]
 
 
+def named_by(test_id: str, rows: list[Row]) -> list[Row]:
+    """The rows that an id, as typed, stands for."""
+    name, _, place = test_id.partition("@")
+    names = set(select((row.id.partition("@")[0] for row in rows), [name]))
+    return [row for row in rows if row.id.partition("@")[0] in names
+            and row.id.partition("@")[2].startswith(place)]
+
+
 def narrow(groups: Iterable[str], patterns: Iterable[str], separator: str) -> dict[str, list[str]]:
     """The groups that the patterns can reach, each with the patterns that apply inside it."""
     groups = list(groups)

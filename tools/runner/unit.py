@@ -43,8 +43,8 @@ def batches(kind: str, build: Build, patterns: list[str]) -> list[Batch]:
 
 def _list(program: Path) -> list[str]:
     listing = process.run([program, "--list"], TEST_LIMIT_SECONDS, env=ENVIRONMENT)
-    if listing.code != 0:
-        raise ChildProcessError(f"{program} cannot list its tests:\n{listing.tail()}")
+    if listing.code != 0 or not listing.output:
+        raise ChildProcessError(f"{program} lists no tests ({listing.ending()})\n{listing.tail()}")
     tests, suite = [], ""
     for line in listing.output.splitlines():
         if heading := re.match(r"(\w+): \d+ test", line):

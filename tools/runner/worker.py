@@ -68,9 +68,8 @@ class Reporter(unittest.TestResult):
                 tell(row=vars(Row(name, "skipped", reason)))
 
     def _forget(self) -> None:
-        for notes in (self.errors, self.failures, self.skipped, self.expectedFailures,
-                      self.unexpectedSuccesses):
-            notes.clear()
+        self.errors, self.failures, self.skipped = [], [], []
+        self.expectedFailures, self.unexpectedSuccesses = [], []
         self.timed_out = False
 
     def _verdict(self, test: unittest.TestCase) -> Row:

@@ -1,0 +1,155 @@
+"""Plants each fault in a scratch copy, and runs the test that it names.
+
+Those tests must first pass on the unmodified copy. A fault is caught only when its test then
+fails; a stale edit, a failed build or a time-out fails the run.
+"""
+
+import argparse
+import math
+import os
+import queue
+import random
+import sys
+import tempfile
+import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from mutants import planted_faults
+from mutants.planted_faults import BadFault, Fault
+from mutants.planted_scratch import Scratch
+from reports import results
+from reports.results import ROOT, Row
+from tools import process
+from tools.runner.batch import is_broken, named_by
+
+
+def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:
+    figures = {"outcome": outcome, "invariant": fault.invariant or "", "file": fault.file,
+               "test": fault.test}
+    return Row(fault.id, status, f"{fault.what}\n{more}".strip(), fault.claim, figures)
+
+
+def describe(rows: list[Row]) -> str:
+    return "\n".join(f"{row.id}: {row.detail}" for row in rows)
+
+
+def judge(fault: Fault, rows: list[Row]) -> Row:
+    """What the named test's rows, with the fault in place, say about the fault."""
+    if unusable := [row for row in rows if is_broken(row)]:
+        outcome = "does not build" if unusable[0].id == "build" else "no verdict"
+        return row_for(fault, "failed", outcome, describe(unusable))
+    if any(row.status == "failed" for row in rows):
+        return row_for(fault, "passed", "caught")
+    return row_for(fault, "failed", "survived", f"{fault.test} did not fail.")
+
+
+def try_fault(scratch: Scratch, fault: Fault, why_not_run: str) -> Row:
+    try:
+        with scratch.planted(fault):
+            if not why_not_run:
+                return judge(fault, scratch.test(fault.test))
+            built = scratch.build(fault.test)
+    except BadFault as error:
+        return row_for(fault, "failed", "stale", str(error))
+    if built.code != 0:
+        return row_for(fault, "failed", "does not build", built.tail())
+    return row_for(fault, "skipped", "not run", f"It applies and builds, but {why_not_run}.")
+
+
+def reasons_to_skip(faults: list[Fault], baseline: list[Row]) -> dict[str, str]:
+    """By fault id, for those whose test is skipped here even on the unmodified tree."""
+    reasons = {}
+    for fault in faults:
+        rows = named_by(fault.test, baseline)
+        if all(row.status == "skipped" for row in rows):
+            reasons[fault.id] = f"its test is skipped here: {describe(rows)}"
+    return reasons
+
+
+def try_all(faults: list[Fault], copies: list[Scratch], skips: dict[str, str],
+            deadline: float) -> list[Row]:
+    idle: queue.SimpleQueue[Scratch] = queue.SimpleQueue()
+    for copy in copies:
+        idle.put(copy)
+
+    def attempt(fault: Fault) -> Row:
+        late = "there was no time to run its test" if time.monotonic() > deadline else ""
+        scratch = idle.get()
+        try:
+            return try_fault(scratch, fault, skips.get(fault.id, late))
+        finally:
+            idle.put(scratch)
+
+    rows = []
+    pool = ThreadPoolExecutor(len(copies))
+    try:
+        for future in as_completed(pool.submit(attempt, fault) for fault in faults):
+            rows.append(row := future.result())
+            print(f"[{len(rows):3}/{len(faults)}] {row.figures['outcome']:>14}  {row.id}",
+                  flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return sorted(rows, key=lambda row: row.id)
+
+
+def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[Row]:
+    deadline = time.monotonic() + options.seconds
+    tests = sorted({fault.test for fault in faults})
+    first = Scratch(folder / "0")
+    if options.check:
+        if (built := first.build(*tests)).code != 0:
+            raise BadFault(f"the unmodified tree must build first:\n{built.tail()}")
+        skips = {fault.id: "only a check was asked for" for fault in faults}
+    else:
+        print(f"Running the {len(tests)} named tests on the unmodified tree", flush=True)
+        baseline = first.test(*tests)
+        if failures := [row for row in baseline if row.status == "failed"]:
+            raise BadFault(f"the unmodified tree must pass first:\n{describe(failures)}")
+        skips = reasons_to_skip(faults, baseline)
+    others = [Scratch(folder / str(number), first.folder)
+              for number in range(1, min(options.jobs, len(faults)))]
+    return try_all(faults, [first, *others], skips, deadline)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m mutants.planted_run", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a fault's id, topic or claim")
+    parser.add_argument("--check", action="store_true",
+                        help="only check that each fault applies and builds")
+    parser.add_argument("--seconds", type=float, default=math.inf,
+                        help="after this long, only check the remaining faults")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_arguments()
+    process.end_all_on_signal()
+    (ROOT / "build").mkdir(exist_ok=True)
+    seed = None
+    try:
+        faults = planted_faults.choose(planted_faults.load(), options.names)
+        if not faults:
+            raise BadFault("there is no planted fault in mutants/planted/")
+        if options.seconds < math.inf:
+            # If time runs out, another commit leaves out other faults.
+            seed = int.from_bytes(results.commit().encode(), "big") % 1_000_000
+            random.Random(seed).shuffle(faults)
+        with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="planted-") as folder:
+            Path(folder).chmod(0o755)
+            rows = run(faults, options, Path(folder))
+    except BadFault as error:
+        rows = [Row("set-up", "failed", str(error), figures={"outcome": "no verdict"})]
+    if not options.names and not options.check:
+        results.write("planted", rows, seed=seed)
+    for row in rows:
+        if row.status == "failed":
+            print(f"\n{row.id}: {row.figures['outcome']}\n{textwrap.indent(row.detail, '    ')}")
+    print(results.summary(rows))
+    return int(any(row.status == "failed" for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""A scratch copy of the repository, in which one fault at a time is planted."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutants.planted_faults import Fault
+from reports import results
+from reports.results import ROOT, Row
+from tools import process
+from tools.runner.batch import broken
+
+# The test runner keeps each test's own limit.
+RUN_LIMIT_SECONDS = 3600
+REUSED_BUILDS = ("obj", "tests", "asan")
+LEFT_OUT = shutil.ignore_patterns(".git", "__pycache__", ".mypy_cache")
+
+
+class Scratch:
+    """Objects are copied with their times, so a fault costs one compilation and a link."""
+
+    def __init__(self, folder: Path, source: Path = ROOT) -> None:
+        self.folder = folder
+        shutil.copytree(source, folder, symlinks=True, ignore=lambda parent, names: (
+            LEFT_OUT(parent, names) | ({"build"} if Path(parent) == source else set())))
+        (folder / "build").mkdir()
+        for name in REUSED_BUILDS:
+            if (source / "build" / name).is_dir():
+                shutil.copytree(source / "build" / name, folder / "build" / name)
+
+    @contextlib.contextmanager
+    def planted(self, fault: Fault) -> Iterator[None]:
+        edited = fault.applied_to(self.folder)
+        path = self.folder / fault.file
+        original = path.read_bytes()
+        path.write_bytes(edited)
+        try:
+            yield
+        finally:
+            path.write_bytes(original)
+
+    def build(self, *test_ids: str) -> process.Finished:
+        return self._run_tests("--build-only", *test_ids)
+
+    def test(self, *test_ids: str) -> list[Row]:
+        file = self.folder / "build" / "verdict.json"
+        file.unlink(missing_ok=True)
+        finished = self._run_tests("--json", str(file), *test_ids)
+        try:
+            return results.read(file).rows
+        except results.BadResult:
+            return [broken("tools/run-tests", f"{finished.ending()}\n{finished.tail()}")]
+
+    def _run_tests(self, *arguments: str) -> process.Finished:
+        # It is the copy's own binary that must be tested, and its results are no one's evidence.
+        return process.run([self.folder / "tools" / "run-tests", *arguments], RUN_LIMIT_SECONDS,
+                           cwd=self.folder, env={"POSTERN": "", "RESULTS_DIR": ""})

@@ -1,0 +1,23 @@
+"""The claims that Postern makes, from claims.toml."""
+
+import tomllib
+from dataclasses import dataclass, field
+
+from reports.results import ROOT
+
+INVARIANTS = range(1, 10)
+
+
+@dataclass
+class Claim:
+    """`tests` are prefixes of test ids, for evidence whose rows cannot name a claim."""
+
+    id: str
+    statement: str
+    invariants: list[int] = field(default_factory=list)
+    tests: list[str] = field(default_factory=list)
+
+
+def load() -> list[Claim]:
+    document = tomllib.loads((ROOT / "reports" / "claims.toml").read_text(encoding="utf-8"))
+    return [Claim(**fields) for fields in document["claim"]]
