@@ -1,0 +1,24 @@
+"""The lab's Python interface. netns-lab/README.md describes it."""
+
+from . import addresses, dns, isolation, office, web
+from .capture import Capture, Packet
+from .case import Event, Result, Running, TestCase, parse_events, python
+from .certificates import CA, Certificate, certificate
+from .isolation import NotIsolated, inside
+from .listeners import HttpListener, Listener, Server, barrier, is_listening, listening_socket
+from .logs import Arrival, Mark, Query, Request
+from .network import new_address, new_port
+from .standins import BANNER, METADATA_SECRET
+from .system import (CHECKOUT, DEADLINE_SECONDS, RUN, SCRATCH, SECOND_USER_ID, USER_ID, LabError,
+                     several_uids, wait_until)
+from .users import POSTERN, as_user, environment, give
+from .web import Site
+
+__all__ = [
+    "Arrival", "BANNER", "CA", "CHECKOUT", "Capture", "Certificate", "DEADLINE_SECONDS", "Event",
+    "HttpListener", "LabError", "Listener", "METADATA_SECRET", "Mark", "NotIsolated", "POSTERN",
+    "Packet", "Query", "RUN", "Request", "Result", "Running", "SCRATCH", "SECOND_USER_ID", "Server",
+    "Site", "TestCase", "USER_ID", "addresses", "as_user", "barrier", "certificate", "dns",
+    "environment", "give", "inside", "is_listening", "isolation", "listening_socket", "new_address",
+    "new_port", "office", "parse_events", "python", "several_uids", "wait_until", "web",
+]
