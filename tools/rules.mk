@@ -1,5 +1,6 @@
 # Targets that install packages build in a second make, which sees what was installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+RESULTS = $(or $(RESULTS_DIR),build/results)
 
 .PHONY: lint
 lint: ## Check format, static analysis, types and house rules (FILES="..." for a few)
@@ -8,10 +9,10 @@ lint: ## Check format, static analysis, types and house rules (FILES="..." for a
 	@echo "lint: clean"
 
 # Whatever else the end-to-end tests or the matrix need built is a prerequisite of test-programs.
-.PHONY: test test-asan test-programs test-packages
-test-programs:
+.PHONY: test test-asan test-binary test-programs test-packages
+test-programs: lab-programs
 test-packages:
-	@tools/packages build test $(if $(wildcard tools/packages.d/lab.*),lab)
+	@tools/packages build test
 
 test: test-packages ## Install what is missing, build, and run every test (ONLY="ID..." for some)
 	@+$(SUBMAKE) all unit-programs
@@ -20,4 +21,8 @@ test: test-packages ## Install what is missing, build, and run every test (ONLY=
 
 test-asan: test-packages ## Run the end-to-end tests against the sanitizer build
 	@+$(SUBMAKE) VARIANT=asan all
-	@tools/run-tests --variant asan --json build/results/tests-asan.json $(or $(ONLY),e2e:)
+	@tools/run-tests --variant asan --json $(RESULTS)/tests-asan.json $(or $(ONLY),e2e:)
+
+# The tests that need only a binary, for `make review POSTERN=path`.
+test-binary: test-packages
+	@tools/run-tests --json $(RESULTS)/tests.json e2e: matrix:

@@ -1,0 +1,13 @@
+# Postern's processes are confined, have no environment, and end by _exit, exec or SIGKILL. So their
+# counters live in a file that is mapped at start-up (%c), whose path is compiled in.
+FLAGS_coverage := -O1 -w -fcoverage-mapping -mllvm -runtime-counter-relocation \
+	-fprofile-update=atomic -fprofile-instr-generate=$(CURDIR)/build/coverage-profiles/%m%c.profraw
+ifeq ($(VARIANT),coverage)
+CC := clang
+endif
+
+.PHONY: coverage
+coverage: ## Measure the lines that the tests run, by folder
+	@tools/packages build test coverage
+	@+$(SUBMAKE) VARIANT=coverage all unit-programs
+	@$(PYTHON) -m reports.coverage $(ONLY)

@@ -1,0 +1,180 @@
+"""What a report says, apart from the format that it is written in."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from reports.evidence import Cited, Evidence, is_peer
+from reports.results import STATUSES, Result, Row
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A tool's section. `words` are what passed, failed and skipped mean for it."""
+
+    title: str
+    about: str = ""
+    words: tuple[str, ...] = STATUSES
+
+
+KINDS = {
+    "tests": Kind("Tests", "Unit tests in the release and sanitizer builds, end-to-end tests in "
+                  "the lab, fuzz replay and the matrix."),
+    "matrix": Kind("Ways out", "Each row tries one way out behind the wall, and again without it. "
+                   "It is blocked only if that control got through.",
+                   ("blocked", "open or not proven", "skipped")),
+    "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
+                    "that it names fails.", ("caught", "not caught", "not run")),
+    "generated": Kind("Generated mutants", "Mechanical edits to the parsers and the policy. Those "
+                      "that no test killed are listed.", ("killed", "survived", "equivalent")),
+    "fuzz": Kind("Fuzzing", "AFL++ under ASan and UBSan.", ("clean", "with findings", "skipped")),
+    "faults": Kind("Fault sweep", "Each allocation and system call fails in turn. The job must "
+                   "not start, or stay behind the whole wall with nothing unrecorded.",
+                   ("held", "did not hold", "skipped")),
+    "coverage": Kind("Line coverage", "Lines of the engine that the tests run, in every process.",
+                     ("measured", "below the goal", "skipped")),
+    "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
+                   ("working", "broken", "skipped")),
+    "bench": Kind("Benchmarks", "", ("met", "missed", "skipped")),
+}
+PEER = Kind("Another sandbox", "The same rows through an adapter. Sandboxes differ in what they "
+            "set out to stop; this shows one configuration, and is no ranking.",
+            ("as expected", "not blocked or not proven", "skipped"))
+CLAIM_WORDS = ("holds", "fails", "not shown")
+
+
+@dataclass
+class Cell:
+    """All of it is plain text, perhaps a job's. `links` are labels and anchors."""
+
+    text: str = ""
+    status: str = ""
+    anchor: str = ""
+    links: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Table:
+    """`anchors` has one for each row, or is empty."""
+
+    headings: list[str]
+    rows: list[list[Cell]]
+    anchors: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Section:
+    anchor: str
+    title: str
+    about: str
+    table: Table
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    counts: str = ""
+
+
+def visible(text: str) -> str:
+    """Spells out control, direction and other unprintable characters, but for line ends."""
+    return "".join(character if character.isprintable() or character in "\n\t"
+                   else character.encode("unicode_escape").decode() for character in text)
+
+
+def kind_of(result: Result) -> Kind:
+    return PEER if is_peer(result) else KINDS.get(result.tool, Kind(result.tool))
+
+
+def build(evidence: list[Evidence], results: list[Result]) -> list[Section]:
+    order = list(KINDS)
+    results = sorted(results, key=lambda result: (
+        is_peer(result), order.index(result.tool) if result.tool in order else len(order)))
+    return [_overview(results), _claims(evidence), *map(_section, results)]
+
+
+def _anchor(result: Result, row: Row | None = None) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", result.name.lower())
+    if row is None:
+        return name
+    return f"{name}-{hashlib.sha256(row.id.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def _title(result: Result) -> str:
+    variant = result.variant.removeprefix("peer-").replace("-", ", ")
+    return kind_of(result).title + (f": {variant}" if variant else "")
+
+
+def _status(status: str, words: tuple[str, ...]) -> Cell:
+    return Cell(words[STATUSES.index(status)], status)
+
+
+def _counts(result: Result) -> str:
+    figures = result.figures
+    if "line_percent" in figures:
+        return f"{figures['line_percent']}% of {_figure(figures['lines'])} lines"
+    if result.tool == "generated" and {"killed", "built"} <= figures.keys():
+        return f"{_figure(figures['killed'])} killed of {_figure(figures['built'])} that built"
+    counts = Counter(row.status for row in result.rows)
+    return ", ".join(f"{counts[status]:,} {word}" for status, word
+                     in zip(STATUSES, kind_of(result).words) if counts[status]) or "no rows"
+
+
+def _overview(results: list[Result]) -> Section:
+    rows = []
+    for result in results:
+        worst = min((row.status for row in result.rows), default="skipped",
+                    key=("failed", "passed", "skipped").index)
+        rows.append([Cell(_title(result), anchor=_anchor(result)),
+                     Cell(_counts(result), "" if is_peer(result) else worst),
+                     Cell(str(result.origin.get("commit", "")))])
+    return Section("overview", "Overview", "", Table(["Check", "Result", "Commit"], rows))
+
+
+def _cited(cited: list[Cited], noun: str) -> Cell:
+    passed = sum(row.status == "passed" for _, row in cited)
+    links = [(row.id if result.tool in ("tests", "planted") else f"{row.id} ({result.name})",
+              _anchor(result, row)) for result, row in cited]
+    return Cell(f"{passed} of {len(cited)} {noun}" if cited else "none", links=links)
+
+
+def _claims(evidence: list[Evidence]) -> Section:
+    rows = [[Cell(each.claim.id), _status(each.status, CLAIM_WORDS), Cell(each.claim.statement),
+             Cell(", ".join(map(str, each.claim.invariants))), _cited(each.rows, "passed"),
+             _cited(each.faults, "caught")] for each in evidence]
+    headings = ["Claim", "Verdict", "Statement", "Invariants", "Rows and tests", "Planted faults"]
+    return Section("claims", "Claims", "A claim holds when a row or test of it passed, a fault "
+                   "planted against it was caught, and none failed.", Table(headings, rows))
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, list):
+        return ", ".join(map(_figure, value))
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _label(key: str) -> str:
+    return key.replace("_", " ").capitalize()
+
+
+def _section(result: Result) -> Section:
+    kind = kind_of(result)
+    # The test runner's rows carry the figures of several tools, which have their own sections.
+    keys = [] if result.tool == "tests" else list(
+        {key: None for row in result.rows for key in row.figures if key != "broken"})
+    has_detail = any(row.detail for row in result.rows)
+    ordered = sorted(result.rows, key=lambda row: ("failed", "skipped", "passed").index(row.status))
+    rows = []
+    for row in ordered:
+        status = _status(row.status, kind.words)
+        rows.append([Cell(row.id), Cell(status.text) if is_peer(result) else status,
+                     *([Cell(row.detail)] if has_detail else []),
+                     *(Cell(_figure(row.figures.get(key, ""))) for key in keys)])
+    headings = ["Id", "Result", *(["Detail"] if has_detail else []), *map(_label, keys)]
+    facts = [(_label(key), _figure(value)) for key, value in result.figures.items()]
+    facts += [(_label(key), str(value)) for key, value in result.origin.items()
+              if value is not None]
+    table = Table(headings, rows, [_anchor(result, row) for row in ordered])
+    return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result))
