@@ -44,6 +44,7 @@ void http_reader_free(struct http_reader *reader);
  * Takes bytes from `in` up to the end of the next piece and no further. Every message gives one
  * HEAD, any number of BODY and one END, which may need no more input; a 1xx response is a message.
  * CONNECT and upgrades end like other messages, and the caller decides what follows.
+ * A body that runs until close has no END: only the caller sees the close.
  * ERR_SHORT: all of `in` was taken. ERR_SYNTAX (also for ambiguous framing) and ERR_LIMIT stick.
  */
 MUST_USE err_t http_read(struct http_reader *reader, struct cursor *in, struct http_piece *out);

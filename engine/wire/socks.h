@@ -41,7 +41,7 @@ void socks_write_method(enum socks_method method, struct buf *out);
 void socks_write_login_status(bool accepted, struct buf *out);
 void socks_write_reply(enum socks_status status, struct buf *out);
 
-/* As the client. */
+/* As the client. The caller keeps a user, a password and a name within 255 bytes. */
 void socks_write_greeting(const struct socks_greeting *greeting, struct buf *out);
 void socks_write_login(const struct socks_login *login, struct buf *out);
 void socks_write_request(const struct socks_request *request, struct buf *out);

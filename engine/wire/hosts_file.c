@@ -1,0 +1,46 @@
+#include "wire/hosts_file.h"
+
+#include "base/text.h"
+
+/* The bytes before the next `separator`, or all that are left. */
+static struct cursor take_until(struct cursor *in, uint8_t separator)
+{
+	struct cursor taken = *in;
+
+	if (cursor_until(in, separator, &taken) != ERR_NONE)
+		in->left = 0;
+	return taken;
+}
+
+/* Empty at the end of the line. */
+static struct cursor take_word(struct cursor *line)
+{
+	const struct cursor rest = cursor_trim(*line);
+	size_t len = 0;
+
+	while (len < rest.left && !ascii_is_space(rest.at[len]))
+		len++;
+	*line = cursor_of(rest.at + len, rest.left - len);
+	return cursor_of(rest.at, len);
+}
+
+static bool lists(struct cursor names, const char *name)
+{
+	for (struct cursor word = take_word(&names); word.left > 0; word = take_word(&names))
+		if (cursor_is_folded(word, name))
+			return true;
+	return false;
+}
+
+void hosts_file_find(struct cursor file, const char *name,
+		     void (*found)(struct cursor address, void *context), void *context)
+{
+	while (file.left > 0) {
+		struct cursor line = take_until(&file, '\n');
+		struct cursor entry = take_until(&line, '#');
+		const struct cursor address = take_word(&entry);
+
+		if (lists(entry, name))
+			found(address, context);
+	}
+}
