@@ -8,17 +8,20 @@ from .isolation import NotIsolated, inside
 from .listeners import HttpListener, Listener, Server, barrier, is_listening, listening_socket
 from .logs import Arrival, Mark, Query, Request
 from .network import new_address, new_port
+from .processes import Process, process_tree
 from .standins import BANNER, METADATA_SECRET
 from .system import (CHECKOUT, DEADLINE_SECONDS, RUN, SCRATCH, SECOND_USER_ID, USER_ID, LabError,
                      several_uids, wait_until)
+from .terminal import TAKE_CONTROL, Terminal
 from .users import POSTERN, as_user, environment, give
 from .web import Site
 
 __all__ = [
     "Arrival", "BANNER", "CA", "CHECKOUT", "Capture", "Certificate", "DEADLINE_SECONDS", "Event",
     "HttpListener", "LabError", "Listener", "METADATA_SECRET", "Mark", "NotIsolated", "POSTERN",
-    "Packet", "Query", "RUN", "Request", "Result", "Running", "SCRATCH", "SECOND_USER_ID", "Server",
-    "Site", "TestCase", "USER_ID", "addresses", "as_user", "barrier", "certificate", "dns",
-    "environment", "give", "inside", "is_listening", "isolation", "listening_socket", "new_address",
-    "new_port", "office", "parse_events", "python", "several_uids", "wait_until", "web",
+    "Packet", "Process", "Query", "RUN", "Request", "Result", "Running", "SCRATCH",
+    "SECOND_USER_ID", "Server", "Site", "TAKE_CONTROL", "Terminal", "TestCase", "USER_ID",
+    "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "inside",
+    "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
+    "parse_events", "process_tree", "python", "several_uids", "wait_until", "web",
 ]

@@ -48,10 +48,14 @@ def _check_is_lab() -> None:
 
 
 @contextmanager
-def inside(namespace: str = "internet") -> Iterator[None]:
-    """Sockets and processes that this thread makes in the block belong to that namespace."""
+def inside(namespace: str | int = "internet") -> Iterator[None]:
+    """Sockets and processes that this thread makes in the block belong to that namespace.
+
+    A number means the namespace of that process of the lab.
+    """
     _check_is_lab()
-    with open(OWN_NETWORK) as before, open(NAMESPACES / namespace) as wanted:
+    path = f"/proc/{namespace}/ns/net" if isinstance(namespace, int) else NAMESPACES / namespace
+    with open(OWN_NETWORK) as before, open(path) as wanted:
         set_network(wanted.fileno())
         try:
             yield
