@@ -10,6 +10,6 @@ build/lab/%: netns-lab/programs/%.c
 	@$(CC) -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS) -o $@.$$$$ $< && mv $@.$$$$ $@
 
 lab: ## Open a shell in the lab, a private internet with no uplink
-	@tools/packages build test
+	@tools/packages build lab
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@netns-lab/run

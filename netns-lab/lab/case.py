@@ -67,6 +67,13 @@ def _read_events(record: Path | None) -> list[Event]:
     return parse_events(text[:text.rfind("\n") + 1])
 
 
+class StillRunning(subprocess.TimeoutExpired):
+    """Not a failed assertion, so a hang never counts as catching a planted fault."""
+
+    def __str__(self) -> str:
+        return f"still running after {self.timeout:g} s: {self.cmd}"
+
+
 class _Drain(threading.Thread):
     """Reads a pipe to its end, so that the writer never blocks."""
 
@@ -150,7 +157,7 @@ class Running(Closing):
             self.process.wait(timeout if self._stdout.ended else 0)
         except subprocess.TimeoutExpired:
             self.close()
-            raise AssertionError(f"still running after {timeout:g} s: {self._result()}") from None
+            raise StillRunning(str(self._result()), timeout) from None
         self._stderr.join(timeout)
         return self._result()
 

@@ -38,7 +38,7 @@ class Closing:
 
 
 def listening_socket(address: str, port: int, udp: bool = False,
-                     namespace: str = "internet") -> socket.socket:
+                     namespace: str | int = "internet") -> socket.socket:
     with inside(namespace):
         own = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET,
                             socket.SOCK_DGRAM if udp else socket.SOCK_STREAM)
@@ -79,7 +79,7 @@ class Listener(Closing):
     """A TCP server in this process. handler(socket) runs in a thread for each connection."""
 
     def __init__(self, handler: Callable[[socket.socket], object] = _discard, port: int = 0,
-                 address: str | None = None, namespace: str = "internet",
+                 address: str | None = None, namespace: str | int = "internet",
                  tls: Certificate | ssl.SSLContext | None = None) -> None:
         self.address = address or (new_address() if namespace == "internet" else "127.0.0.1")
         self._socket = listening_socket(self.address, port, namespace=namespace)
