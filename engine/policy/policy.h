@@ -9,6 +9,7 @@
 #include "policy/host.h"
 
 enum { POLICY_MAX_FILE_BYTES = 16 << 20, POLICY_MAX_PORTS = 16, POLICY_MAX_UPLOAD_LIMITS = 64 };
+enum { POLICY_MAX_NAMES = 65000 };
 
 /* Which defaults apply. */
 enum policy_mode {

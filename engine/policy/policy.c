@@ -1,0 +1,103 @@
+/* A policy's life: defaults, flags, and the lists that the record asks for. */
+#include "policy/setting.h"
+
+#include <stdlib.h>
+
+struct policy *policy_new(enum policy_mode mode)
+{
+	struct policy_rules *rules = calloc(1, sizeof *rules);
+
+	if (!rules)
+		return NULL;
+	rules->mode = mode;
+	rules->deny_private = mode == POLICY_GUARDED;
+	rules->ports.list = (struct port_list){ 2, { 80, 443 } };
+	rules->policy.rules = rules;
+	rules->policy.path = (struct path){ .name = "direct" };
+	rules->policy.limits = (struct limits){ .connections = 16384,
+						.names = POLICY_MAX_NAMES,
+						.handshake_seconds = 30,
+						.record_bytes = 1 << 30 };
+	return &rules->policy;
+}
+
+void policy_free(struct policy *policy)
+{
+	const struct setting *setting;
+
+	if (!policy)
+		return;
+
+	struct policy_rules *rules = policy->rules;
+
+	for (size_t i = 0; (setting = setting_at(i)); i++)
+		if (setting->type->fini)
+			setting->type->fini((char *)rules + setting->offset);
+	for (size_t i = 0; i < rules->path_count; i++)
+		rule_set_fini(&rules->paths[i]->direct);
+	rule_set_fini(&rules->preset_rules);
+	strings_fini(&rules->preset_listing);
+	strings_fini(&policy->password_variables);
+	arena_fini(&rules->arena);
+	explicit_bzero(rules, sizeof *rules);
+	free(rules);
+}
+
+err_t policy_blame(const struct policy_rules *rules, struct origin origin, err_t err,
+		   struct why *why)
+{
+	if (origin.flag)
+		why_format(why, "--%s: %s", origin.flag, why->text);
+	else if (origin.line)
+		why_format(why, "%s:%u: %s", rules->file_name, origin.line, why->text);
+	return err;
+}
+
+err_t policy_set_flag(struct policy *policy, const struct policy_flag *flag, const char *value,
+		      struct why *why)
+{
+	const struct setting *setting = (const struct setting *)flag;
+	struct given given = {
+		.rules = policy->rules,
+		.setting = setting,
+		.field = (char *)policy->rules + setting->offset,
+		.origin.flag = flag->name,
+		.text = cursor_of_text(flag->value_name ? value : setting->flag_means),
+	};
+
+	if (setting->type->shape == SHAPE_TABLE &&
+	    cursor_until(&given.text, '=', &given.key) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "--%s: write %s", flag->name, flag->value_name);
+	return setting_apply(&given, why);
+}
+
+err_t policy_list_off(const struct policy *policy, struct strings *out)
+{
+	const struct policy_rules *rules = policy->rules;
+	const bool any_floor = rules->deny_private || rules->mode == POLICY_GUARDED;
+	const struct {
+		bool off;
+		const char *name;
+	} protections[] = {
+		{ rules->default_verdict == DEFAULT_ALLOW, "default_deny" },
+		{ rules->default_verdict == DEFAULT_ALLOW, "name_check" },
+		{ !rules->deny_private, "deny_private" },
+		{ !any_floor, "metadata_floor" },
+		{ any_floor && policy->path.remote_dns, "floor_beyond_typed_addresses" },
+		{ policy->allow_ech, "ech_refusal" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(protections); i++)
+		if (protections[i].off)
+			TRY(strings_add(out, protections[i].name));
+	return ERR_NONE;
+}
+
+err_t policy_list_preset_rules(const struct policy *policy, struct strings *out)
+{
+	const struct strings *listing = &policy->rules->preset_listing;
+
+	for (size_t i = 0; i < listing->count; i++)
+		TRY(strings_add(out, listing->items[i]));
+	return ERR_NONE;
+}

@@ -1,0 +1,125 @@
+#include "policy/rule_set.h"
+
+void rule_set_fini(struct rule_set *set)
+{
+	map_fini(&set->patterns);
+	map_fini(&set->ports);
+}
+
+static uint64_t scope_of(const struct pattern *pattern)
+{
+	return (uint64_t)pattern->prefix_bits << 8 | pattern->kind;
+}
+
+static struct cursor key_of(const struct pattern *pattern)
+{
+	return pattern->kind == PATTERN_NETWORK
+		       ? cursor_of(pattern->network.bytes, pattern->network.len)
+		       : pattern->name;
+}
+
+static const struct rule *first_with(const struct rule_set *set, const struct pattern *pattern)
+{
+	return map_get(&set->patterns, scope_of(pattern), key_of(pattern));
+}
+
+static const struct rule *sibling(const struct rule_set *set, const struct rule *first,
+				  uint32_t port)
+{
+	if (first->port == port)
+		return first;
+	return map_get(&set->ports, (uintptr_t)first, cursor_of(&port, sizeof port));
+}
+
+static void note_length(struct prefix_lengths *lengths, unsigned bits)
+{
+	size_t at = 0;
+
+	while (at < lengths->count && lengths->bits[at] > bits)
+		at++;
+	if (at < lengths->count && lengths->bits[at] == bits)
+		return;
+	memmove(lengths->bits + at + 1, lengths->bits + at, lengths->count++ - at);
+	lengths->bits[at] = (uint8_t)bits;
+}
+
+err_t rule_set_add(struct rule_set *set, struct rule *rule)
+{
+	const struct pattern *pattern = &rule->pattern;
+	const struct rule *first = first_with(set, pattern);
+
+	if (!first)
+		TRY(map_add(&set->patterns, scope_of(pattern), key_of(pattern), rule));
+	else if (sibling(set, first, rule->port))
+		return ERR_NONE;
+	else
+		TRY(map_add(&set->ports, (uintptr_t)first,
+			    cursor_of(&rule->port, sizeof rule->port), rule));
+	if (pattern->kind == PATTERN_NETWORK)
+		note_length(pattern->network.len == 4 ? &set->ipv4 : &set->ipv6,
+			    pattern->prefix_bits);
+	*(set->last ? &set->last->next : &set->first) = rule;
+	set->last = rule;
+	return ERR_NONE;
+}
+
+static void try_pattern(const struct rule_set *set, const struct pattern *pattern, uint32_t port,
+			struct rule_match *match)
+{
+	const struct rule *first = first_with(set, pattern);
+
+	if (!first)
+		return;
+	if (!match->with_port)
+		match->with_port = sibling(set, first, port);
+	if (!match->with_port)
+		match->with_port = sibling(set, first, PORT_ANY);
+	if (!match->without_port)
+		match->without_port = sibling(set, first, PORT_UNSTATED);
+}
+
+static void match_name(const struct rule_set *set, const struct pattern *pattern, uint32_t port,
+		       struct rule_match *match)
+{
+	struct pattern wider = { .kind = PATTERN_BELOW, .name = pattern->name };
+	struct cursor label;
+
+	try_pattern(set, pattern, port, match);
+	while (cursor_until(&wider.name, '.', &label) == ERR_NONE)
+		try_pattern(set, &wider, port, match);
+}
+
+static void match_network(const struct rule_set *set, const struct pattern *pattern, uint32_t port,
+			  struct rule_match *match)
+{
+	const struct prefix_lengths *lengths = pattern->network.len == 4 ? &set->ipv4 : &set->ipv6;
+	struct pattern wider = *pattern;
+
+	for (size_t i = 0; i < lengths->count; i++) {
+		wider.prefix_bits = lengths->bits[i];
+		if (wider.prefix_bits > pattern->prefix_bits)
+			continue;
+		wider.network = address_masked(&pattern->network, wider.prefix_bits);
+		try_pattern(set, &wider, port, match);
+	}
+}
+
+struct rule_match rule_set_match(const struct rule_set *set, const struct pattern *pattern,
+				 uint32_t port)
+{
+	struct rule_match match = { 0 };
+
+	if (pattern->kind == PATTERN_NETWORK)
+		match_network(set, pattern, port, &match);
+	else
+		match_name(set, pattern, port, &match);
+	return match;
+}
+
+const struct rule *rule_set_find(const struct rule_set *set, const struct pattern *pattern,
+				 uint32_t port)
+{
+	const struct rule_match match = rule_set_match(set, pattern, port);
+
+	return match.with_port ? match.with_port : match.without_port;
+}

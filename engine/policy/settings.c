@@ -1,0 +1,177 @@
+#include "base/text.h"
+#include "policy/presets.h"
+#include "policy/setting.h"
+
+#define FIELD_OF(type, member) .offset = offsetof(type, member), .size = sizeof((type *)0)->member
+#define FIELD(member) FIELD_OF(struct policy_rules, member)
+#define PATH_FIELD(member) FIELD_OF(struct named_path, member)
+#define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
+
+static const char *const verdicts[] = { [DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow" };
+static const char *const walls[] = {
+	[WALL_UNSTATED] = "", [WALL_NONE] = "none", [WALL_NET] = "net"
+};
+static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
+
+static bool is_word(struct cursor text, bool dashes)
+{
+	for (size_t i = 0; i < text.left; i++)
+		if (!ascii_is_letter(text.at[i]) && !ascii_is_digit(text.at[i]) &&
+		    text.at[i] != '_' && !(dashes && text.at[i] == '-'))
+			return false;
+	return text.left > 0;
+}
+
+err_t path_name_check(struct cursor name, struct why *why)
+{
+	if (!is_word(name, true) || name.left >= sizeof((struct path){ 0 }).name)
+		return FAIL(why, ERR_SYNTAX,
+			    "a path's name is 1 to 63 letters, digits, '-' or '_'; a proxy's URL "
+			    "goes in [paths.NAME] or after --proxy");
+	return ERR_NONE;
+}
+
+static err_t check_variable(struct cursor name, struct why *why)
+{
+	if (!is_word(name, false) || ascii_is_digit(name.at[0]))
+		return FAIL(why, ERR_SYNTAX,
+			    "password_env is the name of an environment variable, such as "
+			    "\"PROXY_PASSWORD\"");
+	return ERR_NONE;
+}
+
+static err_t check_preset(struct cursor name, struct why *why)
+{
+	const struct preset *preset;
+
+	return preset_find(name, why, &preset);
+}
+
+/* Rows of one table stay together. */
+/* clang-format off */
+static const struct setting settings[] = {
+	{ { 0 }, "", "name", &setting_text, FIELD(policy.name) },
+
+	{ { "allow", "RULE", FLAGS_POLICY,
+	    "allow a name, *.name, address or network, with :PORT if not 80 or 443" },
+	  "policy", "allow", &setting_rules, FIELD(allow) },
+	{ { "deny", "RULE", FLAGS_POLICY, "deny these, whatever else allows them" },
+	  "policy", "deny", &setting_rules, FIELD(deny) },
+	{ { "preset", "NAME", FLAGS_POLICY, "allow the hosts of a preset (see `postern presets`)" },
+	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset },
+	{ { "default", "allow|deny", FLAGS_POLICY, "what happens when no rule matches" },
+	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts) },
+	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports) },
+	{ { "deny-private", NULL, FLAGS_POLICY,
+	    "refuse private and special addresses, and this machine's own" },
+	  "policy", "deny_private", &setting_boolean, FIELD(deny_private), .flag_means = "true" },
+	{ { "no-deny-private", NULL, FLAGS_POLICY, "do not refuse them" },
+	  "policy", NULL, &setting_boolean, FIELD(deny_private), .flag_means = "false" },
+	{ { "allow-private", "RULE", FLAGS_POLICY,
+	    "exempt these from --deny-private; they still need an allow rule" },
+	  "policy", "allow_private", &setting_rules, FIELD(allow_private) },
+	{ { "host-address", "ADDRESS", FLAGS_POLICY,
+	    "count this address as the machine's own, as behind NAT" },
+	  "policy", "host_addresses", &setting_addresses, FIELD(host_addresses) },
+	{ { "allow-ech", NULL, FLAGS_POLICY,
+	    "let Encrypted ClientHello pass the name check (browsers send it)" },
+	  "policy", "allow_ech", &setting_boolean, FIELD(policy.allow_ech), .flag_means = "true" },
+	{ { "upload-limit", "RULE=SIZE", FLAGS_POLICY,
+	    "cap what the run sends to these hosts, as in example.com=10MiB" },
+	  "policy", "upload_limits", &setting_upload_limits, FIELD(policy.upload_limits) },
+
+	{ { "proxy", "URL", FLAGS_PATH, "go out through a socks5://, socks5h:// or http:// proxy" },
+	  "network", NULL, &setting_proxy, FIELD(proxy) },
+	{ { "via", "NAME", FLAGS_PATH, "go out through a path of the policy file, or \"direct\"" },
+	  "network", "via", &setting_text, FIELD(via), .check = path_name_check },
+	{ { "forward", "PORT", FLAGS_PATH, "let the job reach this loopback port of the host" },
+	  "network", "forward", &setting_door_ports, FIELD(policy.forward) },
+	{ { "publish", "PORT", FLAGS_PATH, "let the host reach this loopback port of the job" },
+	  "network", "publish", &setting_door_ports, FIELD(policy.publish) },
+
+	{ { "wall", "none|net", FLAGS_WALL, "the wall; \"none\" only sets proxy variables" },
+	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
+	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "let the job reach the host's Unix sockets" },
+	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
+	  .flag_means = "true" },
+
+	{ { 0 }, "limits", "connections", &setting_number, FIELD(policy.limits.connections),
+	  .least = 1, .most = 1000000 },
+	{ { 0 }, "limits", "names", &setting_number, FIELD(policy.limits.names),
+	  .least = 1, .most = POLICY_MAX_NAMES },
+	{ { 0 }, "limits", "handshake_seconds", &setting_number,
+	  FIELD(policy.limits.handshake_seconds), .least = 1, .most = 3600 },
+	{ { 0 }, "limits", "record", &setting_size, FIELD(policy.limits.record_bytes),
+	  .least = 1024, .most = INT64_MAX },
+	{ { "timeout", "SECONDS", FLAGS_WALL, "stop the job after this long, with exit 125" },
+	  "limits", "timeout", &setting_number, FIELD(policy.limits.timeout_seconds),
+	  .most = 1000000000 },
+};
+
+static const struct setting path_settings[] = {
+	{ { 0 }, "paths.NAME", "url", &setting_url, PATH_FIELD(path) },
+	{ { 0 }, "paths.NAME", "dns", &setting_choice, PATH_FIELD(dns), WORDS(resolvers) },
+	{ { 0 }, "paths.NAME", "direct", &setting_rules, PATH_FIELD(direct) },
+	{ { 0 }, "paths.NAME", "password_env", &setting_text, PATH_FIELD(path.password_env),
+	  .check = check_variable },
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(settings) <= POLICY_MAX_SETTINGS, "each row needs room for its origin");
+
+const struct setting *setting_at(size_t index)
+{
+	return index < COUNT_OF(settings) ? &settings[index] : NULL;
+}
+
+const struct setting *path_setting_at(size_t index)
+{
+	return index < COUNT_OF(path_settings) ? &path_settings[index] : NULL;
+}
+
+const struct policy_flag *policy_flag_at(size_t index)
+{
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (settings[i].flag.name && index-- == 0)
+			return &settings[i].flag;
+	return NULL;
+}
+
+/* Rows that share a field share the first one's origin. A path's field has no row here. */
+static size_t row_of(const struct policy_rules *rules, const void *field)
+{
+	size_t row = 0;
+
+	while (row < COUNT_OF(settings) && (const char *)rules + settings[row].offset != field)
+		row++;
+	return row;
+}
+
+struct origin setting_origin(const struct policy_rules *rules, const void *field)
+{
+	const size_t row = row_of(rules, field);
+
+	REQUIRE(row < COUNT_OF(settings));
+	return rules->origins[row];
+}
+
+void setting_note_origin(const struct given *given)
+{
+	const size_t row = row_of(given->rules, given->field);
+
+	if (row < COUNT_OF(settings))
+		given->rules->origins[row] = given->origin;
+}
+
+err_t setting_apply(const struct given *given, struct why *why)
+{
+	const struct setting *setting = given->setting;
+	err_t err = setting->check ? setting->check(given->text, why) : ERR_NONE;
+
+	if (err == ERR_NONE)
+		err = setting->type->set(given, why);
+	if (err != ERR_NONE)
+		return policy_blame(given->rules, given->origin, err, why);
+	setting_note_origin(given);
+	return ERR_NONE;
+}
