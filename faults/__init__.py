@@ -1,0 +1,1 @@
+"""The fault sweep: each allocation and system call of a run fails in turn."""
