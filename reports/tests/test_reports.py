@@ -1,0 +1,120 @@
+import os
+import re
+import tempfile
+import time
+import unittest
+from html.parser import HTMLParser
+from pathlib import Path
+from unittest import mock
+from xml.etree import ElementTree
+
+from reports import claims, coverage, evidence, generate, junit, markdown, page, results, verdict
+from reports.results import ROOT, Result, Row
+
+HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
+
+
+def result(tool, *rows, variant="", figures=None):
+    return Result(tool, variant, {"commit": "c"}, figures or {}, list(rows))
+
+
+def planted(status, claim="floor"):
+    return result("planted", Row("f", status, claim=claim, figures={"test": "unit:a/b"}))
+
+
+class Elements(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.found = []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.found.append((tag, dict(attrs)))
+
+
+class Formats(unittest.TestCase):
+    def setUp(self):
+        row = Row(HOSTILE, "failed", HOSTILE, "floor", {HOSTILE: HOSTILE})
+        self.results = [result("matrix", row, variant=HOSTILE, figures={HOSTILE: HOSTILE}),
+                        planted("passed")]
+        self.sections = generate.sections_of(self.results)
+
+    def test_hostile_text_stays_text_in_the_page(self):
+        text = page.render(self.sections)
+        self.assertNotIn("script", [tag for tag, _ in Elements(text).found])
+        self.assertNotRegex(text, "[\x00\x1b\u202e\ud800]")
+
+    def test_every_link_of_the_page_leads_to_a_row_of_it(self):
+        elements = [attributes for _, attributes in Elements(page.render(self.sections)).found]
+        links = {each["href"] for each in elements if "href" in each}
+        self.assertEqual(len(links), 4)
+        self.assertLessEqual(links, {f"#{each['id']}" for each in elements if "id" in each})
+
+    def test_hostile_text_stays_text_in_markdown(self):
+        text = re.sub(r"\\.", "", markdown.render(self.sections))
+        self.assertNotRegex(text, "<script|\\]\\(http|://|\n# h|[\x00\x1b\u202e]")
+
+    def test_junit_parses_and_counts(self):
+        root = ElementTree.fromstring(junit.render(self.results).encode())
+        self.assertEqual((root.get("tests"), root.get("failures")), ("2", "1"))
+
+
+class Claims(unittest.TestCase):
+    def status(self, *found):
+        return evidence.gather([claims.Claim("floor", "")], list(found))[0].status
+
+    def test_a_claim_needs_a_passed_row_and_a_caught_fault(self):
+        def matrix(status, variant="net-root"):
+            return result("matrix", Row("r", status, claim="floor"), variant=variant)
+
+        self.assertEqual(self.status(matrix("passed"), planted("passed")), "passed")
+        self.assertEqual(self.status(matrix("passed")), "skipped")
+        self.assertEqual(self.status(matrix("skipped"), planted("passed")), "skipped")
+        self.assertEqual(self.status(matrix("passed"), planted("failed")), "failed")
+        self.assertEqual(self.status(matrix("failed"), planted("passed")), "failed")
+        self.assertEqual(self.status(matrix("passed", "peer-x"), planted("passed")), "skipped")
+
+    def test_every_invariant_has_a_claim(self):
+        self.assertEqual({number for claim in claims.load() for number in claim.invariants},
+                         set(claims.INVARIANTS))
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(mock.patch.dict(os.environ, RESULTS_DIR=str(self.folder)))
+
+    def test_a_result_comes_back_without_this_machines_paths(self):
+        path = results.write("t", [Row("r", "failed", f"{ROOT}/engine/a.c /tmp/x1/y")], seed=7)
+        found = results.read(path)
+        self.assertEqual(found.rows, [Row("r", "failed", "engine/a.c $TMP/y")])
+        self.assertEqual(found.origin["seed"], 7)
+        self.assertTrue(all(found.origin[key] for key in ("commit", "kernel", "compiler")))
+
+    def test_other_versions_and_broken_files_are_refused(self):
+        path = results.write("t", [Row("r", "passed")])
+        good = path.read_text()
+        for text in (good.replace('"version": 1', '"version": 2'), good.replace("passed", "ok"),
+                     good[:-9], "[]"):
+            path.write_text(text)
+            self.assertRaises(results.BadResult, results.read, path)
+
+    def test_an_earlier_result_does_not_stand_in_for_a_step(self):
+        results.write("planted", [Row("f", "passed")])
+        with mock.patch("subprocess.call", return_value=0):
+            row, found = verdict.run_step(verdict.MUTANTS, time.monotonic())
+        self.assertEqual((row.status, found), ("failed", []))
+
+    def test_the_manual_shows_the_committed_results(self):
+        for path, text in generate.published_pages().items():
+            self.assertTrue(path.read_text() == text, f"{path.name}: run `make publish-results`")
+
+
+class Coverage(unittest.TestCase):
+    def test_only_the_engine_counts_and_wrapped_counts_do_not(self):
+        files = coverage.parse_lcov(f"SF:{ROOT}/engine/a/x.c\nDA:1,5\nDA:2,0\nDA:4,{2**64 - 1}\n"
+                                    f"SF:{ROOT}/engine/tests/a/t.c\nDA:1,1\nSF:/usr/y.h\nDA:1,1\n")
+        self.assertEqual([(row.id, row.status, row.figures["line_percent"])
+                          for row in coverage.rows_of(files)],
+                         [("engine/a", "passed", 33.3), ("all", "failed", 33.3)])
+        self.assertEqual(coverage.gaps(files), "engine/a/x.c: 2 of 3: 2-4\n")
