@@ -1,0 +1,1 @@
+"""Fuzzing with AFL++, and the replay of its seeds and findings."""

@@ -1,0 +1,139 @@
+"""Runs AFL++ on each target, keeps what it finds, and adds the run to the target's totals."""
+
+import argparse
+import fcntl
+import hashlib
+import shutil
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from fuzz import replay
+from fuzz.replay import FUZZ
+from reports import results
+from reports.results import ROOT, Row
+from tools import process
+
+BUILD = ROOT / "build" / "afl"
+TOTALS = ("seconds", "executions", "findings")
+MAX_FINDINGS_KEPT = 5
+START_UP_SECONDS = 600
+PROGRESS_SECONDS = 60
+
+# With these AFL++ takes the host as it is: any core_pattern, any governor, no free core.
+AFL_SWITCHES = {
+    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_NO_AFFINITY": "1",
+    "AFL_NO_UI": "1", "AFL_FAST_CAL": "1", "AFL_FORKSRV_INIT_TMOUT": "120000",
+    # Leaks are looked for afterwards, in one replay of the whole corpus.
+    "ASAN_OPTIONS": "abort_on_error=1:symbolize=0:detect_leaks=0:malloc_context_size=0:"
+                    "quarantine_size_mb=16",
+    "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:symbolize=0",
+}
+
+
+def keep(inputs: list[Path], folder: Path) -> None:
+    """Names each copy by its content, so that none is kept twice."""
+    for path in inputs:
+        folder.mkdir(parents=True, exist_ok=True)
+        content = path.read_bytes()
+        (folder / hashlib.sha256(content).hexdigest()[:16]).write_bytes(content)
+
+
+def run_afl(program: Path, corpus: Path, output: Path, seconds: int) -> process.Finished:
+    dictionary = FUZZ / "dictionaries" / f"{program.name}.dict"
+    return process.run(["afl-fuzz", "-i", str(corpus), "-o", str(output), "-V", str(seconds),
+                        "-t", "5000", "-m", "none",
+                        *(["-x", str(dictionary)] if dictionary.exists() else []),
+                        "--", str(program)], seconds + START_UP_SECONDS, env=AFL_SWITCHES)
+
+
+def read_figures(stats_file: Path) -> dict[str, int]:
+    pairs = (line.partition(":") for line in stats_file.read_text().splitlines())
+    stats = {key.strip(): value.strip() for key, _, value in pairs}
+    return {"seconds": int(stats["run_time"]), "executions": int(stats["execs_done"]),
+            "edges": int(stats["edges_found"]), "corpus": int(stats["corpus_count"])}
+
+
+def examine(program: Path, output: Path, corpus: Path) -> Row:
+    """Every crash counts. A hang counts if it is also one in processor time."""
+    found = sorted(output.glob("crashes/id*"))
+    found += [path for path in sorted(output.glob("hangs/id*")) if replay.failure(program, [path])]
+    found = sorted(found, key=lambda path: path.stat().st_size)
+    keep(found[:MAX_FINDINGS_KEPT], FUZZ / "findings" / program.name)
+    shutil.rmtree(corpus)
+    keep(sorted(output.glob("queue/id*")), corpus)
+    problem = replay.failure(program, replay.kept_inputs(program.name) + replay.files_in(corpus))
+    if found and not problem:
+        problem = f"a crash in fuzz/findings/{program.name}/ does not repeat by itself"
+    return Row(program.name, "failed" if problem else "passed", problem,
+               figures={**read_figures(output / "fuzzer_stats"), "findings": len(found)})
+
+
+def fuzz(target: str, seconds: int) -> Row:
+    program, corpus = BUILD / "fuzz" / target, BUILD / "corpus" / target
+    if (known := replay.judge(program)).status == "failed":
+        return Row(target, "failed", known.detail)
+    keep(replay.kept_inputs(target), corpus)
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        # A copy, so that a build during the run does not change what the findings are tried on.
+        program = Path(shutil.copy(program, folder))
+        output = Path(folder) / "afl-output"
+        finished = run_afl(program, corpus, output, seconds)
+        if finished.code != 0:
+            return Row(target, "failed", f"afl-fuzz: {finished.ending()}\n{finished.tail(15)}")
+        return examine(program, output / "default", corpus)
+
+
+def add_up(earlier: list[Row], row: Row) -> list[Row]:
+    """The latest verdict, with the totals of all runs."""
+    rows = {each.id: each for each in earlier}
+    before = rows[row.id].figures if row.id in rows else {}
+    totals = {key: before.get(key, 0) + row.figures.get(key, 0) for key in TOTALS}
+    rows[row.id] = Row(row.id, row.status, row.detail, figures={**before, **row.figures, **totals})
+    return [rows[name] for name in sorted(rows)]
+
+
+def record(row: Row) -> None:
+    file = results.directory() / "fuzz.json"
+    with open(BUILD / "results.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        rows = [each for each in add_up(results.read(file).rows if file.exists() else [], row)
+                if (FUZZ / "targets" / f"{each.id}.c").exists()]
+        totals = {key: sum(each.figures[key] for each in rows) for key in TOTALS}
+        results.write("fuzz", rows, figures={"targets": len(rows), **totals}, command="make fuzz")
+
+
+def fuzz_and_record(target: str, seconds: int) -> Row:
+    row = fuzz(target, seconds)
+    record(row)
+    figures = ", ".join(f"{key} {value:,}" for key, value in row.figures.items())
+    print(f"{row.status:7} {target}: {figures or 'did not run'}", flush=True)
+    return row
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, required=True, help="for each target")
+    parser.add_argument("--jobs", type=int, default=1, help="targets at once")
+    parser.add_argument("targets", nargs="+")
+    options = parser.parse_args()
+    if options.seconds < 1 or options.jobs < 1:
+        parser.error("FUZZ_SECONDS and JOBS must be at least 1")
+    process.end_all_on_signal()
+    print(f"fuzzing {len(options.targets)} targets for {options.seconds} s each, "
+          f"{options.jobs} at a time", flush=True)
+    started = time.monotonic()
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        runs = [pool.submit(fuzz_and_record, name, options.seconds) for name in options.targets]
+        while left := wait(runs, PROGRESS_SECONDS).not_done:
+            print(f"after {time.monotonic() - started:.0f} s, {len(left)} to go", flush=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return replay.conclude([run.result() for run in runs])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
