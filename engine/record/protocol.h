@@ -31,6 +31,11 @@ enum signer_message {
 	/* From the supervisor: a ticket, which SIGNER_WRITTEN returns. It finds a stalled signer.
 	 */
 	SIGNER_PING,
+	/* About a stopped run; see record/request.h. */
+	SIGNER_REQUEST, /* struct signer_request, in the place of SIGNER_OPEN */
+	SIGNER_GRANTED, /* struct signer_grant */
+	SIGNER_FAILED,  /* an err_t byte and a string */
+	SIGNER_PROOF,   /* asked with a 64-bit size of the log; answered with a proof's lines */
 };
 
 enum show_level {

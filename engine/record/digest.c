@@ -1,0 +1,47 @@
+/* The EVP calls that replace these cost milliseconds to start, and more for each short line. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "record/digest.h"
+
+void digester_init(struct digester *digester)
+{
+	(void)SHA256_Init(&digester->state);
+}
+
+void digester_add(struct digester *digester, struct cursor bytes)
+{
+	(void)SHA256_Update(&digester->state, bytes.at, bytes.left);
+}
+
+struct digest digester_finish(struct digester *digester)
+{
+	struct digest digest;
+
+	(void)SHA256_Final(digest.bytes, &digester->state);
+	return digest;
+}
+
+struct digest digest_of(struct cursor bytes)
+{
+	struct digester digester;
+
+	digester_init(&digester);
+	digester_add(&digester, bytes);
+	return digester_finish(&digester);
+}
+
+bool digest_equal(const struct digest *a, const struct digest *b)
+{
+	return memcmp(a->bytes, b->bytes, DIGEST_BYTES) == 0;
+}
+
+void digest_format(const struct digest *digest, char out[DIGEST_HEX_SIZE])
+{
+	static const char digits[] = "0123456789abcdef";
+
+	for (size_t i = 0; i < DIGEST_BYTES; i++) {
+		out[2 * i] = digits[digest->bytes[i] >> 4];
+		out[2 * i + 1] = digits[digest->bytes[i] & 15];
+	}
+	out[DIGEST_HEX_SIZE - 1] = '\0';
+}

@@ -1,0 +1,168 @@
+#include "record/signer/judge.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define WIDER(why, ...) FAIL(why, ERR_REFUSED, "the administrator's policy " __VA_ARGS__)
+
+void judge_fini(struct judge *judge)
+{
+	policy_free(judge->policy);
+	judge->policy = NULL;
+	own_addresses_fini(&judge->own);
+}
+
+static bool has_port(const struct port_list *list, uint16_t port)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i] == port)
+			return true;
+	return false;
+}
+
+static err_t admit_ports(const struct port_list *run, const struct port_list *admin,
+			 const char *flag, struct why *why)
+{
+	for (size_t i = 0; i < run->count; i++)
+		if (!has_port(admin, run->items[i]))
+			return WIDER(why, "does not allow --%s %u", flag, run->items[i]);
+	return ERR_NONE;
+}
+
+static err_t admit_path(const struct path *run, const struct path *admin, struct why *why)
+{
+	char proxy[DESTINATION_TEXT_SIZE];
+
+	if (admin->kind == PATH_DIRECT)
+		return run->kind == PATH_DIRECT ? ERR_NONE : WIDER(why, "does not allow a proxy");
+	if (run->kind == admin->kind && run->remote_dns == admin->remote_dns &&
+	    run->proxy.port == admin->proxy.port &&
+	    host_equal(&run->proxy.host, &admin->proxy.host))
+		return ERR_NONE;
+	destination_format(&admin->proxy, proxy);
+	return WIDER(why, "requires the %s proxy at %s, with dns = \"%s\"",
+		     admin->kind == PATH_HTTP ? "HTTP" : "SOCKS5", proxy,
+		     admin->remote_dns ? "remote" : "local");
+}
+
+static err_t admit_upload_limit(const struct policy *run, const struct upload_limit *limit,
+				struct why *why)
+{
+	for (size_t i = 0; i < run->upload_limit_count; i++)
+		if (strcmp(run->upload_limits[i].rule, limit->rule) == 0 &&
+		    run->upload_limits[i].bytes <= limit->bytes)
+			return ERR_NONE;
+	return WIDER(why, "requires an upload limit of at most %" PRIu64 " bytes on %s",
+		     limit->bytes, limit->rule);
+}
+
+/* The supervisor and the doors enforce these from the run's policy, so it must state them. */
+static err_t admit_limits(const struct limits *run, const struct limits *admin, struct why *why)
+{
+	const struct {
+		const char *name;
+		uint64_t run, admin;
+	} rows[] = {
+		{ "connections", run->connections, admin->connections },
+		{ "names", run->names, admin->names },
+		{ "handshake_seconds", run->handshake_seconds, admin->handshake_seconds },
+		{ "record_bytes", run->record_bytes, admin->record_bytes },
+		{ "timeout_seconds", run->timeout_seconds, admin->timeout_seconds },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		if (rows[i].admin > 0 && (rows[i].run == 0 || rows[i].run > rows[i].admin))
+			return WIDER(why, "requires limits.%s of at most %" PRIu64, rows[i].name,
+				     rows[i].admin);
+	return ERR_NONE;
+}
+
+err_t judge_admit(const struct judge *judge, struct why *why)
+{
+	const struct policy *run = judge->policy, *admin = judge->admin;
+
+	if (!admin)
+		return ERR_NONE;
+	if (run->wall == WALL_NONE && admin->wall != WALL_NONE)
+		return WIDER(why, "does not allow --wall none");
+	if (admin->wall == WALL_FILES && run->wall != WALL_FILES)
+		return WIDER(why, "requires --wall files");
+	if (run->allow_unix_sockets && !admin->allow_unix_sockets)
+		return WIDER(why, "does not allow --allow-unix-sockets");
+	if (run->allow_ech && !admin->allow_ech)
+		return WIDER(why, "does not allow allow_ech");
+	TRY(admit_ports(&run->forward, &admin->forward, "forward", why));
+	TRY(admit_ports(&run->publish, &admin->publish, "publish", why));
+	TRY(admit_path(&run->path, &admin->path, why));
+	for (size_t i = 0; i < admin->upload_limit_count; i++)
+		TRY(admit_upload_limit(run, &admin->upload_limits[i], why));
+	return admit_limits(&run->limits, &admin->limits, why);
+}
+
+static void deny(struct decision *out, const char *rule, const char *reason)
+{
+	*out = (struct decision){ .verdict = VERDICT_DENY };
+	(void)snprintf(out->rule, sizeof out->rule, "%s", rule);
+	(void)snprintf(out->reason, sizeof out->reason, "%s", reason);
+}
+
+static void decide_port(const struct port_list *list, const char *flag, uint16_t port,
+			struct decision *out)
+{
+	if (!has_port(list, port)) {
+		deny(out, flag, "the policy does not list this port");
+		return;
+	}
+	*out = (struct decision){ .verdict = VERDICT_ALLOW, .direct = true };
+	(void)snprintf(out->rule, sizeof out->rule, "%s", flag);
+	(void)snprintf(out->reason, sizeof out->reason, "allowed by --%s %u", flag, port);
+}
+
+/* `out` is the run's own decision, and is not a denial. */
+static void narrow(const struct policy *admin, const struct question *question,
+		   struct decision *out)
+{
+	struct decision above;
+
+	policy_decide(admin, question, &above);
+	if (above.verdict == VERDICT_DENY) {
+		deny(out, above.rule, "");
+		(void)snprintf(out->reason, sizeof out->reason,
+			       "by the administrator's policy, %.400s", above.reason);
+	} else if (above.verdict == VERDICT_RESOLVE) {
+		out->verdict = VERDICT_RESOLVE;
+	} else if (out->verdict == VERDICT_RESOLVE || (out->direct && !above.direct)) {
+		/* The two disagree on the path, so even a lookup here would go around the proxy. */
+		if (!above.direct)
+			deny(out, "path", "the administrator's policy sends it through the proxy");
+	} else if (above.check != NAME_CHECK_NONE && above.check_enforced) {
+		out->check = above.check;
+		out->check_enforced = true;
+	}
+}
+
+void judge_decide(struct judge *judge, enum door door, const struct destination *destination,
+		  const struct addresses *resolved, struct decision *out)
+{
+	if (door == DOOR_FORWARD) {
+		decide_port(&judge->policy->forward, "forward", destination->port, out);
+		return;
+	}
+	if (door == DOOR_PUBLISH) {
+		decide_port(&judge->policy->publish, "publish", destination->port, out);
+		return;
+	}
+	if (own_addresses_refresh(&judge->own) != ERR_NONE) {
+		deny(out, "deny_private", "this machine's own addresses cannot be read");
+		return;
+	}
+
+	const struct question question = { .destination = destination,
+					   .resolved = resolved,
+					   .own = judge->own.items,
+					   .own_count = judge->own.count };
+
+	policy_decide(judge->policy, &question, out);
+	if (judge->admin && out->verdict != VERDICT_DENY)
+		narrow(judge->admin, &question, out);
+}

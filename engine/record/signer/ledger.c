@@ -1,0 +1,167 @@
+#include "record/signer/ledger.h"
+
+#include "record/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define LOG_FILE "runs.log"
+#define CHECKPOINT_FILE "checkpoint"
+
+enum { ENTRY_MAX_BYTES = 512, CHECKPOINT_MAX_BYTES = 1024 };
+
+void ledger_fini(struct ledger *ledger)
+{
+	buf_fini(&ledger->leaves);
+}
+
+static const struct digest *leaves_of(const struct ledger *ledger)
+{
+	return (const struct digest *)buf_view(&ledger->leaves).at;
+}
+
+static uint64_t size_of(const struct ledger *ledger)
+{
+	return ledger->leaves.len / sizeof(struct digest);
+}
+
+int ledger_open_file(const struct store *store)
+{
+	return files_open_growing(store->folder, LOG_FILE);
+}
+
+static err_t write_entry(int fd, struct cursor entry)
+{
+	AUTO_BUF struct buf line = { 0 };
+
+	buf_addf(&line, "%.*s\n", CURSOR_ARGS(entry));
+	TRY(buf_status(&line));
+	TRY(files_drop_torn_line(fd));
+	return fd_write_all(fd, buf_view(&line));
+}
+
+err_t ledger_append(int fd, struct cursor entry)
+{
+	TRY(files_lock(fd, LOCK_EX));
+
+	const err_t err = write_entry(fd, entry);
+
+	(void)flock(fd, LOCK_UN);
+	return err;
+}
+
+struct reading {
+	struct ledger *ledger;
+	struct buf unread;
+};
+
+static err_t hash_lines(struct cursor piece, void *context)
+{
+	struct reading *reading = context;
+	struct cursor line;
+
+	buf_add_cursor(&reading->unread, piece);
+	TRY(buf_status(&reading->unread));
+	piece = buf_view(&reading->unread);
+	while (cursor_until(&piece, '\n', &line) == ERR_NONE) {
+		const struct digest leaf = merkle_leaf(line);
+
+		buf_add(&reading->ledger->leaves, &leaf, sizeof leaf);
+	}
+	buf_consume(&reading->unread, reading->unread.len - piece.left);
+	return piece.left > ENTRY_MAX_BYTES ? ERR_LIMIT : buf_status(&reading->ledger->leaves);
+}
+
+static err_t read_leaves(int fd, struct ledger *ledger)
+{
+	struct reading reading = { .ledger = ledger };
+	off_t end;
+
+	TRY(files_whole_lines(fd, &end));
+
+	const err_t err = files_stream(fd, 0, end, hash_lines, &reading);
+
+	buf_fini(&reading.unread);
+	return err;
+}
+
+/* A log must never sign two checkpoints that no consistency proof can join. */
+static err_t check_not_rewritten(const struct store *store, const struct ledger *ledger,
+				 struct why *why)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct checkpoint last;
+
+	if (fd_read_file(store->folder, CHECKPOINT_FILE, CHECKPOINT_MAX_BYTES, &text) != ERR_NONE)
+		return errno == ENOENT ? ERR_NONE
+				       : FAIL_SYS(why, "cannot read %s/checkpoint", store->path);
+
+	struct cursor note = buf_view(&text);
+
+	if (checkpoint_read(&note, &last) == ERR_NONE && last.head.size <= size_of(ledger)) {
+		const struct digest root = merkle_root_of(leaves_of(ledger), last.head.size);
+
+		if (digest_equal(&root, &last.head.root))
+			return ERR_NONE;
+	}
+	return FAIL(why, ERR_SYNTAX,
+		    "%s/" LOG_FILE " no longer matches what was signed: restore it, or move that "
+		    "folder away to start a new log with a new key",
+		    store->path);
+}
+
+static err_t enter(int fd, struct cursor entry, struct ledger *ledger, uint64_t *index)
+{
+	const struct digest leaf = merkle_leaf(entry);
+
+	for (*index = 0; *index < size_of(ledger); ++*index)
+		if (digest_equal(&leaves_of(ledger)[*index], &leaf))
+			return ERR_NONE;
+	buf_add(&ledger->leaves, &leaf, sizeof leaf);
+	TRY(buf_status(&ledger->leaves));
+	return write_entry(fd, entry);
+}
+
+static err_t sign(const struct store *store, const struct ledger *ledger, struct buf *note)
+{
+	const struct tree_head head = { size_of(ledger),
+					merkle_root_of(leaves_of(ledger), size_of(ledger)) };
+
+	TRY(key_sign_checkpoint(&store->key, cursor_of_text(store->key.public.name), &head, note));
+	return files_replace(store->folder, CHECKPOINT_FILE, buf_view(note));
+}
+
+err_t ledger_prove(const struct store *store, struct cursor entry, struct why *why,
+		   struct ledger *ledger, struct buf *out)
+{
+	AUTO_FD int fd = ledger_open_file(store);
+	AUTO_BUF struct buf note = { 0 };
+	struct proof proof;
+	uint64_t index;
+
+	if (fd < 0 || files_lock(fd, LOCK_EX) != ERR_NONE || read_leaves(fd, ledger) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read %s/" LOG_FILE, store->path);
+	TRY(check_not_rewritten(store, ledger, why));
+	if (enter(fd, entry, ledger, &index) != ERR_NONE || fsync(fd) < 0 ||
+	    sign(store, ledger, &note) != ERR_NONE)
+		return FAIL_SYS(why, "cannot add to %s/" LOG_FILE, store->path);
+	fd_drop(&fd);
+	merkle_prove_inclusion(leaves_of(ledger), size_of(ledger), index, &proof);
+	buf_addf(out, "c2sp.org/tlog-proof@v1\nindex %" PRIu64 "\n", index);
+	proof_write(&proof, out);
+	buf_add_cursor(out, buf_view(&note));
+	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
+err_t ledger_prove_growth(const struct ledger *ledger, uint64_t old_size, struct buf *out)
+{
+	struct proof proof;
+
+	if (old_size > size_of(ledger))
+		return ERR_LIMIT;
+	merkle_prove_consistency(leaves_of(ledger), size_of(ledger), old_size, &proof);
+	proof_write(&proof, out);
+	return buf_status(out);
+}
