@@ -188,6 +188,8 @@ static MUST_USE err_t add_preset(struct policy_rules *rules, const char *name,
 	const struct preset *preset;
 
 	TRY(preset_find(cursor_of_text(name), why, &preset));
+	if (preset->is_agent && !is_stated(rules, &rules->policy.placeholders_in_bodies))
+		rules->policy.placeholders_in_bodies = true;
 	TRY(preset_expand(preset, source, why, &texts));
 	for (size_t i = 0; i < texts.count; i++)
 		TRY(policy_add_preset_rule(rules, preset->name, cursor_of_text(texts.items[i]),

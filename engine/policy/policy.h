@@ -61,7 +61,9 @@ struct policy {
 	struct limits limits;
 	size_t upload_limit_count;
 	struct upload_limit upload_limits[POLICY_MAX_UPLOAD_LIMITS];
-	struct strings presets;     /* their names */
+	struct strings presets;                                                   /* their names */
+	struct strings secrets, inspect, ca_files, allow_requests, deny_requests; /* as given */
+	bool placeholders_in_bodies;
 	struct policy_rules *rules; /* private to policy/ */
 };
 

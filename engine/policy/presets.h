@@ -7,6 +7,7 @@ struct preset {
 	const char *name, *summary;
 	const char *rules;    /* with spaces between; NULL if the user's configuration gives them */
 	const char *left_out; /* hosts that some uses also need, and what for; may be NULL */
+	bool is_agent;        /* it sends what it has seen, placeholders included, to its model */
 };
 
 /* The presets one by one, then NULL. */

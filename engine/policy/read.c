@@ -186,7 +186,7 @@ static MUST_USE err_t read_path(struct policy_rules *rules, const struct toml_va
 	if (rules->path_count == POLICY_MAX_PATHS)
 		return FAIL_AT(rules, table, why, "a policy has at most %d paths",
 			       POLICY_MAX_PATHS);
-	if (path_name_check(table->key, why) != ERR_NONE)
+	if (path_name_check(quote(table->key).text, why) != ERR_NONE)
 		return FAIL_AT(rules, table, why, "%s", why->text);
 	if (cursor_is(table->key, "direct"))
 		return FAIL_AT(rules, table, why, "\"direct\" means no proxy; choose another name");

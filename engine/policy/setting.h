@@ -16,7 +16,7 @@ struct given {
 	void *field;
 	struct origin origin;
 	struct cursor key;  /* for a member of a table of values */
-	struct cursor text; /* a number in decimal; a boolean as "true" or "false" */
+	struct cursor text; /* a NUL follows; a number in decimal; a boolean as "true" or "false" */
 };
 
 enum setting_shape {
@@ -49,8 +49,8 @@ struct setting {
 	uint64_t least, most;     /* for numbers and sizes */
 	const char *const *words; /* for a choice, by the enum's value; "" is not offered */
 	size_t word_count;
-	const char *flag_means;                              /* for a flag that takes no value */
-	err_t (*check)(struct cursor text, struct why *why); /* optional, for text and strings */
+	const char *flag_means;                            /* for a flag that takes no value */
+	err_t (*check)(const char *text, struct why *why); /* optional, for text and strings */
 };
 
 extern const struct setting_type setting_boolean, setting_choice, setting_number, setting_size,
@@ -70,7 +70,7 @@ void setting_note_origin(const struct given *given);
 
 /* "1048576", "10MiB", "1 GB". */
 MUST_USE err_t size_parse(struct cursor text, struct why *why, uint64_t *out);
-MUST_USE err_t path_name_check(struct cursor name, struct why *why);
+MUST_USE err_t path_name_check(const char *name, struct why *why);
 /* Parses one rule of a preset into the policy. `preset` is borrowed. */
 MUST_USE err_t policy_add_preset_rule(struct policy_rules *rules, const char *preset,
 				      struct cursor text, struct why *why);

@@ -13,38 +13,38 @@ static const char *const walls[] = {
 };
 static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
 
-static bool is_word(struct cursor text, bool dashes)
+static bool is_word(const char *text, bool dashes)
 {
-	for (size_t i = 0; i < text.left; i++)
-		if (!ascii_is_letter(text.at[i]) && !ascii_is_digit(text.at[i]) &&
-		    text.at[i] != '_' && !(dashes && text.at[i] == '-'))
+	for (const char *at = text; *at; at++)
+		if (!ascii_is_letter((uint8_t)*at) && !ascii_is_digit((uint8_t)*at) && *at != '_' &&
+		    !(dashes && *at == '-'))
 			return false;
-	return text.left > 0;
+	return text[0] != '\0';
 }
 
-err_t path_name_check(struct cursor name, struct why *why)
+err_t path_name_check(const char *name, struct why *why)
 {
-	if (!is_word(name, true) || name.left >= sizeof((struct path){ 0 }).name)
+	if (!is_word(name, true) || strlen(name) >= sizeof((struct path){ 0 }).name)
 		return FAIL(why, ERR_SYNTAX,
 			    "a path's name is 1 to 63 letters, digits, '-' or '_'; a proxy's URL "
 			    "goes in [paths.NAME] or after --proxy");
 	return ERR_NONE;
 }
 
-static err_t check_variable(struct cursor name, struct why *why)
+static err_t check_variable(const char *name, struct why *why)
 {
-	if (!is_word(name, false) || ascii_is_digit(name.at[0]))
+	if (!is_word(name, false) || ascii_is_digit((uint8_t)name[0]))
 		return FAIL(why, ERR_SYNTAX,
 			    "password_env is the name of an environment variable, such as "
 			    "\"PROXY_PASSWORD\"");
 	return ERR_NONE;
 }
 
-static err_t check_preset(struct cursor name, struct why *why)
+static err_t check_preset(const char *name, struct why *why)
 {
 	const struct preset *preset;
 
-	return preset_find(name, why, &preset);
+	return preset_find(cursor_of_text(name), why, &preset);
 }
 
 /* Rows of one table stay together. */
@@ -53,45 +53,63 @@ static const struct setting settings[] = {
 	{ { 0 }, "", "name", &setting_text, FIELD(policy.name) },
 
 	{ { "allow", "RULE", FLAGS_POLICY,
-	    "allow a name, *.name, address or network, with :PORT if not 80 or 443" },
+	    "Allow a name, *.name, address or network, with :PORT if not 80 or 443" },
 	  "policy", "allow", &setting_rules, FIELD(allow) },
-	{ { "deny", "RULE", FLAGS_POLICY, "deny these, whatever else allows them" },
+	{ { "deny", "RULE", FLAGS_POLICY, "Deny these, whatever else allows them" },
 	  "policy", "deny", &setting_rules, FIELD(deny) },
-	{ { "preset", "NAME", FLAGS_POLICY, "allow the hosts of a preset (see `postern presets`)" },
+	{ { "preset", "NAME", FLAGS_POLICY, "Allow the hosts of a preset (see `postern presets`)" },
 	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset },
-	{ { "default", "allow|deny", FLAGS_POLICY, "what happens when no rule matches" },
+	{ { "default", "allow|deny", FLAGS_POLICY, "What happens when no rule matches" },
 	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts) },
 	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports) },
 	{ { "deny-private", NULL, FLAGS_POLICY,
-	    "refuse private and special addresses, and this machine's own" },
+	    "Refuse private and special addresses, and this machine's own" },
 	  "policy", "deny_private", &setting_boolean, FIELD(deny_private), .flag_means = "true" },
-	{ { "no-deny-private", NULL, FLAGS_POLICY, "do not refuse them" },
+	{ { "no-deny-private", NULL, FLAGS_POLICY, "Do not refuse them" },
 	  "policy", NULL, &setting_boolean, FIELD(deny_private), .flag_means = "false" },
 	{ { "allow-private", "RULE", FLAGS_POLICY,
-	    "exempt these from --deny-private; they still need an allow rule" },
+	    "Exempt these from --deny-private; they still need an allow rule" },
 	  "policy", "allow_private", &setting_rules, FIELD(allow_private) },
 	{ { "host-address", "ADDRESS", FLAGS_POLICY,
-	    "count this address as the machine's own, as behind NAT" },
+	    "Count this address as the machine's own, as behind NAT" },
 	  "policy", "host_addresses", &setting_addresses, FIELD(host_addresses) },
 	{ { "allow-ech", NULL, FLAGS_POLICY,
-	    "let Encrypted ClientHello pass the name check (browsers send it)" },
+	    "Let Encrypted ClientHello pass the name check (browsers send it)" },
 	  "policy", "allow_ech", &setting_boolean, FIELD(policy.allow_ech), .flag_means = "true" },
 	{ { "upload-limit", "RULE=SIZE", FLAGS_POLICY,
-	    "cap what the run sends to these hosts, as in example.com=10MiB" },
+	    "Cap what the run sends to these hosts, as in example.com=10MiB" },
 	  "policy", "upload_limits", &setting_upload_limits, FIELD(policy.upload_limits) },
 
-	{ { "proxy", "URL", FLAGS_PATH, "go out through a socks5://, socks5h:// or http:// proxy" },
+	{ { "proxy", "URL", FLAGS_PATH, "Go out through a socks5://, socks5h:// or http:// proxy" },
 	  "network", NULL, &setting_proxy, FIELD(proxy) },
-	{ { "via", "NAME", FLAGS_PATH, "go out through a path of the policy file, or \"direct\"" },
+	{ { "via", "NAME", FLAGS_PATH, "Go out through a path of the policy file, or \"direct\"" },
 	  "network", "via", &setting_text, FIELD(via), .check = path_name_check },
-	{ { "forward", "PORT", FLAGS_PATH, "let the job reach this loopback port of the host" },
+	{ { "forward", "PORT", FLAGS_PATH, "Let the job reach this loopback port of the host" },
 	  "network", "forward", &setting_door_ports, FIELD(policy.forward) },
-	{ { "publish", "PORT", FLAGS_PATH, "let the host reach this loopback port of the job" },
+	{ { "publish", "PORT", FLAGS_PATH, "Let the host reach this loopback port of the job" },
 	  "network", "publish", &setting_door_ports, FIELD(policy.publish) },
 
-	{ { "wall", "none|net", FLAGS_WALL, "the wall; \"none\" only sets proxy variables" },
+	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
+	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
+	  "secrets", "bind", &setting_strings, FIELD(policy.secrets) },
+	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
+	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect) },
+	{ { "ca", "FILE", FLAGS_SECRETS, "Trust these roots too, in the doors and in the job" },
+	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files) },
+	{ { "placeholders-in-bodies", NULL, FLAGS_SECRETS,
+	    "Let placeholders, never values, pass in request bodies" },
+	  "secrets", "placeholders_in_bodies", &setting_boolean,
+	  FIELD(policy.placeholders_in_bodies), .flag_means = "true" },
+
+	{ { "allow-request", "RULE", FLAGS_SECRETS,
+	    "Allow only such requests to a host: 'GET HOST/PATH/*'" },
+	  "requests", "allow", &setting_strings, FIELD(policy.allow_requests) },
+	{ { "deny-request", "RULE", FLAGS_SECRETS, "Refuse such requests" },
+	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests) },
+
+	{ { "wall", "none|net", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
 	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
-	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "let the job reach the host's Unix sockets" },
+	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "Let the job reach the host's Unix sockets" },
 	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
 	  .flag_means = "true" },
 
@@ -103,7 +121,7 @@ static const struct setting settings[] = {
 	  FIELD(policy.limits.handshake_seconds), .least = 1, .most = 3600 },
 	{ { 0 }, "limits", "record", &setting_size, FIELD(policy.limits.record_bytes),
 	  .least = 1024, .most = INT64_MAX },
-	{ { "timeout", "SECONDS", FLAGS_WALL, "stop the job after this long, with exit 125" },
+	{ { "timeout", "SECONDS", FLAGS_WALL, "Stop the job after this long, with exit 125" },
 	  "limits", "timeout", &setting_number, FIELD(policy.limits.timeout_seconds),
 	  .most = 1000000000 },
 };
@@ -163,13 +181,21 @@ void setting_note_origin(const struct given *given)
 		given->rules->origins[row] = given->origin;
 }
 
+static MUST_USE err_t check_and_set(const struct given *given, struct why *why)
+{
+	const char *text = (const char *)given->text.at;
+
+	if (strlen(text) != given->text.left)
+		return FAIL(why, ERR_SYNTAX, "a value cannot hold \\u0000; remove it");
+	if (given->setting->check)
+		TRY(given->setting->check(text, why));
+	return given->setting->type->set(given, why);
+}
+
 err_t setting_apply(const struct given *given, struct why *why)
 {
-	const struct setting *setting = given->setting;
-	err_t err = setting->check ? setting->check(given->text, why) : ERR_NONE;
+	const err_t err = check_and_set(given, why);
 
-	if (err == ERR_NONE)
-		err = setting->type->set(given, why);
 	if (err != ERR_NONE)
 		return policy_blame(given->rules, given->origin, err, why);
 	setting_note_origin(given);
