@@ -1,0 +1,41 @@
+/* What a box changed: collected once it has stopped, and saved in its run's folder. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strings.h"
+
+#define CHANGES_PATCH "changes.patch"
+
+enum { CHANGES_DIGEST_SIZE = 65 };
+
+struct changes {
+	uint64_t files, added, removed; /* the last two count lines */
+	uint64_t ignored;               /* files written where the starting ignore rules apply */
+	uint64_t omitted;               /* paths that no patch can carry; `notes` names the first */
+	uint64_t bytes;
+	char sha256[CHANGES_DIGEST_SIZE];
+	struct strings notes;
+};
+
+void changes_fini(struct changes *changes);
+#define AUTO_CHANGES __attribute__((cleanup(changes_fini)))
+
+/* Whether the run has a private workspace. */
+bool changes_is_box(int run_fd);
+
+/*
+ * Saves CHANGES_PATCH, or reads the summary of the one saved before. The job must have ended and
+ * the caller must hold the run's lock. It starts no process if nothing changed. After a failure
+ * or a kill the job's files are still there, and the call can be made again.
+ */
+MUST_USE err_t changes_collect(int run_fd, struct why *why, struct changes *out);
+/* The patch so far of a box that may be running, written to `patch_fd`. Nothing is saved. */
+MUST_USE err_t changes_preview(int run_fd, int patch_fd, struct why *why, struct changes *out);
+
+/* Whether removing the run would lose work; true when in doubt. It needs no lock. */
+bool changes_are_unapplied(int run_fd);
+
+/* The fields of the event "file.patch". */
+void changes_fields(const struct changes *changes, struct buf *fields);
+/* Tells the user the summary and the next commands. */
+void changes_say(const struct changes *changes, const char *run_name);

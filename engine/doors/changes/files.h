@@ -1,0 +1,60 @@
+/* Folders and files whose names and kinds someone else chose. Nothing here follows a link. */
+#pragma once
+
+#include "base/fd.h"
+#include "base/strings.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+enum { FILES_MAX_DEPTH = 128, FILES_MAX_LISTING_BYTES = 64 << 20 };
+
+struct folder_entry {
+	uint8_t type; /* DT_REG and so on */
+	const char *name;
+};
+
+/* Each of these gives a descriptor, or -1 with errno. */
+int files_open_folder(int dir, const char *name);
+int files_make_folder(int dir, const char *name); /* or opens the one that is there */
+int files_create(int dir, const char *name, mode_t mode);
+int files_open_regular(int dir, const char *name, struct stat *status);
+/* The folder that holds `path`, whose last name is put in *name. ENOTDIR at a link or a file. */
+int files_open_parent(int root, const char *path, bool make, const char **name);
+
+/* All entries but "." and "..", for files_next(). */
+MUST_USE err_t files_list(int dir, struct buf *out);
+bool files_next(struct cursor *listing, struct folder_entry *out);
+bool files_exist(int dir, const char *name);
+
+/* A regular file's bytes or a link's target. */
+MUST_USE err_t files_read(int dir, const char *name, size_t max_bytes, struct buf *out);
+MUST_USE err_t files_write(int dir, const char *name, struct cursor bytes);
+/* Replaces a file in one step. With `lasting`, it also survives a power cut. */
+MUST_USE err_t files_replace(int dir, const char *name, struct cursor bytes, bool lasting);
+
+/* `size` bytes to `offset` of an empty part of `to`. Holes stay holes; blocks may be shared. */
+MUST_USE err_t files_copy_bytes(int from, uint64_t size, int to, uint64_t offset);
+/* The permissions and times of `status`. */
+MUST_USE err_t files_copy_status(int fd, const struct stat *status);
+/* A file, a link or a whole tree. Special files, and what is unreadable or too deep, are passed. */
+MUST_USE err_t files_copy(int from_dir, const char *name, int to_dir);
+/* A file or a tree of at most FILES_MAX_DEPTH levels. It need not exist. */
+MUST_USE err_t files_remove(int dir, const char *name);
+
+/* The path of an open descriptor, for calls that take nothing else. */
+struct descriptor_path {
+	char text[32];
+};
+struct descriptor_path files_path_of(int fd);
+
+/* What follows `folder` and a slash in `path`: "" if the two are equal, NULL if it is elsewhere. */
+const char *path_within(const char *path, const char *folder);
+const char *path_last_name(const char *path);
+/* Adds "/NAME", and gives the length to truncate to afterwards. */
+size_t path_push(struct buf *path, const char *name);
+
+void paths_sort(struct strings *paths);
+/* Both need a sorted list. */
+bool paths_have(const struct strings *paths, const char *path);
+bool paths_have_beneath(const struct strings *paths, const char *folder);

@@ -1,0 +1,280 @@
+#include "doors/changes/repository.h"
+
+#include "base/text.h"
+#include "doors/changes/files.h"
+#include "doors/changes/git.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void repository_fini(struct repository *repository)
+{
+	free(repository->top);
+	free(repository->git_folder);
+	free(repository->common_folder);
+	free(repository->hooks_folder);
+	strings_fini(&repository->included);
+	buf_fini(&repository->excludes);
+	*repository = (struct repository){ 0 };
+}
+
+char *repository_resolve(const char *base, const char *path)
+{
+	AUTO_BUF struct buf done = { 0 };
+
+	buf_add_text(&done, *path == '/' ? "" : base);
+	for (const char *at = path; *at; at += *at == '/') {
+		const struct cursor name = cursor_of(at, strcspn(at, "/"));
+		const char *slash = strrchr(buf_text(&done), '/');
+		char real[PATH_MAX];
+
+		at += name.left;
+		if (cursor_is(name, ".."))
+			buf_truncate(&done, slash ? (size_t)(slash - buf_text(&done)) : 0);
+		else if (name.left > 0 && !cursor_is(name, "."))
+			buf_addf(&done, "/%.*s", CURSOR_ARGS(name));
+		if (realpath(buf_text(&done), real)) {
+			buf_truncate(&done, 0);
+			buf_add_text(&done, real[1] ? real : "");
+		}
+	}
+	return done.failed ? NULL : strdup(done.len ? buf_text(&done) : "/");
+}
+
+/* Adds nothing unless FOLDER/NAME is, or links to, a readable regular file. */
+static err_t read_optional(const char *folder, const char *name, size_t max_bytes, struct buf *out)
+{
+	AUTO_FREE char *path = repository_resolve(folder, name);
+	struct stat status;
+
+	if (!path)
+		return ERR_MEMORY;
+
+	AUTO_FD int fd = files_open_regular(AT_FDCWD, path, &status);
+
+	return fd < 0 ? ERR_NONE : fd_read_all(fd, max_bytes, out);
+}
+
+/* Where the one-line file FOLDER/NAME points, or else `fallback`. */
+static char *follow_pointer(const char *folder, const char *name, const char *prefix,
+			    const char *fallback)
+{
+	AUTO_BUF struct buf text = { 0 };
+	char target[PATH_MAX];
+
+	if (read_optional(folder, name, PATH_MAX, &text) == ERR_MEMORY)
+		return NULL;
+
+	struct cursor line = cursor_trim(buf_view(&text));
+	const bool points = line.left > 0 && cursor_eat(&line, prefix) &&
+			    cursor_to_text(line, sizeof target, target) == ERR_NONE;
+
+	return repository_resolve(folder, points ? target : fallback);
+}
+
+static bool has(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX &&
+	       files_exist(AT_FDCWD, path);
+}
+
+err_t repository_locate(const char *folder, struct repository *out)
+{
+	AUTO_REPOSITORY struct repository found = { 0 };
+
+	if (!has(folder, ".git"))
+		return ERR_NONE;
+	found.top = strdup(folder);
+	found.git_folder = follow_pointer(folder, ".git", "gitdir: ", ".git");
+	if (found.git_folder)
+		found.common_folder = follow_pointer(found.git_folder, "commondir", "", ".");
+	if (!found.top || !found.common_folder)
+		return ERR_MEMORY;
+	if (has(found.git_folder, "HEAD") && has(found.common_folder, "objects") &&
+	    has(found.common_folder, "refs")) {
+		*out = found;
+		found = (struct repository){ 0 };
+	}
+	return ERR_NONE;
+}
+
+static err_t ask_git(const struct repository *repository, const char *const *words, struct why *why,
+		     struct buf *out)
+{
+	AUTO_FD int top = open(repository->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const struct git_call call = { .folder_fd = top,
+				       .git_folder = repository->git_folder,
+				       .has_work_tree = true,
+				       .as_user = true,
+				       .may_say_no = strcmp(words[0], "config") == 0,
+				       .output = out };
+	const err_t err = top < 0 ? FAIL_SYS(why, "cannot open it") : git_run(&call, words, why);
+
+	return err ? FAIL(why, err, "the repository %s: %s", repository->top, why->text) : ERR_NONE;
+}
+
+static err_t take_setting(struct repository *repository, struct cursor key, const char *value,
+			  char **excludes_file)
+{
+	const bool is_hooks = cursor_is(key, "core.hookspath");
+	const bool is_excludes = cursor_is(key, "core.excludesfile");
+	AUTO_FREE char *path = repository_resolve(
+		is_hooks || is_excludes ? repository->top : repository->common_folder, value);
+	char **setting = is_hooks ? &repository->hooks_folder : excludes_file;
+
+	if (!path)
+		return ERR_MEMORY;
+	if (!is_hooks && !is_excludes)
+		return strings_add(&repository->included, path);
+	free(*setting);
+	*setting = path;
+	path = NULL;
+	return ERR_NONE;
+}
+
+static err_t take_settings(struct repository *repository, struct cursor answer)
+{
+	const char *config_home = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
+	AUTO_FREE char *excludes_file =
+		config_home && *config_home
+			? repository_resolve(config_home, "git/ignore")
+			: repository_resolve(home ? home : "", ".config/git/ignore");
+	const char *origin, *value;
+	struct cursor key;
+
+	repository->hooks_folder = repository_resolve(repository->common_folder, "hooks");
+	if (!excludes_file || !repository->hooks_folder)
+		return ERR_MEMORY;
+	while (cursor_string(&answer, &origin) == ERR_NONE) {
+		TRY(cursor_until(&answer, '\n', &key));
+		TRY(cursor_string(&answer, &value));
+		/* The command line's are Postern's own. */
+		if (strcmp(origin, "command line:") != 0)
+			TRY(take_setting(repository, key, value, &excludes_file));
+	}
+	return read_optional("", excludes_file, IGNORE_MAX_FILE_BYTES, &repository->excludes);
+}
+
+err_t repository_read(struct repository *repository, struct ignore_rules *rules, struct why *why)
+{
+	static const char *const query[] = {
+		"config",
+		"-z",
+		"--show-origin",
+		"--path",
+		"--get-regexp",
+		"^(core\\.(excludesfile|hookspath)|include(if\\..*)?\\.path)$",
+		NULL,
+	};
+	AUTO_BUF struct buf answer = { 0 };
+	AUTO_BUF struct buf local = { 0 };
+
+	TRY(ask_git(repository, query, why, &answer));
+	if (take_settings(repository, buf_view(&answer)) != ERR_NONE ||
+	    read_optional(repository->common_folder, "info/exclude", IGNORE_MAX_FILE_BYTES,
+			  &local) != ERR_NONE ||
+	    ignore_add(rules, repository->top, buf_view(&repository->excludes), true) != ERR_NONE ||
+	    ignore_add(rules, repository->top, buf_view(&local), false) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the ignore rules of %s", repository->top);
+	return ERR_NONE;
+}
+
+err_t repository_read_ignore_file(int dir, const char *folder, struct ignore_rules *rules,
+				  struct why *why)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct stat status;
+	AUTO_FD int fd = files_open_regular(dir, ".gitignore", &status);
+
+	/* git too passes over one that is a link or unreadable. */
+	if (fd < 0 && (errno == ENOENT || errno == ELOOP || errno == EACCES || errno == EINVAL))
+		return ERR_NONE;
+	if (fd < 0 || fd_read_all(fd, IGNORE_MAX_FILE_BYTES, &text) != ERR_NONE ||
+	    ignore_add(rules, folder, buf_view(&text), false) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read %s/.gitignore (at most 1 MiB)", folder);
+	return ERR_NONE;
+}
+
+static err_t locate_upwards(const char *workspace, struct repository *out)
+{
+	const char *home_variable = getenv("HOME");
+	AUTO_FREE char *home = repository_resolve("", home_variable ? home_variable : "/");
+	AUTO_FREE char *folder = strdup(workspace);
+	struct stat status;
+
+	if (!home || !folder)
+		return ERR_MEMORY;
+	TRY(repository_locate(folder, out));
+	for (char *slash; !out->top && (slash = strrchr(folder, '/')) && slash != folder;) {
+		*slash = '\0';
+		/* In a shared folder such as /tmp, anyone could have made the ".git". */
+		if (path_within(home, folder) || stat(folder, &status) < 0 ||
+		    status.st_uid != geteuid() || (status.st_mode & S_IWOTH))
+			break;
+		TRY(repository_locate(folder, out));
+	}
+	return ERR_NONE;
+}
+
+static err_t read_rules_between(const char *top, const char *workspace, struct ignore_rules *rules,
+				struct why *why, bool *ignored)
+{
+	AUTO_FREE char *folder = strdup(workspace);
+
+	if (!folder)
+		return FAIL_MEMORY(why);
+	for (char *end = folder + strlen(top); *end && !*ignored;) {
+		*end = '\0';
+
+		AUTO_FD int dir = files_open_folder(AT_FDCWD, folder);
+
+		if (dir >= 0)
+			TRY(repository_read_ignore_file(dir, folder, rules, why));
+		*end = '/';
+		end = strchrnul(end + 1, '/');
+
+		const char next = *end;
+
+		*end = '\0';
+		*ignored = ignore_covers(rules, folder, true);
+		*end = next;
+	}
+	return ERR_NONE;
+}
+
+err_t repository_around(const char *workspace, struct ignore_rules *rules, struct why *why,
+			struct repository *out)
+{
+	bool ignored = false;
+
+	if (locate_upwards(workspace, out) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	if (!out->top)
+		return ERR_NONE;
+	TRY(repository_read(out, rules, why));
+	TRY(read_rules_between(out->top, workspace, rules, why, &ignored));
+	if (ignored) {
+		repository_fini(out);
+		ignore_fini(rules);
+	}
+	return ERR_NONE;
+}
+
+err_t repository_list_tracked(const struct repository *repository, struct why *why,
+			      struct strings *out)
+{
+	static const char *const query[] = { "ls-files", "-z", "--cached", NULL };
+	AUTO_BUF struct buf answer = { 0 };
+	const char *path;
+
+	TRY(ask_git(repository, query, why, &answer));
+	for (struct cursor rest = buf_view(&answer); cursor_string(&rest, &path) == ERR_NONE;)
+		if (strings_addf(out, "%s/%s", repository->top, path) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	paths_sort(out);
+	return ERR_NONE;
+}
