@@ -154,7 +154,7 @@ static struct floor floor_here(const struct hearing *h, const struct address *ad
 
 	for (size_t i = 0; i < h->question->own_count && !own; i++)
 		own = address_equal(&h->question->own[i], address);
-	return own ? (struct floor){ FLOOR_PRIVATE, "this machine's own address" } : floor;
+	return own ? floor_own_address : floor;
 }
 
 static bool floor_applies(const struct policy_rules *rules, enum floor_level level)

@@ -16,6 +16,8 @@ static const struct floor ordinary = { FLOOR_NONE, "an ordinary address" },
 			  example = { FLOOR_PRIVATE, "an address kept for documentation" },
 			  special = { FLOOR_PRIVATE, "a special-purpose address" };
 
+const struct floor floor_own_address = { FLOOR_PRIVATE, "this machine's own address" };
+
 /* IANA's special-purpose registries, and what clouds keep for themselves. The first match wins. */
 static const struct range ipv4_ranges[] = {
 	{ { 169, 254, 169, 254 }, 32, &metadata }, /* most clouds */

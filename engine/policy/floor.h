@@ -14,6 +14,9 @@ struct floor {
 	const char *what; /* "a loopback address" */
 };
 
+/* For an ordinary address that turns out to be the machine's. */
+extern const struct floor floor_own_address;
+
 /* An address first, then each IPv4 address that traffic to it may end up at. */
 struct address_forms {
 	size_t count;
