@@ -54,7 +54,8 @@ def inside(namespace: str | int = "internet") -> Iterator[None]:
     A number means the namespace of that process of the lab.
     """
     _check_is_lab()
-    path = f"/proc/{namespace}/ns/net" if isinstance(namespace, int) else f"{NAMESPACES}/{namespace}"
+    path = (f"/proc/{namespace}/ns/net" if isinstance(namespace, int)
+            else f"{NAMESPACES}/{namespace}")
     with open(OWN_NETWORK) as before, open(path) as wanted:
         set_network(wanted.fileno())
         try:
