@@ -3,8 +3,8 @@
  * trees are copied with the sources around them, and only what passes these limits is borrowed.
  */
 #include "base/text.h"
-#include "doors/changes/files.h"
 #include "doors/changes/preparation.h"
+#include "doors/changes/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -43,18 +43,18 @@ static bool fits(int dir, const char *name, unsigned depth, struct allowance *le
 	struct folder_entry entry;
 	struct stat status;
 
-	if (left->files == 0 || depth > FILES_MAX_DEPTH ||
+	if (left->files == 0 || depth > TREE_MAX_DEPTH ||
 	    fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    (uint64_t)status.st_size > left->bytes)
 		return false;
 	left->files--;
 	left->bytes -= (uint64_t)status.st_size;
 
-	AUTO_FD int folder = S_ISDIR(status.st_mode) ? files_open_folder(dir, name) : -1;
+	AUTO_FD int folder = S_ISDIR(status.st_mode) ? tree_open_folder(dir, name) : -1;
 
-	if (folder < 0 || files_list(folder, &listing) != ERR_NONE)
+	if (folder < 0 || tree_list(folder, &listing) != ERR_NONE)
 		return true;
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);)
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
 		if (!fits(folder, entry.name, depth + 1, left))
 			return false;
 	return true;
@@ -97,12 +97,12 @@ static err_t copy_file(struct preparation *p, struct place place, const char *na
 {
 	AUTO_BUF struct buf bytes = { 0 };
 	struct stat status;
-	AUTO_FD int from = files_open_regular(place.from, name, &status);
+	AUTO_FD int from = tree_open_regular(place.from, name, &status);
 
 	if (from < 0)
 		return pass_over(p);
 
-	AUTO_FD int to = files_create(place.to, name, 0600);
+	AUTO_FD int to = tree_create(place.to, name, 0600);
 	const bool buffered = status.st_size <= BUFFERED_FILE_BYTES;
 
 	if (to < 0)
@@ -111,9 +111,9 @@ static err_t copy_file(struct preparation *p, struct place place, const char *na
 		TRY(fd_read_all(from, INT_MAX, &bytes));
 		TRY(fd_write_all(to, buf_view(&bytes)));
 	} else {
-		TRY(files_copy_bytes(from, (uint64_t)status.st_size, to, 0));
+		TRY(tree_copy_bytes(from, (uint64_t)status.st_size, to, 0));
 	}
-	TRY(files_copy_status(to, &status));
+	TRY(tree_copy_status(to, &status));
 	if (place.standing == IGNORED)
 		return ERR_NONE;
 	return fstat(to, &status) < 0 ? ERR_SYS
@@ -126,7 +126,7 @@ static err_t copy_link(struct preparation *p, struct place place, const char *na
 	struct stat status;
 
 	if (fstatat(place.from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    files_read(place.from, name, PATH_MAX, &target) != ERR_NONE)
+	    tree_read(place.from, name, PATH_MAX, &target) != ERR_NONE)
 		return pass_over(p);
 
 	const struct timespec times[] = { status.st_atim, status.st_mtim };
@@ -140,15 +140,15 @@ static err_t copy_link(struct preparation *p, struct place place, const char *na
 
 static err_t copy_subfolder(struct preparation *p, struct place place, const char *name)
 {
-	if (place.depth >= FILES_MAX_DEPTH)
+	if (place.depth >= TREE_MAX_DEPTH)
 		return preparation_leave_out(p, "over 128 folders deep");
 
-	AUTO_FD int from = files_open_folder(place.from, name);
+	AUTO_FD int from = tree_open_folder(place.from, name);
 
 	if (from < 0 || faccessat(from, ".", X_OK, AT_EACCESS) < 0)
 		return pass_over(p);
 
-	AUTO_FD int to = files_make_folder(place.to, name);
+	AUTO_FD int to = tree_make_folder(place.to, name);
 
 	return to < 0 ? ERR_SYS
 		      : copy_folder(p, (struct place){ from, to, place.depth + 1, place.standing });
@@ -178,7 +178,7 @@ static err_t copy_entry(struct preparation *p, struct place place, struct folder
 	if (is_folder && (is_git || strcmp(buf_text(&p->path), p->start.git_folder) == 0))
 		return git_folder_copy(p, place.from, entry.name, place.to);
 	if (is_git)
-		return files_copy(place.from, entry.name, place.to);
+		return tree_copy(place.from, entry.name, place.to);
 	if (!is_folder && entry.type != DT_REG && entry.type != DT_LNK)
 		return ERR_NONE;
 	place.standing = standing_of(p, above, is_folder);
@@ -211,20 +211,20 @@ static err_t copy_folder(struct preparation *p, struct place place)
 
 	if (fstat(place.from, &status) < 0)
 		return ERR_SYS;
-	TRY(files_list(place.from, &listing));
+	TRY(tree_list(place.from, &listing));
 	if (place.standing == SOURCE && listing.len > 0) {
 		if (place.depth > 0)
 			TRY(enter_repository(p));
 		TRY(repository_read_ignore_file(place.from, buf_text(&p->path), &p->start.rules,
 						p->why));
 	}
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);) {
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		const size_t len = path_push(&p->path, entry.name);
 
 		TRY(copy_entry(p, place, entry));
 		buf_truncate(&p->path, len);
 	}
-	return files_copy_status(place.to, &status);
+	return tree_copy_status(place.to, &status);
 }
 
 err_t copy_workspace(struct preparation *p)

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "doors/changes/files.h"
 #include "doors/changes/git.h"
 #include "doors/changes/git_config.h"
 #include "doors/changes/preparation.h"
+#include "doors/changes/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -84,7 +84,7 @@ static err_t copy_config(struct preparation *p, int from, const char *name, int 
 	for (size_t i = 0; i < dropped.count; i++)
 		TRY(strings_addf(&p->result.left_out, "%s in %s (a credential)", dropped.items[i],
 				 preparation_relative(p)));
-	return files_write(to, name, buf_view(&text));
+	return tree_write(to, name, buf_view(&text));
 }
 
 /* `git pull URL` writes the URL, password and all, into the reflog. */
@@ -93,11 +93,11 @@ static err_t copy_scrubbed(int from, const char *name, int to)
 	AUTO_BUF struct buf text = { .secret = true };
 	AUTO_BUF struct buf scrubbed = { 0 };
 
-	if (files_read(from, name, MAX_LOG_BYTES, &text) != ERR_NONE)
+	if (tree_read(from, name, MAX_LOG_BYTES, &text) != ERR_NONE)
 		return errno == ENOMEM ? ERR_MEMORY : ERR_NONE;
 	(void)git_config_scrub_urls(buf_view(&text), &scrubbed);
 	TRY(buf_status(&scrubbed));
-	return files_write(to, name, buf_view(&scrubbed));
+	return tree_write(to, name, buf_view(&scrubbed));
 }
 
 /* A clone made with --shared or --reference needs the objects that it borrows. */
@@ -105,7 +105,7 @@ static err_t mount_objects(struct preparation *p, const char *real, const char *
 			   unsigned depth)
 {
 	AUTO_BUF struct buf text = { 0 };
-	AUTO_FD int dir = files_open_folder(AT_FDCWD, real);
+	AUTO_FD int dir = tree_open_folder(AT_FDCWD, real);
 	char line[PATH_MAX];
 	struct cursor rest, next;
 
@@ -115,7 +115,7 @@ static err_t mount_objects(struct preparation *p, const char *real, const char *
 	if (dir < 0 || depth > MAX_ALTERNATE_DEPTH)
 		return ERR_NONE;
 	TRY(preparation_mount(p, WORKSPACE_BIND_READ_ONLY, real, target));
-	if (files_read(dir, "info/alternates", 1 << 16, &text) != ERR_NONE)
+	if (tree_read(dir, "info/alternates", 1 << 16, &text) != ERR_NONE)
 		return ERR_NONE;
 	buf_add_u8(&text, '\n');
 	for (rest = buf_view(&text); cursor_until(&rest, '\n', &next) == ERR_NONE;) {
@@ -140,8 +140,8 @@ static err_t share_objects(struct preparation *p, int from, int to)
 {
 	AUTO_FREE char *real = repository_resolve("", buf_text(&p->path));
 	AUTO_FREE char *large = real ? repository_resolve(real, "../lfs/objects") : NULL;
-	AUTO_FD int objects = files_make_folder(to, "objects");
-	AUTO_FD int plain = files_open_folder(from, "objects");
+	AUTO_FD int objects = tree_make_folder(to, "objects");
+	AUTO_FD int plain = tree_open_folder(from, "objects");
 	char target[64];
 	/* A repository that merely lies in the workspace cannot ask for folders elsewhere. */
 	const bool trusted = belongs_to_outer(p);
@@ -156,7 +156,7 @@ static err_t share_objects(struct preparation *p, int from, int to)
 		TRY(mount_objects(p, large, target, MAX_ALTERNATE_DEPTH));
 	(void)snprintf(target, sizeof target, OBJECTS_ROOT "/%zu/objects", p->object_mounts);
 	TRY(mount_objects(p, real, target, trusted ? 0 : MAX_ALTERNATE_DEPTH));
-	return files_write(objects, "info/alternates", cursor_of_text(target));
+	return tree_write(objects, "info/alternates", cursor_of_text(target));
 }
 
 static enum treatment treatment_beneath(enum treatment above, bool is_git_folder, const char *name)
@@ -172,19 +172,19 @@ static err_t copy_parts(struct preparation *p, int from_dir, const char *name, i
 			enum treatment treatment, unsigned depth)
 {
 	AUTO_BUF struct buf listing = { 0 };
-	AUTO_FD int from = files_open_folder(from_dir, name);
+	AUTO_FD int from = tree_open_folder(from_dir, name);
 	struct folder_entry entry;
 
-	if (from < 0 || depth > FILES_MAX_DEPTH)
+	if (from < 0 || depth > TREE_MAX_DEPTH)
 		return preparation_leave_out(p, "unreadable");
 
-	AUTO_FD int to = files_make_folder(to_dir, name);
-	const bool is_git_folder = treatment == GIT_FOLDERS && files_exist(from, "HEAD");
+	AUTO_FD int to = tree_make_folder(to_dir, name);
+	const bool is_git_folder = treatment == GIT_FOLDERS && tree_has(from, "HEAD");
 
 	if (to < 0)
 		return ERR_SYS;
-	TRY(files_list(from, &listing));
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);) {
+	TRY(tree_list(from, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		const size_t len = path_push(&p->path, entry.name);
 
 		TRY(copy_part(p, from, entry, to,
@@ -204,7 +204,7 @@ static err_t copy_part(struct preparation *p, int from, struct folder_entry entr
 	if (treatment == OBJECTS)
 		return share_objects(p, from, to);
 	if (treatment == COPY || (treatment == HOOKS && entry.type == DT_LNK))
-		return files_copy(from, entry.name, to);
+		return tree_copy(from, entry.name, to);
 	if (entry.type == DT_DIR)
 		return copy_parts(p, from, entry.name, to, treatment, depth);
 	return treatment == SCRUB && entry.type == DT_REG ? copy_scrubbed(from, entry.name, to)
@@ -232,7 +232,7 @@ static err_t copy_outside(struct preparation *p, const char *real, const char *h
 	buf_add_text(&p->path, real);
 
 	AUTO_FD int from = above ? open(above, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-	AUTO_FD int to = files_make_folder(AT_FDCWD, buf_text(&copy));
+	AUTO_FD int to = tree_make_folder(AT_FDCWD, buf_text(&copy));
 
 	(void)path_push(&copy, name);
 	if (from < 0 || to < 0 || copy.failed || lstat(real, &status) < 0)
@@ -241,7 +241,7 @@ static err_t copy_outside(struct preparation *p, const char *real, const char *h
 		return preparation_leave_out(p, "a link");
 	TRY(preparation_mount(p, WORKSPACE_BIND, buf_text(&copy), real));
 	if (!S_ISDIR(status.st_mode))
-		return files_copy(from, name, to);
+		return tree_copy(from, name, to);
 	TRY(strings_add(&p->git_folders, real));
 	TRY(strings_add(&p->git_copies, buf_text(&copy)));
 	return copy_parts(p, from, name, to, GIT_FOLDERS, 0);
@@ -331,18 +331,18 @@ static err_t skip_withheld(struct preparation *p, const char *top)
 static err_t add_user_excludes(const struct preparation *p)
 {
 	AUTO_FREE char *copy = p->outer.excludes.len ? copy_of(p, p->outer.common_folder) : NULL;
-	AUTO_FD int folder = copy ? files_open_folder(AT_FDCWD, copy) : -1;
-	AUTO_FD int info = folder < 0 ? -1 : files_make_folder(folder, "info");
+	AUTO_FD int folder = copy ? tree_open_folder(AT_FDCWD, copy) : -1;
+	AUTO_FD int info = folder < 0 ? -1 : tree_make_folder(folder, "info");
 	AUTO_BUF struct buf text = { 0 };
 
 	if (info < 0)
 		return ERR_NONE;
 	buf_add_cursor(&text, buf_view(&p->outer.excludes));
 	buf_add_u8(&text, '\n');
-	if (files_exist(info, "exclude"))
-		TRY(files_read(info, "exclude", IGNORE_MAX_FILE_BYTES, &text));
+	if (tree_has(info, "exclude"))
+		TRY(tree_read(info, "exclude", IGNORE_MAX_FILE_BYTES, &text));
 	TRY(buf_status(&text));
-	return files_replace(info, "exclude", buf_view(&text), false);
+	return tree_replace(info, "exclude", buf_view(&text), false);
 }
 
 err_t git_folder_settle(struct preparation *p)

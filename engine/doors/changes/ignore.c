@@ -1,7 +1,7 @@
 #include "doors/changes/ignore.h"
 
 #include "base/text.h"
-#include "doors/changes/files.h"
+#include "doors/changes/tree.h"
 
 #include <fnmatch.h>
 

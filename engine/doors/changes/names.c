@@ -1,7 +1,7 @@
 #include "doors/changes/names.h"
 
 #include "base/text.h"
-#include "doors/changes/files.h"
+#include "doors/changes/tree.h"
 
 /* Patterns are in lower case, may start or end with "*", and match the end of a path. */
 static const char *const hidden_credentials[] = {

@@ -1,5 +1,5 @@
-#include "doors/changes/files.h"
 #include "doors/changes/preparation.h"
+#include "doors/changes/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -23,7 +23,7 @@ static err_t make_whiteout(int dir, const char *name)
 
 static err_t make_opaque(int dir, const char *name)
 {
-	AUTO_FD int folder = files_open_folder(dir, name);
+	AUTO_FD int folder = tree_open_folder(dir, name);
 
 	return folder < 0 || fsetxattr(folder, "user.overlay.opaque", "y", 1, 0) < 0 ? ERR_SYS
 										     : ERR_NONE;
@@ -48,11 +48,11 @@ static bool mount_trial(const char *workspace, int trial)
 	if (fchdir(trial) < 0 || !enter_namespaces())
 		return false;
 
-	AUTO_FD int lower = files_open_folder(AT_FDCWD, workspace);
+	AUTO_FD int lower = tree_open_folder(AT_FDCWD, workspace);
 
 	(void)snprintf(options, sizeof options,
 		       "lowerdir=%s,upperdir=upper,workdir=work," WORKSPACE_OVERLAY_OPTIONS,
-		       files_path_of(lower).text);
+		       tree_path_of(lower).text);
 	return mount("overlay", "view", "overlay", 0, options) == 0 &&
 	       mkdir("view/.postern-trial", 0700) == 0;
 }
@@ -76,7 +76,7 @@ static bool run_trial(const char *workspace, int trial)
 /* The trial's folder stays until the run is removed: the kernel leaves unreadable parts in it. */
 bool overlay_is_possible(const struct preparation *p)
 {
-	AUTO_FD int trial = files_make_folder(p->request->run_fd, TRIAL);
+	AUTO_FD int trial = tree_make_folder(p->request->run_fd, TRIAL);
 
 	return trial >= 0 && run_trial(p->request->path, trial);
 }
@@ -84,8 +84,8 @@ bool overlay_is_possible(const struct preparation *p)
 /* Opens the upper folder of the entry at hand, making it and those above like the real ones. */
 static int open_upper_parent(const struct preparation *p)
 {
-	AUTO_FD int upper = files_open_folder(p->tree_fd, ".");
-	AUTO_FD int real = files_open_folder(p->real_fd, ".");
+	AUTO_FD int upper = tree_open_folder(p->tree_fd, ".");
+	AUTO_FD int real = tree_open_folder(p->real_fd, ".");
 	struct cursor rest = cursor_of_text(preparation_relative(p)), step;
 	char name[NAME_MAX + 1];
 	struct stat status;
@@ -97,10 +97,10 @@ static int open_upper_parent(const struct preparation *p)
 		AUTO_FD int real_above = fd_move(&real);
 		AUTO_FD int upper_above = fd_move(&upper);
 
-		real = files_open_folder(real_above, name);
-		upper = real < 0 ? -1 : files_make_folder(upper_above, name);
+		real = tree_open_folder(real_above, name);
+		upper = real < 0 ? -1 : tree_make_folder(upper_above, name);
 		if (upper < 0 || fstat(real, &status) < 0 ||
-		    files_copy_status(upper, &status) != ERR_NONE)
+		    tree_copy_status(upper, &status) != ERR_NONE)
 			return -1;
 	}
 	return fd_move(&upper);
@@ -118,9 +118,9 @@ static err_t screen_entry(struct preparation *p, int dir, struct folder_entry en
 		if (entry.type != DT_DIR)
 			return ERR_NONE;
 
-		AUTO_FD int folder = files_open_folder(dir, entry.name);
+		AUTO_FD int folder = tree_open_folder(dir, entry.name);
 
-		if (folder >= 0 && depth < FILES_MAX_DEPTH)
+		if (folder >= 0 && depth < TREE_MAX_DEPTH)
 			return screen_folder(p, folder, depth + 1);
 		if (folder < 0 && errno != EACCES)
 			return errno == ENOENT ? ERR_NONE : ERR_SYS;
@@ -134,8 +134,8 @@ static err_t screen_entry(struct preparation *p, int dir, struct folder_entry en
 	if (hidden || !is_git)
 		return make_whiteout(upper, entry.name);
 	TRY(git_folder_copy(p, dir, entry.name, upper));
-	return files_exist(upper, entry.name) ? make_opaque(upper, entry.name)
-					      : make_whiteout(upper, entry.name);
+	return tree_has(upper, entry.name) ? make_opaque(upper, entry.name)
+					   : make_whiteout(upper, entry.name);
 }
 
 /* Hides the credentials in a borrowed tree. It reads folders only, which is what makes it quick. */
@@ -144,8 +144,8 @@ static err_t screen_folder(struct preparation *p, int dir, unsigned depth)
 	AUTO_BUF struct buf listing = { 0 };
 	struct folder_entry entry;
 
-	TRY(files_list(dir, &listing));
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);) {
+	TRY(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		const size_t len = path_push(&p->path, entry.name);
 
 		TRY(screen_entry(p, dir, entry, depth));
@@ -172,8 +172,8 @@ static err_t seal_entry(struct preparation *p, int real, int upper, struct folde
 	if (!paths_have_beneath(&p->borrowed, buf_text(&p->path)))
 		return make_opaque(upper, entry.name);
 
-	AUTO_FD int real_next = files_open_folder(real, entry.name);
-	AUTO_FD int upper_next = files_open_folder(upper, entry.name);
+	AUTO_FD int real_next = tree_open_folder(real, entry.name);
+	AUTO_FD int upper_next = tree_open_folder(upper, entry.name);
 
 	return real_next < 0 || upper_next < 0 ? ERR_SYS
 					       : seal_folder(p, real_next, upper_next, depth + 1);
@@ -185,8 +185,8 @@ static err_t seal_folder(struct preparation *p, int real, int upper, unsigned de
 	AUTO_BUF struct buf listing = { 0 };
 	struct folder_entry entry;
 
-	TRY(files_list(real, &listing));
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);) {
+	TRY(tree_list(real, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		const size_t len = path_push(&p->path, entry.name);
 
 		TRY(seal_entry(p, real, upper, entry, depth));
@@ -199,7 +199,7 @@ err_t overlay_seal(struct preparation *p)
 {
 	TRY(seal_folder(p, p->real_fd, p->tree_fd, 0));
 	for (size_t i = 0; i < COUNT_OF(likely_credentials); i++)
-		if (!files_exist(p->real_fd, likely_credentials[i]))
+		if (!tree_has(p->real_fd, likely_credentials[i]))
 			TRY(make_whiteout(p->tree_fd, likely_credentials[i]));
 	return ERR_NONE;
 }

@@ -1,8 +1,8 @@
 #include "doors/changes/repository.h"
 
 #include "base/text.h"
-#include "doors/changes/files.h"
 #include "doors/changes/git.h"
+#include "doors/changes/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +52,7 @@ static err_t read_optional(const char *folder, const char *name, size_t max_byte
 	if (!path)
 		return ERR_MEMORY;
 
-	AUTO_FD int fd = files_open_regular(AT_FDCWD, path, &status);
+	AUTO_FD int fd = tree_open_regular(AT_FDCWD, path, &status);
 
 	return fd < 0 ? ERR_NONE : fd_read_all(fd, max_bytes, out);
 }
@@ -79,7 +79,7 @@ static bool has(const char *folder, const char *name)
 	char path[PATH_MAX];
 
 	return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX &&
-	       files_exist(AT_FDCWD, path);
+	       tree_has(AT_FDCWD, path);
 }
 
 err_t repository_locate(const char *folder, struct repository *out)
@@ -188,7 +188,7 @@ err_t repository_read_ignore_file(int dir, const char *folder, struct ignore_rul
 {
 	AUTO_BUF struct buf text = { 0 };
 	struct stat status;
-	AUTO_FD int fd = files_open_regular(dir, ".gitignore", &status);
+	AUTO_FD int fd = tree_open_regular(dir, ".gitignore", &status);
 
 	/* git too passes over one that is a link or unreadable. */
 	if (fd < 0 && (errno == ENOENT || errno == ELOOP || errno == EACCES || errno == EINVAL))
@@ -230,7 +230,7 @@ static err_t read_rules_between(const char *top, const char *workspace, struct i
 	for (char *end = folder + strlen(top); *end && !*ignored;) {
 		*end = '\0';
 
-		AUTO_FD int dir = files_open_folder(AT_FDCWD, folder);
+		AUTO_FD int dir = tree_open_folder(AT_FDCWD, folder);
 
 		if (dir >= 0)
 			TRY(repository_read_ignore_file(dir, folder, rules, why));

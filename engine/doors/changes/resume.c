@@ -3,10 +3,10 @@
  * starting contents, so one that the user has changed since is still a conflict for apply.
  */
 #include "base/text.h"
-#include "doors/changes/files.h"
 #include "doors/changes/preparation.h"
 #include "doors/changes/saved.h"
 #include "doors/changes/scan.h"
+#include "doors/changes/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +34,7 @@ static bool is_in_place(const struct preparation *p, struct earlier earlier, con
 static err_t displace(struct preparation *p, const char *path, bool whole)
 {
 	const char *name;
-	AUTO_FD int dir = files_open_parent(p->tree_fd, path, false, &name);
+	AUTO_FD int dir = tree_open_parent(p->tree_fd, path, false, &name);
 	const size_t len = strlen(path);
 
 	for (size_t at = start_seek(&p->start, path);
@@ -47,7 +47,7 @@ static err_t displace(struct preparation *p, const char *path, bool whole)
 	if (dir < 0)
 		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
 	if (whole)
-		return files_remove(dir, name);
+		return tree_remove(dir, name);
 	return unlinkat(dir, name, 0) < 0 && errno != ENOENT && errno != EISDIR ? ERR_SYS
 										: ERR_NONE;
 }
@@ -68,12 +68,12 @@ static err_t make_room(struct preparation *p, const char *path)
 static err_t copy_over(struct preparation *p, struct earlier earlier, const char *path)
 {
 	const char *name;
-	AUTO_FD int from = files_open_parent(earlier.tree_fd, path, false, &name);
-	AUTO_FD int to = from < 0 ? -1 : files_open_parent(p->tree_fd, path, true, &name);
+	AUTO_FD int from = tree_open_parent(earlier.tree_fd, path, false, &name);
+	AUTO_FD int to = from < 0 ? -1 : tree_open_parent(p->tree_fd, path, true, &name);
 
 	if (to < 0)
 		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
-	return files_copy(from, name, to);
+	return tree_copy(from, name, to);
 }
 
 static err_t carry_change(struct preparation *p, struct earlier earlier, const char *path)
@@ -106,9 +106,9 @@ static err_t carry_extras(struct preparation *p, struct earlier earlier,
 {
 	for (size_t i = 0; i < paths->count; i++) {
 		const char *name;
-		AUTO_FD int real = files_open_parent(p->real_fd, paths->items[i], false, &name);
+		AUTO_FD int real = tree_open_parent(p->real_fd, paths->items[i], false, &name);
 
-		if (real < 0 || !files_exist(real, name))
+		if (real < 0 || !tree_has(real, name))
 			TRY(copy_over(p, earlier, paths->items[i]));
 	}
 	return ERR_NONE;
@@ -119,7 +119,7 @@ static err_t carry_all(struct preparation *p, int run_fd, struct earlier earlier
 {
 	AUTO_STRINGS struct strings skipped = { 0 };
 	AUTO_STRINGS struct strings carried = { 0 };
-	const bool applied = files_exist(run_fd, SAVED_APPLIED);
+	const bool applied = tree_has(run_fd, SAVED_APPLIED);
 
 	if (applied)
 		TRY(saved_read_skipped(run_fd, &skipped));
@@ -143,7 +143,7 @@ err_t resume_carry(struct preparation *p)
 {
 	AUTO_START struct start start = START_EMPTY;
 	AUTO_SCAN struct scan scan = { .stopped = true };
-	AUTO_FD int run_fd = files_open_folder(AT_FDCWD, p->request->resume_path);
+	AUTO_FD int run_fd = tree_open_folder(AT_FDCWD, p->request->resume_path);
 
 	if (run_fd < 0)
 		return FAIL_SYS(p->why, "cannot open %s", p->request->resume_path);
@@ -154,7 +154,7 @@ err_t resume_carry(struct preparation *p)
 			    start.workspace);
 	TRY(scan_tree(run_fd, &start, p->why, &scan));
 
-	AUTO_FD int tree = files_open_folder(run_fd, START_TREE);
+	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);
 
 	if (tree < 0 || carry_all(p, run_fd, (struct earlier){ &start, tree }, &scan) != ERR_NONE)
 		return FAIL_SYS(p->why, "cannot carry over the earlier box's work");

@@ -1,6 +1,6 @@
 #include "doors/changes/saved.h"
 
-#include "doors/changes/files.h"
+#include "doors/changes/tree.h"
 #include "wire/patch.h"
 
 #include <inttypes.h>
@@ -48,7 +48,7 @@ err_t saved_read_summary(int run_fd, struct changes *out)
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	TRY(files_read(run_fd, SAVED_SUMMARY, MAX_SUMMARY_BYTES, &text));
+	TRY(tree_read(run_fd, SAVED_SUMMARY, MAX_SUMMARY_BYTES, &text));
 	return saved_get_summary(buf_view(&text), out);
 }
 
@@ -56,7 +56,7 @@ err_t saved_read_skipped(int run_fd, struct strings *out)
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	TRY(files_read(run_fd, SAVED_APPLIED, PATCH_MAX_BYTES, &text));
+	TRY(tree_read(run_fd, SAVED_APPLIED, PATCH_MAX_BYTES, &text));
 	TRY(get_strings(buf_view(&text), out));
 	paths_sort(out);
 	return ERR_NONE;

@@ -1,7 +1,7 @@
 #include "doors/changes/scan.h"
 
-#include "doors/changes/files.h"
 #include "doors/changes/names.h"
+#include "doors/changes/tree.h"
 #include "wire/patch.h"
 
 #include <errno.h>
@@ -91,11 +91,11 @@ static err_t has_contents(int dir, const char *name, struct cursor expected, boo
 {
 	AUTO_BUF struct buf block = { 0 };
 	struct stat status;
-	AUTO_FD int fd = files_open_regular(dir, name, &status);
+	AUTO_FD int fd = tree_open_regular(dir, name, &status);
 	enum { STEP_BYTES = 1 << 16 };
 
 	if (fd < 0) {
-		TRY(files_read(dir, name, PATH_MAX, &block));
+		TRY(tree_read(dir, name, PATH_MAX, &block));
 		*same = block.len == expected.left &&
 			memcmp(buf_text(&block), expected.at, block.len) == 0;
 		return ERR_NONE;
@@ -155,10 +155,10 @@ static err_t scan_file(struct walk *walk, int dir, const char *name, const struc
 static err_t scan_subfolder(struct walk *walk, struct level level, const char *name,
 			    const struct stat *status)
 {
-	const bool too_deep = level.depth >= FILES_MAX_DEPTH;
+	const bool too_deep = level.depth >= TREE_MAX_DEPTH;
 	AUTO_FD int dir = too_deep || !make_readable(walk, level.dir, name, status)
 				  ? -1
-				  : files_open_folder(level.dir, name);
+				  : tree_open_folder(level.dir, name);
 
 	if (dir < 0 && level.in_ignored_root)
 		return ERR_NONE;
@@ -221,9 +221,9 @@ static err_t scan_folder(struct walk *walk, struct level level)
 	AUTO_BUF struct buf listing = { 0 };
 	struct folder_entry entry;
 
-	TRY(files_list(level.dir, &listing));
+	TRY(tree_list(level.dir, &listing));
 	for (struct cursor rest = buf_view(&listing);
-	     !has_enough(walk->scan) && files_next(&rest, &entry);) {
+	     !has_enough(walk->scan) && tree_next(&rest, &entry);) {
 		const size_t len = path_push(&walk->path, entry.name);
 
 		if (strcmp(buf_text(&walk->path), walk->start->git_folder) != 0)
@@ -263,7 +263,7 @@ static err_t scan_root(struct walk *walk, int run_fd)
 		return ERR_SYS;
 	(void)make_readable(walk, run_fd, START_TREE, &status);
 
-	AUTO_FD int tree = files_open_folder(run_fd, START_TREE);
+	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);
 
 	if (tree < 0)
 		return ERR_SYS;
@@ -295,11 +295,11 @@ err_t scan_read(int tree_fd, const char *path, uint32_t *mode, struct buf *conte
 {
 	const char *name;
 	struct stat status;
-	AUTO_FD int dir = files_open_parent(tree_fd, path, false, &name);
+	AUTO_FD int dir = tree_open_parent(tree_fd, path, false, &name);
 
 	*mode = 0;
 	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
 	*mode = start_mode_of(status.st_mode);
-	return *mode && contents ? files_read(dir, name, PATCH_MAX_FILE_BYTES, contents) : ERR_NONE;
+	return *mode && contents ? tree_read(dir, name, PATCH_MAX_FILE_BYTES, contents) : ERR_NONE;
 }

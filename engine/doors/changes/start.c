@@ -1,6 +1,6 @@
 #include "doors/changes/start.h"
 
-#include "doors/changes/files.h"
+#include "doors/changes/tree.h"
 #include "wire/patch.h"
 
 #include <errno.h>
@@ -44,7 +44,7 @@ uint64_t start_nanoseconds(struct timespec time)
 
 err_t start_begin(struct start *start, int run_fd)
 {
-	start->contents_fd = files_create(run_fd, START_CONTENTS, 0600);
+	start->contents_fd = tree_create(run_fd, START_CONTENTS, 0600);
 	return start->contents_fd < 0 ? ERR_SYS : ERR_NONE;
 }
 
@@ -81,7 +81,7 @@ err_t start_add(struct start *start, const char *path, const struct stat *status
 	} else {
 		/* Only whole blocks can be shared. */
 		file.offset = (file.offset + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-		TRY(files_copy_bytes(fd, file.size, start->contents_fd, file.offset));
+		TRY(tree_copy_bytes(fd, file.size, start->contents_fd, file.offset));
 		if (lseek(start->contents_fd, 0, SEEK_END) < 0)
 			return ERR_SYS;
 	}
@@ -132,7 +132,7 @@ err_t start_save(struct start *start, int run_fd)
 			buf_add_u64(&index, numbers[j]);
 	}
 	TRY(buf_status(&index));
-	return files_replace(run_fd, START_INDEX, buf_view(&index), false);
+	return tree_replace(run_fd, START_INDEX, buf_view(&index), false);
 }
 
 static err_t read_file(struct cursor *in, struct start *start)
@@ -179,7 +179,7 @@ static err_t read_index(struct cursor in, struct start *start)
 static err_t map_contents(int run_fd, struct start *start)
 {
 	struct stat status;
-	AUTO_FD int fd = files_open_regular(run_fd, START_CONTENTS, &status);
+	AUTO_FD int fd = tree_open_regular(run_fd, START_CONTENTS, &status);
 
 	if (fd < 0)
 		return ERR_SYS;
@@ -199,7 +199,7 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 {
 	AUTO_BUF struct buf index = { 0 };
 	struct stat status;
-	AUTO_FD int fd = files_open_regular(run_fd, START_INDEX, &status);
+	AUTO_FD int fd = tree_open_regular(run_fd, START_INDEX, &status);
 
 	if (fd < 0 && errno == ENOENT)
 		return FAIL(why, ERR_REFUSED,

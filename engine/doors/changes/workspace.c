@@ -2,9 +2,9 @@
 
 #include "base/say.h"
 #include "base/text.h"
-#include "doors/changes/files.h"
 #include "doors/changes/names.h"
 #include "doors/changes/preparation.h"
+#include "doors/changes/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,12 +47,12 @@ err_t preparation_mount(struct preparation *p, enum workspace_mount_kind kind, c
 static bool only_looks_secret(int dir, const char *name)
 {
 	AUTO_BUF struct buf text = { 0 };
-	AUTO_FD int folder = files_open_folder(dir, name);
+	AUTO_FD int folder = tree_open_folder(dir, name);
 
 	if (folder >= 0)
-		return strncmp(name, ".env", 4) == 0 && files_exist(folder, "pyvenv.cfg");
+		return strncmp(name, ".env", 4) == 0 && tree_has(folder, "pyvenv.cfg");
 	return names_is_certificate_bundle(name) &&
-	       files_read(dir, name, MAX_BUNDLE_BYTES, &text) == ERR_NONE &&
+	       tree_read(dir, name, MAX_BUNDLE_BYTES, &text) == ERR_NONE &&
 	       strstr(buf_text(&text), "-----BEGIN CERTIFICATE-----") &&
 	       !memmem(buf_text(&text), text.len, "PRIVATE KEY", strlen("PRIVATE KEY"));
 }
@@ -123,7 +123,7 @@ static err_t read_let_in(struct preparation *p, const char *given)
 		return ERR_MEMORY;
 	buf_addf(&path, "%s/%s", real, name);
 	if (!path_within(real, workspace) || !*name || strcmp(name, ".") == 0 ||
-	    strcmp(name, "..") == 0 || !files_exist(AT_FDCWD, buf_text(&path)))
+	    strcmp(name, "..") == 0 || !tree_has(AT_FDCWD, buf_text(&path)))
 		return FAIL(p->why, ERR_REFUSED, "cannot let in %s: there is no such file in %s",
 			    given, workspace);
 	return strings_add(&p->let_in, buf_text(&path));
@@ -138,7 +138,7 @@ static err_t check_request(struct preparation *p)
 		return FAIL(p->why, ERR_REFUSED,
 			    "%s cannot be a workspace; name a project's folder with --workspace",
 			    request->path);
-	p->real_fd = files_open_folder(AT_FDCWD, request->path);
+	p->real_fd = tree_open_folder(AT_FDCWD, request->path);
 	if (p->real_fd < 0)
 		return FAIL(p->why, ERR_REFUSED, "cannot open the workspace %s: %s", request->path,
 			    strerror(errno));
@@ -160,7 +160,7 @@ static err_t begin(struct preparation *p)
 		return ERR_MEMORY;
 	if (mkdirat(request->run_fd, START_FOLDER, 0700) < 0)
 		return ERR_SYS;
-	p->tree_fd = files_make_folder(request->run_fd, START_TREE);
+	p->tree_fd = tree_make_folder(request->run_fd, START_TREE);
 	return p->tree_fd < 0 ? ERR_SYS : start_begin(&p->start, request->run_fd);
 }
 

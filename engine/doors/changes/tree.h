@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { FILES_MAX_DEPTH = 128, FILES_MAX_LISTING_BYTES = 64 << 20 };
+enum { TREE_MAX_DEPTH = 128, TREE_MAX_LISTING_BYTES = 64 << 20 };
 
 struct folder_entry {
 	uint8_t type; /* DT_REG and so on */
@@ -15,38 +15,38 @@ struct folder_entry {
 };
 
 /* Each of these gives a descriptor, or -1 with errno. */
-int files_open_folder(int dir, const char *name);
-int files_make_folder(int dir, const char *name); /* or opens the one that is there */
-int files_create(int dir, const char *name, mode_t mode);
-int files_open_regular(int dir, const char *name, struct stat *status);
+int tree_open_folder(int dir, const char *name);
+int tree_make_folder(int dir, const char *name); /* or opens the one that is there */
+int tree_create(int dir, const char *name, mode_t mode);
+int tree_open_regular(int dir, const char *name, struct stat *status);
 /* The folder that holds `path`, whose last name is put in *name. ENOTDIR at a link or a file. */
-int files_open_parent(int root, const char *path, bool make, const char **name);
+int tree_open_parent(int root, const char *path, bool make, const char **name);
 
-/* All entries but "." and "..", for files_next(). */
-MUST_USE err_t files_list(int dir, struct buf *out);
-bool files_next(struct cursor *listing, struct folder_entry *out);
-bool files_exist(int dir, const char *name);
+/* All entries but "." and "..", for tree_next(). */
+MUST_USE err_t tree_list(int dir, struct buf *out);
+bool tree_next(struct cursor *listing, struct folder_entry *out);
+bool tree_has(int dir, const char *name);
 
 /* A regular file's bytes or a link's target. */
-MUST_USE err_t files_read(int dir, const char *name, size_t max_bytes, struct buf *out);
-MUST_USE err_t files_write(int dir, const char *name, struct cursor bytes);
+MUST_USE err_t tree_read(int dir, const char *name, size_t max_bytes, struct buf *out);
+MUST_USE err_t tree_write(int dir, const char *name, struct cursor bytes);
 /* Replaces a file in one step. With `lasting`, it also survives a power cut. */
-MUST_USE err_t files_replace(int dir, const char *name, struct cursor bytes, bool lasting);
+MUST_USE err_t tree_replace(int dir, const char *name, struct cursor bytes, bool lasting);
 
 /* `size` bytes to `offset` of an empty part of `to`. Holes stay holes; blocks may be shared. */
-MUST_USE err_t files_copy_bytes(int from, uint64_t size, int to, uint64_t offset);
+MUST_USE err_t tree_copy_bytes(int from, uint64_t size, int to, uint64_t offset);
 /* The permissions and times of `status`. */
-MUST_USE err_t files_copy_status(int fd, const struct stat *status);
+MUST_USE err_t tree_copy_status(int fd, const struct stat *status);
 /* A file, a link or a whole tree. Special files, and what is unreadable or too deep, are passed. */
-MUST_USE err_t files_copy(int from_dir, const char *name, int to_dir);
-/* A file or a tree of at most FILES_MAX_DEPTH levels. It need not exist. */
-MUST_USE err_t files_remove(int dir, const char *name);
+MUST_USE err_t tree_copy(int from_dir, const char *name, int to_dir);
+/* A file or a tree of at most TREE_MAX_DEPTH levels. It need not exist. */
+MUST_USE err_t tree_remove(int dir, const char *name);
 
 /* The path of an open descriptor, for calls that take nothing else. */
 struct descriptor_path {
 	char text[32];
 };
-struct descriptor_path files_path_of(int fd);
+struct descriptor_path tree_path_of(int fd);
 
 /* What follows `folder` and a slash in `path`: "" if the two are equal, NULL if it is elsewhere. */
 const char *path_within(const char *path, const char *folder);

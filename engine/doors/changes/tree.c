@@ -1,4 +1,4 @@
-#include "doors/changes/files.h"
+#include "doors/changes/tree.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,22 +10,22 @@
 
 enum { COPY_STEP_BYTES = 1 << 30 };
 
-int files_open_folder(int dir, const char *name)
+int tree_open_folder(int dir, const char *name)
 {
 	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int files_make_folder(int dir, const char *name)
+int tree_make_folder(int dir, const char *name)
 {
-	return mkdirat(dir, name, 0777) < 0 && errno != EEXIST ? -1 : files_open_folder(dir, name);
+	return mkdirat(dir, name, 0777) < 0 && errno != EEXIST ? -1 : tree_open_folder(dir, name);
 }
 
-int files_create(int dir, const char *name, mode_t mode)
+int tree_create(int dir, const char *name, mode_t mode)
 {
 	return openat(dir, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-int files_open_regular(int dir, const char *name, struct stat *status)
+int tree_open_regular(int dir, const char *name, struct stat *status)
 {
 	/* O_NONBLOCK, in case the name has just become a FIFO. */
 	AUTO_FD int fd =
@@ -40,9 +40,9 @@ int files_open_regular(int dir, const char *name, struct stat *status)
 	return fd_move(&fd);
 }
 
-int files_open_parent(int root, const char *path, bool make, const char **name)
+int tree_open_parent(int root, const char *path, bool make, const char **name)
 {
-	AUTO_FD int dir = files_open_folder(root, ".");
+	AUTO_FD int dir = tree_open_folder(root, ".");
 	struct cursor rest = cursor_of_text(path), step;
 
 	*name = path_last_name(path);
@@ -54,7 +54,7 @@ int files_open_parent(int root, const char *path, bool make, const char **name)
 			errno = EINVAL;
 			return -1;
 		}
-		const int next = (make ? files_make_folder : files_open_folder)(dir, folder);
+		const int next = (make ? tree_make_folder : tree_open_folder)(dir, folder);
 
 		fd_drop(&dir);
 		dir = next;
@@ -75,7 +75,7 @@ static void add_entry(int dir, const struct dirent64 *entry, struct buf *out)
 	buf_add_string(out, entry->d_name);
 }
 
-err_t files_list(int dir, struct buf *out)
+err_t tree_list(int dir, struct buf *out)
 {
 	_Alignas(struct dirent64) char block[8192];
 	ssize_t len;
@@ -89,7 +89,7 @@ err_t files_list(int dir, struct buf *out)
 			add_entry(dir, entry, out);
 			at += entry->d_reclen;
 		}
-		if (out->len > FILES_MAX_LISTING_BYTES) {
+		if (out->len > TREE_MAX_LISTING_BYTES) {
 			errno = EFBIG;
 			return ERR_LIMIT;
 		}
@@ -97,24 +97,24 @@ err_t files_list(int dir, struct buf *out)
 	return len < 0 ? ERR_SYS : buf_status(out);
 }
 
-bool files_next(struct cursor *listing, struct folder_entry *out)
+bool tree_next(struct cursor *listing, struct folder_entry *out)
 {
 	return cursor_u8(listing, &out->type) == ERR_NONE &&
 	       cursor_string(listing, &out->name) == ERR_NONE;
 }
 
-bool files_exist(int dir, const char *name)
+bool tree_has(int dir, const char *name)
 {
 	struct stat status;
 
 	return fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-err_t files_read(int dir, const char *name, size_t max_bytes, struct buf *out)
+err_t tree_read(int dir, const char *name, size_t max_bytes, struct buf *out)
 {
 	char target[PATH_MAX];
 	struct stat status;
-	AUTO_FD int fd = files_open_regular(dir, name, &status);
+	AUTO_FD int fd = tree_open_regular(dir, name, &status);
 
 	if (fd >= 0)
 		return fd_read_all(fd, max_bytes, out);
@@ -129,7 +129,7 @@ err_t files_read(int dir, const char *name, size_t max_bytes, struct buf *out)
 
 static err_t write_new(int dir, const char *name, struct cursor bytes, bool lasting)
 {
-	AUTO_FD int fd = files_create(dir, name, 0600);
+	AUTO_FD int fd = tree_create(dir, name, 0600);
 
 	if (fd < 0)
 		return ERR_SYS;
@@ -137,12 +137,12 @@ static err_t write_new(int dir, const char *name, struct cursor bytes, bool last
 	return (lasting && fsync(fd) < 0) || close(fd_move(&fd)) < 0 ? ERR_SYS : ERR_NONE;
 }
 
-err_t files_write(int dir, const char *name, struct cursor bytes)
+err_t tree_write(int dir, const char *name, struct cursor bytes)
 {
 	return write_new(dir, name, bytes, false);
 }
 
-err_t files_replace(int dir, const char *name, struct cursor bytes, bool lasting)
+err_t tree_replace(int dir, const char *name, struct cursor bytes, bool lasting)
 {
 	char draft[NAME_MAX + 1];
 
@@ -170,7 +170,7 @@ static err_t copy_range(int from, off_t at, off_t end, int to, off_t shift)
 	return ERR_NONE;
 }
 
-err_t files_copy_bytes(int from, uint64_t size, int to, uint64_t offset)
+err_t tree_copy_bytes(int from, uint64_t size, int to, uint64_t offset)
 {
 	const off_t end = (off_t)size;
 
@@ -189,7 +189,7 @@ err_t files_copy_bytes(int from, uint64_t size, int to, uint64_t offset)
 	return ftruncate(to, (off_t)offset + end) < 0 ? ERR_SYS : ERR_NONE;
 }
 
-err_t files_copy_status(int fd, const struct stat *status)
+err_t tree_copy_status(int fd, const struct stat *status)
 {
 	const struct timespec times[] = { status->st_atim, status->st_mtim };
 	const mode_t needed = S_ISDIR(status->st_mode) ? S_IRWXU : S_IRUSR;
@@ -203,21 +203,21 @@ static err_t copy_leaf(int from_dir, const char *name, int to_dir)
 {
 	AUTO_BUF struct buf target = { 0 };
 	struct stat status;
-	AUTO_FD int from = files_open_regular(from_dir, name, &status);
+	AUTO_FD int from = tree_open_regular(from_dir, name, &status);
 
 	if (from < 0 && errno == ELOOP) {
-		TRY(files_read(from_dir, name, PATH_MAX, &target));
+		TRY(tree_read(from_dir, name, PATH_MAX, &target));
 		return symlinkat(buf_text(&target), to_dir, name) < 0 ? ERR_SYS : ERR_NONE;
 	}
 	if (from < 0)
 		return errno == EACCES || errno == ENOENT ? ERR_NONE : ERR_SYS;
 
-	AUTO_FD int to = files_create(to_dir, name, 0600);
+	AUTO_FD int to = tree_create(to_dir, name, 0600);
 
 	if (to < 0)
 		return ERR_SYS;
-	TRY(files_copy_bytes(from, (uint64_t)status.st_size, to, 0));
-	return files_copy_status(to, &status);
+	TRY(tree_copy_bytes(from, (uint64_t)status.st_size, to, 0));
+	return tree_copy_status(to, &status);
 }
 
 static err_t copy_tree(int from_dir, const char *name, int to_dir, unsigned depth)
@@ -230,25 +230,25 @@ static err_t copy_tree(int from_dir, const char *name, int to_dir, unsigned dept
 		return errno == ENOENT || errno == EACCES ? ERR_NONE : ERR_SYS;
 	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
 		return copy_leaf(from_dir, name, to_dir);
-	if (!S_ISDIR(status.st_mode) || depth > FILES_MAX_DEPTH)
+	if (!S_ISDIR(status.st_mode) || depth > TREE_MAX_DEPTH)
 		return ERR_NONE;
 
-	AUTO_FD int from = files_open_folder(from_dir, name);
+	AUTO_FD int from = tree_open_folder(from_dir, name);
 
 	if (from < 0)
 		return errno == EACCES ? ERR_NONE : ERR_SYS;
 
-	AUTO_FD int to = files_make_folder(to_dir, name);
+	AUTO_FD int to = tree_make_folder(to_dir, name);
 
 	if (to < 0)
 		return ERR_SYS;
-	TRY(files_list(from, &listing));
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);)
+	TRY(tree_list(from, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
 		TRY(copy_tree(from, entry.name, to, depth + 1));
-	return files_copy_status(to, &status);
+	return tree_copy_status(to, &status);
 }
 
-err_t files_copy(int from_dir, const char *name, int to_dir)
+err_t tree_copy(int from_dir, const char *name, int to_dir)
 {
 	return copy_tree(from_dir, name, to_dir, 0);
 }
@@ -262,22 +262,22 @@ static err_t remove_tree(int parent, const char *name, unsigned depth)
 	    (errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0))
 		return ERR_NONE;
 
-	AUTO_FD int dir = depth > FILES_MAX_DEPTH ? -1 : files_open_folder(parent, name);
+	AUTO_FD int dir = depth > TREE_MAX_DEPTH ? -1 : tree_open_folder(parent, name);
 
 	if (dir < 0)
 		return ERR_SYS;
-	TRY(files_list(dir, &listing));
-	for (struct cursor rest = buf_view(&listing); files_next(&rest, &entry);)
+	TRY(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
 		TRY(remove_tree(dir, entry.name, depth + 1));
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 ? ERR_SYS : ERR_NONE;
 }
 
-err_t files_remove(int dir, const char *name)
+err_t tree_remove(int dir, const char *name)
 {
 	return remove_tree(dir, name, 0);
 }
 
-struct descriptor_path files_path_of(int fd)
+struct descriptor_path tree_path_of(int fd)
 {
 	struct descriptor_path path;
 
