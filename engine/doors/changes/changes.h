@@ -1,8 +1,7 @@
 /* What a box changed: collected once it has stopped, and saved in its run's folder. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/strings.h"
+#include "record/append.h"
 
 #define CHANGES_PATCH "changes.patch"
 
@@ -29,8 +28,9 @@ bool changes_is_box(int run_fd);
  * or a kill the job's files are still there, and the call can be made again.
  */
 MUST_USE err_t changes_collect(int run_fd, struct why *why, struct changes *out);
-/* The patch so far of a box that may be running, written to `patch_fd`. Nothing is saved. */
-MUST_USE err_t changes_preview(int run_fd, int patch_fd, struct why *why, struct changes *out);
+/* The same after a crash: it also records "file.patch", if the run has none and is not sealed. */
+MUST_USE err_t changes_settle(const struct record_place *place, struct why *why,
+			      struct changes *out);
 
 /* Whether removing the run would lose work; true when in doubt. It needs no lock. */
 bool changes_are_unapplied(int run_fd);
@@ -39,3 +39,5 @@ bool changes_are_unapplied(int run_fd);
 void changes_fields(const struct changes *changes, struct buf *fields);
 /* Tells the user the summary and the next commands. */
 void changes_say(const struct changes *changes, const char *run_name);
+/* Only the part about what is not in the patch. */
+void changes_say_omitted(const struct changes *changes, const char *run_name);

@@ -11,8 +11,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define MAX_FILE_BYTES (2ULL << 30)
 
 enum { STREAM_COUNT = 3, MAX_COMPLAINT_BYTES = 400 };
 
@@ -27,6 +30,10 @@ static const char *const always[] = {
 	"core.hooksPath=/dev/null",
 	"-c",
 	"protocol.allow=never",
+	"-c",
+	"core.fsync=none",
+	"-c",
+	"core.bigFileThreshold=16m",
 };
 
 static const char *const fixed_variables[] = {
@@ -86,12 +93,14 @@ static err_t list_variables(const struct git_call *call, struct strings *out)
 static _Noreturn void become_git(const char *program, char **argv, char **envp, int folder_fd,
 				 const int streams[STREAM_COUNT])
 {
+	const struct rlimit file_limit = { MAX_FILE_BYTES, MAX_FILE_BYTES };
 	sigset_t none;
 
 	(void)sigemptyset(&none);
 	(void)sigprocmask(SIG_SETMASK, &none, NULL);
 	(void)signal(SIGALRM, SIG_DFL);
 	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+	(void)setrlimit(RLIMIT_FSIZE, &file_limit);
 	(void)alarm(GIT_MAX_SECONDS);
 	for (int i = 0; i < STREAM_COUNT; i++)
 		if (dup2(streams[i], i) < 0)

@@ -7,13 +7,19 @@
 
 enum { MAX_SUMMARY_BYTES = 1 << 20 };
 
-void saved_put_summary(const struct changes *changes, struct buf *out)
+err_t saved_write_summary(int run_fd, const struct changes *changes)
 {
-	buf_addf(out, "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_addf(&text,
+		 "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
 		 changes->sha256, changes->bytes, changes->files, changes->added, changes->removed,
 		 changes->ignored, changes->omitted);
 	for (size_t i = 0; i < changes->notes.count; i++)
-		buf_add_string(out, changes->notes.items[i]);
+		buf_add_string(&text, changes->notes.items[i]);
+	TRY(buf_status(&text));
+	/* Syncing would double the time of a box that changes nothing. */
+	return tree_replace(run_fd, SAVED_SUMMARY, buf_view(&text), changes->files > 0);
 }
 
 static err_t get_strings(struct cursor text, struct strings *out)
@@ -25,7 +31,7 @@ static err_t get_strings(struct cursor text, struct strings *out)
 	return ERR_NONE;
 }
 
-err_t saved_get_summary(struct cursor text, struct changes *out)
+static err_t get_summary(struct cursor text, struct changes *out)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
 	uint64_t *const numbers[] = { &changes.bytes,   &changes.files,   &changes.added,
@@ -49,7 +55,7 @@ err_t saved_read_summary(int run_fd, struct changes *out)
 	AUTO_BUF struct buf text = { 0 };
 
 	TRY(tree_read(run_fd, SAVED_SUMMARY, MAX_SUMMARY_BYTES, &text));
-	return saved_get_summary(buf_view(&text), out);
+	return get_summary(buf_view(&text), out);
 }
 
 err_t saved_read_skipped(int run_fd, struct strings *out)

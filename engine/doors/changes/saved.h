@@ -10,8 +10,11 @@
 /* Present from an apply's first write to the checkout until its last. */
 #define SAVED_APPLYING "changes.applying"
 
-void saved_put_summary(const struct changes *changes, struct buf *out);
-MUST_USE err_t saved_get_summary(struct cursor text, struct changes *out);
+MUST_USE err_t saved_write_summary(int run_fd, const struct changes *changes);
 MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
 /* Gives a sorted list. ERR_SYS with ENOENT if nothing was applied. */
 MUST_USE err_t saved_read_skipped(int run_fd, struct strings *out);
+
+/* postern-collect gets the run's folder with COLLECT_ASK, and answers with an err_t byte and text.
+ */
+enum { COLLECT_ASK = 1, COLLECT_ANSWER, COLLECT_MAX_MESSAGE_BYTES = 4096 };

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define START_CONTENTS START_FOLDER "/contents"
@@ -24,8 +23,7 @@ void start_fini(struct start *start)
 	free(start->policy_file);
 	free(start->git_folder);
 	ignore_fini(&start->rules);
-	if (start->contents)
-		(void)munmap((void *)start->contents, start->contents_bytes);
+	mapping_close(&start->contents);
 	fd_drop(&start->contents_fd);
 	*start = START_EMPTY;
 }
@@ -176,25 +174,6 @@ static err_t read_index(struct cursor in, struct start *start)
 	return in.left ? ERR_SYNTAX : ERR_NONE;
 }
 
-static err_t map_contents(int run_fd, struct start *start)
-{
-	struct stat status;
-	AUTO_FD int fd = tree_open_regular(run_fd, START_CONTENTS, &status);
-
-	if (fd < 0)
-		return ERR_SYS;
-	if (status.st_size == 0)
-		return ERR_NONE;
-
-	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
-
-	if (bytes == MAP_FAILED)
-		return ERR_SYS;
-	start->contents = bytes;
-	start->contents_bytes = (uint64_t)status.st_size;
-	return ERR_NONE;
-}
-
 err_t start_load(int run_fd, struct why *why, struct start *start)
 {
 	AUTO_BUF struct buf index = { 0 };
@@ -205,8 +184,9 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 		return FAIL(why, ERR_REFUSED,
 			    "that run has no private workspace; only a box keeps its changes");
 	if (fd < 0 || fd_read_all(fd, MAX_INDEX_BYTES, &index) != ERR_NONE ||
-	    map_contents(run_fd, start) != ERR_NONE)
+	    mapping_open_file(run_fd, START_CONTENTS, &start->contents) != ERR_NONE)
 		return FAIL_SYS(why, "cannot read the box's starting state");
+	start->contents_bytes = start->contents.bytes.left;
 	start->ready_ns = start_nanoseconds(status.st_mtim);
 
 	const err_t err = read_index(buf_view(&index), start);
@@ -244,6 +224,6 @@ struct start_file *start_find(const struct start *start, const char *path)
 
 struct cursor start_contents(const struct start *start, const struct start_file *file)
 {
-	return file && file->size ? cursor_of(start->contents + file->offset, file->size)
+	return file && file->size ? cursor_of(start->contents.bytes.at + file->offset, file->size)
 				  : cursor_of_text("");
 }

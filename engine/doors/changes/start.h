@@ -5,6 +5,7 @@
 #pragma once
 
 #include "doors/changes/ignore.h"
+#include "doors/changes/mapping.h"
 
 #include <sys/stat.h>
 
@@ -31,7 +32,7 @@ struct start {
 	size_t count, capacity;
 	int contents_fd;
 	uint64_t contents_bytes;
-	const uint8_t *contents; /* once loaded */
+	struct mapping contents; /* once loaded */
 	uint64_t ready_ns;       /* once loaded: when the copy was complete */
 };
 

@@ -253,30 +253,6 @@ err_t tree_copy(int from_dir, const char *name, int to_dir)
 	return copy_tree(from_dir, name, to_dir, 0);
 }
 
-static err_t remove_tree(int parent, const char *name, unsigned depth)
-{
-	AUTO_BUF struct buf listing = { 0 };
-	struct folder_entry entry;
-
-	if (unlinkat(parent, name, 0) == 0 || errno == ENOENT ||
-	    (errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0))
-		return ERR_NONE;
-
-	AUTO_FD int dir = depth > TREE_MAX_DEPTH ? -1 : tree_open_folder(parent, name);
-
-	if (dir < 0)
-		return ERR_SYS;
-	TRY(tree_list(dir, &listing));
-	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
-		TRY(remove_tree(dir, entry.name, depth + 1));
-	return unlinkat(parent, name, AT_REMOVEDIR) < 0 ? ERR_SYS : ERR_NONE;
-}
-
-err_t tree_remove(int dir, const char *name)
-{
-	return remove_tree(dir, name, 0);
-}
-
 struct descriptor_path tree_path_of(int fd)
 {
 	struct descriptor_path path;

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/strings.h"
+#include "base/tree.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -39,8 +40,6 @@ MUST_USE err_t tree_copy_bytes(int from, uint64_t size, int to, uint64_t offset)
 MUST_USE err_t tree_copy_status(int fd, const struct stat *status);
 /* A file, a link or a whole tree. Special files, and what is unreadable or too deep, are passed. */
 MUST_USE err_t tree_copy(int from_dir, const char *name, int to_dir);
-/* A file or a tree of at most TREE_MAX_DEPTH levels. It need not exist. */
-MUST_USE err_t tree_remove(int dir, const char *name);
 
 /* The path of an open descriptor, for calls that take nothing else. */
 struct descriptor_path {
