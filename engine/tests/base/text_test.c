@@ -1,0 +1,173 @@
+#include "base/say.h"
+#include "base/text.h"
+#include "tests/base/bytes.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+Test(text, character_tests_agree_with_the_c_locale)
+{
+	for (int c = 0; c <= UINT8_MAX; c++) {
+		const char digit[] = { (char)c, '\0' };
+		const uint8_t byte = (uint8_t)c;
+
+		cr_assert(ascii_is_digit(byte) == !!isdigit(c) &&
+				  ascii_is_letter(byte) == !!isalpha(c) &&
+				  ascii_lower(byte) == tolower(c) &&
+				  ascii_hex_value(byte) ==
+					  (isxdigit(c) ? strtol(digit, NULL, 16) : -1),
+			  "byte %d", c);
+	}
+}
+
+Test(text, utf8_is_read_at_each_boundary_and_no_prefix_is)
+{
+	static const struct {
+		const char *bytes;
+		uint32_t point;
+	} rows[] = {
+		{ "\x7f", 0x7f },
+		{ "\xc2\x80", 0x80 },
+		{ "\xdf\xbf", 0x7ff },
+		{ "\xe0\xa0\x80", 0x800 },
+		{ "\xed\x9f\xbf", 0xd7ff },
+		{ "\xee\x80\x80", 0xe000 },
+		{ "\xef\xbf\xbf", 0xffff },
+		{ "\xf0\x90\x80\x80", 0x10000 },
+		{ "\xf4\x8f\xbf\xbf", 0x10ffff },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct cursor in = cursor_of_text(rows[i].bytes);
+		uint32_t point = 0;
+
+		for (size_t len = 0; len < in.left; len++) {
+			struct cursor prefix = cursor_of(in.at, len);
+
+			cr_assert_eq(text_read_utf8(&prefix, &point), len ? ERR_SYNTAX : ERR_SHORT);
+			cr_assert_eq(prefix.left, len);
+		}
+		cr_assert_eq(text_read_utf8(&in, &point), ERR_NONE);
+		cr_assert(point == rows[i].point && in.left == 0, "row %zu", i);
+	}
+}
+
+Test(text, overlong_forms_and_surrogates_are_refused)
+{
+	static const char *const rows[] = {
+		"\x80",         "\xc1\xbf",     "\xe0\x9f\xbf",     "\xf0\x8f\xbf\xbf",
+		"\xed\xa0\x80", "\xed\xbf\xbf", "\xf4\x90\x80\x80", "\xf8\x90\x80\x80",
+		"\xc2\x7f",     "\xc2\xc0",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		struct cursor in = cursor_of_text(rows[i]);
+
+		cr_expect_eq(text_read_utf8(&in, &(uint32_t){ 0 }), ERR_SYNTAX, "row %zu", i);
+	}
+}
+
+Test(text, what_could_steer_a_terminal_is_spelt_out)
+{
+	static const char *const rows[][2] = {
+		{ " ~\xc2\xa0\xe2\x80\xa7\xe2\x80\xaf", " ~\xc2\xa0\xe2\x80\xa7\xe2\x80\xaf" },
+		{ "\x1b[2J\r\n\x1f\x7f", "\\x1b[2J\\x0d\\x0a\\x1f\\x7f" },
+		{ "\xc2\x9f\xff", "\\xc2\\x9f\\xff" },
+		{ "\xd8\x9c\xe2\x80\x8e\xe2\x80\x8f", "\\xd8\\x9c\\xe2\\x80\\x8e\\xe2\\x80\\x8f" },
+		{ "\xe2\x80\xa8\xe2\x80\xae\xe2\x80\xac",
+		  "\\xe2\\x80\\xa8\\xe2\\x80\\xae\\xe2\\x80\\xac" },
+		{ "\xe2\x81\xa6\xe2\x81\xa9", "\\xe2\\x81\\xa6\\xe2\\x81\\xa9" },
+	};
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		text_add_safe(&out, cursor_of_text(rows[i][0]));
+		cr_expect(drained(&out, cursor_of_text(rows[i][1])), "row %zu", i);
+	}
+	say_add_line(&out, "a\nb");
+	cr_expect(drained(&out, BYTES("postern: a\\x0ab\n")));
+}
+
+Test(text, bytes_are_written_as_hex_and_base64)
+{
+	static const char *const rows[][2] = {
+		{ "", "" },
+		{ "p", "cA==" },
+		{ "po", "cG8=" },
+		{ "pos", "cG9z" },
+		{ "\xfb\xff\xbft", "+/+/dA==" },
+	};
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		text_add_base64(&out, cursor_of_text(rows[i][0]));
+		cr_expect(drained(&out, cursor_of_text(rows[i][1])), "%s", rows[i][1]);
+	}
+	text_add_hex(&out, BYTES("\0\x9a\xf1"));
+	cr_expect(drained(&out, BYTES("009af1")));
+}
+
+Test(text, sizes_change_unit_at_1024)
+{
+	static const struct {
+		uint64_t bytes;
+		const char *text;
+	} rows[] = { { 0, "0 B" },
+		     { 1023, "1023 B" },
+		     { 1024, "1.0 KiB" },
+		     { 1536, "1.5 KiB" },
+		     { 1U << 20, "1.0 MiB" },
+		     { 1U << 31, "2.0 GiB" },
+		     { 1ULL << 50, "1024.0 TiB" } };
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		text_add_size(&out, rows[i].bytes);
+		cr_expect(drained(&out, cursor_of_text(rows[i].text)), "%s", rows[i].text);
+	}
+}
+
+Test(text, a_shell_word_is_quoted_only_where_it_must_be)
+{
+	static const char *const rows[][2] = {
+		{ "a.test:22", "a.test:22" }, { "", "''" },
+		{ "*.test", "'*.test'" },     { "a $(b)", "'a $(b)'" },
+		{ "it's", "'it'\\''s'" },
+	};
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		text_add_shell_word(&out, rows[i][0]);
+		cr_expect(drained(&out, cursor_of_text(rows[i][1])), "%s", rows[i][1]);
+	}
+}
+
+Test(text, distance_counts_edits_in_words_of_up_to_64_bytes)
+{
+	AUTO_BUF struct buf word = { 0 };
+
+	cr_expect_eq(text_distance("allow", "alow"), 1);
+	cr_expect_eq(text_distance("deny", "xdanys"), 3);
+	cr_expect(text_distance("", "ab") == 2 && text_distance("ab", "") == 2);
+	add_repeated(&word, "a", 64);
+	cr_expect_eq(text_distance(buf_text(&word), buf_text(&word)), 0);
+	buf_add_text(&word, "a");
+	cr_expect_eq(text_distance(buf_text(&word), buf_text(&word) + 1), 64);
+	cr_expect_eq(text_distance(buf_text(&word) + 1, buf_text(&word)), 64);
+}
+
+Test(why, a_reason_may_quote_itself_is_cut_and_keeps_errno)
+{
+	struct why why;
+
+	errno = ENOENT;
+	why_format_errno(&why, "no %s", "file");
+	why_format(&why, "line %d: %s", 3, why.text);
+
+	const int kept = errno;
+
+	cr_assert_eq(kept, ENOENT);
+	cr_assert_str_eq(why.text, "line 3: no file: No such file or directory");
+	why_format(&why, "%2000d", 1);
+	cr_assert_eq(strlen(why.text), sizeof why.text - 1);
+}
