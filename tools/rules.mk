@@ -12,7 +12,7 @@ lint: ## Check format, static analysis, types and house rules (FILES="..." for a
 .PHONY: test test-asan test-binary test-programs test-packages
 test-programs: lab-programs
 test-packages:
-	@tools/packages build test
+	@tools/packages build lab test
 
 test: test-packages ## Install what is missing, build, and run every test (ONLY="ID..." for some)
 	@+$(SUBMAKE) all unit-programs
