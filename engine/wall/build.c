@@ -1,0 +1,120 @@
+#include "wall/build.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "wall/filter.h"
+#include "wall/namespaces.h"
+#include "wall/privileges.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Nothing of the supervisor's stays open: no folder, no channel and not its terminal. */
+static bool leave_supervisor(int channel_fd)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 ||
+	    dup2(channel_fd, PROGRAM_CHANNEL_FD) < 0 || fcntl(PROGRAM_CHANNEL_FD, F_SETFD, 0) < 0 ||
+	    close_range(PROGRAM_CHANNEL_FD + 1, ~0U, 0) < 0)
+		return false;
+
+	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	return null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+	       dup2(null, STDERR_FILENO) >= 0;
+}
+
+static err_t build_view(const struct wall_plan *plan, struct why *why)
+{
+	if (plan->private_view)
+		TRY(plan->private_view->enter(plan->private_view, plan->view, why));
+	else
+		TRY(view_enter_shared(plan->view, why));
+	/* By path, since the folder that we came in with may lie under a cover. */
+	if (chdir(plan->folder) < 0)
+		return FAIL_SYS(why, "the job cannot enter %s; start it from another folder", plan->folder);
+	return ERR_NONE;
+}
+
+static err_t enter_landlock(const struct build *build, struct why *why)
+{
+	const struct private_view *private_view = build->plan->private_view;
+	uint64_t rights = private_view ? build->landlock.file_rights : 0;
+	struct landlock landlock;
+
+	/* Handling any file right stops renames across folders, unless REFER is granted. */
+	if (build->unix_sockets == UNIX_SOCKETS_OWN && build->landlock.own_unix_sockets)
+		rights |= LANDLOCK_FS_RESOLVE_UNIX | LANDLOCK_FS_REFER;
+	TRY(landlock_init(&build->landlock, rights, why, &landlock));
+	if (private_view)
+		TRY(private_view->grant(private_view, &landlock, why));
+	else
+		TRY(landlock_grant(&landlock, "/", LANDLOCK_FS_REFER, why));
+	return landlock_enter(&landlock, why);
+}
+
+static err_t hand_over(struct channel *supervisor, const struct network *network, int notify_fd,
+		       struct why *why)
+{
+	struct buf *out = channel_begin(supervisor, INIT_BUILT);
+	int fds[LISTENERS_MAX + 2];
+	size_t count = network->listeners.count;
+
+	buf_add_u8(out, network->ipv6);
+	buf_add_string(out, network->no_capture.text);
+	listeners_put(&network->listeners, out);
+	channel_end(supervisor);
+	memcpy(fds, network->listeners.fds, count * sizeof *fds);
+	fds[count++] = notify_fd;
+	if (network->capture_fd >= 0)
+		fds[count++] = network->capture_fd;
+	if (channel_drain(supervisor, fds, count, CLOCK_NEVER) != ERR_NONE)
+		return FAIL_SYS(why, "cannot hand over the wall's sockets");
+	return ERR_NONE;
+}
+
+/* Every descriptor made here is close-on-exec, and the process ends in exec or _exit. */
+static err_t build_wall(const struct build *build, struct channel *supervisor, struct why *why)
+{
+	static char name[] = "postern-init";
+	char *const argv[] = { name, NULL }, *const envp[] = { NULL };
+	const int init_program = open(build->init_path, O_PATH | O_CLOEXEC);
+	struct network network;
+	int notify_fd;
+
+	if (init_program < 0)
+		return FAIL_SYS(why, "cannot open %s (Postern's programs must stay together)",
+				build->init_path);
+	TRY(namespaces_map_ids(build->uid, build->gid, why));
+	if (network_build(&build->plan->policy->forward, why, &network) != ERR_NONE) {
+		if (errno == EPERM || errno == EACCES)
+			namespaces_explain(why);
+		return ERR_SYS;
+	}
+	TRY(build_view(build->plan, why));
+	TRY(privileges_drop(why));
+	TRY(enter_landlock(build, why));
+	TRY(filter_install(build->unix_sockets == UNIX_SOCKETS_REFUSED, why, &notify_fd));
+	TRY(hand_over(supervisor, &network, notify_fd, why));
+	execveat(init_program, "", argv, envp, AT_EMPTY_PATH);
+	return FAIL_SYS(why, "cannot start %s", build->init_path);
+}
+
+void build_and_become_init(const struct build *build, int channel_fd)
+{
+	struct channel supervisor;
+	struct why why;
+
+	if (!leave_supervisor(channel_fd))
+		_exit(EXIT_NO_WALL);
+	channel_init(&supervisor, PROGRAM_CHANNEL_FD, 0);
+	if (build_wall(build, &supervisor, &why) != ERR_NONE) {
+		buf_fini(&supervisor.out);
+		channel_put(&supervisor, INIT_FAILED, cursor_of_text(why.text));
+	}
+	_exit(channel_drain(&supervisor, NULL, 0, CLOCK_NEVER) ? EXIT_BROKEN : EXIT_NO_WALL);
+}

@@ -1,0 +1,49 @@
+/* What the supervisor and init, the first process behind the wall, say to each other. */
+#pragma once
+
+#include "base/channel.h"
+#include "base/strings.h"
+
+enum { INIT_MAX_MESSAGE_BYTES = 16 << 20, INIT_MAX_COMMANDS = 256 };
+
+enum init_message {
+	/* From the process that builds the wall, before it becomes init. */
+	INIT_BUILT,
+	INIT_FAILED, /* a string */
+	/* To init. */
+	INIT_SPAWN,  /* struct init_spawn, beside the three standard streams */
+	INIT_SIGNAL, /* struct init_note: id, signal; `error` is 1 to signal the whole group */
+	INIT_MAKE,   /* struct init_note: id, enum init_thing */
+	/* From init. */
+	INIT_STATUS, /* struct init_note: id, wait status (ended or stopped), errno of a failed start */
+	INIT_MADE,   /* struct init_note: id, how many descriptors are beside it, errno */
+};
+
+enum init_thing {
+	INIT_TERMINAL,	       /* its master side, then its other side */
+	INIT_LOOPBACK_SOCKETS, /* an unconnected TCP socket for IPv4 and, if it can, one for IPv6 */
+};
+
+enum init_session {
+	INIT_SHARED_SESSION, /* a process group in init's session, so that it can be suspended */
+	INIT_FOREGROUND,     /* the same, in front on the terminal that is its standard input */
+	INIT_OWN_SESSION,    /* a session of its own, with that terminal if it is one */
+};
+
+struct init_spawn {
+	uint32_t id;
+	enum init_session session;
+	uint64_t ignored_signals; /* bit n: signal n + 1 */
+	const char *folder;
+	struct strings argv, environment;
+};
+
+struct init_note {
+	uint32_t id, value, error;
+};
+
+void init_spawn_put(struct channel *ch, const struct init_spawn *spawn);
+/* The caller owns the lists; `folder` points into the body. */
+MUST_USE err_t init_spawn_get(struct cursor body, struct init_spawn *out);
+void init_note_put(struct channel *ch, enum init_message type, struct init_note note);
+MUST_USE err_t init_note_get(struct cursor body, struct init_note *out);

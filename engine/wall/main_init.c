@@ -1,0 +1,248 @@
+/*
+ * postern-init: PID 1 behind the wall. It forks every command, reaps orphans, and ends when its
+ * channel closes, upon which the kernel kills all else in the namespace.
+ */
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "wall/init_protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STREAMS = 3 };
+
+struct command {
+	pid_t pid; /* 0: the slot is free */
+	uint32_t id;
+	int start_error;
+};
+
+struct init {
+	struct channel supervisor;
+	/* Shared with each child until its exec, so a failure is reported without waiting for it. */
+	struct command *commands;
+};
+
+static err_t tell(struct init *init, enum init_message type, struct init_note note, const int *fds,
+		  size_t fd_count)
+{
+	init_note_put(&init->supervisor, type, note);
+	return channel_drain(&init->supervisor, fds, fd_count, CLOCK_NEVER);
+}
+
+static bool join_session(enum init_session session)
+{
+	if (session == INIT_OWN_SESSION)
+		return setsid() >= 0 && (!isatty(STDIN_FILENO) || !ioctl(STDIN_FILENO, TIOCSCTTY, 0));
+	return setpgid(0, 0) == 0 && (session != INIT_FOREGROUND || !tcsetpgrp(STDIN_FILENO, getpid()));
+}
+
+static void restore_signals(uint64_t ignored)
+{
+	sigset_t none;
+
+	for (int number = 1; number <= 64; number++)
+		if (ignored >> (number - 1) & 1)
+			(void)signal(number, SIG_IGN);
+	(void)sigemptyset(&none);
+	(void)sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Returns only if the command could not start. */
+static void become(const struct init_spawn *spawn, const int *streams)
+{
+	static char *no_variables[] = { NULL };
+
+	for (int fd = 0; fd < STREAMS; fd++)
+		if (dup2(streams[fd], fd) < 0)
+			return;
+	if (!join_session(spawn->session) || chdir(spawn->folder) < 0)
+		return;
+	restore_signals(spawn->ignored_signals);
+	environ = spawn->environment.items ? spawn->environment.items : no_variables;
+	execvp(spawn->argv.items[0], spawn->argv.items);
+}
+
+static int start(struct init *init, const struct init_spawn *spawn, const int *streams)
+{
+	struct command *command = init->commands;
+
+	while (command->pid)
+		if (++command == init->commands + INIT_MAX_COMMANDS)
+			return EAGAIN;
+	if (spawn->session == INIT_FOREGROUND && ioctl(streams[0], TIOCSCTTY, 0) < 0)
+		return errno;
+	*command = (struct command){ .id = spawn->id };
+
+	const pid_t pid = fork();
+
+	if (pid == 0) {
+		become(spawn, streams);
+		command->start_error = errno;
+		_exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	}
+	if (pid < 0)
+		return errno;
+	command->pid = pid;
+	return 0;
+}
+
+static err_t on_spawn(struct init *init, struct cursor body)
+{
+	struct init_spawn spawn = { 0 };
+	int streams[STREAMS];
+	err_t err = init->supervisor.fd_count < STREAMS ? ERR_SYNTAX : init_spawn_get(body, &spawn);
+
+	for (size_t i = 0; i < STREAMS; i++)
+		streams[i] = channel_take_fd(&init->supervisor);
+
+	const int error = err == ERR_NONE ? start(init, &spawn, streams) : 0;
+
+	if (error)
+		err = tell(init, INIT_STATUS,
+			   (struct init_note){ spawn.id, W_EXITCODE(EXIT_CANNOT_RUN, 0), (uint32_t)error },
+			   NULL, 0);
+	for (size_t i = 0; i < STREAMS; i++)
+		fd_drop(&streams[i]);
+	strings_fini(&spawn.argv);
+	strings_fini(&spawn.environment);
+	return err;
+}
+
+static void signal_command(const struct command *command, int number, bool whole_group)
+{
+	/* Just after the fork, its group does not exist yet. */
+	if (command->pid && (!whole_group || kill(-command->pid, number) < 0))
+		(void)kill(command->pid, number);
+}
+
+static err_t on_signal(struct init *init, struct init_note note)
+{
+	for (size_t i = 0; i < INIT_MAX_COMMANDS; i++)
+		if (init->commands[i].id == note.id)
+			signal_command(&init->commands[i], (int)note.value, note.error);
+	return ERR_NONE;
+}
+
+static err_t on_make(struct init *init, struct init_note note)
+{
+	const int socket_type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+	const int terminal_flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+	int fds[2] = { -1, -1 };
+
+	if (note.value == INIT_TERMINAL) {
+		fds[0] = open("/dev/pts/ptmx", terminal_flags);
+		if (fds[0] < 0)
+			fds[0] = open("/dev/ptmx", terminal_flags);
+		if (fds[0] >= 0 && unlockpt(fds[0]) == 0)
+			fds[1] = ioctl(fds[0], TIOCGPTPEER, terminal_flags);
+	} else if ((fds[0] = socket(AF_INET, socket_type, 0)) >= 0) {
+		fds[1] = socket(AF_INET6, socket_type, 0);
+	}
+
+	const uint32_t count = (uint32_t)((fds[0] >= 0) + (fds[1] >= 0));
+	const struct init_note made = { note.id, count, count < 2 ? (uint32_t)errno : 0 };
+	const err_t err = tell(init, INIT_MADE, made, fds, count);
+
+	fd_drop(&fds[0]);
+	fd_drop(&fds[1]);
+	return err;
+}
+
+static err_t serve(struct init *init)
+{
+	struct message message;
+	struct init_note note;
+	err_t err = channel_fill(&init->supervisor);
+
+	while (err == ERR_NONE && (err = channel_next(&init->supervisor, &message)) == ERR_NONE) {
+		if (message.type == INIT_SPAWN) {
+			TRY(on_spawn(init, message.body));
+			continue;
+		}
+		if ((message.type != INIT_SIGNAL && message.type != INIT_MAKE) ||
+		    init_note_get(message.body, &note) != ERR_NONE)
+			return ERR_SYNTAX;
+		TRY(message.type == INIT_SIGNAL ? on_signal(init, note) : on_make(init, note));
+	}
+	return err == ERR_SHORT ? ERR_NONE : err;
+}
+
+static err_t reap(struct init *init, int child_signals)
+{
+	struct signalfd_siginfo ignored;
+	int status;
+
+	if (read(child_signals, &ignored, sizeof ignored) < 0)
+		return ERR_SYS;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+		for (size_t i = 0; i < INIT_MAX_COMMANDS; i++) {
+			struct command *command = &init->commands[i];
+			const struct init_note note = { command->id, (uint32_t)status,
+							(uint32_t)command->start_error };
+
+			if (command->pid != pid)
+				continue;
+			if (!WIFSTOPPED(status))
+				command->pid = 0;
+			TRY(tell(init, INIT_STATUS, note, NULL, 0));
+		}
+	}
+	return errno == ECHILD || errno == 0 || errno == EAGAIN ? ERR_NONE : ERR_SYS;
+}
+
+static err_t watch(struct init *init, int child_signals)
+{
+	struct pollfd watched[] = { { PROGRAM_CHANNEL_FD, POLLIN, 0 }, { child_signals, POLLIN, 0 } };
+
+	for (;;) {
+		if (poll(watched, COUNT_OF(watched), -1) < 0)
+			return ERR_SYS;
+		if (watched[0].revents)
+			TRY(serve(init));
+		errno = 0;
+		if (watched[1].revents)
+			TRY(reap(init, child_signals));
+	}
+}
+
+int main(void)
+{
+	struct init init = {
+		.commands = mmap(NULL, INIT_MAX_COMMANDS * sizeof *init.commands,
+				 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+	};
+	sigset_t all, child;
+
+	(void)sigfillset(&all);
+	(void)sigemptyset(&child);
+	(void)sigaddset(&child, SIGCHLD);
+	/* Not dumpable, so that the job can neither trace us nor take our channel through /proc. */
+	if (init.commands == MAP_FAILED || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    fcntl(PROGRAM_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0 ||
+	    sigprocmask(SIG_SETMASK, &all, NULL) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+		return EXIT_BROKEN;
+
+	const int child_signals = signalfd(-1, &child, SFD_CLOEXEC);
+
+	channel_init(&init.supervisor, PROGRAM_CHANNEL_FD, INIT_MAX_MESSAGE_BYTES);
+
+	const bool told_to_end = child_signals >= 0 && watch(&init, child_signals) == ERR_CLOSED;
+
+	/* With no wall there is no namespace to take them along. */
+	for (size_t i = 0; i < INIT_MAX_COMMANDS; i++)
+		signal_command(&init.commands[i], SIGKILL, true);
+	_exit(told_to_end ? 0 : EXIT_BROKEN);
+}

@@ -1,0 +1,18 @@
+/* The user namespace, and the others that it owns. */
+#pragma once
+
+#include "base/err.h"
+
+#include <sys/types.h>
+
+/*
+ * As fork(), into new user, network, PID, IPC and mount namespaces. The child sees *pid as 0, and
+ * must call namespaces_map_ids() with the ids that its parent has.
+ */
+MUST_USE err_t namespaces_fork(struct why *why, pid_t *pid);
+MUST_USE err_t namespaces_map_ids(uid_t uid, gid_t gid, struct why *why);
+
+/* Adds to `why` the setting of this machine that explains a refusal, and its remedy. */
+void namespaces_explain(struct why *why);
+/* Whether AppArmor takes the capabilities from new user namespaces, as on Ubuntu 24.04. */
+bool namespaces_restricted_by_apparmor(void);
