@@ -34,6 +34,9 @@ UNIT_SOURCES := $(wildcard engine/tests/*/*.c)
 UNIT_FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(UNIT_SOURCES)))))
 UNIT_PROGRAMS = $(UNIT_FOLDERS:%=$(OUT)/tests/%)
 
+# Criterion finds tests through sections that nothing refers to.
+UNIT_LIBS := -Wl,--no-gc-sections -lcriterion
+
 .PHONY: all unit-programs
 all: $(PROGRAMS) ## Build build/postern and its helper programs
 unit-programs: $(UNIT_PROGRAMS)
@@ -62,7 +65,7 @@ endef
 $(foreach main,$(ENGINE_MAINS),\
 	$(eval $(call link_program,$(call program_of,$(main)),$(OUT)/obj/$(main:.c=.o))))
 $(foreach folder,$(UNIT_FOLDERS),$(eval $(call link_program,$(OUT)/tests/$(folder),\
-	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c)),-lcriterion)))
+	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c)),$$(UNIT_LIBS))))
 
 -include $(patsubst %.c,$(OUT)/obj/%.d,$(ENGINE_SOURCES) $(UNIT_SOURCES))
 $(OUT)/obj/engine/cli/main.o $(OUT)/obj/engine/cli/main_tools.o: $(wildcard engine/cli/*.c)
