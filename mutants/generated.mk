@@ -1,0 +1,12 @@
+.PHONY: mutants-generated mutants-generated-flags
+mutants-generated: test-packages ## Mutate the parsers and the policy (SEED=, COUNT=, SHARD=i/n, FILES=)
+	@+$(SUBMAKE) unit-programs
+	@+$(SUBMAKE) VARIANT=asan unit-programs
+	@mkdir -p $(RESULTS)
+	@netns-lab/run --share $(abspath $(RESULTS)) --env CC=$(CC) $(PYTHON) -B -m mutants.generated_run \
+		--results=$(abspath $(RESULTS)) --jobs=$(JOBS) $(SEED:%=--seed=%) $(COUNT:%=--count=%) \
+		$(SHARD:%=--shard=%) $(FILES)
+
+# For generated_bench.py, which compiles and links each mutant without make.
+mutants-generated-flags:
+	@printf '%s\n' '$(CC)' '$(ENGINE_CPPFLAGS)' '$(ENGINE_LIBS)'

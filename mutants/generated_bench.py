@@ -1,0 +1,130 @@
+"""Builds one mutant in a scratch copy and runs the unit tests of its file on it."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutants.generate import Mutant
+from mutants.generated_plan import BadSetup, FileSet
+from mutants.planted_scratch import Scratch
+from tools import process
+
+WALL_LIMIT_SECONDS = 300
+MOST_CPU_SECONDS = 16
+MEMORY_LIMIT_MIB = 1024
+FIRST_TRIES = (1, 4)
+SANITIZED_TRIES = 6
+
+# A pattern in unset locals makes a deleted assignment behave the same in every run.
+MUTANT_FLAGS = ["-O0", "-pipe", "-fPIE", "-ftrivial-auto-var-init=pattern", "-Werror=return-type",
+                "-Werror=int-conversion", "-Werror=incompatible-pointer-types"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+ENVIRONMENT = {
+    "ASAN_OPTIONS": f"abort_on_error=1:symbolize=0:hard_rss_limit_mb={MEMORY_LIMIT_MIB}",
+    "UBSAN_OPTIONS": "abort_on_error=1", "LC_ALL": "C",
+}
+# The second form is how Criterion reports a leak.
+FAILED_TEST = re.compile(r"(?:\[FAIL\] |Warning! The test `)(\w+)::(\w+)")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`outcome` is unbuilt, killed, survived or same-code. `killer` is SUITE/TEST, if known."""
+
+    outcome: str
+    killer: str = ""
+
+
+class Bench:
+    """The mutant's object is linked ahead of the engine's archive, which is built only once."""
+
+    def __init__(self, folder: Path, sets: list[FileSet]) -> None:
+        self.root = Scratch(folder).folder
+        programs = sorted({each.program for each in sets})
+        self._make(*(f"build/tests/{name}" for name in programs))
+        self._make("VARIANT=asan", *(f"build/asan/tests/{name}" for name in programs))
+        compiler, flags, libraries = self._make("-s", "mutants-generated-flags").splitlines()[-3:]
+        self.compiler, self.flags = shlex.split(compiler), shlex.split(flags)
+        self.libraries = ["-Wl,--as-needed,-S", "-lcriterion", *shlex.split(libraries),
+                          *(["-fuse-ld=lld"] if shutil.which("ld.lld") else [])]
+        self.cpu_seconds: dict[tuple[FileSet, bool], int] = {}
+
+    def check_unmodified(self, tests: FileSet, file: str) -> None:
+        """The tests must pass on `file` as it is. A mutant gets twice the time that they need."""
+        for sanitized in (False, True):
+            with tempfile.TemporaryDirectory(dir=self.root) as folder:
+                program = self._build(Path(folder), (self.root / file).read_text(), tests, sanitized)
+                if not program:
+                    raise BadSetup(f"{file} does not build even unmodified")
+                seconds = 1
+                while (finished := self._run(program, tests.patterns(), seconds, sanitized)).code \
+                        or FAILED_TEST.search(finished.output) or finished.code is None:
+                    if (seconds := 2 * seconds) > MOST_CPU_SECONDS:
+                        raise BadSetup(f"the unmodified tests fail:\n{finished.tail()}")
+                if not re.search(r"Passing: [1-9]", finished.output):
+                    raise BadSetup(f"no test in {tests.program} matches {tests.suites}")
+                self.cpu_seconds[tests, sanitized] = 2 * seconds
+
+    def judge(self, mutant: Mutant, tests: FileSet, likely: list[str]) -> Verdict:
+        """`likely` are the tests that killed its neighbours, nearest first."""
+        with tempfile.TemporaryDirectory(dir=self.root) as name:
+            folder, source = Path(name), mutant.mutated()
+            if not (program := self._build(folder, source, tests, sanitized=False)):
+                return Verdict("unbuilt")
+            rounds = [likely[start:end] for start, end in zip((0, *FIRST_TRIES), FIRST_TRIES)]
+            for patterns in filter(None, [*rounds, tests.patterns()]):
+                if verdict := self._try(program, tests, patterns, sanitized=False):
+                    return verdict
+            if self._optimised(folder, source) == self._optimised(folder, mutant.source):
+                return Verdict("same-code")
+            # Leaks and small overruns show only here, at several times the cost.
+            program = self._build(folder, source, tests, sanitized=True)
+            patterns = likely[:SANITIZED_TRIES] or tests.patterns()
+            return program and self._try(program, tests, patterns, True) or Verdict("survived")
+
+    def _try(self, program: Path, tests: FileSet, patterns: list[str],
+             sanitized: bool) -> Verdict | None:
+        finished = self._run(program, patterns, self.cpu_seconds[tests, sanitized], sanitized)
+        if failed := FAILED_TEST.search(finished.output):
+            return Verdict("killed", "/".join(failed.groups()))
+        if finished.code in (126, 127):
+            raise BadSetup(f"the tests cannot be started:\n{finished.tail()}")
+        return None if finished.code == 0 else Verdict("killed")
+
+    def _run(self, program: Path, patterns: list[str], cpu_seconds: int,
+             sanitized: bool) -> process.Finished:
+        # The limits are each test's, and on processor time, so a busy machine kills no mutant.
+        limits = ["--core=0", f"--cpu={cpu_seconds}",
+                  *([] if sanitized else [f"--as={MEMORY_LIMIT_MIB << 20}"])]
+        return process.run(["prlimit", *limits, str(program), "--fail-fast", "-j1", "--color=never",
+                            "--filter", f"@({'|'.join(patterns)})"],
+                           WALL_LIMIT_SECONDS, cwd=self.root, env=ENVIRONMENT)
+
+    def _build(self, folder: Path, source: str, tests: FileSet, sanitized: bool) -> Path | None:
+        objects = self.root / ("build/asan/obj" if sanitized else "build/obj")
+        sources = sorted(self.root.glob(f"engine/tests/{tests.program}/*.c"))
+        (folder / "mutant.c").write_text(source)
+        built = self._compile(
+            folder, *MUTANT_FLAGS, *(SANITIZERS if sanitized else []), "-o", "tests",
+            *(str(objects / path.relative_to(self.root).with_suffix(".o")) for path in sources),
+            str(objects / "libpostern.a"), *self.libraries)
+        return folder / "tests" if built else None
+
+    def _optimised(self, folder: Path, source: str) -> bytes:
+        (folder / "mutant.c").write_text(source)
+        if not self._compile(folder, "-O2", "-w", "-c", "-o", "optimised.o"):
+            raise BadSetup("a file that builds with -O0 does not with -O2")
+        return (folder / "optimised.o").read_bytes()
+
+    def _compile(self, folder: Path, *arguments: str) -> bool:
+        return process.run([*self.compiler, *self.flags, f"-I{self.root}/engine", "mutant.c",
+                            *arguments], WALL_LIMIT_SECONDS, cwd=folder).code == 0
+
+    def _make(self, *arguments: str) -> str:
+        finished = process.make(*arguments, cwd=self.root)
+        if finished.code != 0:
+            raise BadSetup(f"the unmodified tree does not build:\n{finished.tail()}")
+        return finished.output

@@ -1,0 +1,151 @@
+"""Tries the generated mutants, and lists those that the unit tests let live."""
+
+import argparse
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab import isolation
+from mutants import generated_plan as plan
+from mutants.generate import Mutant
+from mutants.generated_bench import Bench, Verdict
+from mutants.generated_journal import Journal
+from mutants.generated_plan import BadSetup, FileSet
+from reports import results
+from reports.results import ROOT, Row
+from tools import process
+
+JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
+TARGET_PERCENT = 90
+PROGRESS_SECONDS = 20
+SAME_CODE = "With -O2 it compiles to the same object as the original."
+
+
+def shard_of(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("SHARD is i/n with i from 1 to n, such as 2/8")
+    return int(match[1]), int(match[2])
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError("it must be a whole number above zero")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=positive, help="the size of a sample (default: all)")
+    parser.add_argument("--shard", type=shard_of, default=(1, 1))
+    parser.add_argument("--jobs", type=positive, default=1)
+    parser.add_argument("--results", type=Path, default=results.directory())
+    parser.add_argument("files", nargs="*", help="files, or beginnings of their paths")
+    return parser.parse_args()
+
+
+def try_all(mutants: list[Mutant], sets: dict[str, FileSet], journal: Journal, jobs: int) -> None:
+    def try_one(mutant: Mutant) -> Verdict:
+        tests = sets[mutant.file]
+        verdict = bench.judge(mutant, tests, journal.likely_killers(mutant, tests))
+        journal.add(mutant, tests, verdict)
+        return verdict
+
+    examples = {sets[mutant.file]: mutant.file for mutant in mutants}
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder) / "scratch", list(examples))
+        for tests, file in examples.items():
+            bench.check_unmodified(tests, file)
+        counts: Counter[str] = Counter()
+        shown = time.monotonic()
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            for mutant, verdict in zip(mutants, pool.map(try_one, mutants)):
+                counts[verdict.outcome] += 1
+                if time.monotonic() - shown > PROGRESS_SECONDS:
+                    shown = time.monotonic()
+                    print(f"{counts.total()} of {len(mutants)}, {counts['survived']} alive, "
+                          f"now in {mutant.file}", flush=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def tally(verdicts: list[tuple[Mutant, Verdict]],
+          reasons: dict[str, str]) -> tuple[list[Row], dict[str, int]]:
+    """A row for each mutant that lives, and the raw counts."""
+    rows = []
+    counts = {"tried": len(verdicts), "built": 0, "killed": 0, "survived": 0, "equivalent": 0}
+    for mutant, verdict in verdicts:
+        counts["built"] += verdict.outcome != "unbuilt"
+        counts["killed"] += verdict.outcome == "killed"
+        reason = SAME_CODE if verdict.outcome == "same-code" else reasons.get(mutant.id)
+        if verdict.outcome == "killed" and reason:
+            raise BadSetup(f"{plan.EQUIVALENTS} lists {mutant.id}, but it was killed "
+                           f"({verdict.killer or 'no test ended'}): remove it there")
+        if verdict.outcome in ("survived", "same-code"):
+            counts["equivalent" if reason else "survived"] += 1
+            rows.append(Row(mutant.id, "skipped", f"{reason}\n{mutant.diff()}") if reason
+                        else Row(mutant.id, "failed", mutant.diff()))
+    return rows, counts
+
+
+def meets_target(counts: dict[str, int]) -> bool:
+    """Equivalent mutants count as not killed."""
+    return counts["built"] > 0 and 100 * counts["killed"] >= TARGET_PERCENT * counts["built"]
+
+
+def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int]) -> None:
+    shard = "{}/{}".format(*options.shard) if options.shard[1] > 1 else ""
+    settings = {"SEED": options.seed, "COUNT": options.count, "SHARD": shard,
+                "FILES": options.files and f"'{' '.join(options.files)}'"}
+    command = " ".join(["make mutants-generated",
+                        *(f"{name}={value}" for name, value in settings.items()
+                          if value or name == "SEED")])
+    variant = shard.replace("/", "-of-")
+    percent = round(100 * counts["killed"] / max(counts["built"], 1), 1)
+    results.write("generated", rows, variant=variant, seed=options.seed, command=command,
+                  figures={**counts, "killed_percent": percent},
+                  path=options.results / f"generated{variant and '-'}{variant}.json")
+    for row in rows:
+        print(f"{'SURVIVED' if row.status == 'failed' else 'equivalent'} {row.id}\n{row.detail}")
+    print(", ".join(f"{count} {name}" for name, count in counts.items()))
+    print(f"{percent}% of those that build were killed; the target is {TARGET_PERCENT}%")
+
+
+def run(options: argparse.Namespace) -> bool:
+    sets = plan.load_sets(ROOT, options.files)
+    reasons = plan.load_equivalents(ROOT)
+    every = plan.all_mutants(ROOT, list(sets))
+    for gone in sorted(set(reasons) - {mutant.id for mutant in every}):
+        if gone.partition(":")[0] in sets:
+            print(f"{plan.EQUIVALENTS} lists {gone}, which is no longer generated")
+    chosen = plan.choose(every, options.seed, options.count, options.shard)
+    journal = Journal(JOURNAL, ROOT)
+    left = [mutant for mutant in chosen if not journal.verdict(mutant, sets[mutant.file])]
+    print(f"{len(every)} mutants, {len(chosen)} chosen, {len(left)} still to try", flush=True)
+    if left:
+        try_all(left, sets, journal, options.jobs)
+    rows, counts = tally([(mutant, verdict) for mutant in chosen
+                          if (verdict := journal.verdict(mutant, sets[mutant.file]))], reasons)
+    report(options, rows, {"generated": len(every), **counts})
+    return meets_target(counts)
+
+
+def main() -> int:
+    options = parse_options()
+    isolation.check()
+    process.end_all_on_signal()
+    try:
+        return 0 if run(options) else 1
+    except BadSetup as problem:
+        print(f"mutants-generated: {problem}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())
