@@ -49,7 +49,7 @@ class Bench:
         compiler, flags, libraries = self._make("-s", "mutants-generated-flags").splitlines()[-3:]
         self.compiler, self.flags = shlex.split(compiler), shlex.split(flags)
         self.libraries = ["-Wl,--as-needed,-S", "-lcriterion", *shlex.split(libraries),
-                          *(["-fuse-ld=lld"] if shutil.which("ld.lld") else [])]
+                          *(["-fuse-ld=gold"] if shutil.which("ld.gold") else [])]
         self.cpu_seconds: dict[tuple[FileSet, bool], int] = {}
 
     def check_unmodified(self, tests: FileSet, file: str) -> None:
