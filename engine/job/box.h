@@ -1,0 +1,47 @@
+/*
+ * The supervisor's side of the files wall: the workspace, the private home, caches and limits.
+ * The calls come in the order in which they are made.
+ */
+#pragma once
+
+#include "job/state.h"
+#include "wall/wall.h"
+
+/* A shown file (see view.h) may have a new path directly inside this folder. */
+#define BOX_TRUST_FOLDER "/postern"
+
+struct box;
+struct secrets;
+
+/* All of it is borrowed for as long as the box lives. */
+struct box_plan {
+	const struct policy *policy;
+	const struct run_folder *run;
+	const char *state_folder;
+	const char *resume;  /* the name of an earlier box, or NULL */
+	const char *command; /* argv[0], or NULL */
+	struct secrets *secrets;
+	const char *policy_file; /* the path given to --policy, or NULL */
+};
+
+/*
+ * Tells the user what was left out. ERR_REFUSED, ERR_SYNTAX and ERR_LIMIT are the user's to mend;
+ * any other error means that the wall cannot be built. SIGCHLD must not be ignored.
+ */
+MUST_USE err_t box_prepare(const struct box_plan *plan, struct why *why, struct box **out);
+/* Adds the job's variables, as NAME=VALUE. */
+MUST_USE err_t box_variables(const struct box *box, struct strings *out);
+/* Where the job starts. */
+const char *box_folder(const struct box *box);
+const struct private_view *box_view(const struct box *box);
+/* Sets limits from outside. Call it after wall_await(), and before any command runs. */
+MUST_USE err_t box_started(struct box *box, pid_t init_pid, struct why *why);
+/* Adds to the fields of run.start, and to its list of protections that are off. */
+MUST_USE err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off);
+/* Names the --read that would show `command`, if one would. */
+void box_explain_not_found(const struct box *box, const char *command, struct why *why);
+/* Once the job has gone. The fields are those of a file.patch event, or stay empty. */
+MUST_USE err_t box_collect(struct box *box, struct why *why, struct buf *patch_event_fields,
+			   struct strings *closing_lines);
+/* Takes NULL. If the job never started, a resumed box gets back what it lent. */
+void box_free(struct box *box);
