@@ -15,14 +15,13 @@ from mutants.generate import Mutant
 from mutants.generated_bench import Bench, Verdict
 from mutants.generated_journal import Journal
 from mutants.generated_plan import BadSetup, FileSet
+from mutants.generated_report import meets_target, report, tally
 from reports import results
-from reports.results import ROOT, Row
+from reports.results import ROOT
 from tools import process
 
 JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
-TARGET_PERCENT = 90
 PROGRESS_SECONDS = 20
-SAME_CODE = "With -O2 it compiles to the same object as the original."
 
 
 def shard_of(text: str) -> tuple[int, int]:
@@ -73,48 +72,6 @@ def try_all(mutants: list[Mutant], sets: dict[str, FileSet], journal: Journal, j
                           f"now in {mutant.file}", flush=True)
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def tally(verdicts: list[tuple[Mutant, Verdict]],
-          reasons: dict[str, str]) -> tuple[list[Row], dict[str, int]]:
-    """A row for each mutant that lives, and the raw counts."""
-    rows = []
-    counts = {"tried": len(verdicts), "built": 0, "killed": 0, "survived": 0, "equivalent": 0}
-    for mutant, verdict in verdicts:
-        counts["built"] += verdict.outcome != "unbuilt"
-        counts["killed"] += verdict.outcome == "killed"
-        reason = SAME_CODE if verdict.outcome == "same-code" else reasons.get(mutant.id)
-        if verdict.outcome == "killed" and reason:
-            raise BadSetup(f"{plan.EQUIVALENTS} lists {mutant.id}, but it was killed "
-                           f"({verdict.killer or 'no test ended'}): remove it there")
-        if verdict.outcome in ("survived", "same-code"):
-            counts["equivalent" if reason else "survived"] += 1
-            rows.append(Row(mutant.id, "skipped", f"{reason}\n{mutant.diff()}") if reason
-                        else Row(mutant.id, "failed", mutant.diff()))
-    return rows, counts
-
-
-def meets_target(counts: dict[str, int]) -> bool:
-    """Equivalent mutants count as not killed."""
-    return counts["built"] > 0 and 100 * counts["killed"] >= TARGET_PERCENT * counts["built"]
-
-
-def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int]) -> None:
-    shard = "{}/{}".format(*options.shard) if options.shard[1] > 1 else ""
-    settings = {"SEED": options.seed, "COUNT": options.count, "SHARD": shard,
-                "FILES": options.files and f"'{' '.join(options.files)}'"}
-    command = " ".join(["make mutants-generated",
-                        *(f"{name}={value}" for name, value in settings.items()
-                          if value or name == "SEED")])
-    variant = shard.replace("/", "-of-")
-    percent = round(100 * counts["killed"] / max(counts["built"], 1), 1)
-    results.write("generated", rows, variant=variant, seed=options.seed, command=command,
-                  figures={**counts, "killed_percent": percent},
-                  path=options.results / f"generated{variant and '-'}{variant}.json")
-    for row in rows:
-        print(f"{'SURVIVED' if row.status == 'failed' else 'equivalent'} {row.id}\n{row.detail}")
-    print(", ".join(f"{count} {name}" for name, count in counts.items()))
-    print(f"{percent}% of those that build were killed; the target is {TARGET_PERCENT}%")
 
 
 def run(options: argparse.Namespace) -> bool:
