@@ -1,6 +1,7 @@
 /* What can be settled or refused only once the file and all the flags are in. */
 #include "policy/presets.h"
 #include "policy/quote.h"
+#include "policy/secret_plan.h"
 #include "policy/setting.h"
 
 #define REFUSE(rules, origin, why, ...) \
@@ -211,5 +212,5 @@ err_t policy_finish(struct policy *policy, preset_source_fn source, struct why *
 	TRY(check_shadows(rules, why));
 	for (size_t i = 0; i < policy->presets.count; i++)
 		TRY(add_preset(rules, policy->presets.items[i], source, why));
-	return ERR_NONE;
+	return secret_plan_check(policy, why);
 }

@@ -1,5 +1,7 @@
 #include "base/text.h"
 #include "policy/presets.h"
+#include "policy/request_rule.h"
+#include "policy/secret_binding.h"
 #include "policy/setting.h"
 
 #define FIELD_OF(type, member) .offset = offsetof(type, member), .size = sizeof((type *)0)->member
@@ -91,9 +93,11 @@ static const struct setting settings[] = {
 
 	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
 	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
-	  "secrets", "bind", &setting_strings, FIELD(policy.secrets) },
+	  "secrets", "bind", &setting_strings, FIELD(policy.secrets),
+	  .check = secret_binding_check },
 	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
-	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect) },
+	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect),
+	  .check = secret_inspect_check },
 	{ { "ca", "FILE", FLAGS_SECRETS, "Trust these roots too, in the doors and in the job" },
 	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files) },
 	{ { "placeholders-in-bodies", NULL, FLAGS_SECRETS,
@@ -103,9 +107,11 @@ static const struct setting settings[] = {
 
 	{ { "allow-request", "RULE", FLAGS_SECRETS,
 	    "Allow only such requests to a host: 'GET HOST/PATH/*'" },
-	  "requests", "allow", &setting_strings, FIELD(policy.allow_requests) },
+	  "requests", "allow", &setting_strings, FIELD(policy.allow_requests),
+	  .check = request_rule_check },
 	{ { "deny-request", "RULE", FLAGS_SECRETS, "Refuse such requests" },
-	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests) },
+	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests),
+	  .check = request_rule_check },
 
 	{ { "wall", "none|net", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
 	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },

@@ -1,0 +1,39 @@
+/* One connection as its requests see it: where it leads, and the events that it writes. */
+#pragma once
+
+#include "doors/inspector.h"
+#include "doors/secrets/vault.h"
+
+struct line {
+	const struct vault *vault;
+	struct destination destination;
+	uint64_t conn;
+	struct inspect_sink sink;
+	bool is_plain; /* no TLS, so no secret may go */
+	uint64_t uses_sent, uses_written;
+	/* Set by a relay: that end's stream stops short, and must not be closed as if complete. */
+	bool cut_job, cut_server;
+};
+
+struct model_call {
+	const char *path;
+	unsigned status; /* 0 if no response came */
+	uint64_t bytes_up, bytes_down;
+	bool complete;
+};
+
+void line_record_use(struct line *line, const char *name);
+void line_record_leak(struct line *line, const struct match *match, const char *where);
+void line_record_redaction(struct line *line, const struct match *match);
+void line_record_denial(struct line *line, const char *rule, const char *reason);
+void line_record_error(struct line *line, const char *error);
+void line_record_model_call(struct line *line, const struct model_call *call);
+
+/* One HTTP version, relayed between the two ends' clear text. Its steps are the inspector's. */
+struct relay_type {
+	void *(*open)(struct line *line, struct inspect_ends *clear); /* NULL if memory ran out */
+	enum inspect_next (*step)(void *relay);
+	void (*close)(void *relay);
+};
+
+extern const struct relay_type relay_http1, relay_http2;

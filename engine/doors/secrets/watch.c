@@ -1,0 +1,150 @@
+#include "doors/secrets/watch.h"
+
+#include "base/text.h"
+#include "doors/secrets/websocket.h"
+
+/* What follows a request to upgrade is read as the client would send it once that is granted. */
+enum content { CONTENT_HTTP, CONTENT_WEBSOCKET, CONTENT_UNKNOWN };
+
+struct watch {
+	struct line line;
+	struct http_reader *reader;
+	struct exchange exchange;
+	enum content content;
+	bool after_upgrade; /* and no byte has come since */
+	struct websocket socket;
+	struct buf frames; /* the start of one that is not yet whole */
+	struct buf fields, dropped;
+};
+
+struct watch *watch_new(const struct line *line)
+{
+	struct watch *w = calloc(1, sizeof *w);
+
+	if (!w)
+		return NULL;
+	w->line = *line;
+	w->line.is_plain = true;
+	w->exchange.line = &w->line;
+	w->reader = http_reader_new(HTTP_REQUESTS);
+	if (w->reader)
+		return w;
+	free(w);
+	return NULL;
+}
+
+void watch_free(struct watch *w)
+{
+	if (!w)
+		return;
+	exchange_finish(&w->exchange);
+	http_reader_free(w->reader);
+	websocket_fini(&w->socket);
+	buf_fini(&w->frames);
+	buf_fini(&w->fields);
+	buf_fini(&w->dropped);
+	free(w);
+}
+
+static MUST_USE err_t check_piece(struct watch *w, const struct http_piece *piece)
+{
+	AUTO_BUF struct buf target = { 0 };
+	const struct http_head *head = piece->head;
+	const struct cursor nothing = cursor_of_text("");
+
+	buf_truncate(&w->fields, 0);
+	if (piece->kind == HTTP_BODY)
+		return exchange_body(&w->exchange, UP, piece->body, false, &w->dropped);
+	if (piece->kind == HTTP_END) {
+		w->after_upgrade = head->upgrade;
+		headers_add_fields(&w->fields, piece->trailers, piece->trailer_count);
+		TRY(buf_status(&w->fields));
+		TRY(exchange_body(&w->exchange, UP, nothing, true, &w->dropped));
+		return exchange_trailers(&w->exchange, UP, buf_view(&w->fields), &w->dropped);
+	}
+	headers_add_fields(&w->fields, head->fields, head->field_count);
+	TRY(buf_status(&w->fields));
+	exchange_finish(&w->exchange);
+
+	const struct request request = { head->method, head->target, nothing,
+					 buf_view(&w->fields) };
+
+	return exchange_request(&w->exchange, &request, &target, &w->dropped);
+}
+
+static MUST_USE err_t choose_content(struct watch *w, struct cursor next)
+{
+	const struct destination any_port = { .host = w->line.destination.host };
+
+	w->after_upgrade = false;
+	/* No frame starts with a letter. "PRI" opens HTTP/2. */
+	if (ascii_is_letter(next.at[0]) && !cursor_eat(&next, "PRI "))
+		return ERR_NONE;
+	w->content = w->exchange.asks_websocket ? CONTENT_WEBSOCKET : CONTENT_UNKNOWN;
+	if (w->content == CONTENT_UNKNOWN && secret_plan_has_rules(&w->line.vault->plan, &any_port))
+		return exchange_deny(&w->exchange, 403, "method", "a tunnel cannot be inspected");
+	return ERR_NONE;
+}
+
+static MUST_USE err_t check_requests(struct watch *w, struct cursor *bytes)
+{
+	struct http_piece piece;
+
+	for (;;) {
+		if (w->after_upgrade && bytes->left > 0)
+			TRY(choose_content(w, *bytes));
+		if (w->content != CONTENT_HTTP || w->after_upgrade)
+			return ERR_NONE;
+
+		const err_t err = http_read(w->reader, bytes, &piece);
+
+		if (err == ERR_SYNTAX || err == ERR_LIMIT)
+			return exchange_deny(&w->exchange, 400, "framing",
+					     http_reader_problem(w->reader));
+		if (err != ERR_NONE)
+			return err == ERR_SHORT ? ERR_NONE : err;
+		TRY(check_piece(w, &piece));
+	}
+}
+
+static MUST_USE err_t check_frames(struct watch *w, struct cursor bytes)
+{
+	buf_add_cursor(&w->frames, bytes);
+	TRY(buf_status(&w->frames));
+
+	struct cursor in = buf_view(&w->frames);
+
+	/* A compressed message cannot be read, and is no reason to stop a socket that has no
+	 * secret. */
+	w->socket.passes_extensions = true;
+	TRY(websocket_pass(&w->socket, &w->exchange, UP, &in, &w->dropped));
+	buf_consume(&w->frames, w->frames.len - in.left);
+	return ERR_NONE;
+}
+
+static MUST_USE err_t check(struct watch *w, struct cursor bytes)
+{
+	const struct redactor *body = &w->exchange.bodies[UP].redactor;
+	struct match match;
+
+	buf_truncate(&w->dropped, 0);
+	TRY(check_requests(w, &bytes));
+	if (w->content == CONTENT_WEBSOCKET)
+		TRY(check_frames(w, bytes));
+	if (w->content == CONTENT_UNKNOWN)
+		TRY(exchange_body(&w->exchange, UP, bytes, false, &w->dropped));
+	/* Nothing is held back here, so a match cannot wait on a longer one that may yet form. */
+	if (body->held.len > 0 &&
+	    matcher_find(body->matcher, buf_view(&body->held), true, &match) == FOUND_MATCH)
+		return exchange_block(&w->exchange, &match, "body");
+	return ERR_NONE;
+}
+
+err_t watch_show(struct watch *w, struct cursor bytes, struct why *why)
+{
+	const err_t err = check(w, bytes);
+
+	if (err == ERR_MEMORY)
+		return FAIL_MEMORY(why);
+	return err == ERR_NONE ? err : FAIL(why, err, "%s", w->exchange.refusal.text);
+}
