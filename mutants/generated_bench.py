@@ -13,7 +13,7 @@ from mutants.planted_scratch import Scratch
 from tools import process
 
 WALL_LIMIT_SECONDS = 300
-MOST_CPU_SECONDS = 16
+CPU_SECONDS_TRIED = (1, 4, 16)
 MEMORY_LIMIT_MIB = 1024
 FIRST_TRIES = (1, 4)
 SANITIZED_TRIES = 6
@@ -54,19 +54,21 @@ class Bench:
 
     def check_unmodified(self, tests: FileSet, file: str) -> None:
         """The tests must pass on `file` as it is. A mutant gets twice the time that they need."""
+        source = (self.root / file).read_text()
         for sanitized in (False, True):
             with tempfile.TemporaryDirectory(dir=self.root) as folder:
-                program = self._build(Path(folder), (self.root / file).read_text(), tests, sanitized)
-                if not program:
+                if not (program := self._build(Path(folder), source, tests, sanitized)):
                     raise BadSetup(f"{file} does not build even unmodified")
-                seconds = 1
-                while (finished := self._run(program, tests.patterns(), seconds, sanitized)).code \
-                        or FAILED_TEST.search(finished.output) or finished.code is None:
-                    if (seconds := 2 * seconds) > MOST_CPU_SECONDS:
-                        raise BadSetup(f"the unmodified tests fail:\n{finished.tail()}")
+                self.cpu_seconds[tests, sanitized] = 2 * self._needs(program, tests, sanitized)
+
+    def _needs(self, program: Path, tests: FileSet, sanitized: bool) -> int:
+        for seconds in CPU_SECONDS_TRIED:
+            finished = self._run(program, tests.patterns(), seconds, sanitized)
+            if finished.code == 0 and not FAILED_TEST.search(finished.output):
                 if not re.search(r"Passing: [1-9]", finished.output):
                     raise BadSetup(f"no test in {tests.program} matches {tests.suites}")
-                self.cpu_seconds[tests, sanitized] = 2 * seconds
+                return seconds
+        raise BadSetup(f"the unmodified tests fail:\n{finished.tail()}")
 
     def judge(self, mutant: Mutant, tests: FileSet, likely: list[str]) -> Verdict:
         """`likely` are the tests that killed its neighbours, nearest first."""

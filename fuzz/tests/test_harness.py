@@ -15,11 +15,11 @@ FAULTY_TARGET = '''
 
 void fuzz_one(struct cursor input)
 {
-	REQUIRE(!cursor_is(input, "property"));
-	if (cursor_is(input, "overrun") && input.at[input.left])
-		abort();
-	for (int i = 0; cursor_is(input, "leak") && i < 9; i++)
-		REQUIRE(malloc(9));
+    REQUIRE(!cursor_is(input, "property"));
+    if (cursor_is(input, "overrun") && input.at[input.left])
+        abort();
+    for (int i = 0; cursor_is(input, "leak") && i < 9; i++)
+        REQUIRE(malloc(9));
 }
 '''
 

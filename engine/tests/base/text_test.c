@@ -2,20 +2,25 @@
 #include "base/text.h"
 #include "tests/base/bytes.h"
 
-#include <ctype.h>
 #include <errno.h>
 
-Test(text, character_tests_agree_with_the_c_locale)
+static int place_in(const char *list, int c)
+{
+	return c && strchr(list, c) ? (int)(strchr(list, c) - list) : -1;
+}
+
+Test(text, each_byte_is_in_its_ascii_classes_and_no_others)
 {
 	for (int c = 0; c <= UINT8_MAX; c++) {
-		const char digit[] = { (char)c, '\0' };
+		const int upper = place_in("ABCDEFGHIJKLMNOPQRSTUVWXYZ", c);
+		const int lower = upper >= 0 ? 'a' + upper : c;
 		const uint8_t byte = (uint8_t)c;
 
-		cr_assert(ascii_is_digit(byte) == !!isdigit(c) &&
-				  ascii_is_letter(byte) == !!isalpha(c) &&
-				  ascii_lower(byte) == tolower(c) &&
-				  ascii_hex_value(byte) ==
-					  (isxdigit(c) ? strtol(digit, NULL, 16) : -1),
+		cr_assert(ascii_is_digit(byte) == (place_in("0123456789", c) >= 0) &&
+				  ascii_is_letter(byte) ==
+					  (place_in("abcdefghijklmnopqrstuvwxyz", lower) >= 0) &&
+				  ascii_lower(byte) == lower &&
+				  ascii_hex_value(byte) == place_in("0123456789abcdef", lower),
 			  "byte %d", c);
 	}
 }
