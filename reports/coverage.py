@@ -87,6 +87,12 @@ def gaps(files: Lines) -> str:
     return "".join(report)
 
 
+def unmeasured(files: Lines) -> list[str]:
+    """Sources that no program links, or that hold only tables."""
+    names = (str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("engine/**/*.c")))
+    return [name for name in names if name not in files and not name.startswith("engine/tests/")]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m reports.coverage", description=__doc__)
     parser.add_argument("ids", nargs="*", metavar="ID", help="tests to run; default: all")
@@ -102,6 +108,7 @@ def main() -> int:
     if not ids:
         results.write("coverage", rows, command="make coverage", figures={
             **rows[-1].figures, "tests": results.summary(results.read(verdicts).rows),
+            "files_with_no_measured_line": unmeasured(files) or "none",
             "instrumented_by": process.run(["clang", "--version"], 60).output.partition("\n")[0]})
     for row in rows:
         print("{:16} {line_percent:5}%  {lines_run:6} of {lines}".format(row.id, **row.figures))
