@@ -204,12 +204,22 @@ static bool same_bytes(struct cursor a, struct cursor b)
 	return a.left == b.left && memcmp(a.at, b.at, a.left) == 0;
 }
 
+static bool same_letters(struct cursor a, struct cursor b)
+{
+	bool same = a.left == b.left;
+
+	for (size_t i = 0; same && i < a.left; i++)
+		same = ascii_lower(a.at[i]) == ascii_lower(b.at[i]);
+	return same;
+}
+
 static bool method_matches(const struct request_rule *rule, struct cursor method)
 {
 	struct cursor listed;
 
 	for (struct cursor rest = cursor_of_text(rule->methods); next_part(&rest, ',', &listed);)
-		if (cursor_is(listed, "*") || same_bytes(listed, method))
+		if (cursor_is(listed, "*") ||
+		    (rule->deny ? same_letters : same_bytes)(listed, method))
 			return true;
 	return false;
 }
@@ -221,9 +231,9 @@ static bool is_one_segment(struct cursor segment)
 	       !memmem(segment.at, segment.left, "%5C", 3);
 }
 
-static bool path_matches(struct cursor pattern, struct cursor path)
+static bool path_matches(const struct request_rule *rule, struct cursor path)
 {
-	struct cursor wanted, segment;
+	struct cursor pattern = cursor_of_text(rule->path), wanted, segment;
 
 	while (next_part(&pattern, '/', &wanted)) {
 		const bool any = cursor_is(wanted, "*");
@@ -231,7 +241,7 @@ static bool path_matches(struct cursor pattern, struct cursor path)
 		if (any && !pattern.at)
 			return true;
 		if (!next_part(&path, '/', &segment) ||
-		    !(any ? is_one_segment(segment) : same_bytes(wanted, segment)))
+		    !(any ? rule->deny || is_one_segment(segment) : same_bytes(wanted, segment)))
 			return false;
 	}
 	return !path.at;
@@ -240,14 +250,13 @@ static bool path_matches(struct cursor pattern, struct cursor path)
 bool request_rule_matches(const struct request_rule *rule, struct cursor method, struct cursor path)
 {
 	AUTO_BUF struct buf loose = { 0 };
-	const struct cursor pattern = cursor_of_text(rule->path);
 
 	if (!method_matches(rule, method))
 		return false;
-	if (path_matches(pattern, path))
+	if (path_matches(rule, path))
 		return true;
 	if (!rule->deny)
 		return false;
 	loosen(path, &loose);
-	return buf_status(&loose) != ERR_NONE || path_matches(pattern, buf_view(&loose));
+	return buf_status(&loose) != ERR_NONE || path_matches(rule, buf_view(&loose));
 }

@@ -1,0 +1,39 @@
+#include "doors/secrets/watch.h"
+#include "tests/secrets/rig.h"
+
+#define HEAD " HTTP/1.1\r\nHost: api.test\r\n"
+#define UPGRADE "GET /open" HEAD "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+
+Test(watch, plain_http_is_blocked_at_the_byte_that_completes_a_secret)
+{
+	static const struct {
+		const char *passes, *blocked, *event;
+	} rows[] = {
+		{ "GET /open" HEAD "\r\nPOST /open" HEAD "Content-Length: 2\r\n\r\nhi", "", "" },
+		{ UPGRADE "GET /open" HEAD "\r\n", "", "" },
+		{ "GET /open" HEAD "Authorization: " PLACEHOLDER "\r\n\r", "\n", "secret.leak " },
+		{ "POST /open" HEAD "Transfer-Encoding: chunked\r\n\r\n6\r\nsk-Zq8\r\n14\r\n"
+		  "/Vb+3mN_x7?Lr2Ty~Hd",
+		  "5", "secret.leak " },
+		/* A mask of spaces swaps the case of letters. */
+		{ UPGRADE "\x81\x96    OTHER\r\x14jW\x19xE\x12kD\x17qS\x11pZ", "\x16",
+		  "secret.leak " },
+		{ "GET /closed" HEAD "\r", "\n", "request.deny " },
+		{ "GET /closed/../open" HEAD "\r", "\n", "request.deny " },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
+			.host = "api.test:80", .deny_request = "* api.test/closed" });
+		struct watch *watch = watch_new(&rig->line);
+		struct why why;
+
+		for (const char *at = rows[i].passes; *at; at++)
+			cr_assert_eq(watch_show(watch, cursor_of(at, 1), &why), ERR_NONE, "row %zu",
+				     i);
+		cr_expect_eq(watch_show(watch, cursor_of_text(rows[i].blocked), &why),
+			     *rows[i].blocked ? ERR_REFUSED : ERR_NONE, "row %zu", i);
+		cr_expect_str_eq(buf_text(&rig->types), rows[i].event, "row %zu", i);
+		watch_free(watch);
+	}
+}
