@@ -292,3 +292,14 @@ const char *names_sensitive_kind(const char *path)
 	} while (go_up(&rest));
 	return folded.failed ? "could not be examined" : NULL;
 }
+
+bool names_leads_to_credential(const char *path)
+{
+	struct cursor rest = cursor_of_text(path);
+
+	do {
+		if (is_credential(rest))
+			return true;
+	} while (go_up(&rest));
+	return false;
+}

@@ -12,6 +12,8 @@ bool names_is_within(const char *path, const char *folder);
 bool names_is_in_git(const char *path);
 /* Whether its last name is that of a credential file or folder. This one is quick. */
 bool names_is_credential(const char *path);
+/* The same for any of its names. */
+bool names_leads_to_credential(const char *path);
 /* Whether its last name is usual for a list of public certificate authorities. */
 bool names_is_certificate_bundle(const char *path);
 /* What the path steers, such as "a CI workflow", or NULL. */

@@ -87,33 +87,6 @@ static bool is_untouched(const struct start_file *old, const struct stat *status
 	       old->modified_ns == start_nanoseconds(status->st_mtim);
 }
 
-static err_t has_contents(int dir, const char *name, struct cursor expected, bool *same)
-{
-	AUTO_BUF struct buf block = { 0 };
-	struct stat status;
-	AUTO_FD int fd = tree_open_regular(dir, name, &status);
-	enum { STEP_BYTES = 1 << 16 };
-
-	if (fd < 0) {
-		TRY(tree_read(dir, name, PATH_MAX, &block));
-		*same = block.len == expected.left &&
-			memcmp(buf_text(&block), expected.at, block.len) == 0;
-		return ERR_NONE;
-	}
-	for (uint8_t *room = buf_reserve(&block, STEP_BYTES); room;) {
-		const ssize_t n = read(fd, room, STEP_BYTES);
-		struct cursor part;
-
-		if (n < 0)
-			return ERR_SYS;
-		*same = cursor_take(&expected, (size_t)n, &part) == ERR_NONE &&
-			memcmp(room, part.at, part.left) == 0 && (n > 0 || expected.left == 0);
-		if (n == 0 || !*same)
-			return ERR_NONE;
-	}
-	return ERR_MEMORY;
-}
-
 static const char *obstacle(const struct walk *walk, const struct start_file *old,
 			    const struct stat *status)
 {
@@ -140,7 +113,7 @@ static err_t scan_file(struct walk *walk, int dir, const char *name, const struc
 	    old->size == (uint64_t)status->st_size) {
 		same = is_untouched(old, status);
 		if (!same)
-			TRY(has_contents(dir, name, start_contents(walk->start, old), &same));
+			TRY(tree_compare(dir, name, start_contents(walk->start, old), &same));
 	}
 	if (old)
 		old->seen = true;

@@ -8,7 +8,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-enum { COPY_STEP_BYTES = 1 << 30 };
+enum { COPY_STEP_BYTES = 1 << 30, COMPARE_STEP_BYTES = 1 << 16 };
 
 int tree_open_folder(int dir, const char *name)
 {
@@ -125,6 +125,32 @@ err_t tree_read(int dir, const char *name, size_t max_bytes, struct buf *out)
 		return ERR_SYS;
 	buf_add(out, target, (size_t)len);
 	return buf_status(out);
+}
+
+err_t tree_compare(int dir, const char *name, struct cursor expected, bool *same)
+{
+	AUTO_BUF struct buf block = { 0 };
+	struct stat status;
+	AUTO_FD int fd = tree_open_regular(dir, name, &status);
+
+	if (fd < 0) {
+		TRY(tree_read(dir, name, PATH_MAX, &block));
+		*same = block.len == expected.left &&
+			memcmp(buf_text(&block), expected.at, block.len) == 0;
+		return ERR_NONE;
+	}
+	for (uint8_t *room = buf_reserve(&block, COMPARE_STEP_BYTES); room;) {
+		const ssize_t n = read(fd, room, COMPARE_STEP_BYTES);
+		struct cursor part;
+
+		if (n < 0)
+			return ERR_SYS;
+		*same = cursor_take(&expected, (size_t)n, &part) == ERR_NONE &&
+			memcmp(room, part.at, part.left) == 0 && (n > 0 || expected.left == 0);
+		if (n == 0 || !*same)
+			return ERR_NONE;
+	}
+	return ERR_MEMORY;
 }
 
 static err_t write_new(int dir, const char *name, struct cursor bytes, bool lasting)

@@ -30,6 +30,7 @@ bool tree_has(int dir, const char *name);
 
 /* A regular file's bytes or a link's target. */
 MUST_USE err_t tree_read(int dir, const char *name, size_t max_bytes, struct buf *out);
+MUST_USE err_t tree_compare(int dir, const char *name, struct cursor expected, bool *same);
 MUST_USE err_t tree_write(int dir, const char *name, struct cursor bytes);
 /* Replaces a file in one step. With `lasting`, it also survives a power cut. */
 MUST_USE err_t tree_replace(int dir, const char *name, struct cursor bytes, bool lasting);

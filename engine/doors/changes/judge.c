@@ -1,0 +1,207 @@
+#include "base/text.h"
+#include "doors/changes/names.h"
+#include "doors/changes/plan.h"
+#include "doors/changes/repository.h"
+#include "doors/changes/saved.h"
+#include "doors/changes/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+static err_t add_if_inside(const struct plan *plan, const char *real, struct strings *list)
+{
+	const char *inside = real ? path_within(real, plan->start.workspace) : NULL;
+
+	if (!real)
+		return ERR_MEMORY;
+	return inside ? strings_add(list, inside) : ERR_NONE;
+}
+
+static err_t add_link_target(struct plan *plan, const char *folder, const char *link)
+{
+	AUTO_FREE char *target = repository_resolve(folder, link);
+
+	return add_if_inside(plan, target, &plan->steering);
+}
+
+static err_t add_linked_hooks(struct plan *plan, const char *hooks_folder)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	AUTO_FD int dir = tree_open_folder(AT_FDCWD, hooks_folder);
+	struct folder_entry entry;
+
+	if (dir < 0)
+		return ERR_NONE;
+	TRY(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
+		if (entry.type == DT_LNK)
+			TRY(add_link_target(plan, hooks_folder, entry.name));
+	return ERR_NONE;
+}
+
+static err_t guard_repository(struct plan *plan, const struct repository *repository)
+{
+	if (!repository->top)
+		return ERR_NONE;
+	TRY(add_if_inside(plan, repository->git_folder, &plan->git_folders));
+	TRY(add_if_inside(plan, repository->common_folder, &plan->git_folders));
+	TRY(add_if_inside(plan, repository->hooks_folder, &plan->hooks_folders));
+	for (size_t i = 0; i < repository->included.count; i++)
+		TRY(add_if_inside(plan, repository->included.items[i], &plan->steering));
+	return add_linked_hooks(plan, repository->hooks_folder);
+}
+
+/* `path` ends in a slash. */
+static err_t read_folder(struct plan *plan, const char *path)
+{
+	AUTO_REPOSITORY struct repository inner = { 0 };
+	AUTO_BUF struct buf real = { 0 };
+	const char *name;
+	AUTO_FD int dir = tree_open_parent(plan->checkout_fd, path, false, &name);
+
+	if (dir < 0 || names_is_in_git(path))
+		return ERR_NONE;
+	buf_addf(&real, "%s/%.*s", plan->start.workspace, (int)strlen(path) - 1, path);
+	TRY(buf_status(&real));
+	TRY(repository_locate(buf_text(&real), &inner));
+	if (inner.top)
+		TRY(repository_read(&inner, &plan->rules, plan->why));
+	TRY(guard_repository(plan, &inner));
+	return repository_read_ignore_file(dir, buf_text(&real), &plan->rules, plan->why);
+}
+
+/* The paths are sorted, so a folder is new exactly when the path before did not lie in it. */
+static err_t read_folders(struct plan *plan)
+{
+	char folder[PATCH_MAX_PATH_BYTES + 1];
+
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		const char *path = plan->patch.files[i].path;
+		const char *before = i ? plan->patch.files[i - 1].path : "";
+
+		for (const char *slash = path; (slash = strchr(slash, '/'));) {
+			const size_t len = (size_t)(++slash - path);
+
+			if (strncmp(path, before, len) == 0)
+				continue;
+			TRY(cursor_to_text(cursor_of(path, len), sizeof folder, folder));
+			TRY(read_folder(plan, folder));
+		}
+	}
+	return ERR_NONE;
+}
+
+err_t judge_read_checkout(struct plan *plan)
+{
+	AUTO_REPOSITORY struct repository outer = { 0 };
+	const struct start *start = &plan->start;
+
+	TRY(repository_around(start->workspace, &plan->rules, plan->why, &outer));
+	TRY(guard_repository(plan, &outer));
+	TRY(add_if_inside(plan, start->policy_file, &plan->steering));
+	/* CLAUDE.md is often a link to another file, which then steers in its place. */
+	for (size_t i = 0; i < start->count; i++)
+		if (start->files[i].mode == PATCH_MODE_LINK &&
+		    names_sensitive_kind(start->files[i].path))
+			TRY(add_link_target(plan, start->workspace, start->files[i].path));
+	TRY(repository_read_ignore_file(plan->checkout_fd, start->workspace, &plan->rules,
+					plan->why));
+	return read_folders(plan);
+}
+
+/* Where a listed folder is the checkout itself, it covers the files at the top. */
+static bool is_listed(const struct strings *list, const char *path)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (*list->items[i] ? names_is_within(path, list->items[i]) : !strchr(path, '/'))
+			return true;
+	return false;
+}
+
+const char *judge_forbidden(const struct plan *plan, const char *path)
+{
+	if (names_is_in_git(path) || is_listed(&plan->git_folders, path))
+		return "in a git folder";
+	return is_listed(&plan->hooks_folders, path) ? "in the hooks folder" : NULL;
+}
+
+static bool has_policy_table(struct cursor text)
+{
+	for (bool more = true; more;) {
+		struct cursor line = text;
+
+		more = cursor_until(&text, '\n', &line) == ERR_NONE;
+		line = cursor_trim(line);
+		if (cursor_eat(&line, "["))
+			line = cursor_trim(line);
+		(void)(cursor_eat(&line, "\"") || cursor_eat(&line, "'"));
+		if (cursor_eat(&line, "policy") && line.left > 0 && strchr("]\"'.= \t", line.at[0]))
+			return true;
+	}
+	return false;
+}
+
+static const char *sensitive_kind(const struct plan *plan, const struct step *step)
+{
+	const char *path = step->file->path, *dot = strrchr(path, '.');
+	const char *kind = names_sensitive_kind(path);
+	char target[PATH_MAX];
+
+	if (kind)
+		return kind;
+	if (is_listed(&plan->steering, path))
+		return "used as a hook, a setting or a policy here";
+	if (dot && cursor_is_folded(cursor_of_text(dot), ".toml") &&
+	    (has_policy_table(step->old) || has_policy_table(step->new)))
+		return "a Postern policy";
+	if (step->file->new_mode == PATCH_MODE_LINK &&
+	    cursor_to_text(step->new, sizeof target, target) == ERR_NONE &&
+	    names_leads_to_credential(target))
+		return "a link to a credential file";
+	return NULL;
+}
+
+void judge_sensitive(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+		const char *kind = sensitive_kind(plan, step);
+
+		if (kind)
+			step_find(step, FINDING_SENSITIVE, kind);
+		step->skipped = kind && plan->choice == SENSITIVE_SKIP;
+	}
+}
+
+static bool is_ignored(const struct plan *plan, char *real)
+{
+	char *slash = real + strlen(plan->start.workspace);
+
+	while ((slash = strchr(slash + 1, '/'))) {
+		*slash = '\0';
+		if (ignore_covers(&plan->rules, real, true))
+			return true;
+		*slash = '/';
+	}
+	return ignore_covers(&plan->rules, real, false);
+}
+
+err_t judge_ignored(struct plan *plan)
+{
+	/* The apply that was cut short passed this, and may have changed the rules since. */
+	if (tree_has(plan->run_fd, SAVED_APPLYING))
+		return ERR_NONE;
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+		const struct start_file *old = start_find(&plan->start, step->file->path);
+		AUTO_BUF struct buf real = { 0 };
+
+		if (step->in_place || step->skipped || (old && old->tracked))
+			continue;
+		buf_addf(&real, "%s/%s", plan->start.workspace, step->file->path);
+		TRY(buf_status(&real));
+		if (is_ignored(plan, (char *)real.store))
+			step_find(step, FINDING_REFUSED, "ignored by the checkout");
+	}
+	return ERR_NONE;
+}

@@ -1,0 +1,78 @@
+/* What the stages of apply_changes() share: a step for each file of the patch. */
+#pragma once
+
+#include "base/strings.h"
+#include "doors/changes/apply.h"
+#include "doors/changes/changes.h"
+#include "doors/changes/start.h"
+#include "wire/patch.h"
+
+/* In rising order: a step keeps the gravest. */
+enum finding { FINDING_NONE, FINDING_SENSITIVE, FINDING_CONFLICT, FINDING_REFUSED };
+
+struct step {
+	const struct patch_file *file;
+	enum finding finding;
+	const char *reason;
+	bool skipped;
+	bool built;
+	bool in_place; /* the checkout already has the result */
+	struct cursor old, new;
+	size_t staged_at; /* the length of the part of its path where its temporary file is */
+};
+
+struct plan {
+	int run_fd, checkout_fd;
+	enum sensitive_choice choice;
+	struct why *why;
+	struct changes changes;
+	struct start start;
+	struct mapping text, built;
+	struct patch patch;
+	struct step *steps;        /* one for each of patch.files */
+	struct ignore_rules rules; /* the checkout's, now */
+	/* Paths from the checkout. */
+	struct strings git_folders, hooks_folders;
+	struct strings steering; /* sensitive in this checkout, whatever their names */
+	size_t written;
+};
+
+static inline void step_find(struct step *step, enum finding finding, const char *reason)
+{
+	if (finding > step->finding) {
+		step->finding = finding;
+		step->reason = reason;
+	}
+}
+
+/* The step that will decide what is at `path`, or NULL. */
+static inline const struct step *plan_step_at(const struct plan *plan, const char *path)
+{
+	const struct patch_file *file = patch_find(&plan->patch, path);
+	const struct step *step = file ? &plan->steps[file - plan->patch.files] : NULL;
+
+	return step && !step->skipped ? step : NULL;
+}
+
+/* judge.c */
+MUST_USE err_t judge_read_checkout(struct plan *plan);
+/* Why nothing may be written at `path`, or NULL. */
+const char *judge_forbidden(const struct plan *plan, const char *path);
+void judge_sensitive(struct plan *plan);
+MUST_USE err_t judge_ignored(struct plan *plan);
+
+/* links.c */
+void links_judge(struct plan *plan);
+
+/* build.c: git applies the patch in a scratch repository, and must agree with our reading of it. */
+MUST_USE err_t build_result(struct plan *plan);
+
+/* checkout.c */
+MUST_USE err_t checkout_compare(struct plan *plan);
+/* Whether `name` in `dir` is a file or link of this git mode, with these contents. */
+bool checkout_holds(int dir, const char *name, uint32_t mode, struct cursor contents);
+
+/* write.c */
+MUST_USE err_t write_clear_leftovers(struct plan *plan);
+/* ERR_REFUSED if the user changed a file at the last moment. */
+MUST_USE err_t write_result(struct plan *plan);
