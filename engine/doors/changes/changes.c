@@ -181,18 +181,32 @@ void changes_fields(const struct changes *changes, struct buf *fields)
 	fields_number(fields, "omitted", changes->omitted);
 }
 
-void changes_say_omitted(const struct changes *changes, const char *run_name)
+static err_t list_omitted(const struct changes *changes, const char *run_name, struct strings *out)
 {
 	if (changes->omitted == 0)
-		return;
-	say("not in the patch, but kept in runs/%s/" START_TREE " of the state folder:", run_name);
+		return ERR_NONE;
+	TRY(strings_addf(
+		out, "not in the patch, but kept in runs/%s/" START_TREE " of the state folder:",
+		run_name));
 	for (size_t i = 0; i < changes->notes.count; i++)
-		say("  %s", changes->notes.items[i]);
-	if (changes->omitted > changes->notes.count)
-		say("  and %" PRIu64 " more", changes->omitted - changes->notes.count);
+		TRY(strings_addf(out, "  %s", changes->notes.items[i]));
+	return changes->omitted > changes->notes.count
+		       ? strings_addf(out, "  and %" PRIu64 " more",
+				      changes->omitted - changes->notes.count)
+		       : ERR_NONE;
 }
 
-void changes_say(const struct changes *changes, const char *run_name)
+void changes_say_omitted(const struct changes *changes, const char *run_name)
+{
+	AUTO_STRINGS struct strings lines = { 0 };
+
+	if (list_omitted(changes, run_name, &lines) != ERR_NONE)
+		say("some of the box's files are not in the patch");
+	for (size_t i = 0; i < lines.count; i++)
+		say("%s", lines.items[i]);
+}
+
+err_t changes_lines(const struct changes *changes, const char *run_name, struct strings *out)
 {
 	AUTO_BUF struct buf line = { 0 };
 
@@ -205,8 +219,11 @@ void changes_say(const struct changes *changes, const char *run_name)
 	if (changes->ignored > 0)
 		buf_addf(&line, "; %" PRIu64 " ignored file%s left out", changes->ignored,
 			 changes->ignored == 1 ? "" : "s");
-	say("%s", buf_text(&line));
-	changes_say_omitted(changes, run_name);
-	if (changes->files > 0)
-		say("next: postern diff %s, then postern apply %s", run_name, run_name);
+	TRY(buf_status(&line));
+	TRY(strings_add(out, buf_text(&line)));
+	TRY(list_omitted(changes, run_name, out));
+	return changes->files > 0
+		       ? strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,
+				      run_name)
+		       : ERR_NONE;
 }

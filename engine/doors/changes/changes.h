@@ -37,7 +37,8 @@ bool changes_are_unapplied(int run_fd);
 
 /* The fields of the event "file.patch". */
 void changes_fields(const struct changes *changes, struct buf *fields);
-/* Tells the user the summary and the next commands. */
-void changes_say(const struct changes *changes, const char *run_name);
-/* Only the part about what is not in the patch. */
+/* Adds the closing lines of a box: the summary and the next commands. They hold the job's text. */
+MUST_USE err_t changes_lines(const struct changes *changes, const char *run_name,
+			     struct strings *out);
+/* Tells the user only what is not in the patch. */
 void changes_say_omitted(const struct changes *changes, const char *run_name);
