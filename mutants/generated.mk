@@ -1,7 +1,9 @@
+MUTANT_PROGRAMS = $(sort $(shell sed -n 's/^program = "\([^"]*\)".*/\1/p' mutants/generated_sets.toml))
+
 .PHONY: mutants-generated mutants-generated-flags
 mutants-generated: test-packages ## Mutate the parsers and the policy (SEED=, COUNT=, SHARD=i/n, FILES=)
-	@+$(SUBMAKE) unit-programs
-	@+$(SUBMAKE) VARIANT=asan unit-programs
+	@+$(SUBMAKE) $(MUTANT_PROGRAMS:%=build/tests/%)
+	@+$(SUBMAKE) VARIANT=asan $(MUTANT_PROGRAMS:%=build/asan/tests/%)
 	@mkdir -p $(RESULTS)
 	@netns-lab/run --share $(abspath $(RESULTS)) --env CC=$(CC) $(PYTHON) -B -m mutants.generated_run \
 		--results=$(abspath $(RESULTS)) --jobs=$(JOBS) $(SEED:%=--seed=%) $(COUNT:%=--count=%) \
