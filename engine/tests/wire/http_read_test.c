@@ -343,3 +343,22 @@ Test(http_read, skipping_what_must_be_seen_aborts, .signal = SIGABRT)
 {
 	http_reader_skip(http_reader_new(HTTP_REQUESTS), 1);
 }
+
+Test(http_read, the_first_line_is_still_there_after_the_head_has_grown)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_add_text(&text, POST);
+	add_repeated(&text, "Name: value\r\n", 100);
+	buf_add_text(&text, "\r\n");
+	cr_assert(reads_cut_as(HTTP_REQUESTS, buf_text(&text), 0, "<POST / 1.1 none:0></>"));
+}
+
+/* Versions of llhttp differ on this spelling. Either answer is safe, but a lost chunk is not. */
+Test(http_read, chunked_before_a_tab_is_chunked_or_refused)
+{
+	static const char text[] = OK "Transfer-Encoding: chunked\t\r\n\r\n1\r\nx\r\n0\r\n\r\n";
+
+	cr_assert(outcome(HTTP_RESPONSES, BYTES(text), SIZE_MAX) == ERR_SYNTAX ||
+		  reads_cut_as(HTTP_RESPONSES, text, 0, "<200 OK 1.1 chunked:0>x</>"));
+}
