@@ -10,7 +10,7 @@
 
 void audit_fini(struct audit *audit)
 {
-	buf_fini(&audit->partial);
+	buf_fini(&audit->lines.partial);
 }
 
 void audit_add_origin(const char *key_name, const struct digest *first_leaf, struct buf *out)
@@ -42,8 +42,7 @@ static err_t await_checkpoint(struct audit *audit)
 	if (checkpoint_read(&rest, &next) != ERR_NONE)
 		return WRONG(audit, "checkpoint %" PRIu64 " is malformed", number);
 
-	const enum signature_state state =
-		audit->key ? checkpoint_check(&next, audit->key) : SIGNATURE_GOOD;
+	const enum signature_state state = checkpoint_check(&next, audit->key);
 
 	if (state != SIGNATURE_GOOD)
 		return WRONG(audit, "checkpoint %" PRIu64 " %s", number,
@@ -68,12 +67,10 @@ static err_t reach_checkpoint(struct audit *audit)
 			     " are not the ones that were signed",
 			     audit->facts.signed_records + 1, head.size);
 	audit->facts.checkpoints++;
-	if (audit->key) {
-		audit_add_origin(audit->key->name, &audit->first_leaf, &origin);
-		if (!cursor_is(reached.origin, buf_text(&origin)))
-			return WRONG(audit, "checkpoint %" PRIu64 " is of another log",
-				     audit->facts.checkpoints);
-	}
+	audit_add_origin(audit->key->name, &audit->first_leaf, &origin);
+	if (!cursor_is(reached.origin, buf_text(&origin)))
+		return WRONG(audit, "checkpoint %" PRIu64 " is of another log",
+			     audit->facts.checkpoints);
 	audit->signed_head = head;
 	audit->facts.signed_records = head.size;
 	return await_checkpoint(audit);
@@ -134,8 +131,9 @@ static err_t check_place(struct audit *audit, const struct line_head *head, uint
 	return ERR_NONE;
 }
 
-static err_t take_line(struct audit *audit, struct cursor line)
+static err_t take_line(struct cursor line, void *context)
 {
+	struct audit *audit = context;
 	const struct digest leaf = merkle_leaf(line);
 	const uint64_t number = audit->tree.size + 1;
 	struct line_head head;
@@ -155,40 +153,24 @@ static err_t take_line(struct audit *audit, struct cursor line)
 	return number == audit->awaited_size ? reach_checkpoint(audit) : ERR_NONE;
 }
 
-static err_t hold(struct audit *audit, struct cursor part)
-{
-	enum { SHORT_LINE_BYTES = 65536 };
-	struct buf *partial = &audit->partial;
-
-	if (part.left > LINE_MAX_BYTES - partial->len)
-		return WRONG(audit, "record %" PRIu64 " is longer than %d bytes",
-			     audit->tree.size + 1, LINE_MAX_BYTES);
-	/* Growing by steps would hold two copies of a long line at once. */
-	if (partial->len + part.left > SHORT_LINE_BYTES)
-		(void)buf_reserve(partial, LINE_MAX_BYTES - partial->len);
-	buf_add_cursor(partial, part);
-	return partial->failed ? FAIL_MEMORY(audit->why) : ERR_NONE;
-}
-
 err_t audit_feed(struct cursor piece, void *context)
 {
 	struct audit *audit = context;
-	struct cursor line;
 
-	while (cursor_until(&piece, '\n', &line) == ERR_NONE) {
-		if (audit->partial.len > 0) {
-			TRY(hold(audit, line));
-			line = buf_view(&audit->partial);
-		}
-		TRY(take_line(audit, line));
-		buf_truncate(&audit->partial, 0);
-	}
-	return hold(audit, piece);
+	audit->lines.take = take_line;
+	audit->lines.context = audit;
+
+	const err_t err = line_feed_add(piece, &audit->lines);
+
+	if (err == ERR_LIMIT)
+		return WRONG(audit, "record %" PRIu64 " is longer than %d bytes",
+			     audit->tree.size + 1, LINE_MAX_BYTES);
+	return err;
 }
 
 err_t audit_finish(struct audit *audit)
 {
-	if (audit->partial.len > 0)
+	if (audit->lines.partial.len > 0)
 		return WRONG(audit, "record %" PRIu64 " is cut off in the middle",
 			     audit->tree.size + 1);
 	return audit->tree.size == 0 ? await_checkpoint(audit) : ERR_NONE;

@@ -19,8 +19,8 @@ struct run_facts {
 
 struct audit {
 	/* Set these, and zero the rest. */
-	const struct public_key *key; /* NULL: signatures are not checked */
-	struct cursor notes;          /* the checkpoints not yet reached */
+	const struct public_key *key;
+	struct cursor notes; /* the checkpoints not yet reached */
 	struct why *why;
 
 	struct run_facts facts;
@@ -29,12 +29,12 @@ struct audit {
 	struct tree_head signed_head; /* of the last checkpoint reached */
 	uint64_t awaited_size;        /* of the next one; 0 if there is none, or before any line */
 	uint64_t bytes, last_line_at;
-	struct buf partial;
+	struct line_feed lines;
 };
 
 void audit_fini(struct audit *audit);
 
-/* A files_piece_fn. */
+/* A files_piece_fn. ERR_REFUSED, with `why`, if something is wrong with the record. */
 MUST_USE err_t audit_feed(struct cursor piece, void *audit);
 /* Afterwards, `awaited_size` is not 0 if signed records are missing at the end. */
 MUST_USE err_t audit_finish(struct audit *audit);

@@ -32,6 +32,11 @@ static const struct {
 	{ "inspect.error", "{@}: {error}" },
 	{ "model.call", "model call to {host}{path}: status {status}, {#bytes_up} up, "
 			"{#bytes_down} down" },
+	{ "file.patch", "saved the patch: {files} files, {added} lines added, {removed} removed" },
+	{ "file.allow", "allowed to {change} {path}[: {reason}]" },
+	{ "file.skip", "left out {path}[: {reason}]" },
+	{ "file.deny", "refused to {change} {path}[: {reason}]" },
+	{ "file.apply", "apply: {result}, {files} files written, {skipped} left out[; {reason}]" },
 	{ "run.end", "" },
 	{ "record.gap", "the record has a gap: {reason}" },
 	{ "run.sealed", "the run was sealed" },

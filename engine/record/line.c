@@ -203,3 +203,32 @@ bool line_find(struct cursor line, const char *key, struct cursor *out)
 	}
 	return false;
 }
+
+static err_t hold(struct buf *partial, struct cursor part)
+{
+	enum { SHORT_LINE_BYTES = 65536 };
+
+	if (part.left > LINE_MAX_BYTES - partial->len)
+		return ERR_LIMIT;
+	/* Growing by steps would keep two copies of a long line at once. */
+	if (partial->len + part.left > SHORT_LINE_BYTES)
+		(void)buf_reserve(partial, LINE_MAX_BYTES - partial->len);
+	buf_add_cursor(partial, part);
+	return buf_status(partial);
+}
+
+err_t line_feed_add(struct cursor piece, void *context)
+{
+	struct line_feed *feed = context;
+	struct cursor line;
+
+	while (cursor_until(&piece, '\n', &line) == ERR_NONE) {
+		if (feed->partial.len > 0) {
+			TRY(hold(&feed->partial, line));
+			line = buf_view(&feed->partial);
+		}
+		TRY(feed->take(line, feed->context));
+		buf_truncate(&feed->partial, 0);
+	}
+	return hold(&feed->partial, piece);
+}

@@ -27,3 +27,13 @@ MUST_USE err_t line_read_head(struct cursor line, struct line_head *out);
 
 /* A value as it is written: a text without its quotes, a list without its brackets. */
 bool line_find(struct cursor line, const char *key, struct cursor *out);
+
+/* Cuts a stream into lines, holding at most one. Set `take` and `context`, and zero the rest. */
+struct line_feed {
+	err_t (*take)(struct cursor line, void *context);
+	void *context;
+	struct buf partial; /* the caller frees it */
+};
+
+/* A files_piece_fn. ERR_LIMIT for a line longer than LINE_MAX_BYTES. */
+MUST_USE err_t line_feed_add(struct cursor piece, void *feed);

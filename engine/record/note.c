@@ -9,7 +9,7 @@ enum { TIME_BYTES = 8, MOST_PAYLOAD_BYTES = NOTE_ID_BYTES + TIME_BYTES + ED25519
 bool note_name_is_valid(struct cursor name)
 {
 	for (size_t i = 0; i < name.left; i++)
-		if (name.at[i] <= ' ' || name.at[i] > '~' || name.at[i] == '+')
+		if (name.at[i] <= ' ' || name.at[i] > '~' || strchr("+\"\\", name.at[i]))
 			return false;
 	return name.left > 0 && name.left < NOTE_NAME_SIZE;
 }
@@ -164,16 +164,23 @@ static bool signature_is_next(struct cursor in)
 	return cursor_eat(&in, NOTE_SIGNATURE_PREFIX);
 }
 
+err_t note_read_number(struct cursor *in, uint64_t *out)
+{
+	struct cursor digits;
+
+	TRY(read_line(in, &digits));
+	if (digits.left > 1 && digits.at[0] == '0')
+		return ERR_SYNTAX;
+	return cursor_decimal(digits, INT64_MAX, out);
+}
+
 static err_t read_text(struct cursor *in, struct checkpoint *checkpoint)
 {
-	struct cursor size, root, extension;
+	struct cursor root, extension;
 
 	checkpoint->text = *in;
 	TRY(read_line(in, &checkpoint->origin));
-	TRY(read_line(in, &size));
-	if (size.left > 1 && size.at[0] == '0')
-		return ERR_SYNTAX;
-	TRY(cursor_decimal(size, INT64_MAX, &checkpoint->head.size));
+	TRY(note_read_number(in, &checkpoint->head.size));
 	TRY(read_line(in, &root));
 	TRY(note_read_base64(root, DIGEST_BYTES, checkpoint->head.root.bytes));
 	while (!cursor_eat(in, "\n"))
@@ -294,4 +301,20 @@ void proof_write(const struct proof *proof, struct buf *out)
 		buf_add_u8(out, '\n');
 	}
 	buf_add_u8(out, '\n');
+}
+
+err_t log_proof_read(struct cursor file, struct log_proof *out)
+{
+	struct log_proof proof;
+
+	if (!cursor_eat(&file, NOTE_PROOF_PREFIX))
+		return ERR_SYNTAX;
+	TRY(note_read_number(&file, &proof.index));
+	TRY(proof_read(&file, &proof.path));
+	proof.note = file;
+	TRY(checkpoint_read(&file, &proof.checkpoint));
+	if (file.left > 0)
+		return ERR_SYNTAX;
+	*out = proof;
+	return ERR_NONE;
 }

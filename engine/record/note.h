@@ -15,7 +15,7 @@ struct public_key {
 	uint8_t bytes[ED25519_KEY_BYTES];
 };
 
-/* Printable ASCII without space or '+'. */
+/* Printable ASCII without space, plus, quote or backslash. */
 bool note_name_is_valid(struct cursor name);
 /* Only the canonical form, of exactly `size` bytes. */
 MUST_USE err_t note_read_base64(struct cursor text, size_t size, uint8_t *out);
@@ -57,3 +57,16 @@ MUST_USE err_t proof_read(struct cursor *in, struct proof *out);
 void proof_write(const struct proof *proof, struct buf *out);
 
 #define NOTE_SIGNATURE_PREFIX "\xe2\x80\x94 "
+#define NOTE_PROOF_PREFIX "c2sp.org/tlog-proof@v1\nindex "
+
+/* A tlog-proof file: one leaf's place in a log. */
+struct log_proof {
+	uint64_t index;
+	struct proof path;
+	struct checkpoint checkpoint;
+	struct cursor note; /* the checkpoint with its signatures */
+};
+
+MUST_USE err_t log_proof_read(struct cursor file, struct log_proof *out);
+/* A line that is a decimal number without leading zeros. */
+MUST_USE err_t note_read_number(struct cursor *in, uint64_t *out);

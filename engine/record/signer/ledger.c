@@ -1,6 +1,7 @@
 #include "record/signer/ledger.h"
 
 #include "record/files.h"
+#include "record/line.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 #define LOG_FILE "runs.log"
 #define CHECKPOINT_FILE "checkpoint"
 
-enum { ENTRY_MAX_BYTES = 512, CHECKPOINT_MAX_BYTES = 1024 };
+enum { CHECKPOINT_MAX_BYTES = 1024 };
 
 void ledger_fini(struct ledger *ledger)
 {
@@ -52,38 +53,25 @@ err_t ledger_append(int fd, struct cursor entry)
 	return err;
 }
 
-struct reading {
-	struct ledger *ledger;
-	struct buf unread;
-};
-
-static err_t hash_lines(struct cursor piece, void *context)
+static err_t add_leaf(struct cursor entry, void *context)
 {
-	struct reading *reading = context;
-	struct cursor line;
+	const struct digest leaf = merkle_leaf(entry);
+	struct ledger *ledger = context;
 
-	buf_add_cursor(&reading->unread, piece);
-	TRY(buf_status(&reading->unread));
-	piece = buf_view(&reading->unread);
-	while (cursor_until(&piece, '\n', &line) == ERR_NONE) {
-		const struct digest leaf = merkle_leaf(line);
-
-		buf_add(&reading->ledger->leaves, &leaf, sizeof leaf);
-	}
-	buf_consume(&reading->unread, reading->unread.len - piece.left);
-	return piece.left > ENTRY_MAX_BYTES ? ERR_LIMIT : buf_status(&reading->ledger->leaves);
+	buf_add(&ledger->leaves, &leaf, sizeof leaf);
+	return buf_status(&ledger->leaves);
 }
 
 static err_t read_leaves(int fd, struct ledger *ledger)
 {
-	struct reading reading = { .ledger = ledger };
+	struct line_feed lines = { .take = add_leaf, .context = ledger };
 	off_t end;
 
 	TRY(files_whole_lines(fd, &end));
 
-	const err_t err = files_stream(fd, 0, end, hash_lines, &reading);
+	const err_t err = files_stream(fd, 0, end, line_feed_add, &lines);
 
-	buf_fini(&reading.unread);
+	buf_fini(&lines.partial);
 	return err;
 }
 
@@ -119,8 +107,7 @@ static err_t enter(int fd, struct cursor entry, struct ledger *ledger, uint64_t 
 	for (*index = 0; *index < size_of(ledger); ++*index)
 		if (digest_equal(&leaves_of(ledger)[*index], &leaf))
 			return ERR_NONE;
-	buf_add(&ledger->leaves, &leaf, sizeof leaf);
-	TRY(buf_status(&ledger->leaves));
+	TRY(add_leaf(entry, ledger));
 	return write_entry(fd, entry);
 }
 
@@ -149,7 +136,7 @@ err_t ledger_prove(const struct store *store, struct cursor entry, struct why *w
 		return FAIL_SYS(why, "cannot add to %s/" LOG_FILE, store->path);
 	fd_drop(&fd);
 	merkle_prove_inclusion(leaves_of(ledger), size_of(ledger), index, &proof);
-	buf_addf(out, "c2sp.org/tlog-proof@v1\nindex %" PRIu64 "\n", index);
+	buf_addf(out, NOTE_PROOF_PREFIX "%" PRIu64 "\n", index);
 	proof_write(&proof, out);
 	buf_add_cursor(out, buf_view(&note));
 	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;

@@ -1,0 +1,136 @@
+#include "base/say.h"
+#include "cli/command.h"
+#include "job/state.h"
+#include "record/draft.h"
+#include "record/fetch.h"
+#include "record/page/page.h"
+
+#include <sys/stat.h>
+
+struct report {
+	struct run_folder run;
+	struct fetched record;
+	int archive;
+	bool has_trust, is_checked;
+	struct trust trust;
+	struct findings findings;
+};
+
+static err_t read_bundle(struct report *report, const char *path, struct why *why)
+{
+	TRY(bundle_open(path, why, &report->archive));
+	report->is_checked = report->has_trust;
+	if (report->has_trust)
+		verify_archive(report->archive, &report->trust, &report->record.bundle,
+			       &report->findings);
+	else if (bundle_index(report->archive, why, &report->record.bundle) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "%s is not a bundle: %s", path, why->text);
+	return ERR_NONE;
+}
+
+/* A report must not seal the run, so it is checked as far as it is signed. */
+static err_t read_run(struct report *report, const char *name, struct why *why)
+{
+	struct fetched *record = &report->record;
+	const struct run_facts *facts = &report->findings.facts;
+	char state[PATH_MAX];
+
+	TRY(state_folder(why, state));
+	TRY(run_folder_open(name, why, &report->run));
+
+	const struct record_place place = { state, report->run.name, report->run.fd };
+	const struct trust *trust = report->has_trust ? &report->trust : &record->trust;
+
+	TRY(fetch_record(&place, PURPOSE_READ, why, record));
+	TRY(fetch_patch(&place, why, record));
+	report->is_checked = true;
+	verify_bundle(&record->bundle, trust, &report->findings);
+	if (facts->sealed && facts->signed_records == facts->records) {
+		/* Sealing again changes nothing, and brings the proof from the signer's log. */
+		TRY(fetch_record(&place, PURPOSE_SEAL, why, record));
+		TRY(fetch_patch(&place, why, record));
+		verify_bundle(&record->bundle, trust, &report->findings);
+	}
+	if (report->findings.integrity == INTEGRITY_UNSEALED)
+		why_format(
+			&report->findings.problem,
+			"what is signed so far is unchanged, but more can be added until `postern "
+			"export %s` seals the run",
+			name);
+	return ERR_NONE;
+}
+
+static err_t read_source(struct report *report, const struct arguments *arguments, struct why *why)
+{
+	const char *source = arguments->operands[0], *trust = arguments_value(arguments, "trust");
+	const char *dot = strrchr(source, '.');
+	struct stat status;
+
+	report->has_trust = trust != NULL;
+	if (trust)
+		TRY(trust_load(trust, why, &report->trust));
+	if (strchr(source, '/') || (dot && strcmp(dot, ".pstn") == 0))
+		return read_bundle(report, source, why);
+
+	/* A saved run comes first: its job may have left a file of the same name here. */
+	const err_t err = read_run(report, source, why);
+
+	if (err != ERR_NONE && report->run.fd < 0 && stat(source, &status) == 0)
+		return read_bundle(report, source, why);
+	return err;
+}
+
+static err_t write_page(const struct report *report, const char *path, struct why *why)
+{
+	AUTO_DRAFT struct draft draft = NO_DRAFT;
+	AUTO_BUF struct buf page = { 0 };
+
+	if (page_write(&report->record.bundle, report->is_checked ? &report->findings : NULL,
+		       &page))
+		return FAIL_SYS(why, "cannot make the page");
+	TRY(draft_open(path, why, &draft));
+	TRY(draft_add(&draft, buf_view(&page), why));
+	TRY(draft_publish(&draft, why));
+	say("wrote %s", path);
+	if (!report->is_checked)
+		say("the bundle was not checked; give --trust FILE");
+	else if (report->findings.integrity == INTEGRITY_FAILED)
+		say("it does not verify: %s", report->findings.problem.text);
+	return ERR_NONE;
+}
+
+static int run(const struct arguments *arguments)
+{
+	struct report report = { .run.fd = -1, .record = FETCHED_NOTHING, .archive = -1 };
+	const char *path = arguments_value(arguments, "output");
+	struct why why = { "report needs -o PAGE" };
+	int code = 0;
+
+	if (!path || read_source(&report, arguments, &why) != ERR_NONE)
+		code = say_why(&why, EXIT_USAGE);
+	else if (write_page(&report, path, &why) != ERR_NONE)
+		code = say_why(&why, EXIT_BROKEN);
+	fetched_fini(&report.record);
+	fd_drop(&report.archive);
+	run_folder_close(&report.run);
+	return code;
+}
+
+const struct command command_report = {
+	.usage = "NAME|FILE -o PAGE [--trust FILE]",
+	.description = "Turns a saved run or a bundle into one self-contained page: whether it "
+		       "verifies, its\n"
+		       "destinations, denials, patch and timeline. It does not seal the run.\n",
+	.examples = "  postern report job -o job.html\n"
+		    "  postern report job.pstn --trust team.trust.json -o job.html\n",
+	.flags =
+		(const struct flag[]){
+			{ "output", "PAGE", "Write the page here", 'o' },
+			{ "trust", "FILE",
+			  "Check against these keys (for a saved run, default: its signer's)", 0 },
+			{ 0 },
+		},
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run,
+};
