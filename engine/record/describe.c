@@ -36,7 +36,7 @@ static const struct {
 	{ "file.allow", "allowed to {change} {path}[: {reason}]" },
 	{ "file.skip", "left out {path}[: {reason}]" },
 	{ "file.deny", "refused to {change} {path}[: {reason}]" },
-	{ "file.apply", "apply: {result}, {files} files written, {skipped} left out[; {reason}]" },
+	{ "file.apply", "apply: {result}, {files} files written, {skipped} left out" },
 	{ "run.end", "" },
 	{ "record.gap", "the record has a gap: {reason}" },
 	{ "run.sealed", "the run was sealed" },

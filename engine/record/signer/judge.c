@@ -66,8 +66,8 @@ static err_t admit_limits(const struct limits *run, const struct limits *admin, 
 		{ "connections", run->connections, admin->connections },
 		{ "names", run->names, admin->names },
 		{ "handshake_seconds", run->handshake_seconds, admin->handshake_seconds },
-		{ "record_bytes", run->record_bytes, admin->record_bytes },
-		{ "timeout_seconds", run->timeout_seconds, admin->timeout_seconds },
+		{ "record", run->record_bytes, admin->record_bytes },
+		{ "timeout", run->timeout_seconds, admin->timeout_seconds },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++)

@@ -56,7 +56,7 @@ bool run_has_room(struct run *run, uint64_t bytes)
 		return true;
 	run_stop(run, EXIT_LIMIT,
 		 "the record has reached its limit of %" PRIu64
-		 " bytes; raise limits.record_bytes in the policy",
+		 " bytes; raise `record` under [limits] in the policy",
 		 run->judge.policy->limits.record_bytes);
 	return false;
 }
