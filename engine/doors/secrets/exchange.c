@@ -4,96 +4,98 @@
 
 enum { GRPC_PREFIX_BYTES = 5, GRPC_WEB_TRAILERS = 0x80 };
 
-void exchange_finish(struct exchange *x)
+void exchange_finish(struct exchange *exchange)
 {
-	if (x->committed && x->model_path.len > 0) {
+	if (exchange->committed && exchange->model_path.len > 0) {
 		const struct model_call call = {
-			.path = buf_text(&x->model_path),
-			.status = x->status,
-			.bytes_up = x->bodies[UP].bytes,
-			.bytes_down = x->bodies[DOWN].bytes,
-			.complete = x->complete,
+			.path = buf_text(&exchange->model_path),
+			.status = exchange->status,
+			.bytes_up = exchange->bodies[UP].bytes,
+			.bytes_down = exchange->bodies[DOWN].bytes,
+			.complete = exchange->complete,
 		};
 
-		line_record_model_call(x->line, &call);
+		line_record_model_call(exchange->line, &call);
 	}
-	redactor_fini(&x->bodies[UP].redactor);
-	redactor_fini(&x->bodies[DOWN].redactor);
-	buf_fini(&x->model_path);
-	*x = (struct exchange){ .line = x->line };
+	redactor_fini(&exchange->bodies[UP].redactor);
+	redactor_fini(&exchange->bodies[DOWN].redactor);
+	buf_fini(&exchange->model_path);
+	*exchange = (struct exchange){ .line = exchange->line };
 }
 
-err_t exchange_block(struct exchange *x, const struct match *match, const char *where)
+err_t exchange_block(struct exchange *exchange, const struct match *match, const char *where)
 {
 	const bool is_placeholder = vault_is_placeholder(match);
-	const bool could_pass = is_placeholder && !x->line->is_plain && strcmp(where, "body") == 0;
+	const bool could_pass =
+		is_placeholder && !exchange->line->is_plain && strcmp(where, "body") == 0;
 
-	line_record_leak(x->line, match, where);
-	x->refusal.status = 403;
+	line_record_leak(exchange->line, match, where);
+	exchange->refusal.status = 403;
 	(void)snprintf(
-		x->refusal.text, sizeof x->refusal.text,
+		exchange->refusal.text, sizeof exchange->refusal.text,
 		"blocked: the request's %s holds the %s of the secret %s; a secret goes only "
 		"as its placeholder, in its own header, to its own hosts, over TLS%s",
 		where, is_placeholder ? "placeholder" : "value",
-		vault_name_of(x->line->vault, match),
+		vault_name_of(exchange->line->vault, match),
 		could_pass ? " (see --placeholders-in-bodies)" : "");
 	return ERR_REFUSED;
 }
 
-err_t exchange_deny(struct exchange *x, unsigned status, const char *rule, const char *reason)
+err_t exchange_deny(struct exchange *exchange, unsigned status, const char *rule,
+		    const char *reason)
 {
-	line_record_denial(x->line, rule, reason);
-	x->refusal.status = status;
-	(void)snprintf(x->refusal.text, sizeof x->refusal.text, "refused: %s (%.256s)", reason,
-		       rule);
+	line_record_denial(exchange->line, rule, reason);
+	exchange->refusal.status = status;
+	(void)snprintf(exchange->refusal.text, sizeof exchange->refusal.text,
+		       "refused: %s (%.256s)", reason, rule);
 	return ERR_REFUSED;
 }
 
-err_t exchange_fail(struct exchange *x, const char *error)
+err_t exchange_fail(struct exchange *exchange, const char *error)
 {
-	line_record_error(x->line, error);
-	x->refusal.status = 502;
-	(void)snprintf(x->refusal.text, sizeof x->refusal.text, "%s", error);
+	line_record_error(exchange->line, error);
+	exchange->refusal.status = 502;
+	(void)snprintf(exchange->refusal.text, sizeof exchange->refusal.text, "%s", error);
 	return ERR_REFUSED;
 }
 
-err_t exchange_check(struct exchange *x, struct cursor text, const char *where)
+err_t exchange_check(struct exchange *exchange, struct cursor text, const char *where)
 {
 	struct match match;
 
-	if (matcher_find(x->line->vault->values_and_placeholders, text, true, &match) ==
+	if (matcher_find(exchange->line->vault->values_and_placeholders, text, true, &match) ==
 	    FOUND_NOTHING)
 		return ERR_NONE;
-	return exchange_block(x, &match, where);
+	return exchange_block(exchange, &match, where);
 }
 
-bool exchange_may_send(struct exchange *x)
+bool exchange_may_send(struct exchange *exchange)
 {
-	const struct secret_plan *plan = &x->line->vault->plan;
+	const struct secret_plan *plan = &exchange->line->vault->plan;
 
-	if (!x->committed && x->secrets_swapped) {
+	if (!exchange->committed && exchange->secrets_swapped) {
 		for (size_t i = 0; i < plan->secret_count; i++)
-			if (x->secrets_swapped >> i & 1)
-				line_record_use(x->line, plan->secrets[i].name);
-		x->awaited_uses = x->line->uses_sent;
+			if (exchange->secrets_swapped >> i & 1)
+				line_record_use(exchange->line, plan->secrets[i].name);
+		exchange->awaited_uses = exchange->line->uses_sent;
 	}
-	x->committed = true;
-	return x->line->uses_written >= x->awaited_uses;
+	exchange->committed = true;
+	return exchange->line->uses_written >= exchange->awaited_uses;
 }
 
-static void note_redaction(struct exchange *x, const struct redactor *redactor)
+static void note_redaction(struct exchange *exchange, const struct redactor *redactor)
 {
-	if (redactor->found && !x->redacted)
-		line_record_redaction(x->line, &redactor->first);
-	x->redacted |= redactor->found;
+	if (redactor->found && !exchange->redacted)
+		line_record_redaction(exchange->line, &redactor->first);
+	exchange->redacted |= redactor->found;
 }
 
-void exchange_redact(struct exchange *x, struct cursor text, struct buf *out)
+void exchange_redact(struct exchange *exchange, struct cursor text, struct buf *out)
 {
-	struct redactor redactor = { .matcher = x->line->vault->values };
+	struct redactor redactor = { .matcher = exchange->line->vault->values };
 
 	redactor_pass(&redactor, text, true, out);
-	note_redaction(x, &redactor);
+	note_redaction(exchange, &redactor);
 	redactor_fini(&redactor);
 }
 
@@ -105,15 +107,16 @@ static bool is_grpc(struct cursor type)
 	return type.left == 0 || type.at[0] == '+' || type.at[0] == ';';
 }
 
-void exchange_open_body(struct exchange *x, enum direction direction, struct cursor headers)
+void exchange_open_body(struct exchange *exchange, enum direction direction, struct cursor headers)
 {
-	const struct vault *vault = x->line->vault;
-	const bool placeholders_pass = vault->plan.placeholders_in_bodies && !x->line->is_plain;
+	const struct vault *vault = exchange->line->vault;
+	const bool placeholders_pass =
+		vault->plan.placeholders_in_bodies && !exchange->line->is_plain;
 
-	x->bodies[direction].redactor.matcher = direction == DOWN || placeholders_pass
-							? vault->values
-							: vault->values_and_placeholders;
-	x->bodies[direction].grpc.active =
+	exchange->bodies[direction].redactor.matcher = direction == DOWN || placeholders_pass
+							       ? vault->values
+							       : vault->values_and_placeholders;
+	exchange->bodies[direction].grpc.active =
 		vault->plan.secret_count > 0 && is_grpc(headers_value(headers, "content-type"));
 }
 
@@ -141,10 +144,10 @@ static bool take_grpc_part(struct grpc_frame *frame, struct cursor *in, struct c
 	return true;
 }
 
-static MUST_USE err_t pass_grpc(struct exchange *x, enum direction direction, struct cursor *in,
-				struct buf *out)
+static MUST_USE err_t pass_grpc(struct exchange *exchange, enum direction direction,
+				struct cursor *in, struct buf *out)
 {
-	struct body *body = &x->bodies[direction];
+	struct body *body = &exchange->bodies[direction];
 	struct cursor part;
 
 	while (in->left > 0) {
@@ -152,8 +155,9 @@ static MUST_USE err_t pass_grpc(struct exchange *x, enum direction direction, st
 			body->grpc.prefix_bytes == 0 && in->at[0] & ~GRPC_WEB_TRAILERS;
 
 		if (is_compressed && direction == DOWN)
-			return exchange_fail(x, "the server sent a compressed gRPC message, which "
-						"cannot be searched for secrets");
+			return exchange_fail(exchange,
+					     "the server sent a compressed gRPC message, which "
+					     "cannot be searched for secrets");
 
 		const bool ends_message = take_grpc_part(&body->grpc, in, &part);
 
@@ -162,27 +166,27 @@ static MUST_USE err_t pass_grpc(struct exchange *x, enum direction direction, st
 	return ERR_NONE;
 }
 
-err_t exchange_body(struct exchange *x, enum direction direction, struct cursor in, bool last,
-		    struct buf *out)
+err_t exchange_body(struct exchange *exchange, enum direction direction, struct cursor in,
+		    bool last, struct buf *out)
 {
-	struct body *body = &x->bodies[direction];
+	struct body *body = &exchange->bodies[direction];
 
 	body->bytes += in.left;
 	if (body->grpc.active)
-		TRY(pass_grpc(x, direction, &in, out));
+		TRY(pass_grpc(exchange, direction, &in, out));
 	redactor_pass(&body->redactor, in, last, out);
 	if (direction == UP && body->redactor.found)
-		return exchange_block(x, &body->redactor.first, "body");
-	note_redaction(x, &body->redactor);
+		return exchange_block(exchange, &body->redactor.first, "body");
+	note_redaction(exchange, &body->redactor);
 	return buf_status(out);
 }
 
-static void add_redacted(struct exchange *x, struct header header, struct buf *scratch,
+static void add_redacted(struct exchange *exchange, struct header header, struct buf *scratch,
 			 struct buf *out)
 {
 	buf_truncate(scratch, 0);
-	exchange_redact(x, header.name, scratch);
-	exchange_redact(x, header.value, scratch);
+	exchange_redact(exchange, header.name, scratch);
+	exchange_redact(exchange, header.value, scratch);
 	out->failed |= scratch->failed;
 	if (scratch->failed)
 		return;
@@ -191,7 +195,7 @@ static void add_redacted(struct exchange *x, struct header header, struct buf *s
 	headers_add(out, header);
 }
 
-err_t exchange_trailers(struct exchange *x, enum direction direction, struct cursor trailers,
+err_t exchange_trailers(struct exchange *exchange, enum direction direction, struct cursor trailers,
 			struct buf *out)
 {
 	/* RFC 9110 section 6.5.1: a server that merged these would act on what was not judged. */
@@ -204,11 +208,11 @@ err_t exchange_trailers(struct exchange *x, enum direction direction, struct cur
 
 	while (headers_next(&trailers, &header)) {
 		if (direction == UP) {
-			TRY(exchange_check(x, header.name, "trailer"));
-			TRY(exchange_check(x, header.value, "trailer"));
+			TRY(exchange_check(exchange, header.name, "trailer"));
+			TRY(exchange_check(exchange, header.value, "trailer"));
 		}
 		if (!header_is_one_of(&header, left_out))
-			add_redacted(x, header, &scratch, out);
+			add_redacted(exchange, header, &scratch, out);
 	}
 	return buf_status(out);
 }
@@ -226,35 +230,40 @@ static bool hides_content(const struct header *header, unsigned status)
 	return status == 101 && cursor_is_folded(header->name, "sec-websocket-extensions");
 }
 
-static MUST_USE err_t check_readable(struct exchange *x, unsigned status, struct cursor headers)
+static MUST_USE err_t check_readable(struct exchange *exchange, unsigned status,
+				     struct cursor headers)
 {
 	struct header header;
 
-	if (x->is_head || status == 204 || status == 304 || (status < 200 && status != 101))
+	if (exchange->is_head || status == 204 || status == 304 || (status < 200 && status != 101))
 		return ERR_NONE;
 	if (status == 206)
-		return exchange_fail(x, "the server sent part of a response unasked, and parts "
-					"cannot be searched for secrets");
+		return exchange_fail(exchange,
+				     "the server sent part of a response unasked, and parts "
+				     "cannot be searched for secrets");
 	while (headers_next(&headers, &header))
 		if (hides_content(&header, status))
-			return exchange_fail(x, "the server encoded its response unasked, so it "
-						"cannot be searched for secrets");
+			return exchange_fail(exchange,
+					     "the server encoded its response unasked, so it "
+					     "cannot be searched for secrets");
 	return ERR_NONE;
 }
 
-err_t exchange_response(struct exchange *x, unsigned status, struct cursor headers, struct buf *out)
+err_t exchange_response(struct exchange *exchange, unsigned status, struct cursor headers,
+			struct buf *out)
 {
 	AUTO_BUF struct buf scratch = { 0 };
 	struct header header;
 
-	x->status = status;
-	if (status == 101 && !(x->asks_websocket &&
+	exchange->status = status;
+	if (status == 101 && !(exchange->asks_websocket &&
 			       cursor_is_folded(headers_value(headers, "upgrade"), "websocket")))
-		return exchange_fail(x, "the server switched to a protocol that cannot be read");
-	if (x->line->vault->plan.secret_count > 0)
-		TRY(check_readable(x, status, headers));
-	exchange_open_body(x, DOWN, headers);
+		return exchange_fail(exchange,
+				     "the server switched to a protocol that cannot be read");
+	if (exchange->line->vault->plan.secret_count > 0)
+		TRY(check_readable(exchange, status, headers));
+	exchange_open_body(exchange, DOWN, headers);
 	while (headers_next(&headers, &header))
-		add_redacted(x, header, &scratch, out);
+		add_redacted(exchange, header, &scratch, out);
 	return buf_status(out);
 }

@@ -16,10 +16,10 @@ static bool names_destination(const struct line *line, struct cursor authority)
 }
 
 /* One server often answers for many hosts, so another name would take the secret elsewhere. */
-static MUST_USE err_t check_authority(struct exchange *x, const struct request *request)
+static MUST_USE err_t check_authority(struct exchange *exchange, const struct request *request)
 {
-	bool agrees =
-		request->authority.left == 0 || names_destination(x->line, request->authority);
+	bool agrees = request->authority.left == 0 ||
+		      names_destination(exchange->line, request->authority);
 	size_t hosts = 0;
 	struct header header;
 
@@ -27,10 +27,11 @@ static MUST_USE err_t check_authority(struct exchange *x, const struct request *
 		if (!cursor_is_folded(header.name, "host"))
 			continue;
 		hosts++;
-		agrees &= names_destination(x->line, header.value);
+		agrees &= names_destination(exchange->line, header.value);
 	}
 	if (!agrees || hosts > 1 || (hosts == 0 && request->authority.left == 0))
-		return exchange_deny(x, 421, "host", "it does not name the host of its connection");
+		return exchange_deny(exchange, 421, "host",
+				     "it does not name the host of its connection");
 	return ERR_NONE;
 }
 
@@ -56,12 +57,14 @@ static bool overrides_method_or_path(struct cursor headers)
 }
 
 /* Where a host has rules, the server gets the path that they judged. */
-static MUST_USE err_t judge_target(struct exchange *x, const struct request *request,
+static MUST_USE err_t judge_target(struct exchange *exchange, const struct request *request,
 				   struct buf *target)
 {
-	const struct secret_plan *plan = &x->line->vault->plan;
-	const struct destination ruled = { x->line->destination.host,
-					   x->line->is_plain ? 0 : x->line->destination.port };
+	const struct secret_plan *plan = &exchange->line->vault->plan;
+	const struct destination ruled = { exchange->line->destination.host,
+					   exchange->line->is_plain
+						   ? 0
+						   : exchange->line->destination.port };
 	const struct cursor path = path_of(request->target);
 
 	if (!secret_plan_has_rules(plan, &ruled)) {
@@ -69,21 +72,24 @@ static MUST_USE err_t judge_target(struct exchange *x, const struct request *req
 		return buf_status(target);
 	}
 	if (request_path_normalise(path, target) != ERR_NONE ||
-	    (x->line->is_plain && !cursor_is(path, buf_text(target))))
-		return exchange_deny(x, 400, "path", "its path can be read in more than one way");
+	    (exchange->line->is_plain && !cursor_is(path, buf_text(target))))
+		return exchange_deny(exchange, 400, "path",
+				     "its path can be read in more than one way");
 	if (overrides_method_or_path(request->headers))
-		return exchange_deny(x, 400, "path", "a header overrides its method or path");
+		return exchange_deny(exchange, 400, "path",
+				     "a header overrides its method or path");
 
 	const char *rule =
 		secret_plan_refusing_rule(plan, &ruled, request->method, buf_view(target));
 
 	if (rule)
-		return exchange_deny(x, 403, rule, "the host's request rules do not allow it");
+		return exchange_deny(exchange, 403, rule,
+				     "the host's request rules do not allow it");
 	buf_add(target, path.at + path.left, request->target.left - path.left);
 	return buf_status(target);
 }
 
-static bool is_left_out(const struct exchange *x, const struct header *header)
+static bool is_left_out(const struct exchange *exchange, const struct header *header)
 {
 	static const char *const never_sent[] = { "proxy-authorization", "proxy-connection",
 						  "http2-settings", NULL };
@@ -105,7 +111,8 @@ static bool is_left_out(const struct exchange *x, const struct header *header)
 	if (cursor_is_folded(header->name, "te"))
 		return !cursor_is_folded(header->value, "trailers");
 	return header_is_one_of(header, never_sent) ||
-	       (x->line->vault->plan.secret_count > 0 && header_is_one_of(header, unreadable));
+	       (exchange->line->vault->plan.secret_count > 0 &&
+		header_is_one_of(header, unreadable));
 }
 
 static bool is_bound_to(const struct line *line, size_t secret, struct cursor header_name)
@@ -117,27 +124,28 @@ static bool is_bound_to(const struct line *line, size_t secret, struct cursor he
 }
 
 /* One header carries at most one secret. All else that the job wrote in it is searched. */
-static MUST_USE err_t add_header(struct exchange *x, struct header header, struct buf *out)
+static MUST_USE err_t add_header(struct exchange *exchange, struct header header, struct buf *out)
 {
 	AUTO_BUF struct buf swapped = { .secret = true }, rest = { 0 };
-	const struct vault *vault = x->line->vault;
+	const struct vault *vault = exchange->line->vault;
 
 	for (size_t i = 0; i < vault->plan.secret_count && !header.has_secret; i++) {
 		header.has_secret =
-			is_bound_to(x->line, i, header.name) &&
+			is_bound_to(exchange->line, i, header.name) &&
 			swap_placeholder(&vault->secrets[i], header.value, &swapped, &rest);
-		x->secrets_swapped |= (uint32_t)header.has_secret << i;
+		exchange->secrets_swapped |= (uint32_t)header.has_secret << i;
 	}
 	TRY(buf_status(&swapped));
 	TRY(buf_status(&rest));
-	TRY(exchange_check(x, header.name, "header"));
-	TRY(exchange_check(x, header.has_secret ? buf_view(&rest) : header.value, "header"));
+	TRY(exchange_check(exchange, header.name, "header"));
+	TRY(exchange_check(exchange, header.has_secret ? buf_view(&rest) : header.value, "header"));
 	if (header.has_secret)
 		header.value = buf_view(&swapped);
 	if (cursor_is_folded(header.name, "transfer-encoding") &&
 	    !cursor_is_folded(header.value, "chunked"))
-		return exchange_deny(x, 400, "framing", "its transfer coding is not chunked");
-	if (!is_left_out(x, &header))
+		return exchange_deny(exchange, 400, "framing",
+				     "its transfer coding is not chunked");
+	if (!is_left_out(exchange, &header))
 		headers_add(out, header);
 	return ERR_NONE;
 }
@@ -151,38 +159,38 @@ static bool declares_small_body(struct cursor headers)
 			      &bytes) == ERR_NONE;
 }
 
-err_t exchange_request(struct exchange *x, const struct request *request, struct buf *target,
+err_t exchange_request(struct exchange *exchange, const struct request *request, struct buf *target,
 		       struct buf *headers)
 {
-	const bool has_secrets = x->line->vault->plan.secret_count > 0;
+	const bool has_secrets = exchange->line->vault->plan.secret_count > 0;
 	struct header header;
 
-	TRY(exchange_check(x, request->method, "target"));
-	TRY(exchange_check(x, request->target, "target"));
-	TRY(exchange_check(x, request->authority, "target"));
+	TRY(exchange_check(exchange, request->method, "target"));
+	TRY(exchange_check(exchange, request->target, "target"));
+	TRY(exchange_check(exchange, request->authority, "target"));
 	for (struct cursor list = request->headers; headers_next(&list, &header);)
-		TRY(add_header(x, header, headers));
+		TRY(add_header(exchange, header, headers));
 	if (has_secrets)
 		headers_add_text(headers, "accept-encoding", "identity");
 	if (cursor_is(request->method, "CONNECT"))
-		return exchange_deny(x, 405, "method", "a tunnel cannot be inspected");
-	if (!x->line->is_plain)
-		TRY(check_authority(x, request));
-	TRY(judge_target(x, request, target));
+		return exchange_deny(exchange, 405, "method", "a tunnel cannot be inspected");
+	if (!exchange->line->is_plain)
+		TRY(check_authority(exchange, request));
+	TRY(judge_target(exchange, request, target));
 	/* Normalising joins and decodes, so it can spell what was not there before. */
 	if (!cursor_is(request->target, buf_text(target)))
-		TRY(exchange_check(x, buf_view(target), "target"));
+		TRY(exchange_check(exchange, buf_view(target), "target"));
 
 	const struct cursor path = path_of(buf_view(target));
 
-	if (secret_is_model_host(x->line->destination.host.text))
-		buf_add(&x->model_path, path.at,
+	if (secret_is_model_host(exchange->line->destination.host.text))
+		buf_add(&exchange->model_path, path.at,
 			path.left < MAX_RECORDED_PATH_BYTES ? path.left : MAX_RECORDED_PATH_BYTES);
-	x->is_head = cursor_is(request->method, "HEAD");
-	x->asks_websocket =
+	exchange->is_head = cursor_is(request->method, "HEAD");
+	exchange->asks_websocket =
 		cursor_is_folded(headers_value(request->headers, "upgrade"), "websocket");
-	x->gathers = has_secrets && declares_small_body(request->headers);
-	exchange_open_body(x, UP, request->headers);
-	TRY(buf_status(&x->model_path));
+	exchange->gathers = has_secrets && declares_small_body(request->headers);
+	exchange_open_body(exchange, UP, request->headers);
+	TRY(buf_status(&exchange->model_path));
 	return buf_status(headers);
 }

@@ -89,21 +89,21 @@ static bool is_well_formed(const struct websocket *socket, const struct websocke
 }
 
 /* It may come between the fragments of a message, so it is searched by itself. */
-static MUST_USE err_t pass_control(struct websocket *socket, struct exchange *x,
+static MUST_USE err_t pass_control(struct websocket *socket, struct exchange *exchange,
 				   const struct websocket_frame *frame, struct cursor payload,
 				   struct buf *out)
 {
 	add_masked(frame, 0, payload, &socket->unmasked);
 	if (frame->is_masked)
-		TRY(exchange_check(x, buf_view(&socket->unmasked), "body"));
-	exchange_redact(x, buf_view(&socket->unmasked), &socket->passed);
+		TRY(exchange_check(exchange, buf_view(&socket->unmasked), "body"));
+	exchange_redact(exchange, buf_view(&socket->unmasked), &socket->passed);
 	write_frame_head(frame, frame->opcode, socket->passed.len, out);
 	add_masked(frame, 0, buf_view(&socket->passed), out);
-	x->complete |= frame->opcode == OPCODE_CLOSE;
+	exchange->complete |= frame->opcode == OPCODE_CLOSE;
 	return ERR_NONE;
 }
 
-static MUST_USE err_t start_frame(struct websocket *socket, struct exchange *x,
+static MUST_USE err_t start_frame(struct websocket *socket, struct exchange *exchange,
 				  enum direction direction, struct cursor *in, struct buf *out)
 {
 	struct cursor c = *in, payload;
@@ -113,12 +113,14 @@ static MUST_USE err_t start_frame(struct websocket *socket, struct exchange *x,
 	if ((frame.extension_bits && !socket->passes_extensions) ||
 	    !is_well_formed(socket, &frame, direction))
 		return direction == UP
-			       ? exchange_deny(x, 400, "framing", "a WebSocket frame is malformed")
-			       : exchange_fail(x, "the server sent an unreadable WebSocket frame");
+			       ? exchange_deny(exchange, 400, "framing",
+					       "a WebSocket frame is malformed")
+			       : exchange_fail(exchange,
+					       "the server sent an unreadable WebSocket frame");
 	if (frame.opcode >= OPCODE_CLOSE) {
 		TRY(cursor_take(&c, (size_t)frame.bytes, &payload));
 		*in = c;
-		return pass_control(socket, x, &frame, payload, out);
+		return pass_control(socket, exchange, &frame, payload, out);
 	}
 	*in = c;
 	if (!socket->in_message)
@@ -129,11 +131,11 @@ static MUST_USE err_t start_frame(struct websocket *socket, struct exchange *x,
 	/* All that is still held back leaves with the final frame, so its length is known now. */
 	if (frame.is_final)
 		write_frame_head(&frame, socket->opcode_to_send,
-				 frame.bytes + x->bodies[direction].redactor.held.len, out);
+				 frame.bytes + exchange->bodies[direction].redactor.held.len, out);
 	return ERR_NONE;
 }
 
-static MUST_USE err_t pass_data(struct websocket *socket, struct exchange *x,
+static MUST_USE err_t pass_data(struct websocket *socket, struct exchange *exchange,
 				enum direction direction, struct cursor *in, struct buf *out)
 {
 	const struct websocket_frame *frame = &socket->frame;
@@ -147,7 +149,7 @@ static MUST_USE err_t pass_data(struct websocket *socket, struct exchange *x,
 	socket->bytes_read += part.left;
 	socket->in_frame = part.left < left;
 	socket->in_message = socket->in_frame || !frame->is_final;
-	TRY(exchange_body(x, direction, buf_view(&socket->unmasked), !socket->in_message,
+	TRY(exchange_body(exchange, direction, buf_view(&socket->unmasked), !socket->in_message,
 			  &socket->passed));
 	if (!frame->is_final && socket->passed.len > 0) {
 		write_frame_head(frame, socket->opcode_to_send, socket->passed.len, out);
@@ -159,18 +161,18 @@ static MUST_USE err_t pass_data(struct websocket *socket, struct exchange *x,
 	return ERR_NONE;
 }
 
-err_t websocket_pass(struct websocket *socket, struct exchange *x, enum direction direction,
+err_t websocket_pass(struct websocket *socket, struct exchange *exchange, enum direction direction,
 		     struct cursor *in, struct buf *out)
 {
 	err_t err = ERR_NONE;
 
 	/* The frames say where messages end, whatever the handshake's headers claimed. */
-	x->bodies[direction].grpc.active = false;
+	exchange->bodies[direction].grpc.active = false;
 	while (err == ERR_NONE) {
 		buf_truncate(&socket->unmasked, 0);
 		buf_truncate(&socket->passed, 0);
-		err = socket->in_frame ? pass_data(socket, x, direction, in, out)
-				       : start_frame(socket, x, direction, in, out);
+		err = socket->in_frame ? pass_data(socket, exchange, direction, in, out)
+				       : start_frame(socket, exchange, direction, in, out);
 		out->failed |= socket->unmasked.failed || socket->passed.failed;
 	}
 	return err == ERR_SHORT ? buf_status(out) : err;

@@ -31,7 +31,7 @@ struct rig {
 
 /* KEY is bound to Authorization on api.test and api.openai.com, OTHER to X-Key on other.test. */
 struct rig *rig_new(struct rig_options options);
-void rig_drop(struct rig **rig);
+void rig_drop(struct rig **pointer);
 #define AUTO_RIG __attribute__((cleanup(rig_drop)))
 
 void rig_step(struct rig *rig);
