@@ -70,7 +70,6 @@ static void open_hearing(const struct policy *policy, const struct question *que
 {
 	const struct policy_rules *rules = policy->rules;
 	const struct host *host = &question->destination->host;
-	struct address target;
 
 	*h = (struct hearing){ .rules = rules,
 			       .question = question,
@@ -86,6 +85,13 @@ static void open_hearing(const struct policy *policy, const struct question *que
 	}
 	h->direct = !rules->chosen || rule_set_find(&rules->chosen->direct, &h->pattern, h->port);
 	h->exit_resolves = !host->is_address && !h->direct && policy->path.remote_dns;
+}
+
+static bool is_wanted(struct hearing *h)
+{
+	const struct host *host = h->host;
+	struct address target;
+
 	find_allow_rule(h, &h->pattern);
 	/* Other embeddings never allow: anyone can put an IPv4 address under an ISATAP prefix. */
 	if (!h->allowed_by && host->is_address && floor_nat64_target(&host->address, &target)) {
@@ -93,6 +99,7 @@ static void open_hearing(const struct policy *policy, const struct question *que
 
 		find_allow_rule(h, &pattern);
 	}
+	return h->allowed_by || h->rules->default_verdict == DEFAULT_ALLOW;
 }
 
 static bool denies_name(const struct hearing *h, struct decision *out)
@@ -318,12 +325,17 @@ void policy_decide(const struct policy *policy, const struct question *question,
 
 	*out = (struct decision){ .verdict = VERDICT_DENY };
 	open_hearing(policy, question, &h);
+
+	const struct rule_slot *likely = rule_set_prefetch(&h.rules->allow, &h.pattern);
+
 	if (denies_name(&h, out) || denies_address(&h, out))
 		return;
+	rule_slot_prefetch(likely);
 
-	const bool wanted = h.allowed_by || h.rules->default_verdict == DEFAULT_ALLOW;
+	const bool below_floor = denies_floor(&h, out);
+	const bool wanted = is_wanted(&h);
 
-	if (!denies_floor(&h, out))
+	if (!below_floor)
 		(wanted ? allow : deny_by_default)(&h, out);
 	if (!wanted)
 		hint_allow(&h, out);

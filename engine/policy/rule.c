@@ -61,6 +61,12 @@ bool pattern_covers(const struct pattern *outer, const struct pattern *inner)
 	return outer->kind == PATTERN_BELOW && inner->name.at[extra - 1] == '.';
 }
 
+bool pattern_equal(const struct pattern *a, const struct pattern *b)
+{
+	return a->kind == b->kind && a->prefix_bits == b->prefix_bits &&
+	       a->name.left == b->name.left && pattern_covers(a, b);
+}
+
 static bool has(struct cursor text, char c)
 {
 	return text.left > 0 && memchr(text.at, c, text.left);

@@ -37,6 +37,7 @@ MUST_USE err_t rule_parse(struct cursor text, struct arena *arena, struct why *w
 /* The pattern that matches just this host. It borrows the name. */
 struct pattern pattern_of_host(const struct host *host);
 struct pattern pattern_of_address(const struct address *address);
+bool pattern_equal(const struct pattern *a, const struct pattern *b);
 bool pattern_is_one_host(const struct pattern *pattern);
 /* Whether every host that `inner` matches is matched by `outer`. */
 bool pattern_covers(const struct pattern *outer, const struct pattern *inner);

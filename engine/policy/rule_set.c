@@ -2,25 +2,8 @@
 
 void rule_set_fini(struct rule_set *set)
 {
-	map_fini(&set->patterns);
+	rule_index_fini(&set->patterns);
 	map_fini(&set->ports);
-}
-
-static uint64_t scope_of(const struct pattern *pattern)
-{
-	return (uint64_t)pattern->prefix_bits << 8 | pattern->kind;
-}
-
-static struct cursor key_of(const struct pattern *pattern)
-{
-	return pattern->kind == PATTERN_NETWORK
-		       ? cursor_of(pattern->network.bytes, pattern->network.len)
-		       : pattern->name;
-}
-
-static const struct rule *first_with(const struct rule_set *set, const struct pattern *pattern)
-{
-	return map_get(&set->patterns, scope_of(pattern), key_of(pattern));
 }
 
 static const struct rule *sibling(const struct rule_set *set, const struct rule *first,
@@ -46,10 +29,10 @@ static void note_length(struct prefix_lengths *lengths, unsigned bits)
 err_t rule_set_add(struct rule_set *set, struct rule *rule)
 {
 	const struct pattern *pattern = &rule->pattern;
-	const struct rule *first = first_with(set, pattern);
+	const struct rule *first = rule_index_get(&set->patterns, pattern);
 
 	if (!first)
-		TRY(map_add(&set->patterns, scope_of(pattern), key_of(pattern), rule));
+		TRY(rule_index_add(&set->patterns, rule));
 	else if (sibling(set, first, rule->port))
 		return ERR_NONE;
 	else
@@ -66,7 +49,7 @@ err_t rule_set_add(struct rule_set *set, struct rule *rule)
 static void try_pattern(const struct rule_set *set, const struct pattern *pattern, uint32_t port,
 			struct rule_match *match)
 {
-	const struct rule *first = first_with(set, pattern);
+	const struct rule *first = rule_index_get(&set->patterns, pattern);
 
 	if (!first)
 		return;
@@ -76,6 +59,17 @@ static void try_pattern(const struct rule_set *set, const struct pattern *patter
 		match->with_port = sibling(set, first, PORT_ANY);
 	if (!match->without_port)
 		match->without_port = sibling(set, first, PORT_UNSTATED);
+}
+
+const struct rule_slot *rule_set_prefetch(const struct rule_set *set, const struct pattern *pattern)
+{
+	struct pattern wider = { .kind = PATTERN_BELOW, .name = pattern->name };
+	struct cursor label;
+	const struct rule_slot *slot = rule_index_prefetch(&set->patterns, pattern);
+
+	while (!slot && cursor_until(&wider.name, '.', &label) == ERR_NONE)
+		slot = rule_index_prefetch(&set->patterns, &wider);
+	return slot;
 }
 
 static void match_name(const struct rule_set *set, const struct pattern *pattern, uint32_t port,
@@ -96,6 +90,10 @@ static void match_network(const struct rule_set *set, const struct pattern *patt
 	struct pattern wider = *pattern;
 
 	for (size_t i = 0; i < lengths->count; i++) {
+		i += rule_index_skip_lengths(&set->patterns, &pattern->network, lengths->bits + i,
+					     lengths->count - i);
+		if (i == lengths->count)
+			return;
 		wider.prefix_bits = lengths->bits[i];
 		if (wider.prefix_bits > pattern->prefix_bits)
 			continue;
@@ -109,6 +107,8 @@ struct rule_match rule_set_match(const struct rule_set *set, const struct patter
 {
 	struct rule_match match = { 0 };
 
+	if (!set->first)
+		return match;
 	if (pattern->kind == PATTERN_NETWORK)
 		match_network(set, pattern, port, &match);
 	else

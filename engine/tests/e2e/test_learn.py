@@ -1,0 +1,67 @@
+"""postern learn, on traces that are written here and on real ones."""
+
+import json
+import tomllib
+
+import lab
+from lab import addresses as at
+
+
+def trace_of(*hosts, command="trace"):
+    events = [{"type": "run.start", "command": command}]
+    for conn, host in enumerate(hosts, 1):
+        events += [{"type": "connection.attempt", "conn": conn, "host": host, "port": 443},
+                   {"type": "connection.open", "conn": conn, "address": at.WEB},
+                   {"type": "connection.close", "conn": conn, "bytes_up": 1, "bytes_down": 2}]
+    return "".join(json.dumps({"v": 1, **event}) + "\n" for event in events + [{"type": "run.end"}])
+
+
+class Case(lab.TestCase):
+    def learn(self, *arguments, **options):
+        return tomllib.loads(self.postern("learn", *arguments, code=0, **options).stdout)["policy"]
+
+
+class Files(Case):
+    def test_it_reads_a_file_saved_on_windows_and_standard_input(self):
+        text = trace_of("a.test")
+        self.write("t.jsonl", "\ufeff" + text.replace("\n", "\r\n"))
+        want = {"default": "deny", "deny_private": True, "allow": ["a.test"]}
+        self.assertEqual(self.learn("t.jsonl"), want)
+        self.assertEqual(self.learn("-", input=text), want)
+        self.assertEqual(self.learn("t.jsonl", "--ports")["allow"], ["a.test:443"])
+
+    def test_wildcards_follow_the_real_public_suffix_list(self):
+        kept = [f"{label}.{suffix}" for label in "abc"
+                for suffix in ("com", "co.uk", "github.io", "s3.amazonaws.com")]
+        self.write("t.jsonl", trace_of(*kept, *(f"{label}.example.co.uk" for label in "abc")))
+        self.assertCountEqual(self.learn("t.jsonl", "--wildcards")["allow"],
+                              kept + ["*.example.co.uk"])
+
+    def test_a_cut_off_trace_gives_a_warning_and_a_draft_that_loads(self):
+        self.write("t.jsonl", trace_of("a.test")[:-40])
+        run = self.postern("learn", "t.jsonl", "-o", "p.toml", code=0)
+        self.assertIn("cut off", run.stderr)
+        self.assertEqual(run.stdout, "")
+        self.postern("check", "--policy", "p.toml", "a.test:443", code=0)
+
+    def test_bad_input_is_exit_121_and_loses_nothing(self):
+        trace = self.write("t.jsonl", trace_of("a.test"))
+        draft = self.write("p.toml", "version = 1\n")
+        for words, cause in ((["-o", "p.toml"], "no saved trace"),
+                             (["missing", "-o", "p.toml"], "neither a file nor a saved run"),
+                             (["p.toml", "-o", "p.toml"], "no events"),
+                             (["/dev/zero"], "no events"),
+                             (["t.jsonl", "-o", "./t.jsonl"], "the trace itself"),
+                             (["t.jsonl", "-o", "/dev/full"], "No space left")):
+            self.assertIn(cause, self.postern("learn", *words, code=121).stderr)
+        self.assertEqual((trace.read_text(), draft.read_text()),
+                         (trace_of("a.test"), "version = 1\n"))
+
+    def test_memory_does_not_grow_with_the_length_of_the_trace(self):
+        def peak_kib(connections):
+            lines = trace_of(*(f"h{n % 10}.test" for n in range(connections))).splitlines(True)
+            job = self.start_postern("learn", "-", env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+            job.send("".join(lines[:-1]).encode())
+            return int(lab.process_tree(job.pid)[0].status("VmHWM").split()[0])
+
+        self.assertLess(peak_kib(60_000) - peak_kib(6_000), 1024)
