@@ -181,7 +181,8 @@ static void add_to_line(struct trace_reader *reader, struct cursor bytes)
 static MUST_USE err_t refuse_no_events(struct why *why)
 {
 	return FAIL(why, ERR_SYNTAX,
-		    "it holds no events; make a trace with `postern trace --out FILE -- COMMAND`");
+		    "it holds no events (one JSON object a line, ending in LF); make a trace with "
+		    "`postern trace --out FILE -- COMMAND`");
 }
 
 err_t trace_reader_add(struct trace_reader *reader, struct cursor bytes, struct why *why)

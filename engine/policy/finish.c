@@ -1,4 +1,5 @@
 /* What can be settled or refused only once the file and all the flags are in. */
+#include "policy/box_settings.h"
 #include "policy/presets.h"
 #include "policy/quote.h"
 #include "policy/secret_plan.h"
@@ -116,7 +117,7 @@ static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *w
 				      "port %u is both forwarded and published, which is a loop; "
 				      "keep one",
 				      policy->publish.items[i]);
-	return ERR_NONE;
+	return policy->wall == WALL_UNSTATED ? ERR_NONE : policy_check_box(policy, why);
 }
 
 /* A flag may narrow what the file allows, so it does not count against the file's rules. */

@@ -46,7 +46,8 @@ struct limits {
 	uint64_t names;             /* distinct names that the DNS stub answers */
 	uint64_t handshake_seconds; /* for a request head, a ClientHello or a dial */
 	uint64_t record_bytes;
-	uint64_t timeout_seconds; /* 0: none */
+	uint64_t timeout_seconds;                                           /* 0: none */
+	uint64_t processes, memory_bytes, process_memory_bytes, disk_bytes; /* of a box; 0: none */
 };
 
 struct policy {
@@ -64,6 +65,11 @@ struct policy {
 	struct strings presets;                                                   /* their names */
 	struct strings secrets, inspect, ca_files, allow_requests, deny_requests; /* as given */
 	bool placeholders_in_bodies;
+	struct {
+		char workspace[4096];
+		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
+		bool copy_all;
+	} box;
 	struct policy_rules *rules; /* private to policy/ */
 };
 

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "policy/box_settings.h"
 #include "policy/presets.h"
 #include "policy/request_rule.h"
 #include "policy/secret_binding.h"
@@ -11,7 +12,7 @@
 
 static const char *const verdicts[] = { [DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow" };
 static const char *const walls[] = {
-	[WALL_UNSTATED] = "", [WALL_NONE] = "none", [WALL_NET] = "net"
+	[WALL_UNSTATED] = "", [WALL_NONE] = "none", [WALL_NET] = "net", [WALL_FILES] = "files"
 };
 static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
 
@@ -113,11 +114,24 @@ static const struct setting settings[] = {
 	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests),
 	  .check = request_rule_check },
 
-	{ { "wall", "none|net", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
+	{ { "wall", "none|net|files", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
 	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
 	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "Let the job reach the host's Unix sockets" },
 	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
 	  .flag_means = "true" },
+
+	{ { "workspace", "DIR", FLAGS_BOX, "The folder to work on (default: the current one)" },
+	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path },
+	{ { "read", "PATH", FLAGS_BOX, "Show this file or folder too, read-only" },
+	  "box", "read", &setting_strings, FIELD(policy.box.read), .check = box_check_path },
+	{ { "cache", "PATH", FLAGS_BOX, "Keep this file or folder between the workspace's boxes" },
+	  "box", "cache", &setting_strings, FIELD(policy.box.cache), .check = box_check_path },
+	{ { "env", "NAME[=VALUE]", FLAGS_BOX, "Pass this variable in, or set it" },
+	  "box", "env", &setting_variables, FIELD(policy.box.env) },
+	{ { "include", "PATH", FLAGS_BOX, "Let this credential file of the workspace in" },
+	  "box", "include", &setting_strings, FIELD(policy.box.include), .check = box_check_path },
+	{ { "copy-all", NULL, FLAGS_BOX, "Copy ignored files too, in place of an overlay" },
+	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true" },
 
 	{ { 0 }, "limits", "connections", &setting_number, FIELD(policy.limits.connections),
 	  .least = 1, .most = 1000000 },
@@ -130,6 +144,15 @@ static const struct setting settings[] = {
 	{ { "timeout", "SECONDS", FLAGS_WALL, "Stop the job after this long, with exit 125" },
 	  "limits", "timeout", &setting_number, FIELD(policy.limits.timeout_seconds),
 	  .most = 1000000000 },
+	{ { "processes", "COUNT", FLAGS_BOX, "Limit the job's processes and threads" },
+	  "limits", "processes", &setting_number, FIELD(policy.limits.processes), .most = 4000000 },
+	{ { "memory", "SIZE", FLAGS_BOX, "Limit the job's memory (needs a delegated cgroup)" },
+	  "limits", "memory", &setting_size, FIELD(policy.limits.memory_bytes), .most = INT64_MAX },
+	{ { "process-memory", "SIZE", FLAGS_BOX, "Limit the address space of each process" },
+	  "limits", "process_memory", &setting_size, FIELD(policy.limits.process_memory_bytes),
+	  .most = INT64_MAX },
+	{ { "disk", "SIZE", FLAGS_BOX, "Limit what the job's files may grow by" },
+	  "limits", "disk", &setting_size, FIELD(policy.limits.disk_bytes), .most = INT64_MAX },
 };
 
 static const struct setting path_settings[] = {

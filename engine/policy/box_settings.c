@@ -1,0 +1,109 @@
+#include "policy/box_settings.h"
+
+#include "base/text.h"
+#include "policy/setting.h"
+
+enum { MAX_VARIABLES = 1024, MAX_VARIABLE_BYTES = 100000 };
+
+static size_t name_length(const char *variable)
+{
+	return strcspn(variable, "=");
+}
+
+static bool has_good_name(const char *variable)
+{
+	const size_t len = name_length(variable);
+
+	for (size_t i = 0; i < len; i++)
+		if (!ascii_is_letter((uint8_t)variable[i]) &&
+		    !ascii_is_digit((uint8_t)variable[i]) && variable[i] != '_')
+			return false;
+	return len > 0 && !ascii_is_digit((uint8_t)variable[0]);
+}
+
+/* No message quotes the text, which may be a value. */
+static err_t add_variable(const struct given *given, struct why *why)
+{
+	const char *text = (const char *)given->text.at;
+	const size_t len = name_length(text);
+	struct strings *list = given->field;
+
+	if (!has_good_name(text))
+		return FAIL(why, ERR_SYNTAX,
+			    "env takes NAME or NAME=VALUE, where a name is letters, digits and '_' "
+			    "and starts with no digit");
+	for (size_t i = list->count; i-- > 0;)
+		if (name_length(list->items[i]) == len && memcmp(list->items[i], text, len) == 0)
+			strings_remove(list, i);
+	if (list->count == MAX_VARIABLES || given->text.left > MAX_VARIABLE_BYTES)
+		return FAIL(why, ERR_LIMIT, "env holds at most %d variables of %d bytes each",
+			    MAX_VARIABLES, MAX_VARIABLE_BYTES);
+	return strings_add(list, text) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+static void write_names(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct strings *list = field;
+
+	(void)setting;
+	buf_add_text(out, "[");
+	for (size_t i = 0; i < list->count; i++)
+		buf_addf(out, "%s\"%.*s\"", i > 0 ? ", " : "", (int)name_length(list->items[i]),
+			 list->items[i]);
+	buf_add_text(out, "]");
+}
+
+static void free_variables(void *field)
+{
+	strings_fini(field);
+}
+
+const struct setting_type setting_variables = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a list of strings, as in [\"CI\", \"MODE=test\"]",
+	.set = add_variable,
+	.write = write_names,
+	.fini = free_variables,
+};
+
+err_t box_check_path(const char *path, struct why *why)
+{
+	if (!*path)
+		return FAIL(why, ERR_SYNTAX, "the path is empty; name a file or folder");
+	if (path[0] == '~' && path[1] && path[1] != '/')
+		return FAIL(why, ERR_SYNTAX, "only ~/ stands for a home; write the path in full");
+	return ERR_NONE;
+}
+
+err_t policy_check_box(const struct policy *policy, struct why *why)
+{
+	const struct limits *limits = &policy->limits;
+	const struct {
+		bool set;
+		const void *field;
+		const char *key;
+	} uses[] = {
+		{ policy->box.workspace[0] != '\0', policy->box.workspace, "workspace" },
+		{ policy->box.read.count > 0, &policy->box.read, "read" },
+		{ policy->box.cache.count > 0, &policy->box.cache, "cache" },
+		{ policy->box.env.count > 0, &policy->box.env, "env" },
+		{ policy->box.include.count > 0, &policy->box.include, "include" },
+		{ policy->box.copy_all, &policy->box.copy_all, "copy_all" },
+		{ limits->processes > 0, &limits->processes, "processes" },
+		{ limits->memory_bytes > 0, &limits->memory_bytes, "memory" },
+		{ limits->process_memory_bytes > 0, &limits->process_memory_bytes,
+		  "process_memory" },
+		{ limits->disk_bytes > 0, &limits->disk_bytes, "disk" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(uses) && policy->wall != WALL_FILES; i++) {
+		if (!uses[i].set)
+			continue;
+		why_format(why, "%s does nothing outside a box; remove it, or use `postern box`",
+			   uses[i].key);
+		return policy_blame(policy->rules, setting_origin(policy->rules, uses[i].field),
+				    ERR_REFUSED, why);
+	}
+	return ERR_NONE;
+}

@@ -1,0 +1,11 @@
+/* What the settings of a box need beyond the plain types. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* NAME or NAME=VALUE. The effective policy gets the names only, since it joins the record. */
+extern const struct setting_type setting_variables;
+
+MUST_USE err_t box_check_path(const char *path, struct why *why);
+/* Refuses a box's settings behind any other wall. Call it once the wall is settled. */
+MUST_USE err_t policy_check_box(const struct policy *policy, struct why *why);
