@@ -36,6 +36,9 @@ const char *box_folder(const struct box *box);
 const struct private_view *box_view(const struct box *box);
 /* Sets limits from outside. Call it after wall_await(), and before any command runs. */
 MUST_USE err_t box_started(struct box *box, pid_t init_pid, struct why *why);
+/* After that: -1, or a descriptor that becomes readable when a limit must stop the job. */
+int box_alarm_fd(const struct box *box);
+void box_alarm_why(struct box *box, struct why *why);
 /* Adds to the fields of run.start, and to its list of protections that are off. */
 MUST_USE err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off);
 /* Names the --read that would show `command`, if one would. */
@@ -43,5 +46,5 @@ void box_explain_not_found(const struct box *box, const char *command, struct wh
 /* Once the job has gone. The fields are those of a file.patch event, or stay empty. */
 MUST_USE err_t box_collect(struct box *box, struct why *why, struct buf *patch_event_fields,
 			   struct strings *closing_lines);
-/* Takes NULL. If the job never started, a resumed box gets back what it lent. */
+/* Takes NULL. */
 void box_free(struct box *box);

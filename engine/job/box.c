@@ -1,0 +1,265 @@
+#include "job/box.h"
+
+#include "base/text.h"
+#include "doors/changes/changes.h"
+#include "doors/changes/tree.h"
+#include "job/box_parts.h"
+#include "job/history.h"
+#include "job/secrets.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#define STAGE "stage"
+
+static err_t open_earlier(struct box *box, struct why *why, struct run_folder *earlier,
+			  struct buf *workspace)
+{
+	AUTO_HISTORY struct history history = { 0 };
+
+	TRY(run_folder_open(box->plan.resume, why, earlier));
+	TRY(run_folder_lock(earlier, why));
+	if (!changes_is_box(earlier->fd))
+		return FAIL(why, ERR_REFUSED, "\"%s\" was no box, so there is nothing to resume",
+			    earlier->name);
+	history_read(earlier->fd, &history);
+	memcpy(box->earlier_id, history.id, sizeof box->earlier_id);
+	return workspace_path_of(earlier->fd, why, workspace);
+}
+
+static err_t add_workspace(struct box *box, const struct run_folder *earlier, struct why *why)
+{
+	const struct policy *policy = box->plan.policy;
+	const struct workspace_request request = {
+		.run_fd = box->plan.run->fd,
+		.run_path = box->plan.run->path,
+		.path = box->workspace_path,
+		.state_folder = box->state,
+		.policy_file = box->plan.policy_file,
+		.let_in = &policy->box.include,
+		.copy_all = policy->box.copy_all,
+		.resume_path = earlier ? earlier->path : NULL,
+	};
+
+	TRY(workspace_prepare(&request, why, &box->workspace));
+	for (size_t i = 0; i < box->workspace.mount_count; i++) {
+		const struct workspace_mount *theirs = &box->workspace.mounts[i];
+		const struct box_mount mount = {
+			.kind = theirs->kind == WORKSPACE_BIND_READ_ONLY ? BOX_SHOWN : BOX_WORKSPACE,
+			.source = theirs->source,
+			.target = theirs->target,
+			.upper = theirs->upper,
+			.work = theirs->work,
+			.options = WORKSPACE_OVERLAY_OPTIONS,
+		};
+
+		TRY(box_root_add(&box->root, &mount));
+	}
+	return ERR_NONE;
+}
+
+static err_t add_if_within(struct strings *list, const char *path, const char *folder)
+{
+	char real[PATH_MAX];
+	const char *inside = realpath(path, real) ? path_within(real, folder) : NULL;
+
+	return inside && *inside ? strings_add(list, inside) : ERR_NONE;
+}
+
+/* Adds to `unseen` what the wall hides below `folder`, and searches the rest. */
+static err_t search_for_secrets(const struct box *box, const char *folder, struct strings *unseen,
+				struct why *why)
+{
+	const struct strings *sources = secrets_source_files(box->plan.secrets);
+
+	TRY(add_if_within(unseen, box->state, folder));
+	TRY(add_if_within(unseen, box->home, folder));
+	TRY(add_if_within(unseen, box->workspace_path, folder));
+	for (size_t i = 0; i < sources->count; i++)
+		TRY(add_if_within(unseen, sources->items[i], folder));
+	for (size_t i = 0; i < box->root.hidden.count; i++)
+		TRY(add_if_within(unseen, box->root.hidden.items[i], folder));
+	for (size_t i = 0; i < box->root.replaced.file_count; i++)
+		TRY(add_if_within(unseen, box->root.replaced.files[i].path, folder));
+	return secrets_check_tree(box->plan.secrets, folder, unseen, why);
+}
+
+static err_t check_secrets(const struct box *box, struct why *why)
+{
+	const struct strings *credentials = &box->workspace.credentials;
+	AUTO_STRINGS struct strings unseen = { 0 };
+
+	if (box->plan.policy->secrets.count == 0)
+		return ERR_NONE;
+	/* The job gets git's configuration without its credentials. */
+	TRY(strings_add(&unseen, ".git/config"));
+	for (size_t i = 0; i < credentials->count; i++)
+		TRY(strings_add(&unseen, credentials->items[i]));
+	TRY(search_for_secrets(box, box->workspace_path, &unseen, why));
+	for (size_t i = 0; i < box->root.mount_count; i++) {
+		const struct box_mount *mount = &box->root.mounts[i];
+
+		strings_fini(&unseen);
+		if (mount->kind == BOX_PRIVATE || strings_has(&box->named, mount->target))
+			TRY(search_for_secrets(box, mount->source, &unseen, why));
+	}
+	return ERR_NONE;
+}
+
+/* A box that shares a cache with a running one could reach that job's sockets there. */
+static err_t choose_overlays(struct box *box, struct why *why)
+{
+	struct landlock_support landlock;
+
+	TRY(landlock_probe(why, &landlock));
+	box->root.view.hides_outside_sockets = !landlock.own_unix_sockets && !box->shares_caches &&
+					       !box->plan.policy->allow_unix_sockets;
+	return ERR_NONE;
+}
+
+static err_t make_stage(struct box *box, struct why *why)
+{
+	const struct run_folder *run = box->plan.run;
+
+	if (snprintf(box->stage, sizeof box->stage, "%s/" STAGE, run->path) >= PATH_MAX ||
+	    mkdirat(run->fd, STAGE, S_IRWXU) < 0)
+		return FAIL_SYS(why, "cannot make a folder in %s", run->path);
+	box->root.stage = box->stage;
+	box->root.trust_folder = BOX_TRUST_FOLDER;
+	box->root.temporary_bytes = box->plan.policy->limits.disk_bytes;
+	return ERR_NONE;
+}
+
+static err_t furnish(struct box *box, const struct run_folder *earlier, struct why *why)
+{
+	TRY(box_home_make(box, earlier, why));
+	TRY(add_workspace(box, earlier, why));
+	TRY(box_add_reads(box, why));
+	TRY(box_add_caches(box, why));
+	TRY(box_add_installs(box, why));
+	TRY(box_home_furnish(box, why));
+	TRY(box_root_hide_closed(&box->root, why));
+	TRY(check_secrets(box, why));
+	TRY(choose_overlays(box, why));
+	TRY(make_stage(box, why));
+	workspace_say(&box->workspace, "--include");
+	box_check_command(box);
+	return ERR_NONE;
+}
+
+static err_t prepare(struct box *box, struct why *why)
+{
+	const struct policy *policy = box->plan.policy;
+	__attribute__((cleanup(run_folder_close))) struct run_folder earlier = { .fd = -1 };
+	AUTO_BUF struct buf earlier_workspace = { 0 };
+	const char *workspace = policy->box.workspace;
+
+	TRY(box_check_variables(policy, why));
+	TRY(box_limits_prepare(&box->limits, &policy->limits, why));
+	if (box->plan.resume)
+		TRY(open_earlier(box, why, &earlier, &earlier_workspace));
+	if (!*workspace)
+		workspace = box->plan.resume ? buf_text(&earlier_workspace) : ".";
+	TRY(box_root_add_system(&box->root));
+	TRY(box_paths_settle(box, workspace, why));
+	return furnish(box, box->plan.resume ? &earlier : NULL, why);
+}
+
+err_t box_prepare(const struct box_plan *plan, struct why *why, struct box **out)
+{
+	struct box *box = malloc(sizeof *box);
+
+	if (!box)
+		return FAIL_MEMORY(why);
+	*box = (struct box){
+		.plan = *plan, .limits = BOX_LIMITS_EMPTY, .home_fd = -1, .caches_fd = -1
+	};
+	box_root_init(&box->root);
+
+	const err_t err = prepare(box, why);
+
+	if (err != ERR_NONE) {
+		box_free(box);
+		return err == ERR_MEMORY ? FAIL_MEMORY(why) : err;
+	}
+	*out = box;
+	return ERR_NONE;
+}
+
+const char *box_folder(const struct box *box)
+{
+	return box->folder;
+}
+
+const struct private_view *box_view(const struct box *box)
+{
+	return &box->root.view;
+}
+
+err_t box_started(struct box *box, pid_t init_pid, struct why *why)
+{
+	for (size_t i = 0; i < box->root.mount_count; i++) {
+		const struct box_mount *mount = &box->root.mounts[i];
+
+		if ((mount->kind == BOX_PRIVATE || mount->kind == BOX_WORKSPACE) &&
+		    strings_add(&box->limits.measured, mount->upper ? mount->upper : mount->source))
+			return FAIL_MEMORY(why);
+	}
+	return box_limits_apply(&box->limits, init_pid, why);
+}
+
+int box_alarm_fd(const struct box *box)
+{
+	return box->limits.alarm_fd;
+}
+
+void box_alarm_why(struct box *box, struct why *why)
+{
+	box_meter_why(box->limits.alarm_fd, box->limits.wanted.disk_bytes, why);
+}
+
+err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off)
+{
+	fields_text(start_fields, "workspace", box->workspace_path);
+	fields_list(start_fields, "shown", &box->shown);
+	fields_list(start_fields, "cached", &box->cached);
+	if (box->plan.resume) {
+		fields_text(start_fields, "resumes", box->plan.resume);
+		fields_text(start_fields, "resumes_run", box->earlier_id);
+	}
+	if (box->plan.policy->box.include.count > 0)
+		TRY(strings_add(off, "credential_files"));
+	return buf_status(start_fields);
+}
+
+err_t box_collect(struct box *box, struct why *why, struct buf *patch_event_fields,
+		  struct strings *closing_lines)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	if (box_limits_end(&box->limits, closing_lines) != ERR_NONE ||
+	    box_keep_caches(box, closing_lines) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	TRY(changes_collect(box->plan.run->fd, why, &changes));
+	changes_fields(&changes, patch_event_fields);
+	if (changes_lines(&changes, box->plan.run->name, closing_lines) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
+void box_free(struct box *box)
+{
+	if (!box)
+		return;
+	box_root_fini(&box->root);
+	workspace_fini(&box->workspace);
+	box_limits_fini(&box->limits);
+	fd_drop(&box->home_fd);
+	fd_drop(&box->caches_fd);
+	buf_fini(&box->caches);
+	strings_fini(&box->shown);
+	strings_fini(&box->named);
+	strings_fini(&box->cached);
+	strings_fini(&box->to_keep);
+	free(box);
+}
