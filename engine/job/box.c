@@ -15,7 +15,7 @@
 static err_t open_earlier(struct box *box, struct why *why, struct run_folder *earlier,
 			  struct buf *workspace)
 {
-	AUTO_HISTORY struct history history = { 0 };
+	struct history history;
 
 	TRY(run_folder_open(box->plan.resume, why, earlier));
 	TRY(run_folder_lock(earlier, why));

@@ -123,12 +123,28 @@ static err_t read_user_config(const struct box *box, const char *name, struct wh
 	return read_settings(base && base[0] == '/' ? base : usual, name, why, out);
 }
 
+/* An include may depend on where the repository lies. */
+static void find_git_folder(const char *workspace, struct buf *out)
+{
+	for (const char *end = strchr(workspace, '\0'); end;
+	     end = memrchr(workspace, '/', (size_t)(end - workspace))) {
+		buf_truncate(out, 0);
+		buf_addf(out, "%.*s/.git", (int)(end - workspace), workspace);
+		if (tree_has(AT_FDCWD, buf_text(out)))
+			return;
+	}
+}
+
 static void ask_git(const struct box *box, const char *key, struct buf *out)
 {
+	AUTO_BUF struct buf git_folder = { 0 };
+
+	find_git_folder(box->workspace_path, &git_folder);
+
 	AUTO_FD int folder = tree_open_folder(AT_FDCWD, box->workspace_path);
 	AUTO_BUF struct buf answer = { 0 };
 	const struct git_call call = {
-		.folder_fd = folder, .as_user = true, .may_say_no = true, .output = &answer
+		.folder_fd = folder, .git_folder = buf_text(&git_folder), .as_user = true, .may_say_no = true, .output = &answer
 	};
 	struct why why;
 

@@ -1,0 +1,111 @@
+/* postern events: a run's record, as it is for a program and made safe for a terminal. */
+#include "base/say.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "doors/changes/mapping.h"
+#include "job/state.h"
+#include "record/describe.h"
+#include "record/files.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { FLUSH_BYTES = 1 << 16 };
+
+/* What text_add_safe() would spell out is written as JSON's own escape, so the line stays JSON. */
+static void add_safe_json(struct cursor line, struct buf *out)
+{
+	while (line.left > 0) {
+		const uint8_t *start = line.at;
+		const size_t before = out->len;
+		uint32_t point;
+
+		if (text_read_utf8(&line, &point) != ERR_NONE) {
+			line = cursor_of(line.at + 1, line.left - 1);
+			buf_add_text(out, "\\ufffd");
+			continue;
+		}
+
+		const size_t len = (size_t)(line.at - start);
+
+		text_add_safe(out, cursor_of(start, len));
+		if (out->len - before == len || point == '\\' || point > UINT16_MAX) {
+			buf_truncate(out, before);
+			buf_add(out, start, len);
+		} else {
+			buf_truncate(out, before);
+			buf_addf(out, "\\u%04x", point);
+		}
+	}
+}
+
+static void add_phrase(struct cursor line, struct buf *out)
+{
+	AUTO_BUF struct buf phrase = { 0 };
+
+	if (record_describe(line, &phrase) != ERR_NONE) {
+		buf_fini(&phrase);
+		buf_add_cursor(&phrase, line);
+	}
+	out->failed |= phrase.failed;
+	text_add_safe(out, buf_view(&phrase));
+}
+
+/* A last line with no end is still being written, or was cut by a crash. */
+static err_t print(struct cursor record, void (*add)(struct cursor line, struct buf *out))
+{
+	AUTO_BUF struct buf out = { 0 };
+
+	for (struct cursor line; cursor_until(&record, '\n', &line) == ERR_NONE;) {
+		const size_t before = out.len;
+
+		add(line, &out);
+		buf_add_text(&out, out.len > before ? "\n" : "");
+		TRY(buf_status(&out));
+		if (out.len >= FLUSH_BYTES) {
+			TRY(fd_write_all(STDOUT_FILENO, buf_view(&out)));
+			buf_truncate(&out, 0);
+		}
+	}
+	return fd_write_all(STDOUT_FILENO, buf_view(&out));
+}
+
+static void add_unchanged(struct cursor line, struct buf *out)
+{
+	buf_add_cursor(out, line);
+}
+
+static int run(const struct arguments *arguments)
+{
+	__attribute__((cleanup(run_folder_close))) struct run_folder folder = { .fd = -1 };
+	AUTO_MAPPING struct mapping record = { 0 };
+	struct why why;
+	const err_t err = run_folder_open(arguments->operands[0], &why, &folder);
+
+	if (err != ERR_NONE)
+		return say_why(&why, err == ERR_REFUSED ? EXIT_USAGE : EXIT_BROKEN);
+	if (mapping_open_file(folder.fd, RECORD_EVENTS, &record) != ERR_NONE) {
+		why_format_errno(&why, "cannot read %s/" RECORD_EVENTS, folder.path);
+		return say_why(&why, EXIT_BROKEN);
+	}
+	if (print(record.bytes, arguments_has(arguments, "text") ? add_phrase
+				: isatty(STDOUT_FILENO)          ? add_safe_json
+								 : add_unchanged) == ERR_NONE ||
+	    errno == EPIPE)
+		return 0;
+	why_format_errno(&why, "cannot write the record");
+	return say_why(&why, EXIT_BROKEN);
+}
+
+const struct command command_events = {
+	.usage = "[--text] NAME",
+	.description = "Prints a run's record so far, one JSON object a line. On a terminal, control\n"
+		       "characters are escaped; anywhere else the bytes are those that were signed.\n",
+	.examples = "  postern events job\n"
+		    "  postern events --text job\n",
+	.flags = (const struct flag[]){ { "text", NULL, "Print a phrase for each event instead", 0 },
+					{ 0 } },
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run,
+};

@@ -1,0 +1,49 @@
+/* postern rm: removes saved runs, but no live one and, unless forced, no unapplied work. */
+#include "base/say.h"
+#include "cli/command.h"
+#include "doors/changes/changes.h"
+#include "job/state.h"
+
+enum { MAX_NAMES = 100000 };
+
+static err_t remove_run(const char *name, bool force, struct why *why)
+{
+	__attribute__((cleanup(run_folder_close))) struct run_folder run = { .fd = -1 };
+
+	TRY(run_folder_open(name, why, &run));
+	TRY(run_folder_lock(&run, why));
+	if (!force && changes_are_unapplied(run.fd))
+		return FAIL(why, ERR_REFUSED,
+			    "\"%s\" holds changes that have not been applied; see them with `postern "
+			    "diff %s`, or drop them with `postern rm --force %s`",
+			    name, name, name);
+	return run_folder_remove(&run, why);
+}
+
+static int run(const struct arguments *arguments)
+{
+	int code = 0;
+
+	for (size_t i = 0; i < arguments->operand_count; i++) {
+		struct why why;
+		const err_t err =
+			remove_run(arguments->operands[i], arguments_has(arguments, "force"), &why);
+
+		if (err != ERR_NONE)
+			code = say_why(&why, err == ERR_REFUSED && code != EXIT_BROKEN ? EXIT_USAGE
+										       : EXIT_BROKEN);
+	}
+	return code;
+}
+
+const struct command command_rm = {
+	.usage = "[--force] NAME...",
+	.description = "Removes each run's record and, for a box, its private home and workspace.\n"
+		       "A run that is still going is refused. Caches stay.\n",
+	.examples = "  postern rm job\n"
+		    "  postern rm --force job\n",
+	.flags = (const struct flag[]){ { "force", NULL, "Drop unapplied changes too", 'f' }, { 0 } },
+	.min_operands = 1,
+	.max_operands = MAX_NAMES,
+	.run = run,
+};
