@@ -29,10 +29,7 @@ static void add_safe_json(struct cursor line, struct buf *out)
 		const size_t len = (size_t)(line.at - start);
 
 		text_add_safe(out, cursor_of(start, len));
-		if (out->len - before == len || point == '\\' || point > UINT16_MAX) {
-			buf_truncate(out, before);
-			buf_add(out, start, len);
-		} else {
+		if (out->len - before != len) {
 			buf_truncate(out, before);
 			buf_addf(out, "\\u%04x", point);
 		}
@@ -99,12 +96,14 @@ static int run(const struct arguments *arguments)
 
 const struct command command_events = {
 	.usage = "[--text] NAME",
-	.description = "Prints a run's record so far, one JSON object a line. On a terminal, control\n"
-		       "characters are escaped; anywhere else the bytes are those that were signed.\n",
+	.description =
+		"Prints a run's record so far, one JSON object a line. On a terminal, control\n"
+		"characters are escaped; anywhere else the bytes are those that were signed.\n",
 	.examples = "  postern events job\n"
 		    "  postern events --text job\n",
-	.flags = (const struct flag[]){ { "text", NULL, "Print a phrase for each event instead", 0 },
-					{ 0 } },
+	.flags =
+		(const struct flag[]){ { "text", NULL, "Print a phrase for each event instead", 0 },
+				       { 0 } },
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

@@ -126,9 +126,10 @@ static int run(const struct arguments *arguments)
 
 const struct command command_ls = {
 	.usage = "[--json]",
-	.description = "Lists the saved runs, oldest first. A run is running, has ended with an exit\n"
-		       "code, or was interrupted by a crash. A box also shows whether it holds changes\n"
-		       "that have not been applied.\n",
+	.description =
+		"Lists the saved runs, oldest first. A run is running, has ended with an exit\n"
+		"code, or was interrupted by a crash. A box also shows whether it holds changes\n"
+		"that have not been applied.\n",
 	.examples = "  postern ls\n",
 	.flags = (const struct flag[]){ { "json", NULL, "Print one JSON object for each run", 0 },
 					{ 0 } },

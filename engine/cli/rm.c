@@ -13,10 +13,11 @@ static err_t remove_run(const char *name, bool force, struct why *why)
 	TRY(run_folder_open(name, why, &run));
 	TRY(run_folder_lock(&run, why));
 	if (!force && changes_are_unapplied(run.fd))
-		return FAIL(why, ERR_REFUSED,
-			    "\"%s\" holds changes that have not been applied; see them with `postern "
-			    "diff %s`, or drop them with `postern rm --force %s`",
-			    name, name, name);
+		return FAIL(
+			why, ERR_REFUSED,
+			"\"%s\" holds changes that have not been applied; see them with `postern "
+			"diff %s`, or drop them with `postern rm --force %s`",
+			name, name, name);
 	return run_folder_remove(&run, why);
 }
 
@@ -30,8 +31,9 @@ static int run(const struct arguments *arguments)
 			remove_run(arguments->operands[i], arguments_has(arguments, "force"), &why);
 
 		if (err != ERR_NONE)
-			code = say_why(&why, err == ERR_REFUSED && code != EXIT_BROKEN ? EXIT_USAGE
-										       : EXIT_BROKEN);
+			code = say_why(&why, err == ERR_REFUSED && code != EXIT_BROKEN
+						     ? EXIT_USAGE
+						     : EXIT_BROKEN);
 	}
 	return code;
 }
@@ -42,7 +44,8 @@ const struct command command_rm = {
 		       "A run that is still going is refused. Caches stay.\n",
 	.examples = "  postern rm job\n"
 		    "  postern rm --force job\n",
-	.flags = (const struct flag[]){ { "force", NULL, "Drop unapplied changes too", 'f' }, { 0 } },
+	.flags = (const struct flag[]){ { "force", NULL, "Drop unapplied changes too", 'f' },
+					{ 0 } },
 	.min_operands = 1,
 	.max_operands = MAX_NAMES,
 	.run = run,

@@ -45,7 +45,8 @@ static err_t add_workspace(struct box *box, const struct run_folder *earlier, st
 	for (size_t i = 0; i < box->workspace.mount_count; i++) {
 		const struct workspace_mount *theirs = &box->workspace.mounts[i];
 		const struct box_mount mount = {
-			.kind = theirs->kind == WORKSPACE_BIND_READ_ONLY ? BOX_SHOWN : BOX_WORKSPACE,
+			.kind = theirs->kind == WORKSPACE_BIND_READ_ONLY ? BOX_SHOWN
+									 : BOX_WORKSPACE,
 			.source = theirs->source,
 			.target = theirs->target,
 			.upper = theirs->upper,

@@ -83,8 +83,8 @@ static err_t lend(struct box *box, int shelf, const char *path, struct why *why)
 
 	AUTO_FD int dir = tree_open_parent(box->home_fd, path_within(path, box->home), true, &name);
 
-	if (dir < 0 || (tree_has(shelf, name) &&
-			(tree_remove(dir, name) != ERR_NONE || tree_copy(shelf, name, dir) != ERR_NONE)))
+	if (dir < 0 || (tree_has(shelf, name) && (tree_remove(dir, name) != ERR_NONE ||
+						  tree_copy(shelf, name, dir) != ERR_NONE)))
 		return FAIL_SYS(why, "cannot put the cached %s into the private home", path);
 	return ERR_NONE;
 }
@@ -113,10 +113,11 @@ static err_t add_cache(struct box *box, const char *given, struct why *why)
 	if (!S_ISDIR(status.st_mode) && in_home)
 		return lend(box, shelf, path, why);
 	if (!S_ISDIR(status.st_mode))
-		return FAIL(why, ERR_REFUSED,
-			    "cannot cache %s: a single file can be cached only in the home, outside "
-			    "the workspace; name its folder",
-			    path);
+		return FAIL(
+			why, ERR_REFUSED,
+			"cannot cache %s: a single file can be cached only in the home, outside "
+			"the workspace; name its folder",
+			path);
 	if (mkdirat(shelf, name, S_IRWXU) < 0 && errno != EEXIST)
 		return FAIL_SYS(why, "cannot make the cache for %s", path);
 	path_push(&stored, name);
@@ -146,7 +147,8 @@ static const char *keep(const struct box *box, const char *path)
 	if (shelf < 0)
 		return strerror(errno);
 
-	AUTO_FD int dir = tree_open_parent(box->home_fd, path_within(path, box->home), false, &name);
+	AUTO_FD int dir =
+		tree_open_parent(box->home_fd, path_within(path, box->home), false, &name);
 
 	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
 		if (errno != ENOENT)

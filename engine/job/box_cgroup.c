@@ -111,7 +111,8 @@ uint64_t box_cgroup_kills(const struct box_cgroup *cgroup)
 	struct cursor count;
 	uint64_t kills;
 
-	if (group < 0 || fd_read_file(group, "memory.events", MAX_TEXT_BYTES, &events) != ERR_NONE ||
+	if (group < 0 ||
+	    fd_read_file(group, "memory.events", MAX_TEXT_BYTES, &events) != ERR_NONE ||
 	    !find_line(buf_view(&events), "oom_kill ", &count) ||
 	    cursor_decimal(count, UINT64_MAX, &kills) != ERR_NONE)
 		return 0;

@@ -143,9 +143,11 @@ static void ask_git(const struct box *box, const char *key, struct buf *out)
 
 	AUTO_FD int folder = tree_open_folder(AT_FDCWD, box->workspace_path);
 	AUTO_BUF struct buf answer = { 0 };
-	const struct git_call call = {
-		.folder_fd = folder, .git_folder = buf_text(&git_folder), .as_user = true, .may_say_no = true, .output = &answer
-	};
+	const struct git_call call = { .folder_fd = folder,
+				       .git_folder = buf_text(&git_folder),
+				       .as_user = true,
+				       .may_say_no = true,
+				       .output = &answer };
 	struct why why;
 
 	if (GIT(&call, &why, "config", "-z", "--get", key) != ERR_NONE)

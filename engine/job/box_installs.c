@@ -114,8 +114,9 @@ static err_t add_part(struct box *box, const char *folder, const char *part, str
 	const struct box_mount *mount = box_root_find(&box->root, spelt);
 
 	/* The workspace, a cache or --read has this place, or a link leads where no install is. */
-	if (!mount || strcmp(mount->target, box->home) != 0 || box_path_is_within(box->home, real) ||
-	    path_within(real, box->state) || box_path_is_reserved(real))
+	if (!mount || strcmp(mount->target, box->home) != 0 ||
+	    box_path_is_within(box->home, real) || path_within(real, box->state) ||
+	    box_path_is_reserved(real))
 		return ERR_NONE;
 	for (size_t i = 0; i < box->to_keep.count; i++)
 		if (path_within(spelt, box->to_keep.items[i]))

@@ -13,7 +13,10 @@ struct box_limits {
 	int alarm_fd;
 };
 
-#define BOX_LIMITS_EMPTY { .alarm_fd = -1 }
+#define BOX_LIMITS_EMPTY       \
+	{                      \
+		.alarm_fd = -1 \
+	}
 
 /* ERR_REFUSED for a limit that cannot be enforced here. */
 MUST_USE err_t box_limits_prepare(struct box_limits *limits, const struct limits *wanted,

@@ -30,10 +30,10 @@ static err_t measure(int dir, const char *name, unsigned depth, uint64_t *total)
 	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return is_gone() ? ERR_NONE : ERR_SYS;
 	/* An empty file costs an inode, and each name of a file bears its share. */
-	*total += BLOCK_BYTES * (1 + (uint64_t)status.st_blocks /
-					     (S_ISREG(status.st_mode) && status.st_nlink > 1
-						      ? status.st_nlink
-						      : 1));
+	*total += BLOCK_BYTES *
+		  (1 +
+		   (uint64_t)status.st_blocks /
+			   (S_ISREG(status.st_mode) && status.st_nlink > 1 ? status.st_nlink : 1));
 	if (!S_ISDIR(status.st_mode))
 		return ERR_NONE;
 	if (depth > TREE_MAX_DEPTH)
@@ -117,8 +117,9 @@ err_t box_meter_start(const struct strings *folders, uint64_t bytes, struct why 
 	fd_drop(&ends[1]);
 	if (*pid < 0 || fd_wait(*alarm_fd, POLLIN, clock_ms() + FIRST_MEASURE_MAX_MS) != ERR_NONE ||
 	    hear(*alarm_fd) != NEWS_READY)
-		return FAIL(why, ERR_CLOSED,
-			    "the limit on disk cannot be enforced: the box's files cannot be measured");
+		return FAIL(
+			why, ERR_CLOSED,
+			"the limit on disk cannot be enforced: the box's files cannot be measured");
 	return ERR_NONE;
 }
 

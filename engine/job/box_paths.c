@@ -75,8 +75,9 @@ static void settle_home(struct box *box)
 		memcpy(box->home, box->home_given, sizeof box->home);
 
 	const struct box_mount *mount = box_root_find(&box->root, box->home);
-	const bool is_system = mount && mount->kind == BOX_SHOWN &&
-			       (strcmp(mount->target, box->home) == 0 || access(box->home, W_OK) < 0);
+	const bool is_system =
+		mount && mount->kind == BOX_SHOWN &&
+		(strcmp(mount->target, box->home) == 0 || access(box->home, W_OK) < 0);
 
 	/* Service accounts have homes such as /, /dev/null and /usr/sbin. */
 	if (strcmp(box->home, "/") == 0 || box_path_is_reserved(box->home) || is_system) {

@@ -90,7 +90,8 @@ bool box_scrub_settings(struct cursor text, struct buf *out)
 		const bool is_section = trimmed.at[0] == '[';
 		/* For pip, a line that is indented further goes on with the value before it. */
 		const bool goes_on = !is_section && indent > key_indent;
-		const bool withheld = !is_section && !is_url(trimmed) && is_withheld(key_of(trimmed));
+		const bool withheld =
+			!is_section && !is_url(trimmed) && is_withheld(key_of(trimmed));
 
 		if (!goes_on) {
 			key_indent = is_section ? SIZE_MAX : indent;

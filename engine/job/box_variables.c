@@ -7,11 +7,30 @@
 #include <unistd.h>
 
 static const char *const harmless[] = {
-	"USER",        "LOGNAME",      "TERM",          "COLORTERM",       "COLUMNS",
-	"LINES",       "NO_COLOR",     "FORCE_COLOR",   "LANG",            "LANGUAGE",
-	"LC_ALL",      "LC_COLLATE",   "LC_CTYPE",      "LC_MESSAGES",     "LC_MONETARY",
-	"LC_NUMERIC",  "LC_TIME",      "TZ",            "CI",              "PYENV_VERSION",
-	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+	"USER",
+	"LOGNAME",
+	"TERM",
+	"COLORTERM",
+	"COLUMNS",
+	"LINES",
+	"NO_COLOR",
+	"FORCE_COLOR",
+	"LANG",
+	"LANGUAGE",
+	"LC_ALL",
+	"LC_COLLATE",
+	"LC_CTYPE",
+	"LC_MESSAGES",
+	"LC_MONETARY",
+	"LC_NUMERIC",
+	"LC_TIME",
+	"TZ",
+	"CI",
+	"PYENV_VERSION",
+	"GIT_AUTHOR_NAME",
+	"GIT_AUTHOR_EMAIL",
+	"GIT_COMMITTER_NAME",
+	"GIT_COMMITTER_EMAIL",
 };
 /* Only if the job can see what they name. */
 static const char *const paths[] = {
@@ -91,9 +110,10 @@ err_t box_check_variables(const struct policy *policy, struct why *why)
 		const char *given = policy->box.env.items[i];
 
 		if (strings_has(&policy->password_variables, given))
-			return FAIL(why, ERR_REFUSED,
-				    "%s holds a proxy's password, which no job gets; take it off env",
-				    given);
+			return FAIL(
+				why, ERR_REFUSED,
+				"%s holds a proxy's password, which no job gets; take it off env",
+				given);
 		if (!strchr(given, '=') && !getenv(given))
 			say("%s is not set here, so the job does not get it", given);
 	}

@@ -15,7 +15,8 @@ static void read_start(struct cursor record, struct history *out)
 	struct cursor line, wall;
 	struct line_head head;
 
-	if (cursor_until(&record, '\n', &line) != ERR_NONE || line_read_head(line, &head) != ERR_NONE)
+	if (cursor_until(&record, '\n', &line) != ERR_NONE ||
+	    line_read_head(line, &head) != ERR_NONE)
 		return;
 	copy_or_clear(head.run, sizeof out->id, out->id);
 	copy_or_clear(head.ts, sizeof out->started, out->started);

@@ -147,8 +147,9 @@ static err_t hide(const struct building *b, const char *path)
 	AUTO_FD int dir = open_parent(path, false, &name);
 
 	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT || errno == EACCES ? ERR_NONE
-							  : FAIL_SYS(b->why, "cannot hide %s", path);
+		return errno == ENOENT || errno == EACCES
+			       ? ERR_NONE
+			       : FAIL_SYS(b->why, "cannot hide %s", path);
 	return mount_bind(S_ISDIR(status.st_mode) ? EMPTY_FOLDER : EMPTY_FILE, staged(path).path,
 			  MOUNT_ATTR_RDONLY, b->why);
 }
@@ -199,8 +200,8 @@ static err_t set_stage(const struct building *b)
 	    mknod(EMPTY_FILE, S_IFREG | 0444, 0) < 0)
 		return FAIL_SYS(b->why, "cannot build the box in %s", b->root->stage);
 	if (bytes > 0)
-		(void)snprintf(options, sizeof options, "size=%" PRIu64 ",nr_inodes=%" PRIu64, bytes,
-			       bytes / BYTES_PER_INODE);
+		(void)snprintf(options, sizeof options, "size=%" PRIu64 ",nr_inodes=%" PRIu64,
+			       bytes, bytes / BYTES_PER_INODE);
 	TRY(mount_new("tmpfs", TEMPORARY, MS_NODEV, options, b->why));
 	TRY(mount_new("tmpfs", ROOT, MS_NODEV, "mode=755", b->why));
 	if (mkdir(ROOT "/proc", 0555) < 0 || mkdir(ROOT "/dev", 0755) < 0)

@@ -1,4 +1,5 @@
-/* Landlock behind the mounts: what lies outside the box's root stays shut, however it is reached. */
+/* Landlock behind the mounts: what lies outside the box's root stays shut, however it is reached.
+ */
 #include "wall/box_root.h"
 
 #include <errno.h>

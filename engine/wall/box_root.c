@@ -39,7 +39,8 @@ static bool copy_text(const char *text, char **out)
 static struct box_mount *insert(struct box_root *root, enum box_mount_kind kind, const char *source,
 				const char *target)
 {
-	struct box_mount *mounts = reallocarray(root->mounts, root->mount_count + 1, sizeof *mounts);
+	struct box_mount *mounts =
+		reallocarray(root->mounts, root->mount_count + 1, sizeof *mounts);
 	struct box_mount mount = { .kind = kind };
 	size_t at = root->mount_count;
 

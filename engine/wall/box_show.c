@@ -109,7 +109,8 @@ static bool can_hold_no_socket(const struct box_show *show, const char *source)
 err_t box_show(struct box_show *show, const char *source, const char *target, struct why *why)
 {
 	if (show->by_overlay && !can_hold_no_socket(show, source)) {
-		if (box_show_overlay(source, show->empty, NULL, "userxattr", target, why) == ERR_NONE)
+		if (box_show_overlay(source, show->empty, NULL, "userxattr", target, why) ==
+		    ERR_NONE)
 			return ERR_NONE;
 		if (has_mounts_below(show, source) &&
 		    take_apart(show, source, target, why) == ERR_NONE)

@@ -129,6 +129,7 @@ err_t box_root_hide_closed(struct box_root *root, struct why *why)
 	for (size_t i = 0; i < COUNT_OF(searched); i++)
 		if (realpath(searched[i].path, search.path) &&
 		    search_folder(&search, searched[i].depth, false) != ERR_NONE)
-			return FAIL_SYS(why, "cannot tell whether %s is for root only", search.path);
+			return FAIL_SYS(why, "cannot tell whether %s is for root only",
+					search.path);
 	return ERR_NONE;
 }
