@@ -76,10 +76,7 @@ static err_t read_header(struct reader *r, struct buf *path)
 		return path->failed
 			       ? FAIL_MEMORY(r->why)
 			       : refuse(r, ERR_SYNTAX, "expected \"diff --git a/PATH b/PATH\"");
-	buf_add_text(&expected, "diff --git ");
-	patch_add_path(&expected, "a/", buf_text(path), false);
-	buf_add_u8(&expected, ' ');
-	patch_add_path(&expected, "b/", buf_text(path), false);
+	patch_add_header(&expected, buf_text(path), cursor_eat(&names, "\""));
 	if (cursor_is(r->line, buf_text(&expected)) && patch_path_fault(buf_view(path))) {
 		why_format(&fault, "the path %s", patch_path_fault(buf_view(path)));
 		return refuse(r, ERR_REFUSED, fault.text);

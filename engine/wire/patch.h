@@ -38,3 +38,5 @@ const struct patch_file *patch_find(const struct patch *patch, const char *path)
 
 /* Adds `prefix` and `path`, in quotes where git would use them, or with `always`. */
 void patch_add_path(struct buf *out, const char *prefix, const char *path, bool always);
+/* The first line of a section, without its line end. */
+void patch_add_header(struct buf *out, const char *path, bool always_quoted);

@@ -30,6 +30,14 @@ void patch_add_path(struct buf *out, const char *prefix, const char *path, bool 
 	buf_add_text(out, quoted ? "\"" : "");
 }
 
+void patch_add_header(struct buf *out, const char *path, bool always_quoted)
+{
+	buf_add_text(out, "diff --git ");
+	patch_add_path(out, "a/", path, always_quoted);
+	buf_add_u8(out, ' ');
+	patch_add_path(out, "b/", path, always_quoted);
+}
+
 static err_t read_escape(struct cursor *in, uint8_t *out)
 {
 	unsigned value = 0;

@@ -6,6 +6,7 @@
 #include "doors/changes/tree.h"
 #include "record/digest.h"
 #include "wire/patch.h"
+#include "wire/patch_path.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -51,6 +52,38 @@ static err_t write_difference(int run_fd, const struct start *start, const struc
 		   "--no-ext-diff", "--no-textconv", "refs/heads/old", "refs/heads/new", "--");
 }
 
+static bool has_folder_ending_in_space(const struct strings *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (strstr(paths->items[i], " /"))
+			return true;
+	return false;
+}
+
+/* git 2.39 cannot read its own header for a path such as "folder /file", unless it is quoted. */
+static err_t quote_headers(int patch_fd)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_MAPPING struct mapping written = { 0 };
+	struct cursor line;
+
+	TRY(mapping_open(patch_fd, &written));
+	for (struct cursor rest = written.bytes; cursor_until(&rest, '\n', &line) == ERR_NONE;) {
+		AUTO_BUF struct buf path = { 0 };
+		struct cursor names = line;
+
+		if (cursor_eat(&names, "diff --git ")) {
+			TRY(patch_path_read(names, &path));
+			patch_add_header(&text, buf_text(&path), strstr(buf_text(&path), " /"));
+		} else {
+			buf_add_cursor(&text, line);
+		}
+		buf_add_u8(&text, '\n');
+	}
+	TRY(buf_status(&text));
+	return lseek(patch_fd, 0, SEEK_SET) < 0 ? ERR_SYS : fd_write_all(patch_fd, buf_view(&text));
+}
+
 static err_t summarise(int patch_fd, struct why *why, struct changes *changes)
 {
 	AUTO_MAPPING struct mapping text = { 0 };
@@ -82,6 +115,8 @@ err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why, str
 	TRY(scan_tree(run_fd, &start, why, &scan));
 	if (scan.changed.count > 0)
 		TRY(write_difference(run_fd, &start, &scan, patch_fd, why));
+	if (has_folder_ending_in_space(&scan.changed) && quote_headers(patch_fd) != ERR_NONE)
+		return FAIL_SYS(why, "cannot write the patch");
 	TRY(summarise(patch_fd, why, &changes));
 	changes.ignored = scan.ignored;
 	changes.omitted = scan.omitted.count;

@@ -64,6 +64,12 @@ static enum treatment treatment_of(const char *name)
 	return LEAVE;
 }
 
+/* Any other repository merely lies in the workspace, and cannot ask for files from elsewhere. */
+static bool belongs_to_outer(const struct preparation *p)
+{
+	return p->outer.top && path_within(buf_text(&p->path), p->outer.common_folder);
+}
+
 static err_t copy_config(struct preparation *p, int from, const char *name, int to)
 {
 	AUTO_BUF struct buf listing = { .secret = true };
@@ -72,8 +78,8 @@ static err_t copy_config(struct preparation *p, int from, const char *name, int 
 	const struct git_call call = {
 		.folder_fd = from, .git_folder = ".", .as_user = true, .output = &listing
 	};
-	const err_t err =
-		GIT(&call, p->why, "config", "--file", name, "--includes", "--list", "-z");
+	const err_t err = GIT(&call, p->why, "config", "--file", name,
+			      belongs_to_outer(p) ? "--includes" : "--no-includes", "--list", "-z");
 
 	if (err == ERR_REFUSED) {
 		p->why->text[0] = '\0';
@@ -131,11 +137,6 @@ static err_t mount_objects(struct preparation *p, const char *real, const char *
 	return ERR_NONE;
 }
 
-static bool belongs_to_outer(const struct preparation *p)
-{
-	return p->outer.top && path_within(buf_text(&p->path), p->outer.common_folder);
-}
-
 static err_t share_objects(struct preparation *p, int from, int to)
 {
 	AUTO_FREE char *real = repository_resolve("", buf_text(&p->path));
@@ -143,7 +144,6 @@ static err_t share_objects(struct preparation *p, int from, int to)
 	AUTO_FD int objects = tree_make_folder(to, "objects");
 	AUTO_FD int plain = tree_open_folder(from, "objects");
 	char target[64];
-	/* A repository that merely lies in the workspace cannot ask for folders elsewhere. */
 	const bool trusted = belongs_to_outer(p);
 
 	if (!large || objects < 0 || mkdirat(objects, "info", 0777) < 0 ||

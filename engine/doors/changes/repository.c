@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { MAX_LINKS_FOLLOWED = 40 };
+
 void repository_fini(struct repository *repository)
 {
 	free(repository->top);
@@ -20,26 +22,41 @@ void repository_fini(struct repository *repository)
 	*repository = (struct repository){ 0 };
 }
 
+/* Unlike realpath(), it follows a link to what is not there yet: a patch may be about to add it. */
+static void resolve_into(struct buf *done, const char *path, unsigned *links_left)
+{
+	if (*path == '/')
+		buf_truncate(done, 0);
+	for (const char *at = path; *at; at += *at == '/') {
+		const struct cursor name = cursor_of(at, strcspn(at, "/"));
+		const size_t len = done->len;
+		char target[PATH_MAX];
+
+		at += name.left;
+		if (cursor_is(name, "..") && len > 0)
+			buf_truncate(done, len - strlen(strrchr(buf_text(done), '/')));
+		if (name.left == 0 || cursor_is(name, ".") || cursor_is(name, ".."))
+			continue;
+		buf_addf(done, "/%.*s", CURSOR_ARGS(name));
+
+		const ssize_t target_len = readlink(buf_text(done), target, sizeof target - 1);
+
+		if (target_len > 0 && *links_left > 0) {
+			--*links_left;
+			target[target_len] = '\0';
+			buf_truncate(done, len);
+			resolve_into(done, target, links_left);
+		}
+	}
+}
+
 char *repository_resolve(const char *base, const char *path)
 {
 	AUTO_BUF struct buf done = { 0 };
+	unsigned links_left = MAX_LINKS_FOLLOWED;
 
-	buf_add_text(&done, *path == '/' ? "" : base);
-	for (const char *at = path; *at; at += *at == '/') {
-		const struct cursor name = cursor_of(at, strcspn(at, "/"));
-		const char *slash = strrchr(buf_text(&done), '/');
-		char real[PATH_MAX];
-
-		at += name.left;
-		if (cursor_is(name, ".."))
-			buf_truncate(&done, slash ? (size_t)(slash - buf_text(&done)) : 0);
-		else if (name.left > 0 && !cursor_is(name, "."))
-			buf_addf(&done, "/%.*s", CURSOR_ARGS(name));
-		if (realpath(buf_text(&done), real)) {
-			buf_truncate(&done, 0);
-			buf_add_text(&done, real[1] ? real : "");
-		}
-	}
+	resolve_into(&done, base, &links_left);
+	resolve_into(&done, path, &links_left);
 	return done.failed ? NULL : strdup(done.len ? buf_text(&done) : "/");
 }
 

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_LISTED = 12, MAX_BUNDLE_BYTES = 4 << 20 };
+enum { MAX_LISTED = 50, MAX_BUNDLE_BYTES = 4 << 20 };
 
 const char *preparation_relative(const struct preparation *p)
 {
@@ -50,36 +50,34 @@ static bool only_looks_secret(int dir, const char *name)
 	AUTO_FD int folder = tree_open_folder(dir, name);
 
 	if (folder >= 0)
-		return strncmp(name, ".env", 4) == 0 && tree_has(folder, "pyvenv.cfg");
+		return strncmp(path_last_name(name), ".env", 4) == 0 &&
+		       tree_has(folder, "pyvenv.cfg");
 	return names_is_certificate_bundle(name) &&
 	       tree_read(dir, name, MAX_BUNDLE_BYTES, &text) == ERR_NONE &&
 	       strstr(buf_text(&text), "-----BEGIN CERTIFICATE-----") &&
 	       !memmem(buf_text(&text), text.len, "PRIVATE KEY", strlen("PRIVATE KEY"));
 }
 
-static bool is_let_in(const struct preparation *p, const char *path)
+static bool leads_to_let_in(const struct preparation *p, const char *path)
 {
 	for (size_t i = 0; i < p->let_in.count; i++)
-		if (path_within(path, p->let_in.items[i]))
+		if (path_within(path, p->let_in.items[i]) || path_within(p->let_in.items[i], path))
 			return true;
 	return false;
 }
 
 /* A credential folder is entered only to reach a file that was let in; the rest stays out. */
-static bool is_beside_let_in(const struct preparation *p, const char *path)
+static bool is_in_credential_folder(const struct preparation *p)
 {
-	AUTO_FREE char *folder = p->let_in.count ? strdup(preparation_relative(p)) : NULL;
+	char folder[PATH_MAX];
 
-	if (!folder || paths_have_beneath(&p->let_in, path))
-		return p->let_in.count && !folder;
-	for (char *slash; (slash = strrchr(folder, '/'));) {
+	if (p->let_in.count == 0 || !names_leads_to_credential(preparation_relative(p)))
+		return false;
+	if (cursor_to_text(buf_view(&p->path), sizeof folder, folder) != ERR_NONE)
+		return true;
+	for (char *slash; (slash = strrchr(folder + strlen(p->request->path) + 1, '/'));) {
 		*slash = '\0';
-
-		AUTO_FREE char *above = repository_resolve(p->request->path, folder);
-
-		if (!above ||
-		    (names_is_credential(folder) && paths_have_beneath(&p->let_in, above) &&
-		     !only_looks_secret(AT_FDCWD, above)))
+		if (names_is_credential(folder) && !only_looks_secret(AT_FDCWD, folder))
 			return true;
 	}
 	return false;
@@ -93,10 +91,9 @@ err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *
 	*hidden = (state && strcmp(path, state) == 0) || strcmp(path, p->request->run_path) == 0;
 	if (*hidden)
 		return preparation_leave_out(p, "Postern's state");
-	*hidden = ((names_is_credential(path) && !only_looks_secret(dir, name) &&
-		    !paths_have_beneath(&p->let_in, path)) ||
-		   is_beside_let_in(p, path)) &&
-		  !is_let_in(p, path);
+	*hidden = ((names_is_credential(path) && !only_looks_secret(dir, name)) ||
+		   is_in_credential_folder(p)) &&
+		  !leads_to_let_in(p, path);
 	if (!*hidden)
 		return ERR_NONE;
 	TRY(strings_add(&p->withheld, path));
@@ -144,7 +141,6 @@ static err_t check_request(struct preparation *p)
 			    strerror(errno));
 	for (size_t i = 0; request->let_in && i < request->let_in->count; i++)
 		TRY(read_let_in(p, request->let_in->items[i]));
-	paths_sort(&p->let_in);
 	return ERR_NONE;
 }
 
