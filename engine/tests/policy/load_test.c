@@ -270,7 +270,10 @@ Test(load, sizes_take_units)
 Test(load, defaults)
 {
 	AUTO_POLICY struct policy *policy = make_policy(POLICY_GUARDED, NULL, "");
-	const struct limits limits = { 16384, 65000, 30, 1 << 30, 0 };
+	const struct limits limits = { .connections = 16384,
+				       .names = 65000,
+				       .handshake_seconds = 30,
+				       .record_bytes = 1 << 30 };
 
 	cr_expect_arr_eq(&policy->limits, &limits, sizeof limits);
 	cr_expect(policy->wall == WALL_UNSTATED && policy->path.kind == PATH_DIRECT);
@@ -386,7 +389,11 @@ Test(effective, holds_all_that_decides_and_no_password)
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_POLICY struct policy *loaded = round_trip(policy, &text);
 	AUTO_STRINGS struct strings listing = { 0 };
-	const struct limits limits = { 16384, 9, 30, 1 << 20, 5 };
+	const struct limits limits = { .connections = 16384,
+				       .names = 9,
+				       .handshake_seconds = 30,
+				       .record_bytes = 1 << 20,
+				       .timeout_seconds = 5 };
 
 	cr_expect(!strstr(buf_text(&text), "hunter2") && !strstr(buf_text(&text), "name:"));
 	expect_within(buf_text(&text), "url = \"socks5h://[3000::1]:7\"\n");
