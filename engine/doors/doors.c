@@ -1,0 +1,209 @@
+#include "doors/doors.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "doors/confine.h"
+#include "doors/network/accept.h"
+#include "doors/network/conn.h"
+#include "doors/network/report.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+	PATH_CHECK_SECONDS = 10,
+	SPARE_DESCRIPTORS = 192,
+	LAST_WORDS_MS = 5000,
+	FINISH_TICK_MS = 250,
+	FINISH_TICKS = 20,
+};
+
+static void on_finish_tick(evutil_socket_t fd, short what, void *context)
+{
+	struct doors *doors = context;
+
+	(void)fd;
+	(void)what;
+	doors->done |= ++doors->finish_ticks == FINISH_TICKS;
+	conns_pump_all(doors);
+}
+
+static err_t begin_finish(struct doors *doors)
+{
+	const struct timeval interval = clock_interval(FINISH_TICK_MS);
+
+	doors->finishing = true;
+	doors->done |= doors->held;
+	accept_the_rest(doors);
+	conns_pump_all(doors);
+	return event_assign(&doors->finish_timer, doors->loop, -1, EV_PERSIST, on_finish_tick, doors) ||
+			       event_add(&doors->finish_timer, &interval)
+		       ? ERR_SYS
+		       : ERR_NONE;
+}
+
+static err_t obey(struct doors *doors, struct message message)
+{
+	uint8_t value = 0;
+
+	if (message.type == DOORS_FINISH)
+		return begin_finish(doors);
+	TRY(cursor_u8(&message.body, &value));
+	if (message.type == DOORS_LISTEN) {
+		doors->names.ipv6 = value;
+		return accept_listen(doors, message.body);
+	}
+	if (message.type == DOORS_SOCKETS) {
+		attempt_take_sockets(doors, value);
+		return ERR_NONE;
+	}
+	if (message.type != DOORS_HOLD)
+		return ERR_SYNTAX;
+	doors->held = value;
+	conns_pump_all(doors);
+	channel_put(&doors->supervisor, DOORS_HELD, cursor_of(&value, 1));
+	return ERR_NONE;
+}
+
+static void on_supervisor(evutil_socket_t fd, short what, void *context)
+{
+	struct doors *doors = context;
+	struct message message;
+	err_t err = channel_fill(&doors->supervisor);
+
+	(void)fd;
+	(void)what;
+	while (err == ERR_NONE && (err = channel_next(&doors->supervisor, &message)) == ERR_NONE)
+		err = obey(doors, message);
+	doors->done |= err != ERR_SHORT;
+}
+
+/* Each connection takes two descriptors. */
+static void raise_descriptor_limit(struct limits *limits)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return;
+	files.rlim_cur = files.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > SPARE_DESCRIPTORS &&
+	    (files.rlim_cur - SPARE_DESCRIPTORS) / 2 < limits->connections)
+		limits->connections = (files.rlim_cur - SPARE_DESCRIPTORS) / 2;
+}
+
+static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
+{
+	struct message message;
+
+	doors->supervisor.in.secret = true;
+	if (channel_await(&doors->supervisor, CLOCK_NEVER, &message) != ERR_NONE ||
+	    message.type != DOORS_SETUP || doors->supervisor.fd_count != 1 ||
+	    cursor_copy(&message.body, sizeof doors->setup, &doors->setup) != ERR_NONE ||
+	    (!doors->inspector && message.body.left > 0))
+		return FAIL(why, ERR_SYNTAX, "the doors were not told what to do; are Postern's "
+					     "programs all of one version?");
+	channel_init(&doors->signer, channel_take_fd(&doors->supervisor), SIGNER_MAX_DOOR_MESSAGE_BYTES);
+	doors->route.path = doors->setup.path;
+	doors->names.limit = doors->setup.limits.names;
+	if (doors->inspector)
+		TRY(doors->inspector->start(message.body, why, reply));
+	buf_fini(&doors->supervisor.in);
+	return ERR_NONE;
+}
+
+/* Gives 0 or an exit code. */
+static int prepare(struct doors *doors, struct why *why, struct buf *reply)
+{
+	doors->loop = doors->route.loop = event_base_new();
+	if (!doors->loop) {
+		why_format(why, "cannot make the doors' event loop");
+		return EXIT_BROKEN;
+	}
+	if (resolver_new(doors->loop, why, &doors->resolver) != ERR_NONE)
+		return EXIT_BROKEN;
+
+	const err_t err = read_setup(doors, why, reply);
+
+	if (err != ERR_NONE)
+		return doors->signer.fd >= 0 && err != ERR_MEMORY ? EXIT_USAGE : EXIT_BROKEN;
+	raise_descriptor_limit(&doors->setup.limits);
+	if (confine_doors(why) != ERR_NONE)
+		return EXIT_NO_WALL;
+	if (route_check(&doors->route, doors->resolver, PATH_CHECK_SECONDS, why) != ERR_NONE) {
+		why_format(why, "the path \"%s\" is unusable: %s", doors->route.path.name, why->text);
+		return EXIT_NO_PATH;
+	}
+	if (event_assign(&doors->supervisor_event, doors->loop, PROGRAM_CHANNEL_FD,
+			 EV_READ | EV_PERSIST, on_supervisor, doors) < 0 ||
+	    event_add(&doors->supervisor_event, NULL) < 0 || report_init(doors) != ERR_NONE) {
+		why_format(why, "cannot watch the doors' channels");
+		return EXIT_BROKEN;
+	}
+	return 0;
+}
+
+static err_t serve(struct doors *doors)
+{
+	while (!doors->done && !(doors->finishing && doors->conn_count == 0)) {
+		if (event_base_loop(doors->loop, EVLOOP_ONCE) < 0)
+			return ERR_SYS;
+		TRY(report_flush(doors));
+		TRY(channel_drain(&doors->supervisor, NULL, 0, clock_ms() + LAST_WORDS_MS));
+		accept_update(doors);
+	}
+	return ERR_NONE;
+}
+
+static int run(struct doors *doors)
+{
+	AUTO_BUF struct buf reply = { 0 };
+	struct why why;
+	const int code = prepare(doors, &why, &reply);
+	struct buf *out = channel_begin(&doors->supervisor, code ? DOORS_FAILED : DOORS_READY);
+
+	if (code) {
+		buf_add_u8(out, (uint8_t)code);
+		buf_add_string(out, why.text);
+	} else {
+		buf_add_cursor(out, buf_view(&reply));
+	}
+	channel_end(&doors->supervisor);
+	if (channel_drain(&doors->supervisor, NULL, 0, CLOCK_NEVER) != ERR_NONE || code)
+		return EXIT_BROKEN;
+
+	const err_t err = serve(doors);
+
+	conns_close_all(doors);
+	report_blocked_now(doors);
+	if (doors->inspector)
+		doors->inspector->stop();
+	if (channel_drain(&doors->signer, NULL, 0, clock_ms() + LAST_WORDS_MS) != ERR_NONE)
+		return EXIT_BROKEN;
+	return err == ERR_NONE ? 0 : EXIT_BROKEN;
+}
+
+int doors_main(const struct inspector *inspector)
+{
+	struct doors doors = { .inspector = inspector, .signer.fd = -1 };
+
+	/* Before any password is read. The death signal ends even doors that are stuck. */
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+	    signal(SIGPIPE, SIG_IGN) == SIG_ERR)
+		return EXIT_BROKEN;
+	TAILQ_INIT(&doors.conns);
+	TAILQ_INIT(&doors.asking);
+	TAILQ_INIT(&doors.wanting_sockets);
+	TAILQ_INIT(&doors.tickets);
+	channel_init(&doors.supervisor, PROGRAM_CHANNEL_FD, DOORS_MAX_MESSAGE_BYTES);
+
+	const int code = run(&doors);
+
+	explicit_bzero(&doors.setup, sizeof doors.setup);
+	explicit_bzero(&doors.route, sizeof doors.route);
+	/* No exit handlers: they would make calls that the filter refuses. */
+	_exit(code);
+}

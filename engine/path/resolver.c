@@ -1,0 +1,262 @@
+#include "path/resolver.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "path/socket_address.h"
+#include "wire/hosts_file.h"
+
+#include <sys/select.h>
+
+#include <ares.h>
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum {
+	CACHE_SLOTS = 256,
+	CACHE_MAX_SECONDS = 60,
+	MAX_LOOKUPS = 16384,
+	MAX_SOCKETS = 64,
+	MAX_HOSTS_BYTES = 64 << 20,
+	FIRST_TRY_MS = 2000,
+	TRIES = 3,
+};
+
+struct cached {
+	char name[HOST_TEXT_SIZE];
+	uint64_t expires_ms;
+	struct addresses addresses;
+};
+
+struct resolver {
+	struct event_base *loop;
+	ares_channel ares;
+	struct event *timer, *sockets[MAX_SOCKETS];
+	struct buf hosts;
+	size_t lookups;
+	struct cached *cache[CACHE_SLOTS];
+};
+
+struct lookup {
+	struct resolver *resolver;
+	struct host host;
+	struct wake wake;
+	bool ended, abandoned;
+	int status;
+	struct addresses addresses;
+};
+
+static void arm_timer(struct resolver *resolver)
+{
+	struct timeval wait;
+
+	if (ares_timeout(resolver->ares, NULL, &wait))
+		(void)event_add(resolver->timer, &wait);
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context)
+{
+	struct resolver *resolver = context;
+
+	ares_process_fd(resolver->ares, what & EV_READ ? fd : ARES_SOCKET_BAD,
+			what & EV_WRITE ? fd : ARES_SOCKET_BAD);
+	arm_timer(resolver);
+}
+
+/* A socket that cannot be watched only makes its lookups time out. */
+static void on_socket_change(void *context, ares_socket_t fd, int reads, int writes)
+{
+	struct resolver *resolver = context;
+	const short what = (short)((reads ? EV_READ : 0) | (writes ? EV_WRITE : 0));
+	struct event **vacant = NULL;
+
+	for (size_t i = 0; i < MAX_SOCKETS; i++) {
+		struct event **slot = &resolver->sockets[i];
+
+		if (*slot && event_get_fd(*slot) == fd) {
+			event_free(*slot);
+			*slot = NULL;
+		}
+		if (!*slot)
+			vacant = slot;
+	}
+	if (what && vacant &&
+	    (*vacant = event_new(resolver->loop, fd, what | EV_PERSIST, on_event, resolver)))
+		(void)event_add(*vacant, NULL);
+}
+
+static err_t configure(struct resolver *resolver, struct why *why)
+{
+	static char dns_only[] = "b";
+	struct ares_options options = {
+		.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+		.timeout = FIRST_TRY_MS,
+		.tries = TRIES,
+		.lookups = dns_only,
+		.sock_state_cb = on_socket_change,
+		.sock_state_cb_data = resolver,
+	};
+
+	if (fd_read_file(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &resolver->hosts) && errno != ENOENT)
+		return FAIL_SYS(why, "cannot read /etc/hosts");
+	resolver->timer = evtimer_new(resolver->loop, on_event, resolver);
+	if (!resolver->timer)
+		return FAIL_MEMORY(why);
+
+	const int status = ares_init_options(&resolver->ares, &options,
+					     ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+						     ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
+						     ARES_OPT_SOCK_STATE_CB);
+
+	if (status != ARES_SUCCESS)
+		return FAIL(why, ERR_SYS, "cannot set up the resolver: %s", ares_strerror(status));
+	return ERR_NONE;
+}
+
+err_t resolver_new(struct event_base *loop, struct why *why, struct resolver **out)
+{
+	struct resolver *resolver = calloc(1, sizeof *resolver);
+
+	if (!resolver)
+		return FAIL_MEMORY(why);
+	resolver->loop = loop;
+
+	const err_t err = configure(resolver, why);
+
+	if (err == ERR_NONE) {
+		*out = resolver;
+		return ERR_NONE;
+	}
+	if (resolver->timer)
+		event_free(resolver->timer);
+	buf_fini(&resolver->hosts);
+	free(resolver);
+	return err;
+}
+
+static struct cached **slot_of(struct resolver *resolver, const char *name)
+{
+	size_t hash = 0;
+
+	for (; *name; name++)
+		hash = hash * 31 + (uint8_t)*name;
+	return &resolver->cache[hash % CACHE_SLOTS];
+}
+
+static void remember(struct resolver *resolver, const struct host *host,
+		     const struct addresses *addresses, uint64_t expires_ms)
+{
+	struct cached **slot = slot_of(resolver, host->text);
+
+	if (!*slot && !(*slot = malloc(sizeof **slot)))
+		return;
+	memcpy((*slot)->name, host->text, sizeof host->text);
+	(*slot)->expires_ms = expires_ms;
+	(*slot)->addresses = *addresses;
+}
+
+/* Addresses past the limit are neither judged nor dialled. */
+static void keep(struct addresses *addresses, const struct address *address)
+{
+	for (size_t i = 0; i < addresses->count; i++)
+		if (address_equal(&addresses->items[i], address))
+			return;
+	if (addresses->count < ADDRESSES_MAX)
+		addresses->items[addresses->count++] = *address;
+}
+
+static void on_hosts_line(struct cursor text, void *addresses)
+{
+	struct address address;
+
+	if (address_parse(text, &address) == ERR_NONE)
+		keep(addresses, &address);
+}
+
+void resolver_known(struct resolver *resolver, const struct host *host, struct addresses *out)
+{
+	const struct cached *cached = *slot_of(resolver, host->text);
+
+	if (cached && !strcmp(cached->name, host->text) && clock_ms() < cached->expires_ms) {
+		*out = cached->addresses;
+		return;
+	}
+	out->count = 0;
+	hosts_file_find(buf_view(&resolver->hosts), host->text, on_hosts_line, out);
+	remember(resolver, host, out, CLOCK_NEVER);
+}
+
+static void read_answer(struct lookup *lookup, const struct ares_addrinfo *answer)
+{
+	int seconds = CACHE_MAX_SECONDS;
+	struct address address;
+	uint16_t port;
+
+	for (const struct ares_addrinfo_cname *alias = answer->cnames; alias; alias = alias->next)
+		seconds = alias->ttl < seconds ? alias->ttl : seconds;
+	for (const struct ares_addrinfo_node *node = answer->nodes; node; node = node->ai_next) {
+		seconds = node->ai_ttl < seconds ? node->ai_ttl : seconds;
+		if (socket_address_read(node->ai_addr, node->ai_addrlen, &address, &port) == ERR_NONE)
+			keep(&lookup->addresses, &address);
+	}
+	if (seconds > 0 && lookup->addresses.count > 0)
+		remember(lookup->resolver, &lookup->host, &lookup->addresses,
+			 clock_ms() + 1000 * (uint64_t)seconds);
+}
+
+static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
+{
+	struct lookup *lookup = context;
+
+	(void)timeouts;
+	lookup->resolver->lookups--;
+	lookup->ended = true;
+	lookup->status = status;
+	if (answer) {
+		read_answer(lookup, answer);
+		ares_freeaddrinfo(answer);
+	}
+	if (lookup->abandoned)
+		free(lookup);
+	else if (lookup->wake.call)
+		lookup->wake.call(lookup->wake.context);
+}
+
+struct lookup *lookup_start(struct resolver *resolver, const struct host *host, struct wake wake)
+{
+	const struct ares_addrinfo_hints hints = {
+		.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM
+	};
+	struct lookup *lookup = resolver->lookups < MAX_LOOKUPS ? calloc(1, sizeof *lookup) : NULL;
+
+	if (!lookup)
+		return NULL;
+	lookup->resolver = resolver;
+	lookup->host = *host;
+	resolver->lookups++;
+	ares_getaddrinfo(resolver->ares, host->text, NULL, &hints, on_answer, lookup);
+	/* Only now, since c-ares may answer from within that call. */
+	lookup->wake = wake;
+	arm_timer(resolver);
+	return lookup;
+}
+
+err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out)
+{
+	if (!lookup->ended)
+		return ERR_SHORT;
+	if (lookup->addresses.count == 0)
+		return FAIL(why, ERR_SYS, "cannot resolve %s: %s", lookup->host.text,
+			    ares_strerror(lookup->status ? lookup->status : ARES_ENODATA));
+	*out = lookup->addresses;
+	return ERR_NONE;
+}
+
+void lookup_free(struct lookup *lookup)
+{
+	if (lookup && !lookup->ended)
+		lookup->abandoned = true;
+	else
+		free(lookup);
+}
