@@ -9,6 +9,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+const char *const program_names[] = {
+	"postern", "postern-init", "postern-doors", "postern-inspect", "postern-signer",
+	"postern-collect", "postern-tools", NULL,
+};
+
 err_t program_path(const char *name, struct why *why, char out[PATH_MAX])
 {
 	const size_t name_size = strlen(name) + 1;

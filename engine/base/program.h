@@ -11,6 +11,9 @@
 /* Where a helper finds its channel to the supervisor. */
 enum { PROGRAM_CHANNEL_FD = 3 };
 
+/* The file names of all of Postern's programs, then NULL. */
+extern const char *const program_names[];
+
 MUST_USE err_t program_path(const char *name, struct why *why, char out[PATH_MAX]);
 
 /*

@@ -14,18 +14,33 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Nothing of the supervisor's stays open: no folder, no channel and not its terminal. */
+/* Nothing of the supervisor's stays open but its standard streams: no folder and no channel. */
 static bool leave_supervisor(int channel_fd)
 {
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 ||
-	    dup2(channel_fd, PROGRAM_CHANNEL_FD) < 0 || fcntl(PROGRAM_CHANNEL_FD, F_SETFD, 0) < 0 ||
-	    close_range(PROGRAM_CHANNEL_FD + 1, ~0U, 0) < 0)
-		return false;
+	return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && setsid() >= 0 &&
+	       dup2(channel_fd, PROGRAM_CHANNEL_FD) >= 0 &&
+	       fcntl(PROGRAM_CHANNEL_FD, F_SETFD, 0) == 0 &&
+	       close_range(PROGRAM_CHANNEL_FD + 1, ~0U, 0) == 0;
+}
 
-	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+/* Late, since a private view grants the files that they lead to. */
+static err_t leave_streams(int null, struct why *why)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (dup2(null, fd) < 0)
+			return FAIL_SYS(why, "cannot open /dev/null");
+	return ERR_NONE;
+}
 
-	return null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-	       dup2(null, STDERR_FILENO) >= 0;
+static enum unix_sockets choose_unix_sockets(const struct build *build)
+{
+	const struct private_view *private_view = build->plan->private_view;
+
+	if (build->plan->policy->allow_unix_sockets)
+		return UNIX_SOCKETS_ALL;
+	if (build->landlock.own_unix_sockets || (private_view && private_view->hides_outside_sockets))
+		return UNIX_SOCKETS_OWN;
+	return UNIX_SOCKETS_REFUSED;
 }
 
 static err_t build_view(const struct wall_plan *plan, struct why *why)
@@ -47,7 +62,7 @@ static err_t enter_landlock(const struct build *build, struct why *why)
 	struct landlock landlock;
 
 	/* Handling any file right stops renames across folders, unless REFER is granted. */
-	if (build->unix_sockets == UNIX_SOCKETS_OWN && build->landlock.own_unix_sockets)
+	if (!build->plan->policy->allow_unix_sockets && build->landlock.own_unix_sockets)
 		rights |= LANDLOCK_FS_RESOLVE_UNIX | LANDLOCK_FS_REFER;
 	TRY(landlock_init(&build->landlock, rights, why, &landlock));
 	if (private_view)
@@ -58,12 +73,13 @@ static err_t enter_landlock(const struct build *build, struct why *why)
 }
 
 static err_t hand_over(struct channel *supervisor, const struct network *network, int notify_fd,
-		       struct why *why)
+		       enum unix_sockets unix_sockets, struct why *why)
 {
 	struct buf *out = channel_begin(supervisor, INIT_BUILT);
 	int fds[LISTENERS_MAX + 2];
 	size_t count = network->listeners.count;
 
+	buf_add_u8(out, (uint8_t)unix_sockets);
 	buf_add_u8(out, network->ipv6);
 	buf_add_string(out, network->no_capture.text);
 	listeners_put(&network->listeners, out);
@@ -83,6 +99,7 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 	static char name[] = "postern-init";
 	char *const argv[] = { name, NULL }, *const envp[] = { NULL };
 	const int init_program = open(build->init_path, O_PATH | O_CLOEXEC);
+	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	struct network network;
 	int notify_fd;
 
@@ -98,8 +115,12 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 	TRY(build_view(build->plan, why));
 	TRY(privileges_drop(why));
 	TRY(enter_landlock(build, why));
-	TRY(filter_install(build->unix_sockets == UNIX_SOCKETS_REFUSED, why, &notify_fd));
-	TRY(hand_over(supervisor, &network, notify_fd, why));
+	TRY(leave_streams(null, why));
+
+	const enum unix_sockets unix_sockets = choose_unix_sockets(build);
+
+	TRY(filter_install(unix_sockets == UNIX_SOCKETS_REFUSED, why, &notify_fd));
+	TRY(hand_over(supervisor, &network, notify_fd, unix_sockets, why));
 	execveat(init_program, "", argv, envp, AT_EMPTY_PATH);
 	return FAIL_SYS(why, "cannot start %s", build->init_path);
 }

@@ -10,7 +10,6 @@ struct build {
 	uid_t uid;
 	gid_t gid;
 	struct landlock_support landlock;
-	enum unix_sockets unix_sockets;
 	char init_path[PATH_MAX];
 };
 

@@ -34,8 +34,10 @@ err_t landlock_probe(struct why *why, struct landlock_support *out)
 		return FAIL_SYS(why, "cannot ask the kernel about Landlock");
 	}
 	out->abi = (int)abi;
-	out->file_rights = FIRST_ABI_RIGHTS | (abi >= ABI_REFER ? LANDLOCK_FS_REFER : 0) |
-			   (abi >= ABI_TRUNCATE ? LANDLOCK_FS_TRUNCATE : 0);
+	/* The first ABI cannot grant a rename across folders, which too many tools need. */
+	if (abi >= ABI_REFER)
+		out->file_rights = FIRST_ABI_RIGHTS | LANDLOCK_FS_REFER |
+				   (abi >= ABI_TRUNCATE ? LANDLOCK_FS_TRUNCATE : 0);
 	if (abi >= ABI_RESOLVE_UNIX) {
 		const struct ruleset wanted = { .files = LANDLOCK_FS_RESOLVE_UNIX };
 		AUTO_FD int trial = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);

@@ -19,16 +19,6 @@ void wall_init(struct wall *wall)
 	*wall = (struct wall){ .init.fd = -1, .network.capture_fd = -1, .notify_fd = -1 };
 }
 
-static enum unix_sockets choose_unix_sockets(const struct wall *wall, const struct wall_plan *plan)
-{
-	if (plan->policy->allow_unix_sockets || plan->policy->wall == WALL_NONE)
-		return UNIX_SOCKETS_ALL;
-	if (wall->landlock.own_unix_sockets ||
-	    (plan->private_view && plan->private_view->hides_outside_sockets))
-		return UNIX_SOCKETS_OWN;
-	return UNIX_SOCKETS_REFUSED;
-}
-
 static err_t start_without_wall(struct wall *wall, struct why *why)
 {
 	int fd;
@@ -46,7 +36,7 @@ err_t wall_start(struct wall *wall, const struct wall_plan *plan, struct why *wh
 	int pair[2];
 
 	TRY(landlock_probe(why, &wall->landlock));
-	wall->unix_sockets = choose_unix_sockets(wall, plan);
+	wall->unix_sockets = UNIX_SOCKETS_ALL;
 	wall->enforced = plan->policy->wall != WALL_NONE;
 	if (!wall->enforced)
 		return start_without_wall(wall, why);
@@ -60,7 +50,6 @@ err_t wall_start(struct wall *wall, const struct wall_plan *plan, struct why *wh
 	TRY(namespaces_fork(why, &wall->init_pid));
 	if (wall->init_pid == 0) {
 		build.landlock = wall->landlock;
-		build.unix_sockets = wall->unix_sockets;
 		build_and_become_init(&build, theirs);
 	}
 	return ERR_NONE;
@@ -70,11 +59,13 @@ static err_t read_built(struct wall *wall, struct cursor body)
 {
 	struct network *network = &wall->network;
 	const char *no_capture;
-	uint8_t ipv6;
+	uint8_t unix_sockets, ipv6;
 
+	TRY(cursor_u8(&body, &unix_sockets));
 	TRY(cursor_u8(&body, &ipv6));
 	TRY(cursor_string(&body, &no_capture));
 	TRY(listeners_get(&body, &wall->init, &network->listeners));
+	wall->unix_sockets = unix_sockets;
 	network->ipv6 = ipv6;
 	why_format(&network->no_capture, "%s", no_capture);
 	wall->notify_fd = channel_take_fd(&wall->init);
@@ -97,14 +88,19 @@ err_t wall_await(struct wall *wall, struct why *why)
 	return ERR_NONE;
 }
 
-void wall_stop(struct wall *wall)
+void wall_kill(struct wall *wall)
 {
 	channel_fini(&wall->init);
-	if (wall->init_pid <= 0)
-		return;
 	/* With no wall, init must live long enough to kill its commands. */
-	(void)kill(wall->init_pid, wall->enforced ? SIGKILL : SIGCONT);
-	(void)TEMP_FAILURE_RETRY(waitpid(wall->init_pid, NULL, 0));
+	if (wall->init_pid > 0)
+		(void)kill(wall->init_pid, wall->enforced ? SIGKILL : SIGCONT);
+}
+
+void wall_stop(struct wall *wall)
+{
+	wall_kill(wall);
+	if (wall->init_pid > 0)
+		(void)TEMP_FAILURE_RETRY(waitpid(wall->init_pid, NULL, 0));
 	wall->init_pid = 0;
 }
 

@@ -44,6 +44,7 @@ void wall_init(struct wall *wall);
 MUST_USE err_t wall_start(struct wall *wall, const struct wall_plan *plan, struct why *why);
 /* Waits for the child; after this the other members are set. */
 MUST_USE err_t wall_await(struct wall *wall, struct why *why);
-/* Kills all behind the wall, and waits until it has gone. The other members stay. */
+/* Kills all behind the wall. Stop also waits until it has gone. The other members stay. */
+void wall_kill(struct wall *wall);
 void wall_stop(struct wall *wall);
 void wall_fini(struct wall *wall);

@@ -1,0 +1,62 @@
+#include "cli/job_command.h"
+
+#include "base/say.h"
+#include "job/job.h"
+#include "policy/box_settings.h"
+
+const struct flag job_flags[] = {
+	{ "resume", "NAME", "Go on with an earlier box's home and unapplied work", 0 },
+	{ "name", "NAME", "Name the run; by default it gets a generated name", 0 },
+	{ "out", "FILE", "Also write the events to FILE, as JSON Lines", 0 },
+	{ "json", NULL, "Show every event on standard error, as JSON Lines", 0 },
+	{ "no-save", NULL, "Keep only a temporary record", 0 },
+	{ "no-deny-exit", NULL, "Exit 0, not 120, when the job succeeds despite a denial", 0 },
+	{ "signer", "SOCKET", "Record through the signer service there (or POSTERN_SIGNER)", 0 },
+	{ 0 },
+};
+
+static err_t settle_wall(const struct job_request *request, struct job_defaults defaults,
+			 struct why *why)
+{
+	struct policy *policy = request->policy;
+
+	if (policy->wall == WALL_UNSTATED)
+		policy->wall = defaults.wall;
+	if (policy->wall == WALL_NONE && defaults.mode == POLICY_GUARDED)
+		return FAIL(why, ERR_REFUSED, "%s refuses --wall none, which enforces nothing; use `postern "
+			    "run` or `postern trace` for that", request->command);
+	if (policy->wall != WALL_FILES && defaults.wall == WALL_FILES)
+		return FAIL(why, ERR_REFUSED, "a box needs the files wall; for the net wall use `postern guard`");
+	if (policy->wall == WALL_FILES && !request->save)
+		return FAIL(why, ERR_REFUSED, "a box keeps its changes with its record; leave out --no-save");
+	if (policy->wall != WALL_FILES && request->resume)
+		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
+	return policy_check_box(policy, why);
+}
+
+int job_command_run(const struct arguments *arguments, struct job_defaults defaults)
+{
+	struct job_request request = {
+		.command = arguments->command,
+		.argv = arguments->job,
+		.name = arguments_value(arguments, "name"),
+		.out_file = arguments_value(arguments, "out"),
+		.policy_file = arguments_value(arguments, "policy"),
+		.signer_socket = arguments_value(arguments, "signer"),
+		.resume = arguments_value(arguments, "resume"),
+		.show_all = defaults.show_all,
+		.json = arguments_has(arguments, "json"),
+		.save = !arguments_has(arguments, "no-save"),
+		.deny_exit = !arguments_has(arguments, "no-deny-exit"),
+	};
+	struct why why;
+
+	if (arguments_policy(arguments, defaults.mode, &why, &request.policy) != ERR_NONE)
+		return say_why(&why, EXIT_USAGE);
+
+	const int code = settle_wall(&request, defaults, &why) == ERR_NONE ? job_run(&request)
+									   : say_why(&why, EXIT_USAGE);
+
+	policy_free(request.policy);
+	return code;
+}

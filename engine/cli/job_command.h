@@ -1,0 +1,18 @@
+/* What run, trace, guard and box share. */
+#pragma once
+
+#include "cli/command.h"
+
+#define JOB_USAGE "[options] -- COMMAND..."
+#define JOB_POLICY_GROUPS (FLAGS_POLICY | FLAGS_PATH | FLAGS_WALL | FLAGS_BOX | FLAGS_SECRETS)
+
+extern const struct flag job_flags[];
+
+struct job_defaults {
+	enum policy_mode mode;
+	enum wall_kind wall;
+	bool show_all;
+};
+
+/* Gives the exit code. */
+int job_command_run(const struct arguments *arguments, struct job_defaults defaults);

@@ -1,0 +1,146 @@
+/* From the end of the job to the summary. */
+#include "base/clock.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "doors/protocol.h"
+#include "job/box.h"
+#include "job/supervisor.h"
+#include "record/append.h"
+#include "record/fields.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The doors take up to five seconds to deliver what the job sent last. */
+enum { DOORS_FINISH_MS = 6000 };
+
+static void close_doors(struct job *job)
+{
+	channel_put(&job->doors, DOORS_FINISH, cursor_of("", 0));
+	/* With their channel gone they cut every relay at once. */
+	if (job->stop_code || channel_drain(&job->doors, NULL, 0, clock_ms() + JOB_SEND_MS))
+		channel_fini(&job->doors);
+	if (job->signer_lost)
+		(void)kill(job->doors_pid, SIGKILL);
+}
+
+/* Gives the exit code that the job has earned. */
+static int record_exit(struct job *job)
+{
+	const int status = job->ended ? job->wait_status : SIGKILL;
+	AUTO_BUF struct buf fields = { 0 };
+
+	if (WIFSIGNALED(status))
+		fields_number(&fields, "signal", (uint64_t)WTERMSIG(status));
+	else
+		fields_number(&fields, "code", (uint64_t)WEXITSTATUS(status));
+	if (job->stop_code)
+		fields_text(&fields, "stopped", job->stop_why.text);
+	journal_event(job, "process.exit", &fields);
+	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static void collect_changes(struct job *job, struct strings *closing_lines)
+{
+	AUTO_BUF struct buf fields = { 0 };
+	struct why why;
+
+	journal_send(job);
+	if (box_collect(job->box, &why, &fields, closing_lines) != ERR_NONE)
+		job_stop(job, EXIT_BROKEN, why.text);
+	else if (fields.len > 0)
+		journal_event(job, "file.patch", &fields);
+}
+
+static err_t end_record(struct job *job, int code, struct signer_summary *summary)
+{
+	const struct signer_end end = { (uint8_t)(job->stop_code ? job->stop_code : code),
+					job->request->deny_exit };
+	struct cursor body;
+
+	signer_end_put(&job->signer.channel, &end);
+	TRY(journal_await(job, SIGNER_ENDED, DOORS_FINISH_MS + SIGNER_STALL_MS, &body));
+	return signer_summary_get(body, summary);
+}
+
+static void mark_gap(struct job *job)
+{
+	const struct record_place place = { job->state_folder, job->run.name, job->run.fd };
+	struct why why;
+
+	if (job->signer.pid > 0) {
+		(void)kill(job->signer.pid, SIGKILL);
+		(void)waitpid(job->signer.pid, NULL, 0);
+	}
+	signer_link_fini(&job->signer);
+	if (job->request->save && record_append_gap(&place, job->signer_lost, &why) != ERR_NONE)
+		say("cannot mark the gap in the record: %s", why.text);
+}
+
+static void say_why_it_did_not_start(const struct job *job)
+{
+	const char *command = job->argv.items[0];
+	struct why why;
+
+	why_format(&why, "%s: %s", command,
+		   job->start_error == ENOENT && !strchr(command, '/') ? "command not found"
+								       : strerror(job->start_error));
+	if (job->box && job->start_error == ENOENT)
+		box_explain_not_found(job->box, command, &why);
+	say("%s", why.text);
+}
+
+static void say_summary(const struct job *job, const struct signer_summary *summary)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_addf(&text, "%" PRIu64 " connection%s: %" PRIu64 " opened, %" PRIu64 " denied, %" PRIu64
+		 " failed; ", summary->connections, summary->connections == 1 ? "" : "s",
+		 summary->opened, summary->denied, summary->failed);
+	text_add_size(&text, summary->bytes_up);
+	buf_add_text(&text, " up, ");
+	text_add_size(&text, summary->bytes_down);
+	buf_add_text(&text, " down");
+	if (summary->blocked > 0)
+		buf_addf(&text, "; %" PRIu64 " blocked by the wall", summary->blocked);
+	if (job->request->save)
+		buf_addf(&text, "; saved as %s", job->run.name);
+	say("%s", buf_text(&text));
+}
+
+int job_finish(struct job *job)
+{
+	AUTO_STRINGS struct strings closing_lines = { 0 };
+	struct signer_summary summary = { .code = EXIT_BROKEN };
+
+	wall_kill(&job->wall);
+	close_doors(job);
+	wall_stop(&job->wall);
+	terminal_fini(&job->terminal);
+	journal_blocked(job);
+
+	const int code = record_exit(job);
+
+	if (job->box)
+		collect_changes(job, &closing_lines);
+
+	const bool whole = end_record(job, code, &summary) == ERR_NONE;
+	const uint64_t not_shown = summary.not_shown + job->display.dropped;
+
+	display_fini(&job->display);
+	if (job->signer_lost)
+		mark_gap(job);
+	if (job->start_error)
+		say_why_it_did_not_start(job);
+	if (job->stop_code)
+		say("stopped: %s", job->stop_why.text);
+	if (not_shown > 0)
+		say("%" PRIu64 " lines came too fast to show; the record has them", not_shown);
+	if (whole && !job->request->json)
+		say_summary(job, &summary);
+	for (size_t i = 0; i < closing_lines.count && !job->request->json; i++)
+		say("%s", closing_lines.items[i]);
+	return whole ? summary.code : EXIT_BROKEN;
+}

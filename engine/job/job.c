@@ -1,0 +1,78 @@
+#include "job/job.h"
+
+#include "base/fd.h"
+#include "base/say.h"
+#include "job/box.h"
+#include "job/secrets.h"
+#include "job/supervisor.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void reap(pid_t pid)
+{
+	if (pid <= 0)
+		return;
+	(void)kill(pid, SIGKILL);
+	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
+static void release(struct job *job)
+{
+	struct why why;
+
+	wall_fini(&job->wall);
+	terminal_fini(&job->terminal);
+	display_fini(&job->display);
+	channel_fini(&job->doors);
+	reap(job->doors_pid);
+	/* After a whole run the signer only syncs, and we do not wait for that. */
+	if (!job->recorded)
+		reap(job->signer.pid);
+	signer_link_fini(&job->signer);
+	box_free(job->box);
+	secrets_free(job->secrets);
+	if (job->run.fd >= 0 && !(job->recorded && job->request->save) &&
+	    run_folder_remove(&job->run, &why) != ERR_NONE)
+		say("%s", why.text);
+	run_folder_close(&job->run);
+	fd_drop(&job->out_fd);
+	fd_drop(&job->signal_fd);
+	strings_fini(&job->argv);
+	strings_fini(&job->variables);
+	view_fini(&job->view);
+	if (job->loop)
+		event_base_free(job->loop);
+}
+
+int job_run(const struct job_request *request)
+{
+	struct job job = {
+		.request = request,
+		.policy = request->policy,
+		.run.fd = -1,
+		.out_fd = -1,
+		.signal_fd = -1,
+		.doors.fd = -1,
+		.signer = NO_LINK,
+		.terminal.master = -1,
+		.display = { .json = request->json, .terminal = &job.terminal },
+	};
+	struct why why;
+
+	wall_init(&job.wall);
+	signals_note_inherited(&job);
+
+	int code = job_start(&job, &why);
+
+	if (code == 0)
+		job_watch(&job);
+	else if (job.recorded)
+		job_stop(&job, code, why.text);
+	else
+		say("%s", why.text);
+	if (job.recorded)
+		code = job_finish(&job);
+	release(&job);
+	return code;
+}

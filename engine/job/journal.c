@@ -1,0 +1,186 @@
+/* The supervisor's channel to the signer, and the events that only it can know. */
+#include "base/clock.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "job/box.h"
+#include "job/supervisor.h"
+#include "record/fields.h"
+#include "wall/capture.h"
+
+void journal_lose_signer(struct job *job, const char *reason)
+{
+	struct why why;
+
+	if (!job->signer_lost)
+		job->signer_lost = reason;
+	why_format(&why, "%s, so the record cannot be kept", reason);
+	job_stop(job, EXIT_BROKEN, why.text);
+}
+
+static void lose_signer_for(struct job *job, err_t err)
+{
+	journal_lose_signer(job, err == ERR_LIMIT    ? "the signer stalled"
+				 : err == ERR_MEMORY ? "memory ran out"
+						     : "the signer died");
+}
+
+void journal_send(struct job *job)
+{
+	const err_t err = job->signer_lost ? ERR_NONE
+					   : channel_drain(&job->signer.channel, NULL, 0,
+							   clock_ms() + SIGNER_STALL_MS);
+
+	/* A signer that hung up may have said why first; reading finds that out. */
+	if (err != ERR_NONE && err != ERR_CLOSED)
+		lose_signer_for(job, err);
+}
+
+void journal_receive(struct job *job, struct message message)
+{
+	const char *text;
+	uint64_t ticket;
+	uint8_t code;
+
+	if (message.type == SIGNER_SHOW) {
+		display_event(&job->display, message.body);
+	} else if (message.type == SIGNER_WRITTEN && !cursor_u64(&message.body, &ticket)) {
+		if (ticket == job->ping_ticket)
+			job->ping_ticket = 0;
+	} else if (message.type == SIGNER_STOP && !cursor_u8(&message.body, &code) &&
+		   !cursor_string(&message.body, &text)) {
+		job_stop(job, code, text);
+	} else {
+		journal_lose_signer(job, "the signer sent a message that makes no sense");
+	}
+}
+
+err_t journal_await(struct job *job, enum signer_message type, uint64_t wait_ms, struct cursor *body)
+{
+	const uint64_t deadline_ms = clock_ms() + wait_ms;
+	struct message message;
+
+	journal_send(job);
+	while (!job->signer_lost) {
+		const err_t err = channel_await(&job->signer.channel, deadline_ms, &message);
+
+		if (err != ERR_NONE) {
+			lose_signer_for(job, err);
+		} else if (message.type == type) {
+			*body = message.body;
+			return ERR_NONE;
+		} else {
+			journal_receive(job, message);
+			if (message.type == SIGNER_STOP && type != SIGNER_ENDED)
+				return ERR_REFUSED;
+		}
+	}
+	return ERR_CLOSED;
+}
+
+void journal_event(struct job *job, const char *type, const struct buf *fields)
+{
+	signer_event_put(&job->signer.channel, &(struct signer_event){ 0, type, buf_view(fields) });
+	job->signer.channel.out.failed |= fields->failed;
+}
+
+err_t journal_confirm(struct job *job)
+{
+	const uint64_t wanted = ++job->last_ticket;
+	struct cursor body;
+	uint64_t ticket = 0;
+
+	signer_ticket_put(&job->signer.channel, SIGNER_PING, wanted);
+	while (ticket != wanted) {
+		TRY(journal_await(job, SIGNER_WRITTEN, SIGNER_STALL_MS, &body));
+		journal_receive(job, (struct message){ SIGNER_WRITTEN, body });
+		TRY(cursor_u64(&body, &ticket));
+	}
+	return ERR_NONE;
+}
+
+static err_t list_off(const struct wall *wall, struct strings *off)
+{
+	if (!wall->enforced)
+		return strings_add(off, "wall");
+	if (wall->network.capture_fd < 0)
+		TRY(strings_add(off, "capture"));
+	if (wall->landlock.abi == 0)
+		TRY(strings_add(off, "landlock"));
+	return wall->unix_sockets == UNIX_SOCKETS_ALL ? strings_add(off, "unix_sockets") : ERR_NONE;
+}
+
+static err_t queue_run_start(struct job *job)
+{
+	static const char *const unix_sockets[] = { [UNIX_SOCKETS_OWN] = "own",
+		[UNIX_SOCKETS_REFUSED] = "refused", [UNIX_SOCKETS_ALL] = "all" };
+	const struct wall *wall = &job->wall;
+	AUTO_STRINGS struct strings off = { 0 };
+	AUTO_BUF struct buf fields = { 0 };
+
+	fields_text(&fields, "command", job->request->command);
+	fields_text(&fields, "version", POSTERN_VERSION);
+	fields_text(&fields, "wall", !wall->enforced ? "none" : job->box ? "files" : "net");
+	fields_flag(&fields, "enforced", wall->enforced);
+	fields_flag(&fields, "capture", wall->network.capture_fd >= 0);
+	fields_text(&fields, "unix_sockets", unix_sockets[wall->unix_sockets]);
+	fields_number(&fields, "landlock_abi", wall->enforced ? (uint64_t)wall->landlock.abi : 0);
+	if (list_off(wall, &off) != ERR_NONE || (job->box && box_describe(job->box, &fields, &off)))
+		return ERR_MEMORY;
+	fields_list(&fields, "off", &off);
+	journal_event(job, "run.start", &fields);
+	return ERR_NONE;
+}
+
+err_t journal_start(struct job *job, struct why *why)
+{
+	AUTO_BUF struct buf fields = { 0 };
+
+	if (queue_run_start(job) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	fields_list(&fields, "argv", &job->argv);
+	journal_event(job, "process.start", &fields);
+	if (journal_confirm(job) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "%s", job->stop_why.text);
+	job->recorded = true;
+	return ERR_NONE;
+}
+
+static void report_blocked(struct job *job, const char *what, uint64_t count)
+{
+	AUTO_BUF struct buf fields = { 0 };
+
+	fields_text(&fields, "what", what);
+	fields_number(&fields, "count", count);
+	journal_event(job, "wall.blocked", &fields);
+}
+
+void journal_blocked(struct job *job)
+{
+	const int capture_fd = job->wall.network.capture_fd;
+	uint64_t udp = 0;
+
+	for (size_t kind = 0; kind < FILTER_MAX_KINDS; kind++) {
+		if (job->refused[kind] > 0)
+			report_blocked(job, filter_kind_name(kind), job->refused[kind]);
+		job->refused[kind] = 0;
+	}
+	if (capture_fd >= 0 && capture_count_udp(capture_fd, &udp) == ERR_NONE &&
+	    udp > job->udp_reported) {
+		report_blocked(job, "udp", udp - job->udp_reported);
+		job->udp_reported = udp;
+	}
+}
+
+void journal_ping(struct job *job)
+{
+	if (job->ping_ticket == 0) {
+		job->ping_ticket = ++job->last_ticket;
+		job->ping_waited_ms = 0;
+		signer_ticket_put(&job->signer.channel, SIGNER_PING, job->ping_ticket);
+		return;
+	}
+	/* Counted in ticks, so that time spent suspended is not held against the signer. */
+	job->ping_waited_ms += SIGNER_PING_MS;
+	if (job->ping_waited_ms >= SIGNER_STALL_MS)
+		lose_signer_for(job, ERR_LIMIT);
+}

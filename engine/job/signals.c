@@ -1,0 +1,107 @@
+/* The job is in a session of its own, so what the terminal or a caller sends us is passed on. */
+#include "base/clock.h"
+#include "base/say.h"
+#include "job/supervisor.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static const int forwarded[] = {
+	SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT,
+};
+
+void signals_note_inherited(struct job *job)
+{
+	struct sigaction action;
+
+	for (int number = 1; number < SIGRTMIN; number++)
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			job->ignored_signals |= 1ULL << (number - 1);
+	(void)signal(SIGCHLD, SIG_DFL);
+	(void)signal(SIGPIPE, SIG_IGN);
+}
+
+err_t signals_catch(struct job *job, struct why *why)
+{
+	sigset_t caught;
+
+	(void)sigemptyset(&caught);
+	for (size_t i = 0; i < COUNT_OF(forwarded); i++)
+		(void)sigaddset(&caught, forwarded[i]);
+	if (sigprocmask(SIG_BLOCK, &caught, NULL) < 0 ||
+	    (job->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+		return FAIL_SYS(why, "cannot catch signals");
+	return ERR_NONE;
+}
+
+void signals_send(struct job *job, int number, bool whole_group)
+{
+	init_note_put(&job->wall.init, INIT_SIGNAL,
+		      (struct init_note){ JOB_MAIN_ID, (uint32_t)number, whole_group });
+	if (channel_drain(&job->wall.init, NULL, 0, clock_ms() + JOB_SEND_MS) == ERR_LIMIT)
+		job_stop(job, EXIT_BROKEN, "init does not answer");
+}
+
+/* A job that stops its first process must not put its time limit to sleep with us. */
+static bool wake_at_time_limit(const struct job *job, timer_t *timer)
+{
+	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	struct timeval due;
+
+	if (!job->watches[WATCH_TIMEOUT] || !event_pending(job->watches[WATCH_TIMEOUT], EV_TIMEOUT, &due) ||
+	    timer_create(CLOCK_REALTIME, &wake, timer) < 0)
+		return false;
+
+	const struct itimerspec when = { .it_value.tv_sec = due.tv_sec + 1, .it_interval.tv_sec = 1 };
+
+	(void)timer_settime(*timer, TIMER_ABSTIME, &when, NULL);
+	return true;
+}
+
+/* By SIGTSTP, which the kernel drops where no shell could bring us back. */
+static void suspend(struct job *job)
+{
+	timer_t timer;
+	const bool has_timer = wake_at_time_limit(job, &timer);
+	sigset_t stop;
+
+	(void)sigemptyset(&stop);
+	(void)sigaddset(&stop, SIGTSTP);
+	terminal_drain(&job->terminal);
+	terminal_release(&job->terminal);
+	(void)raise(SIGTSTP);
+	(void)sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	(void)sigprocmask(SIG_BLOCK, &stop, NULL);
+	if (has_timer)
+		(void)timer_delete(timer);
+	terminal_take(&job->terminal);
+	signals_send(job, SIGCONT, true);
+}
+
+void signals_follow_stop(struct job *job)
+{
+	if (job->terminal.master >= 0 && !job->stop_code)
+		suspend(job);
+}
+
+void signals_forward(struct job *job)
+{
+	const bool private_terminal = job->terminal.master >= 0;
+	struct signalfd_siginfo info;
+
+	while (read(job->signal_fd, &info, sizeof info) == sizeof info) {
+		const int number = (int)info.ssi_signo;
+		/* What a terminal sends goes to a whole process group. */
+		const bool whole_group = info.ssi_code == SI_KERNEL || number == SIGINT ||
+					 number == SIGQUIT || number == SIGTSTP || number == SIGCONT;
+
+		if (number == SIGCONT)
+			terminal_take(&job->terminal);
+		if (number == SIGWINCH && private_terminal)
+			terminal_resize(&job->terminal);
+		else
+			signals_send(job, number, whole_group);
+		if (number == SIGTSTP && !private_terminal)
+			suspend(job);
+	}
+}

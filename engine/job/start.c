@@ -1,0 +1,393 @@
+/* Set-up, as a list of stages. The job starts only if every one of them succeeds. */
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "doors/protocol.h"
+#include "job/box.h"
+#include "job/secrets.h"
+#include "job/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STREAMS = 3, DOORS_READY_MS = 30000, TOKEN_BYTES = 16 };
+
+/* What one stage leaves for a later one. */
+struct start {
+	struct job *job;
+	int doors_to_signer;
+	int terminal; /* the job's side of its private terminal, or -1 */
+	bool doors_ready;
+	int code; /* set by a stage that knows better than its row */
+};
+
+static err_t check_streams(struct start *start, struct why *why)
+{
+	struct stat status;
+
+	/* A folder's descriptor leads past every mount of the wall. */
+	for (int fd = 0; fd < STREAMS; fd++)
+		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+			return FAIL(why, ERR_REFUSED, "standard stream %d is a folder; redirect it to a file", fd);
+	if (!getcwd(start->job->folder, sizeof start->job->folder))
+		return FAIL_SYS(why, "cannot find the current folder");
+	return ERR_NONE;
+}
+
+static err_t take_secrets(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	const char *proxy = variables_find_proxy();
+
+	if (proxy && job->policy->path.kind == PATH_DIRECT && !job->request->json)
+		say("%.*s is set, but no path was chosen, so connections go direct; to use that proxy, "
+		    "pass --proxy", (int)strcspn(proxy, "="), proxy);
+	TRY(variables_take_password(job->policy, why));
+	variables_wipe_proxy_logins();
+	return secrets_read(job->policy, job->policy->wall == WALL_FILES, why, &job->secrets);
+}
+
+/* Early, so that they load while the rest is prepared. */
+static err_t start_helpers(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	int fd;
+
+	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
+	TRY(program_start(secrets_need_inspector(job->secrets) ? "postern-inspect" : "postern-doors",
+			  why, &job->doors_pid, &fd));
+	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
+	job->loop = event_base_new();
+	return job->loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
+}
+
+static err_t make_run_folder(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+
+	TRY(state_folder(why, job->state_folder));
+
+	const err_t err = run_folder_create(job->request->name, why, &job->run);
+
+	start->code = err == ERR_REFUSED ? EXIT_USAGE : 0;
+	return err;
+}
+
+/* It is emptied only once the job is sure to start. */
+static err_t open_out_file(struct start *start, struct why *why)
+{
+	const struct job_request *request = start->job->request;
+	struct stat out, policy;
+
+	if (!request->out_file)
+		return ERR_NONE;
+	start->job->out_fd = open(request->out_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+	if (start->job->out_fd < 0 || fstat(start->job->out_fd, &out) < 0)
+		return FAIL_SYS(why, "cannot write to --out %s", request->out_file);
+	if (request->policy_file && stat(request->policy_file, &policy) == 0 &&
+	    out.st_dev == policy.st_dev && out.st_ino == policy.st_ino)
+		return FAIL(why, ERR_REFUSED, "--out would overwrite the policy file; name another");
+	return ERR_NONE;
+}
+
+static err_t open_record(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	AUTO_BUF struct buf policy = { 0 };
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return FAIL_SYS(why, "cannot make a channel between the doors and the signer");
+
+	AUTO_FD int signer_to_doors = pair[0];
+
+	start->doors_to_signer = pair[1];
+	policy_write(job->policy, &policy);
+	if (policy.failed)
+		return FAIL_MEMORY(why);
+
+	const struct signer_open open = {
+		.run = job->run.name,
+		.state_folder = job->state_folder,
+		.policy = buf_view(&policy),
+		.show = job->request->show_all || job->request->json ? SHOW_ALL : SHOW_PROBLEMS,
+		.save = job->request->save,
+		.has_out = job->out_fd >= 0,
+	};
+
+	return signer_link_open(&job->signer, &open, signer_to_doors, job->run.fd, job->out_fd, why);
+}
+
+static err_t prepare_box(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	const struct box_plan plan = {
+		.policy = job->policy, .run = &job->run, .state_folder = job->state_folder,
+		.resume = job->request->resume, .command = job->request->argv[0],
+		.secrets = job->secrets, .policy_file = job->request->policy_file,
+	};
+	const err_t err = job->policy->wall == WALL_FILES ? box_prepare(&plan, why, &job->box) : ERR_NONE;
+
+	if (err == ERR_REFUSED || err == ERR_SYNTAX || err == ERR_LIMIT)
+		start->code = EXIT_USAGE;
+	return err;
+}
+
+static err_t gather_command(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	err_t err = job->box ? box_variables(job->box, &job->variables)
+			     : variables_inherit(job->policy, &job->variables);
+
+	for (char **word = job->request->argv; err == ERR_NONE && *word; word++)
+		err = strings_add(&job->argv, *word);
+	if (err != ERR_NONE)
+		return FAIL_MEMORY(why);
+	return secrets_check_variables(job->secrets, &job->variables, why);
+}
+
+static err_t make_token(struct start *start, struct why *why)
+{
+	AUTO_BUF struct buf text = { 0 };
+	uint8_t noise[TOKEN_BYTES];
+
+	if (start->job->policy->wall != WALL_NONE)
+		return ERR_NONE;
+	if (fd_random(sizeof noise, noise) != ERR_NONE)
+		return FAIL_SYS(why, "cannot make the proxy's token");
+	text_add_hex(&text, cursor_of(noise, sizeof noise));
+	if (text.failed || cursor_to_text(buf_view(&text), DOORS_TOKEN_SIZE, start->job->token))
+		return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
+/* After this, only the doors hold a password or a secret. */
+static err_t set_up_doors(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	struct policy *policy = job->policy;
+	AUTO_FD int to_signer = fd_move(&start->doors_to_signer);
+	struct doors_setup setup = { .path = policy->path, .limits = policy->limits,
+				     .allow_ech = policy->allow_ech,
+				     .upload_limit_count = policy->upload_limit_count };
+
+	memcpy(setup.upload_limits, policy->upload_limits, sizeof setup.upload_limits);
+	memcpy(setup.token, job->token, sizeof setup.token);
+	job->doors.out.secret = true;
+	buf_add(channel_begin(&job->doors, DOORS_SETUP), &setup, sizeof setup);
+	if (secrets_need_inspector(job->secrets))
+		secrets_put_setup(job->secrets, &job->doors.out);
+	channel_end(&job->doors);
+
+	const err_t err = channel_drain(&job->doors, &to_signer, 1, clock_ms() + JOB_SEND_MS);
+
+	buf_fini(&job->doors.out);
+	explicit_bzero(&setup.path, sizeof setup.path);
+	explicit_bzero(policy->path.password, sizeof policy->path.password);
+	secrets_wipe(job->secrets);
+	return err == ERR_NONE ? ERR_NONE : FAIL(why, err, "the doors process did not start");
+}
+
+static err_t await_doors(struct start *start, struct why *why, struct cursor *reply)
+{
+	struct message message;
+	const char *text;
+	uint8_t code;
+
+	if (channel_await(&start->job->doors, clock_ms() + DOORS_READY_MS, &message) != ERR_NONE) {
+		start->code = EXIT_BROKEN;
+		return FAIL(why, ERR_CLOSED, "the doors process did not start");
+	}
+	if (message.type == DOORS_READY) {
+		start->doors_ready = true;
+		*reply = message.body;
+		return ERR_NONE;
+	}
+	if (cursor_u8(&message.body, &code) || cursor_string(&message.body, &text))
+		return FAIL(why, ERR_SYNTAX, "the doors process did not start");
+	start->code = code;
+	return FAIL(why, ERR_REFUSED, "%s", text);
+}
+
+static err_t equip(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	struct cursor reply = cursor_of("", 0);
+
+	if (secrets_need_inspector(job->secrets))
+		TRY(await_doors(start, why, &reply));
+	TRY(secrets_equip(job->secrets, reply, job->box ? BOX_TRUST_FOLDER : job->state_folder, why,
+			  &job->variables));
+	if (job->policy->wall == WALL_NONE && secrets_file_at(job->secrets, 0))
+		return FAIL(why, ERR_REFUSED, "--ca and --inspect need a wall; leave out --wall none");
+	return ERR_NONE;
+}
+
+static err_t build_wall(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	const struct wall_plan plan = {
+		.policy = job->policy,
+		.view = &job->view,
+		.private_view = job->box ? box_view(job->box) : NULL,
+		.folder = job->box ? box_folder(job->box) : job->folder,
+	};
+
+	if (job->policy->wall != WALL_NONE)
+		TRY(own_files_protect(job, why));
+	TRY(wall_start(&job->wall, &plan, why));
+	/* Only now: a child that is not dumpable cannot write its own id maps. */
+	if (prctl(PR_SET_DUMPABLE, 0) < 0)
+		return FAIL_SYS(why, "cannot shield the supervisor");
+	TRY(wall_await(&job->wall, why));
+	return job->box ? box_started(job->box, job->wall.init_pid, why) : ERR_NONE;
+}
+
+static err_t publish_ports(struct start *start, struct why *why)
+{
+	const struct port_list *ports = &start->job->policy->publish;
+	struct listeners *listeners = &start->job->wall.network.listeners;
+
+	for (size_t i = 0; i < ports->count; i++)
+		if (listeners_add(listeners, LISTENER_PUBLISH, AF_INET, ports->items[i], why))
+			return FAIL(why, ERR_SYS, "--publish: %s; free that port or choose another", why->text);
+	return ERR_NONE;
+}
+
+static err_t open_doors(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	struct listeners *listeners = &job->wall.network.listeners;
+	struct cursor reply;
+
+	if (!start->doors_ready)
+		TRY(await_doors(start, why, &reply));
+	if (variables_add_proxy(job) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	buf_add_u8(channel_begin(&job->doors, DOORS_LISTEN), job->wall.network.ipv6);
+	listeners_put(listeners, &job->doors.out);
+	channel_end(&job->doors);
+	return ERR_NONE;
+}
+
+static err_t make_terminal(struct start *start, struct why *why)
+{
+	struct channel *init = &start->job->wall.init;
+	const uint64_t deadline_ms = clock_ms() + JOB_SEND_MS;
+	struct message message;
+	struct init_note made;
+
+	if (!terminal_is_wanted())
+		return ERR_NONE;
+	init_note_put(init, INIT_MAKE, (struct init_note){ .value = INIT_TERMINAL });
+	if (channel_drain(init, NULL, 0, deadline_ms) || channel_await(init, deadline_ms, &message) ||
+	    message.type != INIT_MADE || init_note_get(message.body, &made))
+		return FAIL(why, ERR_CLOSED, "init did not start");
+	errno = (int)made.error;
+	if (made.value != 2 || terminal_start(&start->job->terminal, start->job->loop, channel_take_fd(init)))
+		return FAIL_SYS(why, "cannot make the job's terminal");
+	start->terminal = channel_take_fd(init);
+	return ERR_NONE;
+}
+
+static void say_what_is_missing(const struct job *job)
+{
+	const struct wall *wall = &job->wall;
+
+	if (job->request->json)
+		return;
+	if (!wall->enforced)
+		say("--wall none: not enforced. A program that ignores the proxy variables is neither "
+		    "stopped nor recorded, and the job can reach Postern's own files");
+	else if (wall->network.capture_fd < 0)
+		say("capture is off (%s). The wall holds, but only programs that use the proxy variables "
+		    "get out; `postern doctor` says more", wall->network.no_capture.text);
+}
+
+static err_t begin_record(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+
+	TRY(signals_catch(job, why));
+	/* EINVAL: it is a pipe or a terminal. */
+	if (job->out_fd >= 0 && ftruncate(job->out_fd, 0) < 0 && errno != EINVAL)
+		return FAIL_SYS(why, "cannot empty %s", job->request->out_file);
+	say_what_is_missing(job);
+
+	const err_t err = journal_start(job, why);
+
+	start->code = job->stop_code;
+	return err;
+}
+
+static err_t spawn_command(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	struct listeners *listeners = &job->wall.network.listeners;
+	const uint64_t deadline_ms = clock_ms() + JOB_SEND_MS;
+	const struct init_spawn spawn = {
+		.id = JOB_MAIN_ID,
+		.session = start->terminal >= 0 ? INIT_FOREGROUND : INIT_SHARED_SESSION,
+		.ignored_signals = job->ignored_signals,
+		.folder = job->box ? box_folder(job->box) : job->folder,
+		.argv = job->argv,
+		.environment = job->variables,
+	};
+	int streams[STREAMS];
+
+	for (int fd = 0; fd < STREAMS; fd++)
+		streams[fd] = start->terminal >= 0 && isatty(fd) ? start->terminal : fd;
+	if (channel_drain(&job->doors, listeners->fds, listeners->count, deadline_ms) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "the doors process died");
+	terminal_take(&job->terminal);
+	init_spawn_put(&job->wall.init, &spawn);
+	if (channel_drain(&job->wall.init, streams, STREAMS, deadline_ms) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "init did not start");
+	listeners_fini(listeners);
+	return ERR_NONE;
+}
+
+static const struct {
+	err_t (*run)(struct start *start, struct why *why);
+	int code;
+} stages[] = {
+	{ check_streams, EXIT_USAGE },
+	{ take_secrets, EXIT_USAGE },
+	{ start_helpers, EXIT_BROKEN },
+	{ make_run_folder, EXIT_BROKEN },
+	{ open_out_file, EXIT_USAGE },
+	{ open_record, EXIT_BROKEN },
+	{ prepare_box, EXIT_NO_WALL },
+	{ gather_command, EXIT_USAGE },
+	{ make_token, EXIT_BROKEN },
+	{ set_up_doors, EXIT_BROKEN },
+	{ equip, EXIT_USAGE },
+	{ build_wall, EXIT_NO_WALL },
+	{ publish_ports, EXIT_USAGE },
+	{ open_doors, EXIT_BROKEN },
+	{ make_terminal, EXIT_NO_WALL },
+	{ begin_record, EXIT_BROKEN },
+	{ spawn_command, EXIT_BROKEN },
+};
+
+int job_start(struct job *job, struct why *why)
+{
+	struct start start = { .job = job, .doors_to_signer = -1, .terminal = -1 };
+	int code = 0;
+
+	for (size_t i = 0; code == 0 && i < COUNT_OF(stages); i++) {
+		const err_t err = stages[i].run(&start, why);
+
+		if (err != ERR_NONE)
+			code = start.code ? start.code : err == ERR_MEMORY ? EXIT_BROKEN : stages[i].code;
+	}
+	fd_drop(&start.doors_to_signer);
+	fd_drop(&start.terminal);
+	return code;
+}
