@@ -23,12 +23,16 @@ static err_t settle_wall(const struct job_request *request, struct job_defaults 
 	if (policy->wall == WALL_UNSTATED)
 		policy->wall = defaults.wall;
 	if (policy->wall == WALL_NONE && defaults.mode == POLICY_GUARDED)
-		return FAIL(why, ERR_REFUSED, "%s refuses --wall none, which enforces nothing; use `postern "
-			    "run` or `postern trace` for that", request->command);
+		return FAIL(why, ERR_REFUSED,
+			    "%s refuses --wall none, which enforces nothing; use `postern "
+			    "run` or `postern trace` for that",
+			    request->command);
 	if (policy->wall != WALL_FILES && defaults.wall == WALL_FILES)
-		return FAIL(why, ERR_REFUSED, "a box needs the files wall; for the net wall use `postern guard`");
+		return FAIL(why, ERR_REFUSED,
+			    "a box needs the files wall; for the net wall use `postern guard`");
 	if (policy->wall == WALL_FILES && !request->save)
-		return FAIL(why, ERR_REFUSED, "a box keeps its changes with its record; leave out --no-save");
+		return FAIL(why, ERR_REFUSED,
+			    "a box keeps its changes with its record; leave out --no-save");
 	if (policy->wall != WALL_FILES && request->resume)
 		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
 	return policy_check_box(policy, why);
@@ -54,8 +58,9 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	if (arguments_policy(arguments, defaults.mode, &why, &request.policy) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
 
-	const int code = settle_wall(&request, defaults, &why) == ERR_NONE ? job_run(&request)
-									   : say_why(&why, EXIT_USAGE);
+	const int code = settle_wall(&request, defaults, &why) == ERR_NONE
+				 ? job_run(&request)
+				 : say_why(&why, EXIT_USAGE);
 
 	policy_free(request.policy);
 	return code;

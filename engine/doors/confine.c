@@ -12,15 +12,17 @@
 
 /* No call here opens a file, starts a program or reaches another process. */
 static const int permitted[] = {
-	SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_close, SYS_splice, SYS_pipe2,
-	SYS_sendto, SYS_recvfrom, SYS_sendmsg, SYS_recvmsg, SYS_accept4, SYS_connect, SYS_shutdown,
-	SYS_getsockname, SYS_getsockopt, SYS_setsockopt,
-	SYS_epoll_ctl, SYS_epoll_pwait, SYS_ppoll,
-	SYS_brk, SYS_munmap, SYS_mremap, SYS_madvise, SYS_futex,
-	SYS_getrandom, SYS_getpid, SYS_clock_gettime, SYS_gettimeofday,
-	SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_restart_syscall, SYS_exit, SYS_exit_group,
+	SYS_read,         SYS_write,        SYS_readv,          SYS_writev,
+	SYS_close,        SYS_splice,       SYS_pipe2,          SYS_sendto,
+	SYS_recvfrom,     SYS_sendmsg,      SYS_recvmsg,        SYS_accept4,
+	SYS_connect,      SYS_shutdown,     SYS_getsockname,    SYS_getsockopt,
+	SYS_setsockopt,   SYS_epoll_ctl,    SYS_epoll_pwait,    SYS_ppoll,
+	SYS_brk,          SYS_munmap,       SYS_mremap,         SYS_madvise,
+	SYS_futex,        SYS_getrandom,    SYS_getpid,         SYS_clock_gettime,
+	SYS_gettimeofday, SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_restart_syscall,
+	SYS_exit,         SYS_exit_group,
 #ifdef SYS_epoll_wait
-	SYS_epoll_wait, SYS_poll, SYS_time,
+	SYS_epoll_wait,   SYS_poll,         SYS_time,
 #endif
 #ifdef SYS_epoll_pwait2
 	SYS_epoll_pwait2,

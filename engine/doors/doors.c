@@ -40,7 +40,8 @@ static err_t begin_finish(struct doors *doors)
 	doors->done |= doors->held;
 	accept_the_rest(doors);
 	conns_pump_all(doors);
-	return event_assign(&doors->finish_timer, doors->loop, -1, EV_PERSIST, on_finish_tick, doors) ||
+	return event_assign(&doors->finish_timer, doors->loop, -1, EV_PERSIST, on_finish_tick,
+			    doors) ||
 			       event_add(&doors->finish_timer, &interval)
 		       ? ERR_SYS
 		       : ERR_NONE;
@@ -104,9 +105,11 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 	    message.type != DOORS_SETUP || doors->supervisor.fd_count != 1 ||
 	    cursor_copy(&message.body, sizeof doors->setup, &doors->setup) != ERR_NONE ||
 	    (!doors->inspector && message.body.left > 0))
-		return FAIL(why, ERR_SYNTAX, "the doors were not told what to do; are Postern's "
-					     "programs all of one version?");
-	channel_init(&doors->signer, channel_take_fd(&doors->supervisor), SIGNER_MAX_DOOR_MESSAGE_BYTES);
+		return FAIL(why, ERR_SYNTAX,
+			    "the doors were not told what to do; are Postern's "
+			    "programs all of one version?");
+	channel_init(&doors->signer, channel_take_fd(&doors->supervisor),
+		     SIGNER_MAX_DOOR_MESSAGE_BYTES);
 	doors->route.path = doors->setup.path;
 	doors->names.limit = doors->setup.limits.names;
 	if (doors->inspector)
@@ -134,7 +137,8 @@ static int prepare(struct doors *doors, struct why *why, struct buf *reply)
 	if (confine_doors(why) != ERR_NONE)
 		return EXIT_NO_WALL;
 	if (route_check(&doors->route, doors->resolver, PATH_CHECK_SECONDS, why) != ERR_NONE) {
-		why_format(why, "the path \"%s\" is unusable: %s", doors->route.path.name, why->text);
+		why_format(why, "the path \"%s\" is unusable: %s", doors->route.path.name,
+			   why->text);
 		return EXIT_NO_PATH;
 	}
 	if (event_assign(&doors->supervisor_event, doors->loop, PROGRAM_CHANNEL_FD,

@@ -10,16 +10,17 @@ enum { DOORS_MAX_MESSAGE_BYTES = 32 << 20, DOORS_TOKEN_SIZE = 33 };
 
 enum doors_message {
 	/* To the doors. */
-	DOORS_SETUP,   /* struct doors_setup, then the inspector's bytes; beside the signer's channel */
-	DOORS_LISTEN,  /* a byte that is 1 if the job has IPv6, then listeners_put() */
+	DOORS_SETUP,  /* struct doors_setup, then the inspector's bytes; beside the signer's channel
+		       */
+	DOORS_LISTEN, /* a byte that is 1 if the job has IPv6, then listeners_put() */
 	DOORS_SOCKETS, /* a count of sockets beside it, made behind the wall */
 	DOORS_HOLD,    /* a byte: 1 pauses every door, 0 lets them go on */
 	DOORS_FINISH,  /* the job has ended: deliver what it sent, then exit */
 	/* From the doors. */
-	DOORS_READY,	    /* the inspector's reply, if there is one */
-	DOORS_FAILED,	    /* an exit code byte and a string */
+	DOORS_READY,        /* the inspector's reply, if there is one */
+	DOORS_FAILED,       /* an exit code byte and a string */
 	DOORS_WANT_SOCKETS, /* for one connection to a published port */
-	DOORS_HELD,	    /* answers DOORS_HOLD */
+	DOORS_HELD,         /* answers DOORS_HOLD */
 };
 
 /* Sent as it lies in memory: both programs come from one build, and the sender is trusted. */

@@ -47,8 +47,9 @@ void display_flush(struct display *display)
 	while (queued->len > 0 && fd_wait(STDERR_FILENO, POLLOUT, 0) == ERR_NONE) {
 		const char *text = buf_text(queued);
 		const char *end = queued->len > PIPE_BUF ? memrchr(text, '\n', PIPE_BUF) : NULL;
-		const size_t len = end ? (size_t)(end - text) + 1
-				       : queued->len > PIPE_BUF ? PIPE_BUF : queued->len;
+		const size_t len = end                      ? (size_t)(end - text) + 1
+				   : queued->len > PIPE_BUF ? PIPE_BUF
+							    : queued->len;
 		const ssize_t n = write(STDERR_FILENO, text, len);
 
 		if (n < 0 && errno == EAGAIN)

@@ -85,8 +85,9 @@ static void say_why_it_did_not_start(const struct job *job)
 	struct why why;
 
 	why_format(&why, "%s: %s", command,
-		   job->start_error == ENOENT && !strchr(command, '/') ? "command not found"
-								       : strerror(job->start_error));
+		   job->start_error == ENOENT && !strchr(command, '/')
+			   ? "command not found"
+			   : strerror(job->start_error));
 	if (job->box && job->start_error == ENOENT)
 		box_explain_not_found(job->box, command, &why);
 	say("%s", why.text);
@@ -96,9 +97,11 @@ static void say_summary(const struct job *job, const struct signer_summary *summ
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	buf_addf(&text, "%" PRIu64 " connection%s: %" PRIu64 " opened, %" PRIu64 " denied, %" PRIu64
-		 " failed; ", summary->connections, summary->connections == 1 ? "" : "s",
-		 summary->opened, summary->denied, summary->failed);
+	buf_addf(&text,
+		 "%" PRIu64 " connection%s: %" PRIu64 " opened, %" PRIu64 " denied, %" PRIu64
+		 " failed; ",
+		 summary->connections, summary->connections == 1 ? "" : "s", summary->opened,
+		 summary->denied, summary->failed);
 	text_add_size(&text, summary->bytes_up);
 	buf_add_text(&text, " up, ");
 	text_add_size(&text, summary->bytes_down);

@@ -1,11 +1,13 @@
-/* One run, from its first process to its summary. `run`, `trace`, `guard` and `box` all end here. */
+/* One run, from its first process to its summary. `run`, `trace`, `guard` and `box` all end here.
+ */
 #pragma once
 
 #include "policy/policy.h"
 
 struct job_request {
 	const char *command; /* Postern's own, such as "guard" */
-	struct policy *policy; /* finished, with its wall stated; its password is wiped on the way */
+	struct policy
+		*policy; /* finished, with its wall stated; its password is wiped on the way */
 	char **argv;
 	/* Each of these may be NULL. */
 	const char *name, *out_file, *policy_file, *signer_socket, *resume;

@@ -54,7 +54,8 @@ void journal_receive(struct job *job, struct message message)
 	}
 }
 
-err_t journal_await(struct job *job, enum signer_message type, uint64_t wait_ms, struct cursor *body)
+err_t journal_await(struct job *job, enum signer_message type, uint64_t wait_ms,
+		    struct cursor *body)
 {
 	const uint64_t deadline_ms = clock_ms() + wait_ms;
 	struct message message;
@@ -112,7 +113,8 @@ static err_t list_off(const struct wall *wall, struct strings *off)
 static err_t queue_run_start(struct job *job)
 {
 	static const char *const unix_sockets[] = { [UNIX_SOCKETS_OWN] = "own",
-		[UNIX_SOCKETS_REFUSED] = "refused", [UNIX_SOCKETS_ALL] = "all" };
+						    [UNIX_SOCKETS_REFUSED] = "refused",
+						    [UNIX_SOCKETS_ALL] = "all" };
 	const struct wall *wall = &job->wall;
 	AUTO_STRINGS struct strings off = { 0 };
 	AUTO_BUF struct buf fields = { 0 };

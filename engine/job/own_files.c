@@ -28,7 +28,8 @@ static err_t add_file(const struct job *job, const char *path, struct strings *l
 	/* These lead through our own descriptors, which mean nothing behind the wall. */
 	if (!strncmp(path, "/dev/", strlen("/dev/")) || !strncmp(path, "/proc/", strlen("/proc/")))
 		return realpath(path, real) ? strings_add(list, real) : ERR_NONE;
-	return *path == '/' ? strings_add(list, path) : strings_addf(list, "%s/%s", job->folder, path);
+	return *path == '/' ? strings_add(list, path)
+			    : strings_addf(list, "%s/%s", job->folder, path);
 }
 
 static err_t add_programs(struct strings *read_only, struct why *why)

@@ -48,11 +48,13 @@ static bool wake_at_time_limit(const struct job *job, timer_t *timer)
 	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
 	struct timeval due;
 
-	if (!job->watches[WATCH_TIMEOUT] || !event_pending(job->watches[WATCH_TIMEOUT], EV_TIMEOUT, &due) ||
+	if (!job->watches[WATCH_TIMEOUT] ||
+	    !event_pending(job->watches[WATCH_TIMEOUT], EV_TIMEOUT, &due) ||
 	    timer_create(CLOCK_REALTIME, &wake, timer) < 0)
 		return false;
 
-	const struct itimerspec when = { .it_value.tv_sec = due.tv_sec + 1, .it_interval.tv_sec = 1 };
+	const struct itimerspec when = { .it_value.tv_sec = due.tv_sec + 1,
+					 .it_interval.tv_sec = 1 };
 
 	(void)timer_settime(*timer, TIMER_ABSTIME, &when, NULL);
 	return true;
@@ -93,7 +95,8 @@ void signals_forward(struct job *job)
 		const int number = (int)info.ssi_signo;
 		/* What a terminal sends goes to a whole process group. */
 		const bool whole_group = info.ssi_code == SI_KERNEL || number == SIGINT ||
-					 number == SIGQUIT || number == SIGTSTP || number == SIGCONT;
+					 number == SIGQUIT || number == SIGTSTP ||
+					 number == SIGCONT;
 
 		if (number == SIGCONT)
 			terminal_take(&job->terminal);

@@ -34,7 +34,8 @@ static err_t check_streams(struct start *start, struct why *why)
 	/* A folder's descriptor leads past every mount of the wall. */
 	for (int fd = 0; fd < STREAMS; fd++)
 		if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
-			return FAIL(why, ERR_REFUSED, "standard stream %d is a folder; redirect it to a file", fd);
+			return FAIL(why, ERR_REFUSED,
+				    "standard stream %d is a folder; redirect it to a file", fd);
 	if (!getcwd(start->job->folder, sizeof start->job->folder))
 		return FAIL_SYS(why, "cannot find the current folder");
 	return ERR_NONE;
@@ -46,8 +47,10 @@ static err_t take_secrets(struct start *start, struct why *why)
 	const char *proxy = variables_find_proxy();
 
 	if (proxy && job->policy->path.kind == PATH_DIRECT && !job->request->json)
-		say("%.*s is set, but no path was chosen, so connections go direct; to use that proxy, "
-		    "pass --proxy", (int)strcspn(proxy, "="), proxy);
+		say("%.*s is set, but no path was chosen, so connections go direct; to use that "
+		    "proxy, "
+		    "pass --proxy",
+		    (int)strcspn(proxy, "="), proxy);
 	TRY(variables_take_password(job->policy, why));
 	variables_wipe_proxy_logins();
 	return secrets_read(job->policy, job->policy->wall == WALL_FILES, why, &job->secrets);
@@ -60,7 +63,8 @@ static err_t start_helpers(struct start *start, struct why *why)
 	int fd;
 
 	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
-	TRY(program_start(secrets_need_inspector(job->secrets) ? "postern-inspect" : "postern-doors",
+	TRY(program_start(secrets_need_inspector(job->secrets) ? "postern-inspect"
+							       : "postern-doors",
 			  why, &job->doors_pid, &fd));
 	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
 	job->loop = event_base_new();
@@ -87,12 +91,14 @@ static err_t open_out_file(struct start *start, struct why *why)
 
 	if (!request->out_file)
 		return ERR_NONE;
-	start->job->out_fd = open(request->out_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
+	start->job->out_fd =
+		open(request->out_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
 	if (start->job->out_fd < 0 || fstat(start->job->out_fd, &out) < 0)
 		return FAIL_SYS(why, "cannot write to --out %s", request->out_file);
 	if (request->policy_file && stat(request->policy_file, &policy) == 0 &&
 	    out.st_dev == policy.st_dev && out.st_ino == policy.st_ino)
-		return FAIL(why, ERR_REFUSED, "--out would overwrite the policy file; name another");
+		return FAIL(why, ERR_REFUSED,
+			    "--out would overwrite the policy file; name another");
 	return ERR_NONE;
 }
 
@@ -121,18 +127,24 @@ static err_t open_record(struct start *start, struct why *why)
 		.has_out = job->out_fd >= 0,
 	};
 
-	return signer_link_open(&job->signer, &open, signer_to_doors, job->run.fd, job->out_fd, why);
+	return signer_link_open(&job->signer, &open, signer_to_doors, job->run.fd, job->out_fd,
+				why);
 }
 
 static err_t prepare_box(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	const struct box_plan plan = {
-		.policy = job->policy, .run = &job->run, .state_folder = job->state_folder,
-		.resume = job->request->resume, .command = job->request->argv[0],
-		.secrets = job->secrets, .policy_file = job->request->policy_file,
+		.policy = job->policy,
+		.run = &job->run,
+		.state_folder = job->state_folder,
+		.resume = job->request->resume,
+		.command = job->request->argv[0],
+		.secrets = job->secrets,
+		.policy_file = job->request->policy_file,
 	};
-	const err_t err = job->policy->wall == WALL_FILES ? box_prepare(&plan, why, &job->box) : ERR_NONE;
+	const err_t err =
+		job->policy->wall == WALL_FILES ? box_prepare(&plan, why, &job->box) : ERR_NONE;
 
 	if (err == ERR_REFUSED || err == ERR_SYNTAX || err == ERR_LIMIT)
 		start->code = EXIT_USAGE;
@@ -173,7 +185,8 @@ static err_t set_up_doors(struct start *start, struct why *why)
 	struct job *job = start->job;
 	struct policy *policy = job->policy;
 	AUTO_FD int to_signer = fd_move(&start->doors_to_signer);
-	struct doors_setup setup = { .path = policy->path, .limits = policy->limits,
+	struct doors_setup setup = { .path = policy->path,
+				     .limits = policy->limits,
 				     .allow_ech = policy->allow_ech,
 				     .upload_limit_count = policy->upload_limit_count };
 
@@ -225,7 +238,8 @@ static err_t equip(struct start *start, struct why *why)
 	TRY(secrets_equip(job->secrets, reply, job->box ? BOX_TRUST_FOLDER : job->state_folder, why,
 			  &job->variables));
 	if (job->policy->wall == WALL_NONE && secrets_file_at(job->secrets, 0))
-		return FAIL(why, ERR_REFUSED, "--ca and --inspect need a wall; leave out --wall none");
+		return FAIL(why, ERR_REFUSED,
+			    "--ca and --inspect need a wall; leave out --wall none");
 	return ERR_NONE;
 }
 
@@ -256,7 +270,8 @@ static err_t publish_ports(struct start *start, struct why *why)
 
 	for (size_t i = 0; i < ports->count; i++)
 		if (listeners_add(listeners, LISTENER_PUBLISH, AF_INET, ports->items[i], why))
-			return FAIL(why, ERR_SYS, "--publish: %s; free that port or choose another", why->text);
+			return FAIL(why, ERR_SYS, "--publish: %s; free that port or choose another",
+				    why->text);
 	return ERR_NONE;
 }
 
@@ -286,11 +301,13 @@ static err_t make_terminal(struct start *start, struct why *why)
 	if (!terminal_is_wanted())
 		return ERR_NONE;
 	init_note_put(init, INIT_MAKE, (struct init_note){ .value = INIT_TERMINAL });
-	if (channel_drain(init, NULL, 0, deadline_ms) || channel_await(init, deadline_ms, &message) ||
-	    message.type != INIT_MADE || init_note_get(message.body, &made))
+	if (channel_drain(init, NULL, 0, deadline_ms) ||
+	    channel_await(init, deadline_ms, &message) || message.type != INIT_MADE ||
+	    init_note_get(message.body, &made))
 		return FAIL(why, ERR_CLOSED, "init did not start");
 	errno = (int)made.error;
-	if (made.value != 2 || terminal_start(&start->job->terminal, start->job->loop, channel_take_fd(init)))
+	if (made.value != 2 ||
+	    terminal_start(&start->job->terminal, start->job->loop, channel_take_fd(init)))
 		return FAIL_SYS(why, "cannot make the job's terminal");
 	start->terminal = channel_take_fd(init);
 	return ERR_NONE;
@@ -303,11 +320,14 @@ static void say_what_is_missing(const struct job *job)
 	if (job->request->json)
 		return;
 	if (!wall->enforced)
-		say("--wall none: not enforced. A program that ignores the proxy variables is neither "
+		say("--wall none: not enforced. A program that ignores the proxy variables is "
+		    "neither "
 		    "stopped nor recorded, and the job can reach Postern's own files");
 	else if (wall->network.capture_fd < 0)
-		say("capture is off (%s). The wall holds, but only programs that use the proxy variables "
-		    "get out; `postern doctor` says more", wall->network.no_capture.text);
+		say("capture is off (%s). The wall holds, but only programs that use the proxy "
+		    "variables "
+		    "get out; `postern doctor` says more",
+		    wall->network.no_capture.text);
 }
 
 static err_t begin_record(struct start *start, struct why *why)
@@ -357,22 +377,14 @@ static const struct {
 	err_t (*run)(struct start *start, struct why *why);
 	int code;
 } stages[] = {
-	{ check_streams, EXIT_USAGE },
-	{ take_secrets, EXIT_USAGE },
-	{ start_helpers, EXIT_BROKEN },
-	{ make_run_folder, EXIT_BROKEN },
-	{ open_out_file, EXIT_USAGE },
-	{ open_record, EXIT_BROKEN },
-	{ prepare_box, EXIT_NO_WALL },
-	{ gather_command, EXIT_USAGE },
-	{ make_token, EXIT_BROKEN },
-	{ set_up_doors, EXIT_BROKEN },
-	{ equip, EXIT_USAGE },
-	{ build_wall, EXIT_NO_WALL },
-	{ publish_ports, EXIT_USAGE },
-	{ open_doors, EXIT_BROKEN },
-	{ make_terminal, EXIT_NO_WALL },
-	{ begin_record, EXIT_BROKEN },
+	{ check_streams, EXIT_USAGE },   { take_secrets, EXIT_USAGE },
+	{ start_helpers, EXIT_BROKEN },  { make_run_folder, EXIT_BROKEN },
+	{ open_out_file, EXIT_USAGE },   { open_record, EXIT_BROKEN },
+	{ prepare_box, EXIT_NO_WALL },   { gather_command, EXIT_USAGE },
+	{ make_token, EXIT_BROKEN },     { set_up_doors, EXIT_BROKEN },
+	{ equip, EXIT_USAGE },           { build_wall, EXIT_NO_WALL },
+	{ publish_ports, EXIT_USAGE },   { open_doors, EXIT_BROKEN },
+	{ make_terminal, EXIT_NO_WALL }, { begin_record, EXIT_BROKEN },
 	{ spawn_command, EXIT_BROKEN },
 };
 
@@ -385,7 +397,9 @@ int job_start(struct job *job, struct why *why)
 		const err_t err = stages[i].run(&start, why);
 
 		if (err != ERR_NONE)
-			code = start.code ? start.code : err == ERR_MEMORY ? EXIT_BROKEN : stages[i].code;
+			code = start.code          ? start.code
+			       : err == ERR_MEMORY ? EXIT_BROKEN
+						   : stages[i].code;
 	}
 	fd_drop(&start.doors_to_signer);
 	fd_drop(&start.terminal);

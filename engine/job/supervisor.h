@@ -54,8 +54,8 @@ struct job {
 	uint64_t refused[FILTER_MAX_KINDS], udp_reported;
 
 	bool recorded; /* run.start is written */
-	bool ended;	/* the command has, with this status */
-	bool over;	/* the loop has no more to do */
+	bool ended;    /* the command has, with this status */
+	bool over;     /* the loop has no more to do */
 	int wait_status, start_error;
 	int stop_code; /* 0 unless Postern stopped the job */
 	struct why stop_why;

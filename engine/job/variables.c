@@ -7,9 +7,9 @@
 
 /* In both cases. The first three are those that send traffic somewhere. */
 static const char *const proxy_names[] = {
-	"http_proxy", "https_proxy", "all_proxy", "no_proxy", "ftp_proxy", "socks_proxy",
-	"npm_config_proxy", "npm_config_https_proxy", "npm_config_noproxy",
-	"node_use_env_proxy", "postern_socks_proxy",
+	"http_proxy",         "https_proxy",        "all_proxy",           "no_proxy",
+	"ftp_proxy",          "socks_proxy",        "npm_config_proxy",    "npm_config_https_proxy",
+	"npm_config_noproxy", "node_use_env_proxy", "postern_socks_proxy",
 };
 enum { ROUTING_NAMES = 3 };
 
@@ -76,7 +76,8 @@ err_t variables_take_password(struct policy *policy, struct why *why)
 	const char *value = *path->password_env ? getenv(path->password_env) : NULL;
 
 	if (*path->password_env && (!value || !*value))
-		return FAIL(why, ERR_REFUSED, "the path \"%s\" takes its password from %s, which is not set",
+		return FAIL(why, ERR_REFUSED,
+			    "the path \"%s\" takes its password from %s, which is not set",
 			    path->name, path->password_env);
 	if (value && cursor_to_text(cursor_of_text(value), sizeof path->password, path->password))
 		return FAIL(why, ERR_LIMIT, "the password in %s is longer than %zu bytes",
@@ -119,13 +120,14 @@ err_t variables_add_proxy(struct job *job)
 	if (*job->token)
 		buf_addf(&login, DOORS_TOKEN_USER ":%s@", job->token);
 	/* Not a SOCKS URL even in all_proxy: Python clients without SOCKS support die on one. */
-	buf_addf(&url, "http://%s127.0.0.1:%u", buf_text(&login), listeners_port(listeners, LISTENER_HTTP));
+	buf_addf(&url, "http://%s127.0.0.1:%u", buf_text(&login),
+		 listeners_port(listeners, LISTENER_HTTP));
 	TRY(buf_status(&login));
 	TRY(buf_status(&url));
 	for (size_t i = 0; i < ROUTING_NAMES; i++)
 		TRY(add_in_both_cases(variables, proxy_names[i], buf_text(&url)));
 	TRY(add_in_both_cases(variables, "no_proxy", "localhost,127.0.0.1,::1"));
 	TRY(strings_add(variables, "NODE_USE_ENV_PROXY=1"));
-	return strings_addf(variables, "POSTERN_SOCKS_PROXY=socks5h://%s127.0.0.1:%u", buf_text(&login),
-			    listeners_port(listeners, LISTENER_SOCKS));
+	return strings_addf(variables, "POSTERN_SOCKS_PROXY=socks5h://%s127.0.0.1:%u",
+			    buf_text(&login), listeners_port(listeners, LISTENER_SOCKS));
 }

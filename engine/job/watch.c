@@ -66,7 +66,8 @@ static err_t from_doors(struct job *job, struct message message)
 {
 	if (message.type != DOORS_WANT_SOCKETS || job->policy->publish.count == 0)
 		return ERR_SYNTAX;
-	init_note_put(&job->wall.init, INIT_MAKE, (struct init_note){ .value = INIT_LOOPBACK_SOCKETS });
+	init_note_put(&job->wall.init, INIT_MAKE,
+		      (struct init_note){ .value = INIT_LOOPBACK_SOCKETS });
 	return channel_drain(&job->wall.init, NULL, 0, clock_ms() + JOB_SEND_MS);
 }
 
@@ -156,7 +157,7 @@ static void on_timeout(struct job *job)
 
 struct watcher {
 	void (*handle)(struct job *job);
-	int fd;		/* or -1 */
+	int fd;            /* or -1 */
 	uint64_t every_ms; /* or 0 */
 	struct job *job;
 };
@@ -178,8 +179,9 @@ static err_t add_watches(struct job *job, struct watcher *watchers)
 
 		if (fd < 0 && watchers[i].every_ms == 0)
 			continue;
-		job->watches[i] = event_new(job->loop, fd, fd < 0 ? EV_PERSIST : EV_PERSIST | EV_READ,
-					    dispatch, &watchers[i]);
+		job->watches[i] =
+			event_new(job->loop, fd, fd < 0 ? EV_PERSIST : EV_PERSIST | EV_READ,
+				  dispatch, &watchers[i]);
 		if (!job->watches[i] || event_add(job->watches[i], fd < 0 ? &interval : NULL) < 0)
 			return ERR_SYS;
 	}
@@ -196,7 +198,8 @@ void job_watch(struct job *job)
 		[WATCH_REFUSALS] = { on_refusal, job->wall.notify_fd, 0, job },
 		[WATCH_BOX] = { on_box_alarm, job->box ? box_alarm_fd(job->box) : -1, 0, job },
 		[WATCH_TICK] = { on_tick, -1, SIGNER_PING_MS, job },
-		[WATCH_TIMEOUT] = { on_timeout, -1, 1000 * job->policy->limits.timeout_seconds, job },
+		[WATCH_TIMEOUT] = { on_timeout, -1, 1000 * job->policy->limits.timeout_seconds,
+				    job },
 	};
 
 	if (add_watches(job, watchers) != ERR_NONE)

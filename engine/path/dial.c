@@ -45,7 +45,8 @@ struct dial *dial_new(const struct route *route, const struct dial_request *requ
 	if (request->destination)
 		dial->destination = *request->destination;
 	if (dial->direct)
-		race_init(&dial->race, route->loop, &dial->addresses, dial->destination.port, request->wake);
+		race_init(&dial->race, route->loop, &dial->addresses, dial->destination.port,
+			  request->wake);
 	else
 		race_to_proxy(dial, request->wake);
 	if (request->sockets)
@@ -84,8 +85,9 @@ static err_t reach_proxy(struct dial *dial, struct why *why)
 	if (dial->addresses.count > 0)
 		host_from_address(&dial->addresses.items[dial->tried++], &target.host);
 	tunnel_init(&dial->tunnel, &dial->route->path, dial->only_check ? NULL : &target);
-	dial->proxy_event = event_new(dial->route->loop, dial->proxy_fd,
-				      EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_proxy_event, dial);
+	dial->proxy_event =
+		event_new(dial->route->loop, dial->proxy_fd,
+			  EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_proxy_event, dial);
 	if (!dial->proxy_event || event_add(dial->proxy_event, NULL) < 0)
 		return FAIL_MEMORY(why);
 	return ERR_NONE;
@@ -110,7 +112,8 @@ static err_t talk_to_proxy(struct dial *dial, struct why *why)
 		if (n < 0)
 			return errno == EAGAIN ? ERR_SHORT : FAIL_SYS(why, "it broke off");
 		if (n == 0)
-			return FAIL(why, ERR_CLOSED, "it hung up; is the URL's scheme the right one?");
+			return FAIL(why, ERR_CLOSED,
+				    "it hung up; is the URL's scheme the right one?");
 		if (sending)
 			buf_consume(&tunnel->out, (size_t)n);
 		else

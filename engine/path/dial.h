@@ -30,7 +30,8 @@ struct dialled {
 /* NULL if memory ran out. It sends nothing before the first step. */
 struct dial *dial_new(const struct route *route, const struct dial_request *request);
 /* ERR_SHORT until it ends. Adds to `early` what the server has sent already. */
-MUST_USE err_t dial_step(struct dial *dial, struct why *why, struct buf *early, struct dialled *out);
+MUST_USE err_t dial_step(struct dial *dial, struct why *why, struct buf *early,
+			 struct dialled *out);
 /* Takes NULL. */
 void dial_free(struct dial *dial);
 

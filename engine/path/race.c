@@ -33,7 +33,10 @@ static void alternate_families(struct addresses *addresses)
 void race_init(struct race *race, struct event_base *loop, const struct addresses *addresses,
 	       uint16_t port, struct wake wake)
 {
-	*race = (struct race){ .loop = loop, .wake = wake, .addresses = *addresses, .port = port,
+	*race = (struct race){ .loop = loop,
+			       .wake = wake,
+			       .addresses = *addresses,
+			       .port = port,
 			       .error = EHOSTUNREACH };
 	alternate_families(&race->addresses);
 }
@@ -57,7 +60,8 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 /* Asked again, connect() tells how the first call ended. */
 static err_t try_connect(struct race *race, int fd, size_t index)
 {
-	const struct socket_address to = socket_address_of(&race->addresses.items[index], race->port);
+	const struct socket_address to =
+		socket_address_of(&race->addresses.items[index], race->port);
 
 	if (connect(fd, &to.any, to.len) == 0 || errno == EISCONN)
 		return ERR_NONE;

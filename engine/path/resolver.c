@@ -98,7 +98,8 @@ static err_t configure(struct resolver *resolver, struct why *why)
 		.sock_state_cb_data = resolver,
 	};
 
-	if (fd_read_file(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &resolver->hosts) && errno != ENOENT)
+	if (fd_read_file(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &resolver->hosts) &&
+	    errno != ENOENT)
 		return FAIL_SYS(why, "cannot read /etc/hosts");
 	resolver->timer = evtimer_new(resolver->loop, on_event, resolver);
 	if (!resolver->timer)
@@ -197,7 +198,8 @@ static void read_answer(struct lookup *lookup, const struct ares_addrinfo *answe
 		seconds = alias->ttl < seconds ? alias->ttl : seconds;
 	for (const struct ares_addrinfo_node *node = answer->nodes; node; node = node->ai_next) {
 		seconds = node->ai_ttl < seconds ? node->ai_ttl : seconds;
-		if (socket_address_read(node->ai_addr, node->ai_addrlen, &address, &port) == ERR_NONE)
+		if (socket_address_read(node->ai_addr, node->ai_addrlen, &address, &port) ==
+		    ERR_NONE)
 			keep(&lookup->addresses, &address);
 	}
 	if (seconds > 0 && lookup->addresses.count > 0)
@@ -225,9 +227,9 @@ static void on_answer(void *context, int status, int timeouts, struct ares_addri
 
 struct lookup *lookup_start(struct resolver *resolver, const struct host *host, struct wake wake)
 {
-	const struct ares_addrinfo_hints hints = {
-		.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM
-	};
+	const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT,
+						   .ai_family = AF_UNSPEC,
+						   .ai_socktype = SOCK_STREAM };
 	struct lookup *lookup = resolver->lookups < MAX_LOOKUPS ? calloc(1, sizeof *lookup) : NULL;
 
 	if (!lookup)

@@ -1,4 +1,5 @@
-/* Names to addresses, by /etc/hosts and c-ares. No search list: the name judged is the name asked. */
+/* Names to addresses, by /etc/hosts and c-ares. No search list: the name judged is the name asked.
+ */
 #pragma once
 
 #include "path/wake.h"

@@ -48,8 +48,8 @@ static err_t resolve(struct route *route, struct resolver *resolver, uint64_t de
 static err_t log_in(const struct route *route, uint64_t deadline_ms, struct why *why)
 {
 	const struct addresses none = { 0 };
-	struct dial *dial = dial_new(route, &(struct dial_request){ .addresses = &none,
-								    .wake.call = ignore_wake });
+	struct dial *dial = dial_new(
+		route, &(struct dial_request){ .addresses = &none, .wake.call = ignore_wake });
 	AUTO_BUF struct buf early = { 0 };
 	struct dialled dialled = { .fd = -1 };
 	err_t err;

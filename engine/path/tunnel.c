@@ -16,7 +16,8 @@ static void write_http_request(struct tunnel *tunnel)
 	destination_format(tunnel->only_check ? &path->proxy : &tunnel->target, authority);
 	/* RFC 9110 section 7.6.2: with Max-Forwards at 0, the proxy answers OPTIONS itself. */
 	if (tunnel->only_check)
-		buf_addf(&tunnel->out, "OPTIONS http://%s/ HTTP/1.1\r\nMax-Forwards: 0\r\n", authority);
+		buf_addf(&tunnel->out, "OPTIONS http://%s/ HTTP/1.1\r\nMax-Forwards: 0\r\n",
+			 authority);
 	else
 		buf_addf(&tunnel->out, "CONNECT %s HTTP/1.1\r\n", authority);
 	buf_addf(&tunnel->out, "Host: %s\r\n", authority);
@@ -101,9 +102,9 @@ static err_t read_socks_reply(struct tunnel *tunnel, struct cursor *in, struct w
 		return ask_for_target(tunnel);
 	if (value != SOCKS_PASSWORD || !*path->user)
 		return FAIL(why, ERR_SYS, "%s", *path->user ? BAD_LOGIN : NO_LOGIN);
-	socks_write_login(&(struct socks_login){ cursor_of_text(path->user),
-						 cursor_of_text(path->password) },
-			  &tunnel->out);
+	socks_write_login(
+		&(struct socks_login){ cursor_of_text(path->user), cursor_of_text(path->password) },
+		&tunnel->out);
 	tunnel->awaited = TUNNEL_LOGIN;
 	return ERR_SHORT;
 }
@@ -112,7 +113,8 @@ err_t tunnel_step(struct tunnel *tunnel, struct why *why)
 {
 	struct cursor in = buf_view(&tunnel->in);
 	const bool http = tunnel->path->kind == PATH_HTTP;
-	const err_t err = http ? read_http_reply(tunnel, &in, why) : read_socks_reply(tunnel, &in, why);
+	const err_t err =
+		http ? read_http_reply(tunnel, &in, why) : read_socks_reply(tunnel, &in, why);
 
 	buf_consume(&tunnel->in, tunnel->in.len - in.left);
 	if (tunnel->in.failed || tunnel->out.failed)

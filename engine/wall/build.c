@@ -38,7 +38,8 @@ static enum unix_sockets choose_unix_sockets(const struct build *build)
 
 	if (build->plan->policy->allow_unix_sockets)
 		return UNIX_SOCKETS_ALL;
-	if (build->landlock.own_unix_sockets || (private_view && private_view->hides_outside_sockets))
+	if (build->landlock.own_unix_sockets ||
+	    (private_view && private_view->hides_outside_sockets))
 		return UNIX_SOCKETS_OWN;
 	return UNIX_SOCKETS_REFUSED;
 }
@@ -51,7 +52,8 @@ static err_t build_view(const struct wall_plan *plan, struct why *why)
 		TRY(view_enter_shared(plan->view, why));
 	/* By path, since the folder that we came in with may lie under a cover. */
 	if (chdir(plan->folder) < 0)
-		return FAIL_SYS(why, "the job cannot enter %s; start it from another folder", plan->folder);
+		return FAIL_SYS(why, "the job cannot enter %s; start it from another folder",
+				plan->folder);
 	return ERR_NONE;
 }
 

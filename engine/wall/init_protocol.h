@@ -15,12 +15,13 @@ enum init_message {
 	INIT_SIGNAL, /* struct init_note: id, signal; `error` is 1 to signal the whole group */
 	INIT_MAKE,   /* struct init_note: id, enum init_thing */
 	/* From init. */
-	INIT_STATUS, /* struct init_note: id, wait status (ended or stopped), errno of a failed start */
+	INIT_STATUS, /* struct init_note: id, wait status (ended or stopped), errno of a failed
+			start */
 	INIT_MADE,   /* struct init_note: id, how many descriptors are beside it, errno */
 };
 
 enum init_thing {
-	INIT_TERMINAL,	       /* its master side, then its other side */
+	INIT_TERMINAL,         /* its master side, then its other side */
 	INIT_LOOPBACK_SOCKETS, /* an unconnected TCP socket for IPv4 and, if it can, one for IPv6 */
 };
 

@@ -12,7 +12,8 @@
 
 /* uid 0 may write these with no capability at all. */
 static const char *const root_writable[] = {
-	"sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi", "asound", "driver", "dynamic_debug",
+	"sys",  "sysrq-trigger", "irq",    "bus",    "fs",
+	"acpi", "scsi",          "asound", "driver", "dynamic_debug",
 };
 
 static const char *const devices[] = { "null", "zero", "full", "random", "urandom", "tty" };
@@ -20,8 +21,8 @@ static const char *const devices[] = { "null", "zero", "full", "random", "urando
 static const struct {
 	const char *name, *target;
 } links[] = {
-	{ "ptmx", "pts/ptmx" },		 { "fd", "/proc/self/fd" },
-	{ "stdin", "/proc/self/fd/0" },	 { "stdout", "/proc/self/fd/1" },
+	{ "ptmx", "pts/ptmx" },          { "fd", "/proc/self/fd" },
+	{ "stdin", "/proc/self/fd/0" },  { "stdout", "/proc/self/fd/1" },
 	{ "stderr", "/proc/self/fd/2" },
 };
 

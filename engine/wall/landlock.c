@@ -13,7 +13,7 @@ enum { ABI_REFER = 2, ABI_TRUNCATE = 3, ABI_SCOPES = 6, ABI_RESOLVE_UNIX = 9 };
 enum { SCOPE_ABSTRACT_SOCKETS = 1, SCOPE_SIGNALS = 2 };
 
 #define FIRST_ABI_RIGHTS (LANDLOCK_FS_REFER - 1)
-#define PLAIN_FILE_RIGHTS \
+#define PLAIN_FILE_RIGHTS                                             \
 	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_WRITE_FILE | \
 	 LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_FS_TRUNCATE | LANDLOCK_FS_RESOLVE_UNIX)
 
@@ -24,7 +24,8 @@ struct ruleset {
 
 err_t landlock_probe(struct why *why, struct landlock_support *out)
 {
-	const long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	const long abi =
+		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 
 	*out = (struct landlock_support){ .abi = 0 };
 	if (abi < 0) {
@@ -40,7 +41,8 @@ err_t landlock_probe(struct why *why, struct landlock_support *out)
 				   (abi >= ABI_TRUNCATE ? LANDLOCK_FS_TRUNCATE : 0);
 	if (abi >= ABI_RESOLVE_UNIX) {
 		const struct ruleset wanted = { .files = LANDLOCK_FS_RESOLVE_UNIX };
-		AUTO_FD int trial = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
+		AUTO_FD int trial =
+			(int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
 
 		if (trial < 0 && errno != EINVAL)
 			return FAIL_SYS(why, "cannot make a Landlock ruleset");

@@ -27,7 +27,8 @@ static bool set_options(int fd, enum listener_kind kind, int family)
 	/* A reply must come from the address that was asked, which no interface has. */
 	if (kind == LISTENER_DNS_UDP)
 		return enable(fd, SOL_IP, IP_FREEBIND) &&
-		       (v6 ? enable(fd, SOL_IPV6, IPV6_RECVPKTINFO) : enable(fd, SOL_IP, IP_PKTINFO));
+		       (v6 ? enable(fd, SOL_IPV6, IPV6_RECVPKTINFO)
+			   : enable(fd, SOL_IP, IP_PKTINFO));
 	if (kind == LISTENER_CAPTURE &&
 	    !(v6 ? enable(fd, SOL_IPV6, IPV6_TRANSPARENT) : enable(fd, SOL_IP, IP_TRANSPARENT)))
 		return false;

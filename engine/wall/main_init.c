@@ -31,7 +31,8 @@ struct command {
 
 struct init {
 	struct channel supervisor;
-	/* Shared with each child until its exec, so a failure is reported without waiting for it. */
+	/* Shared with each child until its exec, so a failure is reported without waiting for it.
+	 */
 	struct command *commands;
 };
 
@@ -45,8 +46,10 @@ static err_t tell(struct init *init, enum init_message type, struct init_note no
 static bool join_session(enum init_session session)
 {
 	if (session == INIT_OWN_SESSION)
-		return setsid() >= 0 && (!isatty(STDIN_FILENO) || !ioctl(STDIN_FILENO, TIOCSCTTY, 0));
-	return setpgid(0, 0) == 0 && (session != INIT_FOREGROUND || !tcsetpgrp(STDIN_FILENO, getpid()));
+		return setsid() >= 0 &&
+		       (!isatty(STDIN_FILENO) || !ioctl(STDIN_FILENO, TIOCSCTTY, 0));
+	return setpgid(0, 0) == 0 &&
+	       (session != INIT_FOREGROUND || !tcsetpgrp(STDIN_FILENO, getpid()));
 }
 
 static void restore_signals(uint64_t ignored)
@@ -112,7 +115,8 @@ static err_t on_spawn(struct init *init, struct cursor body)
 
 	if (error)
 		err = tell(init, INIT_STATUS,
-			   (struct init_note){ spawn.id, W_EXITCODE(EXIT_CANNOT_RUN, 0), (uint32_t)error },
+			   (struct init_note){ spawn.id, W_EXITCODE(EXIT_CANNOT_RUN, 0),
+					       (uint32_t)error },
 			   NULL, 0);
 	for (size_t i = 0; i < STREAMS; i++)
 		fd_drop(&streams[i]);
@@ -205,7 +209,8 @@ static err_t reap(struct init *init, int child_signals)
 
 static err_t watch(struct init *init, int child_signals)
 {
-	struct pollfd watched[] = { { PROGRAM_CHANNEL_FD, POLLIN, 0 }, { child_signals, POLLIN, 0 } };
+	struct pollfd watched[] = { { PROGRAM_CHANNEL_FD, POLLIN, 0 },
+				    { child_signals, POLLIN, 0 } };
 
 	for (;;) {
 		if (poll(watched, COUNT_OF(watched), -1) < 0)

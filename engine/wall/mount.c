@@ -31,7 +31,8 @@ err_t mount_bind(const char *source, const char *target, uint64_t attributes, st
 					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
 
 	if (tree < 0 ||
-	    (attributes && set_attributes(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, attributes) < 0) ||
+	    (attributes &&
+	     set_attributes(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, attributes) < 0) ||
 	    syscall(SYS_move_mount, tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return FAIL_SYS(why, "cannot mount over %s", target);
 	return ERR_NONE;

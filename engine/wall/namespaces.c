@@ -28,9 +28,11 @@ bool namespaces_restricted_by_apparmor(void)
 static const char *remedy(int error)
 {
 	if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0"))
-		return "User namespaces are off; run: sudo sysctl kernel.unprivileged_userns_clone=1";
+		return "User namespaces are off; run: sudo sysctl "
+		       "kernel.unprivileged_userns_clone=1";
 	if (error == ENOSPC)
-		return "The limit on namespaces is reached or is 0; raise the user.max_*_namespaces "
+		return "The limit on namespaces is reached or is 0; raise the "
+		       "user.max_*_namespaces "
 		       "settings with sysctl";
 	if (error != EPERM && error != EACCES)
 		return "`postern doctor` says more";

@@ -57,16 +57,18 @@ static err_t require_loopback_alone(int fd, struct why *why)
 		return FAIL_SYS(why, "cannot list the job's network interfaces");
 	if (others > 0)
 		return FAIL(why, ERR_REFUSED,
-			    "the job's network has an interface other than loopback. If a tunnel module "
-			    "adds it (sit0, tunl0), run: sudo sysctl net.core.fb_tunnels_only_for_init_net=1");
+			    "the job's network has an interface other than loopback. If a tunnel "
+			    "module "
+			    "adds it (sit0, tunl0), run: sudo sysctl "
+			    "net.core.fb_tunnels_only_for_init_net=1");
 	return ERR_NONE;
 }
 
 static err_t bring_up(int fd)
 {
-	const struct ifinfomsg link = {
-		.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP
-	};
+	const struct ifinfomsg link = { .ifi_index = LOOPBACK_INDEX,
+					.ifi_flags = IFF_UP,
+					.ifi_change = IFF_UP };
 	struct request request;
 
 	return ask(fd, begin(&request, RTM_NEWLINK, 0, &link, sizeof link));

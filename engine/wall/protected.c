@@ -181,7 +181,8 @@ static err_t add_aliases(const struct walk *walk, struct cursor mountinfo, struc
 
 		TRY(add_moved(walked(walk), mount.point, mount.root, &inner));
 		if (inner.len > 0)
-			TRY(add_mounts_of(buf_text(&inner), mount.device, mountinfo, &walk->status, names));
+			TRY(add_mounts_of(buf_text(&inner), mount.device, mountinfo, &walk->status,
+					  names));
 	}
 	return ERR_NONE;
 }

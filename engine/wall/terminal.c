@@ -73,13 +73,14 @@ err_t terminal_start(struct terminal *terminal, struct event_base *loop, int mas
 {
 	*terminal = (struct terminal){
 		.master = master,
-		.output = isatty(STDOUT_FILENO)	  ? STDOUT_FILENO
+		.output = isatty(STDOUT_FILENO)   ? STDOUT_FILENO
 			  : isatty(STDERR_FILENO) ? STDERR_FILENO
 						  : STDIN_FILENO,
 	};
 	(void)event_assign(&terminal->keys, loop, STDIN_FILENO, EV_READ, on_keys, terminal);
 	(void)event_assign(&terminal->room, loop, master, EV_WRITE, on_keys, terminal);
-	(void)event_assign(&terminal->screen, loop, master, EV_READ | EV_PERSIST, on_screen, terminal);
+	(void)event_assign(&terminal->screen, loop, master, EV_READ | EV_PERSIST, on_screen,
+			   terminal);
 	/* In the background, the settings are those of the shell's line editor. */
 	if (tcgetattr(STDIN_FILENO, &terminal->saved) < 0 ||
 	    (in_foreground() && tcsetattr(master, TCSANOW, &terminal->saved) < 0) ||
@@ -123,7 +124,8 @@ void terminal_release(struct terminal *terminal)
 		return;
 	(void)event_del(&terminal->keys);
 	terminal->raw = false;
-	/* Flushed, so that the terminal's answer to a query of the job's is not typed at the shell. */
+	/* Flushed, so that the terminal's answer to a query of the job's is not typed at the shell.
+	 */
 	(void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &terminal->saved);
 }
 

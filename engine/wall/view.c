@@ -60,7 +60,8 @@ static err_t add_nsswitch(struct view *view)
 	if (fd_read_file(AT_FDCWD, "/etc/nsswitch.conf", MAX_CONFIG_BYTES, &theirs) != ERR_NONE)
 		buf_fini(&theirs);
 	buf_add_u8(&theirs, '\n');
-	for (struct cursor rest = buf_view(&theirs); cursor_until(&rest, '\n', &line) == ERR_NONE;) {
+	for (struct cursor rest = buf_view(&theirs);
+	     cursor_until(&rest, '\n', &line) == ERR_NONE;) {
 		line = cursor_trim(line);
 		if (line.left > 0 && !cursor_eat(&line, "hosts"))
 			buf_addf(&ours, "%.*s\n", CURSOR_ARGS(line));
@@ -101,8 +102,10 @@ err_t view_add_system_files(struct view *view, struct why *why)
 	if (err == ERR_NONE)
 		err = add_ssh_includes(view);
 	if (err == ERR_LIMIT)
-		return FAIL(why, err, "/etc/ssh/ssh_config.d holds too many files: merge some, so that "
-				      "the job is shown at most %d copies", VIEW_MAX_FILES);
+		return FAIL(why, err,
+			    "/etc/ssh/ssh_config.d holds too many files: merge some, so that "
+			    "the job is shown at most %d copies",
+			    VIEW_MAX_FILES);
 	return err == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
 }
 

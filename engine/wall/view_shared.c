@@ -82,7 +82,8 @@ static err_t pin(struct strings *pins, const char *scratch, struct why *why)
 	for (size_t i = 0; i < pins->count; i++) {
 		(void)snprintf(target, sizeof target, "%s%s", copy, pins->items[i]);
 		if (lstat(target, &status) == 0)
-			TRY(mount_bind(S_ISDIR(status.st_mode) ? empty : "/dev/null", target, 0, why));
+			TRY(mount_bind(S_ISDIR(status.st_mode) ? empty : "/dev/null", target, 0,
+				       why));
 		else if (errno != ENOENT)
 			return FAIL_SYS(why, "cannot pin %s", pins->items[i]);
 	}
@@ -114,8 +115,8 @@ static err_t follow_plan(const struct view *view, struct plan *plan, struct why 
 	const char *state = plan->hidden.items[0];
 
 	for (size_t i = 0; i < plan->read_only.count; i++)
-		TRY(mount_bind(plan->read_only.items[i], plan->read_only.items[i], MOUNT_ATTR_RDONLY,
-			       why));
+		TRY(mount_bind(plan->read_only.items[i], plan->read_only.items[i],
+			       MOUNT_ATTR_RDONLY, why));
 	/* The state folder's first cover is our scratch space; the second hides that in turn. */
 	TRY(mount_new("tmpfs", state, 0, "mode=700", why));
 	if (plan->pins.count > 0)

@@ -26,17 +26,17 @@ struct wall_plan {
 	const struct policy *policy;
 	const struct view *view;
 	const struct private_view *private_view; /* NULL behind the net wall */
-	const char *folder;			 /* where the job will start */
+	const char *folder;                      /* where the job will start */
 };
 
 struct wall {
-	bool enforced;	/* false for --wall none */
+	bool enforced;  /* false for --wall none */
 	pid_t init_pid; /* 0 if there is none */
 	struct channel init;
 	struct landlock_support landlock;
 	enum unix_sockets unix_sockets;
 	struct network network; /* with no wall, only its listeners */
-	int notify_fd;		/* for filter_answer(), or -1 */
+	int notify_fd;          /* for filter_answer(), or -1 */
 };
 
 void wall_init(struct wall *wall);

@@ -30,7 +30,8 @@ static enum step stage_captured(struct conn *conn)
 	if (socket_address_local(conn->job.fd, &address, &destination.port) != ERR_NONE)
 		return STEP_RESET;
 
-	const struct address loopback = socket_address_loopback(address.len == 4 ? AF_INET : AF_INET6);
+	const struct address loopback =
+		socket_address_loopback(address.len == 4 ? AF_INET : AF_INET6);
 
 	/* A call straight to the capture port has no destination. */
 	if (conn->door == DOOR_CAPTURE && address_equal(&address, &loopback))
@@ -135,9 +136,11 @@ void accept_the_rest(struct doors *doors)
 	for (size_t i = 0; i < doors->sockets.count; i++) {
 		const enum listener_kind kind = doors->sockets.items[i].kind;
 
-		if (kind == LISTENER_DNS_UDP || kind == LISTENER_DNS_TCP || kind == LISTENER_PUBLISH)
+		if (kind == LISTENER_DNS_UDP || kind == LISTENER_DNS_TCP ||
+		    kind == LISTENER_PUBLISH)
 			continue;
-		for (int left = SOMAXCONN; left > 0 && accept_one(doors, kind, doors->sockets.fds[i]);)
+		for (int left = SOMAXCONN;
+		     left > 0 && accept_one(doors, kind, doors->sockets.fds[i]);)
 			left--;
 	}
 }

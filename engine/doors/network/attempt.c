@@ -4,7 +4,6 @@
 #include "doors/network/report.h"
 #include "path/socket_address.h"
 
-
 static bool is_port_list_door(enum door door)
 {
 	return door == DOOR_FORWARD || door == DOOR_PUBLISH;
@@ -32,9 +31,12 @@ enum step attempt_begin(struct conn *conn, const struct destination *destination
 	struct host *host = &ask.destination.host;
 
 	if (names_restore(&doors->names, host) != ERR_NONE)
-		return attempt_refuse(conn, (struct signer_refusal){
-			.host = host->text, .port = destination->port, .rule = "synthetic_address",
-			.reason = "the address is of the DNS stub's range, and stands for no name" });
+		return attempt_refuse(
+			conn, (struct signer_refusal){ .host = host->text,
+						       .port = destination->port,
+						       .rule = "synthetic_address",
+						       .reason = "the address is of the DNS stub's "
+								 "range, and stands for no name" });
 	if (!host->is_address)
 		resolver_known(doors->resolver, host, &ask.known);
 	ask.conn = ++doors->last_conn;
@@ -43,7 +45,8 @@ enum step attempt_begin(struct conn *conn, const struct destination *destination
 		.state = ATTEMPT_ASKED,
 		.id = ask.conn,
 		.destination = ask.destination,
-		.addresses = host->is_address ? (struct addresses){ 1, { host->address } } : ask.known,
+		.addresses =
+			host->is_address ? (struct addresses){ 1, { host->address } } : ask.known,
 		.check_note = "",
 	};
 	return await_signer(conn);
@@ -64,7 +67,8 @@ static enum step stage_resolving(struct conn *conn)
 	const err_t err = lookup_result(attempt->lookup, &why, &resolved.addresses);
 
 	if (err == ERR_SHORT)
-		return conn->timed_out ? attempt_fail(conn, "the lookup timed out") : stage_waiting(conn);
+		return conn->timed_out ? attempt_fail(conn, "the lookup timed out")
+				       : stage_waiting(conn);
 	lookup_free(attempt->lookup);
 	attempt->lookup = NULL;
 	attempt->addresses = resolved.addresses;
@@ -85,10 +89,12 @@ static enum step choose_relay(struct conn *conn)
 	if (conn->door == DOOR_HTTP)
 		return conn_enter(conn, stage_http_relay);
 	reply_connected(conn);
-	if (inspector && !is_port_list_door(conn->door) && inspector->wants(&conn->attempt.destination))
+	if (inspector && !is_port_list_door(conn->door) &&
+	    inspector->wants(&conn->attempt.destination))
 		return inspection_begin(conn);
 	if (answer->check != NAME_CHECK_NONE && answer->check_enforced)
-		return conn_enter(conn, answer->check == NAME_CHECK_TLS ? stage_tls_gate : stage_http_relay);
+		return conn_enter(conn, answer->check == NAME_CHECK_TLS ? stage_tls_gate
+									: stage_http_relay);
 	attempt_open(conn);
 	return conn_enter(conn, answer->check == NAME_CHECK_NONE ? stage_relay : stage_observe);
 }
@@ -190,8 +196,8 @@ static void report_outcome(struct conn *conn, enum outcome outcome, const char *
 	const struct attempt *attempt = &conn->attempt;
 
 	signer_outcome_put(&conn->doors->signer,
-			   &(struct signer_outcome){ attempt->id, outcome, detail, attempt->bytes_up,
-						     attempt->bytes_down });
+			   &(struct signer_outcome){ attempt->id, outcome, detail,
+						     attempt->bytes_up, attempt->bytes_down });
 }
 
 void attempt_open(struct conn *conn)
@@ -243,8 +249,9 @@ enum step attempt_refuse(struct conn *conn, struct signer_refusal refusal)
 	}
 	signer_refusal_put(&doors->signer, &refusal);
 	doors->answer_awaited = true;
-	why_format(&text, "denied %s:%u: %s (rule: %s)%s%s", refusal.host, refusal.port, refusal.reason,
-		   refusal.rule, *refusal.hint ? "; to allow it: " : "", refusal.hint);
+	why_format(&text, "denied %s:%u: %s (rule: %s)%s%s", refusal.host, refusal.port,
+		   refusal.reason, refusal.rule, *refusal.hint ? "; to allow it: " : "",
+		   refusal.hint);
 	attempt_end(conn, "");
 	return reply_and_close(conn, REPLY_DENIED, text.text);
 }
@@ -266,5 +273,7 @@ enum step attempt_refuse_host(struct conn *conn, struct cursor host, uint16_t po
 	const char *login_end = strrchr(shown, '@');
 
 	return attempt_refuse(conn, (struct signer_refusal){ .host = login_end ? login_end : shown,
-		.port = port, .rule = "invalid_host", .reason = why->text });
+							     .port = port,
+							     .rule = "invalid_host",
+							     .reason = why->text });
 }

@@ -156,13 +156,15 @@ enum step conn_enter(struct conn *conn, enum step (*stage)(struct conn *conn))
 
 void conn_set_deadline(struct conn *conn, bool on)
 {
-	const struct timeval wait = clock_interval(1000 * conn->doors->setup.limits.handshake_seconds);
+	const struct timeval wait =
+		clock_interval(1000 * conn->doors->setup.limits.handshake_seconds);
 
 	if (on == conn->has_deadline)
 		return;
 	conn->has_deadline = on;
 	/* A limit that cannot be set counts as passed. */
-	conn->timed_out = on ? event_add(&conn->deadline, &wait) < 0 : event_del(&conn->deadline) < 0;
+	conn->timed_out =
+		on ? event_add(&conn->deadline, &wait) < 0 : event_del(&conn->deadline) < 0;
 }
 
 void conn_queue(struct conn *conn, struct conn_list *list)
@@ -184,7 +186,8 @@ static bool holds_too_much(struct conn *conn)
 	return held > SMALL_HANDSHAKE_BYTES && doors->handshake_bytes > MAX_HANDSHAKE_BYTES;
 }
 
-/* Once the job has ended, a connection lasts only while it has something of the job's to deliver. */
+/* Once the job has ended, a connection lasts only while it has something of the job's to deliver.
+ */
 static bool has_outlived_job(const struct conn *conn)
 {
 	if (!conn->doors->finishing || conn->queued_in == &conn->doors->asking)
@@ -210,7 +213,8 @@ static enum step run_rounds(struct conn *conn)
 			continue;
 		if (holds_too_much(conn)) {
 			buf_fini(&conn->ends.job.in);
-			(void)reply_blocked(conn, BLOCKED_HANDSHAKE_LIMIT, "too many unfinished requests");
+			(void)reply_blocked(conn, BLOCKED_HANDSHAKE_LIMIT,
+					    "too many unfinished requests");
 		}
 
 		const err_t err = transfer(conn);
@@ -226,7 +230,8 @@ static enum step run_rounds(struct conn *conn)
 
 void conn_pump(struct conn *conn)
 {
-	const enum step step = conn->doors->held || conn->doors->done ? STEP_WAIT : run_rounds(conn);
+	const enum step step =
+		conn->doors->held || conn->doors->done ? STEP_WAIT : run_rounds(conn);
 
 	if (step != STEP_WAIT)
 		conn_free(conn, step == STEP_RESET, "the job closed the connection first");
@@ -284,7 +289,8 @@ enum step stage_relay(struct conn *conn)
 	const bool up_over = job->io->ended && transfer_is_drained(job, server);
 	const bool down_over = server->io->ended && transfer_is_drained(server, job);
 
-	if ((job->broken && up_over) || (server->broken && down_over) || (job->broken && server->broken))
+	if ((job->broken && up_over) || (server->broken && down_over) ||
+	    (job->broken && server->broken))
 		return STEP_RESET;
 	return up_over && down_over ? STEP_CLOSE : STEP_WAIT;
 }

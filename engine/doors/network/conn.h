@@ -16,10 +16,10 @@ struct side {
 	struct event event;
 	struct inspect_end *io;
 	bool readable, writable, shut_done, broken;
-	size_t want;		 /* read until `in` holds this much */
-	uint64_t opaque;	 /* bytes that may go to the other side unseen, before `want` applies */
-	uint64_t moved;		 /* how many have; the stage resets it */
-	bool bulk;		 /* worth a pipe */
+	size_t want;     /* read until `in` holds this much */
+	uint64_t opaque; /* bytes that may go to the other side unseen, before `want` applies */
+	uint64_t moved;  /* how many have; the stage resets it */
+	bool bulk;       /* worth a pipe */
 	struct relay_pipe *pipe; /* holds bytes from this side */
 };
 
@@ -52,7 +52,7 @@ struct attempt {
 struct http_exchange {
 	struct http_reader *requests, *responses;
 	const struct http_head *head; /* read, and not yet sent on */
-	size_t parsed;		      /* of the job's `in`, which is kept until the head is whole */
+	size_t parsed;                /* of the job's `in`, which is kept until the head is whole */
 	bool in_request, in_response, response_begun, wants_upgrade, server_will_close;
 };
 
@@ -141,4 +141,4 @@ enum step stage_http_relay(struct conn *conn);
 enum step inspection_begin(struct conn *conn);
 MUST_USE err_t inspection_watch(struct conn *conn);
 void inspection_end(struct conn *conn);
-void inspection_written(struct doors *doors, uint64_t ticket);
+void inspection_confirm(struct doors *doors, uint64_t ticket);

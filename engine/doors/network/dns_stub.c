@@ -26,7 +26,8 @@ static enum dns_code find_address(struct doors *doors, const struct dns_query *q
 	if (query->type != DNS_TYPE_A && !(v6 && doors->names.ipv6))
 		return DNS_OK;
 	*out = socket_address_loopback(v6 ? AF_INET6 : AF_INET);
-	if (is_localhost(host.text) || names_address_of(&doors->names, &host, out->len, out) == ERR_NONE)
+	if (is_localhost(host.text) ||
+	    names_address_of(&doors->names, &host, out->len, out) == ERR_NONE)
 		return DNS_OK;
 	report_blocked(doors, BLOCKED_NAME_LIMIT);
 	out->len = 0;
@@ -54,9 +55,12 @@ void dns_stub_serve_udp(struct doors *doors, int fd)
 		_Alignas(struct cmsghdr) char asked_at[CMSG_SPACE(sizeof(struct in6_pktinfo))];
 		struct iovec bytes = { doors->scratch, DNS_MAX_QUERY_BYTES };
 		struct socket_address from;
-		struct msghdr header = { .msg_name = &from.any, .msg_namelen = sizeof from.v6,
-					 .msg_iov = &bytes, .msg_iovlen = 1,
-					 .msg_control = asked_at, .msg_controllen = sizeof asked_at };
+		struct msghdr header = { .msg_name = &from.any,
+					 .msg_namelen = sizeof from.v6,
+					 .msg_iov = &bytes,
+					 .msg_iovlen = 1,
+					 .msg_control = asked_at,
+					 .msg_controllen = sizeof asked_at };
 		AUTO_BUF struct buf reply = { 0 };
 		const ssize_t n = recvmsg(fd, &header, 0);
 
@@ -64,7 +68,8 @@ void dns_stub_serve_udp(struct doors *doors, int fd)
 			return;
 		answer(doors, cursor_of(doors->scratch, (size_t)n), &reply);
 		bytes = (struct iovec){ reply.store, reply.len };
-		/* Sent back as it came, the packet information makes the address asked the source. */
+		/* Sent back as it came, the packet information makes the address asked the source.
+		 */
 		if (reply.len > 0 && !reply.failed)
 			(void)sendmsg(fd, &header, MSG_NOSIGNAL);
 	}

@@ -27,7 +27,8 @@ static bool has_http_token(const struct doors *doors, const struct http_head *he
 	text_add_base64(&wanted, buf_view(&login));
 	return !login.failed && !wanted.failed &&
 	       http_field_find(head, "Proxy-Authorization", &given) == 1 &&
-	       cursor_until(&given, ' ', &scheme) == ERR_NONE && cursor_is_folded(scheme, "Basic") &&
+	       cursor_until(&given, ' ', &scheme) == ERR_NONE &&
+	       cursor_is_folded(scheme, "Basic") &&
 	       is_secret(cursor_trim(given), buf_view(&wanted));
 }
 
@@ -112,8 +113,9 @@ static enum step route_request(struct conn *conn, const struct http_head *head)
 		return step;
 	}
 	if (http_url_parse(head->target, &url) != ERR_NONE || !cursor_is_folded(url.scheme, "http"))
-		return reply_blocked(conn, BLOCKED_MALFORMED,
-				     "this proxy takes CONNECT, or an http:// URL with no user name");
+		return reply_blocked(
+			conn, BLOCKED_MALFORMED,
+			"this proxy takes CONNECT, or an http:// URL with no user name");
 	return go_to(conn, url.authority, HTTP_PORT);
 }
 
@@ -132,7 +134,8 @@ enum step stage_http_greeting(struct conn *conn)
 		return route_request(conn, conn->http.head);
 	if (err != ERR_SHORT)
 		return reply_blocked(conn, BLOCKED_MALFORMED,
-				     conn->http.requests ? http_reader_problem(conn->http.requests) : "");
+				     conn->http.requests ? http_reader_problem(conn->http.requests)
+							 : "");
 	if (conn->ends.job.in.len > 0)
 		conn_set_deadline(conn, true);
 	return await_more(conn, HTTP_MAX_HEAD_BYTES + 1);

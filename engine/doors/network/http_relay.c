@@ -46,8 +46,10 @@ static enum step send_head(struct conn *conn)
 	http_write_request(&head, url.rest, url.authority, &conn->ends.server.out);
 	http_reader_expect_no_body(http->responses, cursor_is(head.method, "HEAD"));
 	buf_consume(&conn->ends.job.in, http->parsed);
-	*http = (struct http_exchange){ .requests = http->requests, .responses = http->responses,
-					.in_request = true, .in_response = true,
+	*http = (struct http_exchange){ .requests = http->requests,
+					.responses = http->responses,
+					.in_request = true,
+					.in_response = true,
 					.wants_upgrade = head.upgrade,
 					.server_will_close = !head.keep_alive };
 	return STEP_AGAIN;
@@ -144,7 +146,8 @@ static enum step relay_response(struct conn *conn)
 	buf_consume(&server->in, passed);
 	http->response_begun |= passed > 0;
 	conn->server.moved = 0;
-	conn->server.opaque = http->responses ? http_reader_opaque_bytes(http->responses) : UINT64_MAX;
+	conn->server.opaque =
+		http->responses ? http_reader_opaque_bytes(http->responses) : UINT64_MAX;
 	conn->server.want = job->out.len > 0 || conn->server.pipe ? 0 : RELAY_COPY_BYTES;
 	return upgraded ? conn_enter(conn, stage_relay) : STEP_WAIT;
 }
@@ -168,7 +171,8 @@ enum step stage_http_relay(struct conn *conn)
 		http->response_begun = false;
 		if (http->server_will_close)
 			return finish(conn);
-		return conn_enter(conn, conn->door == DOOR_HTTP ? stage_http_greeting : stage_http_relay);
+		return conn_enter(conn,
+				  conn->door == DOOR_HTTP ? stage_http_greeting : stage_http_relay);
 	}
 	if (!conn->ends.server.ended || !delivered)
 		return STEP_WAIT;

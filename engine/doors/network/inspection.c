@@ -26,7 +26,7 @@ static uint64_t send_event(void *context, const char *type, struct cursor fields
 	return number;
 }
 
-void inspection_written(struct doors *doors, uint64_t number)
+void inspection_confirm(struct doors *doors, uint64_t number)
 {
 	struct ticket *ticket = TAILQ_FIRST(&doors->tickets);
 
@@ -68,8 +68,9 @@ enum step inspection_begin(struct conn *conn)
 	struct attempt *attempt = &conn->attempt;
 
 	attempt_open(conn);
-	attempt->inspection = conn->doors->inspector->open(&attempt->destination, attempt->id,
-		(struct inspect_sink){ send_event, conn }, &conn->ends);
+	attempt->inspection = conn->doors->inspector->open(
+		&attempt->destination, attempt->id, (struct inspect_sink){ send_event, conn },
+		&conn->ends);
 	return attempt->inspection ? conn_enter(conn, stage_inspected) : STEP_RESET;
 }
 

@@ -1,4 +1,5 @@
-/* Many sites share an address, so the name that the job speaks must be the name that was allowed. */
+/* Many sites share an address, so the name that the job speaks must be the name that was allowed.
+ */
 #include "base/text.h"
 #include "doors/network/conn.h"
 
@@ -9,7 +10,10 @@ static enum step refuse(struct conn *conn, const char *rule, const char *reason,
 	const struct destination *destination = &conn->attempt.destination;
 
 	return attempt_refuse(conn, (struct signer_refusal){ .host = destination->host.text,
-		.port = destination->port, .rule = rule, .reason = reason, .hint = hint });
+							     .port = destination->port,
+							     .rule = rule,
+							     .reason = reason,
+							     .hint = hint });
 }
 
 static enum step refuse_unless_port_is_named(struct conn *conn, const char *reason)
@@ -76,10 +80,11 @@ static enum step judge_hello(struct conn *conn, const struct client_hello *hello
 	if (!hello_matches(conn, hello, &parsed, &claimed))
 		return refuse_name(conn, "the TLS ClientHello", claimed);
 	if (hello->has_ech && !conn->doors->setup.allow_ech)
-		return refuse(conn, "allow_ech",
-			      "Encrypted ClientHello could hide another name; browsers send a dummy "
-			      "one, which needs allow_ech = true",
-			      "--allow-ech");
+		return refuse(
+			conn, "allow_ech",
+			"Encrypted ClientHello could hide another name; browsers send a dummy "
+			"one, which needs allow_ech = true",
+			"--allow-ech");
 	attempt_open(conn);
 	return STEP_WAIT;
 }
@@ -126,7 +131,8 @@ static bool authority_matches(const struct conn *conn, struct cursor authority,
 	const struct destination *allowed = &conn->attempt.destination;
 	struct why ignored;
 
-	*claimed = destination_parse(authority, allowed->port, &ignored, parsed) ? NULL : &parsed->host;
+	*claimed = destination_parse(authority, allowed->port, &ignored, parsed) ? NULL
+										 : &parsed->host;
 	return *claimed && host_equal(*claimed, &allowed->host);
 }
 
@@ -141,7 +147,8 @@ static bool request_matches(const struct conn *conn, const struct http_head *hea
 		return false;
 	/* A server prefers the host of an absolute target to the Host field. */
 	if (!cursor_eat(&target, "/") && !cursor_is(target, "*") &&
-	    (http_url_parse(target, &url) || !authority_matches(conn, url.authority, parsed, claimed)))
+	    (http_url_parse(target, &url) ||
+	     !authority_matches(conn, url.authority, parsed, claimed)))
 		return false;
 	if (http_field_find(head, "Host", &host) == 0)
 		return *claimed != NULL;
@@ -189,7 +196,8 @@ static err_t observe_request(struct conn *conn)
 	return request_matches(conn, conn->http.head, &parsed, &claimed) ? ERR_NONE : ERR_REFUSED;
 }
 
-/* Under default allow nothing is refused, but learn must know what a rule with no port would stop. */
+/* Under default allow nothing is refused, but learn must know what a rule with no port would stop.
+ */
 enum step stage_observe(struct conn *conn)
 {
 	const struct inspect_ends *ends = &conn->ends;

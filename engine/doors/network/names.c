@@ -16,7 +16,8 @@ err_t names_address_of(struct names *names, const struct host *host, uint8_t add
 		TRY(strings_add(list, host->text));
 		number = list->count;
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): the map's value is only a number. */
-		TRY(map_add(&names->by_text, 0, cursor_of_text(list->items[number - 1]), (void *)number));
+		TRY(map_add(&names->by_text, 0, cursor_of_text(list->items[number - 1]),
+			    (void *)number));
 	}
 	*out = address_len == ipv4_range.len ? ipv4_range : ipv6_range;
 	out->bytes[out->len - 2] = (uint8_t)(number >> 8);
@@ -32,7 +33,8 @@ err_t names_restore(const struct names *names, struct host *host)
 	if (!host->is_address || memcmp(address->bytes, range->bytes, range->len - 2U) != 0)
 		return ERR_NONE;
 
-	const size_t number = (size_t)address->bytes[range->len - 2] << 8 | address->bytes[range->len - 1];
+	const size_t number =
+		(size_t)address->bytes[range->len - 2] << 8 | address->bytes[range->len - 1];
 
 	if (number == 0 || number > names->by_number.count)
 		return ERR_REFUSED;

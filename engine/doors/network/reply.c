@@ -41,7 +41,8 @@ static void write_http(struct buf *out, enum reply reply, const char *text)
 	say_add_line(&body, text);
 	buf_addf(out,
 		 "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-		 "X-Content-Type-Options: nosniff\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
+		 "X-Content-Type-Options: nosniff\r\nContent-Length: %zu\r\nConnection: "
+		 "close\r\n\r\n%s",
 		 replies[reply].status_line, body.len, buf_text(&body));
 }
 
@@ -71,5 +72,6 @@ enum step reply_blocked(struct conn *conn, enum blocked blocked, const char *tex
 	attempt_end(conn, text);
 	if (blocked == BLOCKED_NO_TOKEN)
 		return reply_and_close(conn, REPLY_NO_TOKEN, text);
-	return reply_and_close(conn, blocked == BLOCKED_MALFORMED ? REPLY_MALFORMED : REPLY_BUSY, text);
+	return reply_and_close(conn, blocked == BLOCKED_MALFORMED ? REPLY_MALFORMED : REPLY_BUSY,
+			       text);
 }

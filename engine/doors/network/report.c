@@ -22,7 +22,7 @@ static err_t deliver(struct doors *doors, struct message message)
 
 	if (message.type == SIGNER_WRITTEN) {
 		TRY(cursor_u64(&message.body, &ticket));
-		inspection_written(doors, ticket);
+		inspection_confirm(doors, ticket);
 		return ERR_NONE;
 	}
 	if (message.type != SIGNER_ANSWER)
@@ -70,7 +70,8 @@ err_t report_init(struct doors *doors)
 {
 	const int fd = doors->signer.fd;
 
-	if (event_assign(&doors->signer_readable, doors->loop, fd, EV_READ | EV_PERSIST, on_readable, doors) ||
+	if (event_assign(&doors->signer_readable, doors->loop, fd, EV_READ | EV_PERSIST,
+			 on_readable, doors) ||
 	    event_assign(&doors->signer_writable, doors->loop, fd, EV_WRITE, on_flush_due, doors) ||
 	    evtimer_assign(&doors->flush_timer, doors->loop, on_flush_due, doors) ||
 	    evtimer_assign(&doors->blocked_timer, doors->loop, on_blocked_due, doors) ||
@@ -90,7 +91,8 @@ err_t report_flush(struct doors *doors)
 {
 	TRY(buf_status(&doors->signer.out));
 	if (!doors->answer_awaited)
-		return doors->signer.out.len ? start_timer(&doors->flush_timer, LINGER_MS) : ERR_NONE;
+		return doors->signer.out.len ? start_timer(&doors->flush_timer, LINGER_MS)
+					     : ERR_NONE;
 	doors->answer_awaited = false;
 	(void)event_del(&doors->flush_timer);
 

@@ -97,7 +97,8 @@ static err_t apply_upload_limits(struct conn *conn, size_t *len)
 		*len = least(limit->bytes - doors->uploaded[index], *len);
 		if (*len == 0) {
 			report_upload_cut(doors, conn->attempt.id, limit);
-			/* The server's side closes in good order, so that the last allowed byte arrives. */
+			/* The server's side closes in good order, so that the last allowed byte
+			 * arrives. */
 			attempt_end(conn, "the upload limit is used up");
 			return ERR_LIMIT;
 		}
@@ -113,15 +114,17 @@ static err_t write_out(struct conn *conn, struct side *from, struct side *to, bo
 	if (to->fd < 0 || !to->writable || to->broken)
 		return ERR_NONE;
 	if (from->pipe) {
-		from->pipe->held -= count_written(conn, to, splice(from->pipe->fds[0], NULL, to->fd, NULL,
-								   from->pipe->held, SPLICE_F_NONBLOCK));
+		from->pipe->held -= count_written(conn, to,
+						  splice(from->pipe->fds[0], NULL, to->fd, NULL,
+							 from->pipe->held, SPLICE_F_NONBLOCK));
 		if (from->pipe->held == 0)
 			transfer_release_pipe(from);
 		*progress = true;
 	} else if (len > 0) {
 		if (to == &conn->server)
 			TRY(apply_upload_limits(conn, &len));
-		buf_consume(out, count_written(conn, to, send(to->fd, buf_text(out), len, MSG_NOSIGNAL)));
+		buf_consume(out, count_written(conn, to,
+					       send(to->fd, buf_text(out), len, MSG_NOSIGNAL)));
 		if (out->len == 0 && out->capacity > KEPT_BUFFER_BYTES && !conn->attempt.inspection)
 			buf_fini(out);
 		*progress = true;
@@ -150,11 +153,12 @@ static size_t splice_in(struct conn *conn, struct side *from)
 static size_t copy_in(struct conn *conn, struct side *from, struct side *to, bool seen_first)
 {
 	uint8_t *scratch = conn->doors->scratch;
-	const size_t len = count_read(conn, from,
-				      recv(from->fd, scratch, least(from->opaque, RELAY_COPY_BYTES), 0));
-	const size_t sent = len == 0 || seen_first
-				    ? 0
-				    : count_written(conn, to, send(to->fd, scratch, len, MSG_NOSIGNAL));
+	const size_t len = count_read(
+		conn, from, recv(from->fd, scratch, least(from->opaque, RELAY_COPY_BYTES), 0));
+	const size_t sent =
+		len == 0 || seen_first
+			? 0
+			: count_written(conn, to, send(to->fd, scratch, len, MSG_NOSIGNAL));
 
 	buf_add(&to->io->out, scratch + sent, len - sent);
 	from->bulk = len >= BULK_BYTES && !seen_first;
@@ -175,7 +179,8 @@ static void read_in(struct conn *conn, struct side *from, struct side *to, bool 
 			return;
 		from->pipe = from->bulk ? take_pipe(conn->doors) : NULL;
 
-		const size_t len = from->pipe ? splice_in(conn, from) : copy_in(conn, from, to, seen_first);
+		const size_t len =
+			from->pipe ? splice_in(conn, from) : copy_in(conn, from, to, seen_first);
 
 		from->opaque -= len;
 		from->moved += len;
