@@ -7,12 +7,15 @@ class Packages(Miniature):
     def packages(self, listed, *groups, code):
         self.write("tools/packages.d/g.one", listed)
         for name, body in (("id", "echo 1000"), ("sudo", 'echo "sudo $*"'),
-                           ("dpkg-query", "echo installed have; echo config-files purged")):
+                           ("dpkg-query", "echo 'installed have x (= 1), y'; echo config-files purged")):
             self.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
         return self.call("tools/packages", *groups, code=code, path=f"{self.root}/bin:/usr/bin")
 
     def test_nothing_is_said_when_an_alternative_is_there(self):
         self.assertEqual(self.packages("# note\n\nabsent | have  # why\nhave", "g", code=0), "")
+
+    def test_what_an_installed_package_provides_is_there(self):
+        self.assertEqual(self.packages("x\ny\n", "g", code=0), "")
 
     def test_what_is_missing_is_named_before_sudo(self):
         self.assertEqual(self.packages("have\npurged\na | b\n", "g", code=0),
