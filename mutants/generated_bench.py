@@ -12,7 +12,8 @@ from mutants.generated_plan import BadSetup, FileSet
 from mutants.planted_scratch import Scratch
 from tools import process
 
-WALL_LIMIT_SECONDS = 300
+BUILD_LIMIT_SECONDS = 600
+SILENCE_LIMIT_SECONDS = 40
 CPU_SECONDS_TRIED = (1, 4, 16)
 MEMORY_LIMIT_MIB = 1024
 FIRST_TRIES = (1, 4)
@@ -89,7 +90,10 @@ class Bench:
 
     def _try(self, program: Path, tests: FileSet, patterns: list[str],
              sanitized: bool) -> Verdict | None:
-        finished = self._run(program, patterns, self.cpu_seconds[tests, sanitized], sanitized)
+        seconds = self.cpu_seconds[tests, sanitized]
+        finished = self._run(program, patterns, seconds, sanitized)
+        if finished.code is None:  # a stall is the mutant's doing only if it comes again
+            finished = self._run(program, patterns, seconds, sanitized)
         if failed := FAILED_TEST.search(finished.output):
             return Verdict("killed", "/".join(failed.groups()))
         if finished.code in (126, 127):
@@ -102,8 +106,9 @@ class Bench:
         limits = ["--core=0", f"--cpu={cpu_seconds}",
                   *([] if sanitized else [f"--as={MEMORY_LIMIT_MIB << 20}"])]
         return process.run(["prlimit", *limits, str(program), "--fail-fast", "-j1", "--color=never",
-                            "--filter", f"@({'|'.join(patterns)})"],
-                           WALL_LIMIT_SECONDS, cwd=self.root, env=ENVIRONMENT)
+                            "--verbose", "--filter", f"@({'|'.join(patterns)})"],
+                           SILENCE_LIMIT_SECONDS, cwd=self.root, env=ENVIRONMENT,
+                           progress=b"[RUN ]")
 
     def _build(self, folder: Path, source: str, tests: FileSet, sanitized: bool) -> Path | None:
         objects = self.root / ("build/asan/obj" if sanitized else "build/obj")
@@ -123,7 +128,7 @@ class Bench:
 
     def _compile(self, folder: Path, *arguments: str) -> bool:
         return process.run([*self.compiler, *self.flags, f"-I{self.root}/engine", "mutant.c",
-                            *arguments], WALL_LIMIT_SECONDS, cwd=folder).code == 0
+                            *arguments], BUILD_LIMIT_SECONDS, cwd=folder).code == 0
 
     def _make(self, *arguments: str) -> str:
         finished = process.make(*arguments, cwd=self.root)

@@ -76,7 +76,7 @@ Test(secret_edges, each_bad_binding_has_its_own_reason)
 Test(secret_edges, each_bad_request_rule_has_its_own_reason)
 {
 	static const struct text_row rows[] = {
-		{ "A-Z a/", 0, NULL },
+		{ "A-Z,X a/", 0, NULL },
 		{ "@ a/", 0, "in capitals" },
 		{ "[ a/", 0, "in capitals" },
 		{ "GET,,PUT a/", 0, "in capitals" },
@@ -308,4 +308,13 @@ Test(secret_edges, presets_know_their_variables_and_model_hosts)
 	cr_expect_gt(count, 0);
 	cr_expect(secret_is_model_host("api.anthropic.com") && secret_is_model_host("chatgpt.com"));
 	cr_expect(!secret_is_model_host("a.test"));
+}
+
+Test(secret_edges, no_settings_make_an_empty_plan)
+{
+	AUTO_PLAN struct secret_plan plan = { 0 };
+	struct why why;
+
+	cr_assert_eq(secret_plan_init(&(struct secret_settings){ 0 }, &why, &plan), ERR_NONE);
+	cr_expect(!plan.hosts && !plan.inspect_all);
 }

@@ -1,0 +1,106 @@
+/* A policy that lost a rule to a failed allocation must never pass for the whole one. */
+#include "policy/learn.h"
+#include "support.h"
+#include "tests/base/scarce_memory.h"
+
+static const char file[] =
+	"version = 1\n"
+	"[policy]\n"
+	"allow = ['a.test', '*.b.test:22', '44.0.0.0/8', 'wiki.test', 'api.test']\n"
+	"deny = ['c.b.test', '44.1.0.0/16']\n"
+	"allow_private = ['wiki.test']\n"
+	"host_addresses = ['44.9.9.9']\n"
+	"presets = ['pypi', 'npm']\n"
+	"[network]\n"
+	"via = 'office'\n"
+	"[paths.office]\n"
+	"url = 'socks5://user@proxy.test:1080'\n"
+	"dns = 'local'\n"
+	"direct = ['wiki.test']\n"
+	"password_env = 'PASSWORD'\n"
+	"[secrets]\n"
+	"inspect = ['api.test']\n";
+
+static err_t give_mirror(const char *preset, struct why *why, struct strings *rules)
+{
+	return strings_add(rules, preset) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+static err_t load_and_pass_on(void)
+{
+	AUTO_POLICY struct policy *policy = policy_new(POLICY_GUARDED), *copy = NULL;
+	AUTO_STRINGS struct strings off = { 0 }, preset_rules = { 0 };
+	AUTO_BUF struct buf effective = { 0 };
+	struct why why;
+
+	if (!policy)
+		return ERR_MEMORY;
+	TRY(policy_read(policy, "p.toml", cursor_of_text(file), &why));
+	TRY(policy_set_flag(policy, policy_flag_at(0), "flag.test", &why));
+	TRY(policy_finish(policy, give_mirror, &why));
+	TRY(policy_list_off(policy, &off));
+	TRY(policy_list_preset_rules(policy, &preset_rules));
+	policy_write(policy, &effective);
+	TRY(buf_status(&effective));
+	return policy_load_effective(buf_view(&effective), &why, &copy);
+}
+
+Test(load_memory, each_failed_allocation_is_reported)
+{
+	expect_each_failed_allocation_reported(load_and_pass_on);
+}
+
+static bool is_never_public(const void *context, const char *name)
+{
+	(void)context;
+	(void)name;
+	return false;
+}
+
+static err_t add_connection(struct learner *learner, const char *host, const char *address,
+			    enum learn_event_type end)
+{
+	struct learn_event event = { .type = LEARN_ATTEMPT,
+				     .conn = 1,
+				     .host = cursor_of_text(host),
+				     .port = 443,
+				     .address = cursor_of_text(address),
+				     .detail = cursor_of_text("") };
+
+	TRY(learner_add(learner, &event));
+	event.type = LEARN_OPEN;
+	if (end == LEARN_CLOSE)
+		TRY(learner_add(learner, &event));
+	event.type = end;
+	return learner_add(learner, &event);
+}
+
+static err_t draft_from(struct learner *learner)
+{
+	const struct learn_options options = { .is_public_suffix = is_never_public };
+	AUTO_STRINGS struct strings warnings = { 0 };
+	AUTO_BUF struct buf draft = { 0 };
+
+	TRY(add_connection(learner, "a.fold.test", "44.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "b.fold.test", "44.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "c.fold.test", "44.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "wiki.test", "10.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "denied.test", "", LEARN_DENY));
+	for (char host[] = "a.test"; host[0] <= 'z'; host[0]++)
+		TRY(add_connection(learner, host, "44.0.0.1", LEARN_CLOSE));
+	return learner_write(learner, &options, &warnings, &draft);
+}
+
+static err_t learn(void)
+{
+	struct learner *learner = learner_new(NULL, 0);
+	const err_t err = learner ? draft_from(learner) : ERR_MEMORY;
+
+	learner_free(learner);
+	return err;
+}
+
+Test(learn_memory, each_failed_allocation_is_reported)
+{
+	expect_each_failed_allocation_reported(learn);
+}
