@@ -1,0 +1,48 @@
+"""A small, seeded part of `make faults`."""
+
+import platform
+import unittest
+
+from faults import points, verdict
+from faults.points import Point
+from faults.rig import Rig
+
+SEED = 1
+SAMPLE_OF_EACH_PROCESS = 6
+PROCESSES = ("postern", "postern-signer", "postern-doors", "postern-init")
+
+
+@unittest.skipUnless(platform.machine() == "x86_64", "the tracer knows only x86-64's registers")
+class Faults(unittest.TestCase):
+    time_limit_seconds = 600
+
+    @classmethod
+    def setUpClass(cls):
+        cls.rig = Rig()
+        cls.addClassCleanup(cls.rig.close)
+        cls.points = cls.rig.points("net")
+
+    def inject(self, point):
+        seen = self.rig.inject(point)
+        self.assertEqual(verdict.problems(seen), [], f"{point.id}: {seen.stderr}")
+        return seen
+
+    def test_a_sample_of_faults_in_each_process(self):
+        for process in PROCESSES:
+            own = [point for point in self.points
+                   if point.process == process and point.call != "library-allocation"]
+            outcomes = {self.inject(point).outcome
+                        for point in points.sample(own, SAMPLE_OF_EACH_PROCESS, SEED)}
+            self.assertTrue(outcomes - {"not_reached"}, process)
+
+    def test_no_job_starts_without_memory_in_any_process(self):
+        for process in PROCESSES:
+            seen = self.inject(Point("net", process, "allocation", 1, persistent=True))
+            self.assertEqual(seen.outcome, "never_started", process)
+
+    def test_nothing_crosses_once_the_record_cannot_be_written(self):
+        writes = [point for point in self.points if point.process == "postern-signer"
+                  and point.call in ("write", "writev", "pwrite64") and point.persistent]
+        outcomes = {self.inject(point).outcome for point in writes[:12]}
+        self.assertIn("stopped", outcomes)
+        self.assertNotIn("carried_on", outcomes)
