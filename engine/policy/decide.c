@@ -171,15 +171,17 @@ static bool floor_applies(const struct policy_rules *rules, enum floor_level lev
 	return level != FLOOR_NONE && rules->deny_private;
 }
 
+static bool is_narrow_enough(const struct rule *rule, enum floor_level level)
+{
+	return rule && (level != FLOOR_ALWAYS || pattern_is_one_host(&rule->pattern));
+}
+
 static bool exempts(const struct hearing *h, const struct pattern *pattern, enum floor_level level)
 {
 	const struct rule_match match = rule_set_match(&h->rules->allow_private, pattern, h->port);
-	const struct rule *found[] = { match.with_port, match.without_port };
 
-	for (size_t i = 0; i < COUNT_OF(found); i++)
-		if (found[i] && (level != FLOOR_ALWAYS || pattern_is_one_host(&found[i]->pattern)))
-			return true;
-	return false;
+	return is_narrow_enough(match.with_port, level) ||
+	       is_narrow_enough(match.without_port, level);
 }
 
 static bool is_exempt(const struct hearing *h, const struct address_forms *forms, size_t form,

@@ -121,16 +121,19 @@ static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *w
 }
 
 /* A flag may narrow what the file allows, so it does not count against the file's rules. */
+static bool counts_against(const struct rule *denial, const struct rule *rule)
+{
+	return denial && (rule->origin.flag || !denial->origin.flag);
+}
+
 static const struct rule *denial_on(const struct policy_rules *rules, const struct rule *rule,
 				    uint32_t port)
 {
 	const struct rule_match match = rule_set_match(&rules->deny, &rule->pattern, port);
-	const struct rule *found[] = { match.without_port, match.with_port };
 
-	for (size_t i = 0; i < COUNT_OF(found); i++)
-		if (found[i] && (rule->origin.flag || !found[i]->origin.flag))
-			return found[i];
-	return NULL;
+	if (counts_against(match.without_port, rule))
+		return match.without_port;
+	return counts_against(match.with_port, rule) ? match.with_port : NULL;
 }
 
 /* `usual` gives the ports of a rule that names none; NULL means all. */

@@ -13,6 +13,11 @@ static const struct scheme {
 	{ "http", PATH_HTTP, 80, true },
 };
 
+static bool ends_authority(uint8_t c)
+{
+	return c == '/' || c == '?' || c == '#';
+}
+
 void url_split(struct cursor text, struct url *out)
 {
 	struct cursor rest = text, scheme;
@@ -31,7 +36,7 @@ void url_split(struct cursor text, struct url *out)
 	}
 	if (out->has_credentials)
 		REQUIRE(cursor_skip(&text, out->credentials.left + 1) == ERR_NONE);
-	while (length < text.left && !memchr("/?#", text.at[length], 3))
+	while (length < text.left && !ends_authority(text.at[length]))
 		length++;
 	REQUIRE(cursor_take(&text, length, &out->authority) == ERR_NONE);
 	out->rest = text;

@@ -5,7 +5,7 @@
 #include "fuzz.h"
 #include "policy/decide.h"
 
-enum { MOST_RULES = 24, ANY = -1, LINK_LOCAL = 2 };
+enum { MOST_RULES = 24, MOST_ADDRESSES = 3, ANY = -1, LINK_LOCAL = 2 };
 enum list { ALLOW, DENY, ALLOW_PRIVATE };
 
 static const char *const names[] = { "test",     "a.test",     "ba.test",  "b.test",
@@ -32,7 +32,7 @@ struct world {
 	bool guarded, default_allow, deny_private;
 	const char *name; /* NULL: the first address is typed */
 	int port;
-	const struct sample *addresses[3];
+	const struct sample *addresses[MOST_ADDRESSES];
 	size_t address_count, rule_count;
 	struct plain_rule rules[MOST_RULES];
 };
@@ -65,7 +65,7 @@ static void pick_world(struct cursor in, struct world *w)
 			     .deny_private = mode & 4 };
 	w->name = mode & 8 ? names[pick(&in, COUNT_OF(names))] : NULL;
 	w->port = ports[pick(&in, COUNT_OF(ports))];
-	w->address_count = w->name ? 1 + pick(&in, COUNT_OF(w->addresses)) : 1;
+	w->address_count = w->name ? 1 + pick(&in, MOST_ADDRESSES) : 1;
 	for (size_t i = 0; i < w->address_count; i++)
 		w->addresses[i] = &samples[pick(&in, COUNT_OF(samples))];
 	while (in.left > 0 && w->rule_count < MOST_RULES) {

@@ -65,3 +65,50 @@ class Files(Case):
             return int(lab.process_tree(job.pid)[0].status("VmHWM").split()[0])
 
         self.assertLess(peak_kib(60_000) - peak_kib(6_000), 1024)
+
+
+class RoundTrip(Case):
+    def test_the_draft_lets_the_same_job_run_under_guard_and_no_other(self):
+        job = ["sh", "-ec", "for url in https://example.test/ http://other.test:8080/ "
+                            f"https://private.test/ http://mixed.test/ http://{at.WEB}/; "
+                            "do curl -fsS $url; done"]
+        traced = self.postern("trace", "--", *job, code=0)
+        self.postern("learn", "-o", "p.toml", code=0)
+        guarded = self.postern("guard", "--policy", "p.toml", "--", *job, code=0)
+        self.assertEqual(guarded.stdout, traced.stdout)
+        self.assert_adds_up(guarded, opened=5)
+        self.assertEqual(self.learn()["allow_private"], ["mixed.test", "private.test"])
+        since = lab.Mark()
+        self.postern("guard", "--policy", "p.toml", "--", "sh", "-c",
+                     "curl -s https://denied.test/ https://other.test/; true", code=120)
+        self.assertEqual(since.names(), set())
+
+    def test_another_protocol_on_443_gets_a_rule_with_its_port(self):
+        job = lab.python("import socket\n"
+                         "s = socket.create_connection(('collector.test', 443))\n"
+                         "s.sendall(b'x' * 100000); s.shutdown(socket.SHUT_WR)\n"
+                         "print(s.recv(100).split()[0].decode())")
+        self.postern("trace", "--", *job, code=0)
+        self.postern("learn", "-o", "p.toml", code=0)
+        self.assertRegex((self.work / "p.toml").read_text(),
+                         '"collector.test:443",.*REVIEW: upload')
+        run = self.postern("guard", "--policy", "p.toml", "--", *job, code=0)
+        self.assertEqual(run.stdout, "100000\n")
+
+    def test_what_was_denied_failed_or_link_local_is_only_listed(self):
+        self.postern("trace", "--deny", "denied.test", "--", "sh", "-c",
+                     "curl -s https://denied.test/ http://nowhere.test/ http://metadata.test/"
+                     "; true", code=120)
+        run = self.postern("learn", code=0)
+        self.assertEqual(tomllib.loads(run.stdout)["policy"]["allow"], [])
+        for line in ("denied.test:443  denied", "nowhere.test:80  never reached",
+                     "metadata.test:80  REVIEW"):
+            self.assertIn(line, run.stdout)
+        self.assertIn("link-local", run.stderr)
+
+    def test_it_takes_the_last_trace_or_any_run_by_name(self):
+        for command, name, host in (("trace", "z", "v4.test"), ("trace", "a", "other.test"),
+                                    ("run", "m", "example.test")):
+            self.postern(command, "--name", name, "--", "curl", "-s", f"http://{host}/", code=0)
+        self.assertEqual(self.learn()["allow"], ["other.test"])
+        self.assertEqual(self.learn("m")["allow"], ["example.test"])

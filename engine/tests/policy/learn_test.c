@@ -239,7 +239,7 @@ Test(learn, makes_room_for_what_the_name_check_would_refuse)
 
 static void reach_three(const char *parent, unsigned port)
 {
-	for (char label = 'a'; label <= 'c'; label++) {
+	for (int label = 'a'; label <= 'c'; label++) {
 		AUTO_BUF struct buf host = { 0 };
 
 		buf_addf(&host, "%c.%s", label, parent);
