@@ -63,7 +63,7 @@ static err_t judge(struct plan *plan)
 	if (count_found(plan, FINDING_REFUSED) > 0)
 		return ERR_NONE;
 	TRY(build_result(plan));
-	TRY(write_clear_leftovers(plan));
+	TRY(progress_clear_leftovers(plan));
 	judge_sensitive(plan);
 	TRY(checkout_compare(plan));
 	links_judge(plan);
@@ -183,6 +183,7 @@ static err_t record_result(const struct plan *plan, const char *result,
 	fields_text(&fields, "patch", plan->changes.sha256);
 	fields_text(&fields, "result", result);
 	fields_number(&fields, "files", plan->written);
+	fields_number(&fields, "undone", plan->undone);
 	fields_number(&fields, "skipped", count_skipped(plan));
 	record_append_event(append, "file.apply", &fields);
 	return record_append_commit(append, why);
@@ -212,31 +213,41 @@ static void say_done(const struct plan *plan, const char *run)
 	changes_say_omitted(&plan->changes, run);
 }
 
+/* A conflict stops an unfinished apply for good, so the part that it wrote is taken back. */
+static void explain_stop(struct plan *plan, bool in_conflict)
+{
+	const char *reason = plan->why->text[0] ? plan->why->text : "out of memory";
+	struct why failure;
+
+	if (!tree_has(plan->run_fd, SAVED_APPLYING))
+		why_format(plan->why, "nothing was written: %s", reason);
+	else if (!in_conflict)
+		why_format(plan->why, "an earlier apply is still unfinished: %s", reason);
+	else if (progress_undo(plan, &failure) != ERR_NONE)
+		why_format(plan->why, "%s. The unfinished apply could not be undone: %s", reason,
+			   failure.text);
+	else
+		why_format(plan->why, "the unfinished apply was undone: %s", reason);
+}
+
 static err_t carry_out(struct plan *plan, const char *run, struct record_append *append)
 {
 	err_t err = decide(plan, run, append);
-	const char *refusal =
-		count_found(plan, FINDING_CONFLICT) && !count_found(plan, FINDING_REFUSED)
-			? "conflict"
-			: "refused";
+	const bool writes = err == ERR_NONE && plan->patch.count > 0;
 	struct why failure;
 
-	if (err != ERR_NONE) {
-		why_format(plan->why, "nothing was written%s%s",
-			   tree_has(plan->run_fd, SAVED_APPLYING)
-				   ? " now, but an earlier apply is unfinished: "
-				   : ": ",
-			   plan->why->text[0] ? plan->why->text : "out of memory");
-	} else if (plan->patch.count > 0) {
-		err = write_result(plan);
-		refusal = "conflict";
-	}
+	if (writes)
+		err = progress_write(plan);
+
+	const bool in_conflict =
+		err == ERR_REFUSED && (writes || count_found(plan, FINDING_CONFLICT) > 0);
+	const char *result = in_conflict ? "conflict" : err == ERR_REFUSED ? "refused" : "failed";
+
 	if (err == ERR_NONE)
 		say_done(plan, run);
-
-	const char *result = err == ERR_NONE ? "applied" : err == ERR_REFUSED ? refusal : "failed";
-
-	if (record_result(plan, result, append, &failure) != ERR_NONE && err == ERR_NONE)
+	else if (!writes || in_conflict)
+		explain_stop(plan, in_conflict);
+	if (record_result(plan, err ? result : "applied", append, &failure) != ERR_NONE && !err)
 		return FAIL(plan->why, ERR_CLOSED, "%s", failure.text);
 	return err;
 }

@@ -167,7 +167,8 @@ bool changes_are_unapplied(int run_fd)
 		return find_first_change(run_fd, &why, &scan, &found) != ERR_NONE || found;
 	return changes.omitted > 0 || tree_has(run_fd, SAVED_APPLYING) ||
 	       (changes.files > 0 &&
-		(saved_read_skipped(run_fd, &skipped) != ERR_NONE || skipped.count > 0));
+		(saved_read_paths(run_fd, SAVED_APPLIED, &skipped) != ERR_NONE ||
+		 skipped.count > 0));
 }
 
 void changes_fields(const struct changes *changes, struct buf *fields)

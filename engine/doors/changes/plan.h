@@ -34,7 +34,7 @@ struct plan {
 	/* Paths from the checkout. */
 	struct strings git_folders, hooks_folders;
 	struct strings steering; /* sensitive in this checkout, whatever their names */
-	size_t written;
+	size_t written, undone;
 };
 
 static inline void step_find(struct step *step, enum finding finding, const char *reason)
@@ -43,6 +43,11 @@ static inline void step_find(struct step *step, enum finding finding, const char
 		step->finding = finding;
 		step->reason = reason;
 	}
+}
+
+static inline bool step_is_due(const struct step *step)
+{
+	return !step->skipped && !step->in_place;
 }
 
 /* The step that will decide what is at `path`, or NULL. */
@@ -72,7 +77,18 @@ MUST_USE err_t checkout_compare(struct plan *plan);
 /* Whether `name` in `dir` is a file or link of this git mode, with these contents. */
 bool checkout_holds(int dir, const char *name, uint32_t mode, struct cursor contents);
 
-/* write.c */
-MUST_USE err_t write_clear_leftovers(struct plan *plan);
+/* write.c. A temporary file's name has the patch's digest in it, so the job cannot foresee it. */
+struct staged {
+	char name[64];
+};
+struct staged write_staged_of(const struct plan *plan, const struct step *step);
+/* The folder that the first `len` bytes of `path` name; they are none, or end in a slash. */
+int write_open_start_of(const struct plan *plan, const char *path, size_t len);
 /* ERR_REFUSED if the user changed a file at the last moment. */
-MUST_USE err_t write_result(struct plan *plan);
+MUST_USE err_t write_all(struct plan *plan);
+
+/* progress.c */
+MUST_USE err_t progress_clear_leftovers(struct plan *plan);
+MUST_USE err_t progress_write(struct plan *plan);
+/* Takes back what an unfinished apply wrote, but for files that the user has changed since. */
+MUST_USE err_t progress_undo(struct plan *plan, struct why *why);

@@ -101,22 +101,19 @@ static bool has(const char *folder, const char *name)
 
 err_t repository_locate(const char *folder, struct repository *out)
 {
-	AUTO_REPOSITORY struct repository found = { 0 };
-
 	if (!has(folder, ".git"))
 		return ERR_NONE;
-	found.top = strdup(folder);
-	found.git_folder = follow_pointer(folder, ".git", "gitdir: ", ".git");
-	if (found.git_folder)
-		found.common_folder = follow_pointer(found.git_folder, "commondir", "", ".");
-	if (!found.top || !found.common_folder)
-		return ERR_MEMORY;
-	if (has(found.git_folder, "HEAD") && has(found.common_folder, "objects") &&
-	    has(found.common_folder, "refs")) {
-		*out = found;
-		found = (struct repository){ 0 };
-	}
-	return ERR_NONE;
+	out->top = strdup(folder);
+	out->git_folder = follow_pointer(folder, ".git", "gitdir: ", ".git");
+	if (out->git_folder)
+		out->common_folder = follow_pointer(out->git_folder, "commondir", "", ".");
+
+	const bool complete = out->top && out->common_folder;
+
+	if (!complete || !has(out->git_folder, "HEAD") || !has(out->common_folder, "objects") ||
+	    !has(out->common_folder, "refs"))
+		repository_fini(out);
+	return complete ? ERR_NONE : ERR_MEMORY;
 }
 
 static err_t ask_git(const struct repository *repository, const char *const *words, struct why *why,

@@ -122,7 +122,7 @@ static err_t carry_all(struct preparation *p, int run_fd, struct earlier earlier
 	const bool applied = tree_has(run_fd, SAVED_APPLIED);
 
 	if (applied)
-		TRY(saved_read_skipped(run_fd, &skipped));
+		TRY(saved_read_paths(run_fd, SAVED_APPLIED, &skipped));
 	for (size_t i = 0; i < scan->changed.count; i++) {
 		const char *path = scan->changed.items[i];
 

@@ -46,7 +46,7 @@ static err_t get_summary(struct cursor text, struct changes *out)
 	}
 	TRY(get_strings(text, &changes.notes));
 	*out = changes;
-	changes = (struct changes){ 0 };
+	changes.notes = (struct strings){ 0 };
 	return ERR_NONE;
 }
 
@@ -58,11 +58,11 @@ err_t saved_read_summary(int run_fd, struct changes *out)
 	return get_summary(buf_view(&text), out);
 }
 
-err_t saved_read_skipped(int run_fd, struct strings *out)
+err_t saved_read_paths(int run_fd, const char *name, struct strings *out)
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	TRY(tree_read(run_fd, SAVED_APPLIED, PATCH_MAX_BYTES, &text));
+	TRY(tree_read(run_fd, name, PATCH_MAX_BYTES, &text));
 	TRY(get_strings(buf_view(&text), out));
 	paths_sort(out);
 	return ERR_NONE;

@@ -7,13 +7,13 @@
 #define SAVED_SUMMARY "changes.summary"
 /* The paths that apply has skipped, each ending in NUL. Absent until an apply has finished. */
 #define SAVED_APPLIED "changes.applied"
-/* Present from an apply's first write to the checkout until its last. */
+/* Likewise the paths that an apply set out to write, from before its first write to its end. */
 #define SAVED_APPLYING "changes.applying"
 
 MUST_USE err_t saved_write_summary(int run_fd, const struct changes *changes);
 MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
-/* Gives a sorted list. ERR_SYS with ENOENT if nothing was applied. */
-MUST_USE err_t saved_read_skipped(int run_fd, struct strings *out);
+/* Adds the paths in SAVED_APPLIED or SAVED_APPLYING, and sorts the list. */
+MUST_USE err_t saved_read_paths(int run_fd, const char *name, struct strings *out);
 
 /* postern-collect gets the run's folder with COLLECT_ASK, and answers with an err_t byte and text.
  */

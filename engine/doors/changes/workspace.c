@@ -204,11 +204,13 @@ static err_t run_stages(struct preparation *p)
 
 static void preparation_fini(struct preparation *p)
 {
-	struct strings *const lists[] = { &p->let_in, &p->tracked,     &p->borrowed,  &p->withheld,
-					  &p->tops,   &p->git_folders, &p->git_copies };
-
-	for (size_t i = 0; i < COUNT_OF(lists); i++)
-		strings_fini(lists[i]);
+	strings_fini(&p->let_in);
+	strings_fini(&p->tracked);
+	strings_fini(&p->borrowed);
+	strings_fini(&p->withheld);
+	strings_fini(&p->tops);
+	strings_fini(&p->git_folders);
+	strings_fini(&p->git_copies);
 	workspace_fini(&p->result);
 	start_fini(&p->start);
 	repository_fini(&p->outer);

@@ -4,9 +4,7 @@
  * the last moment is put back. A file is always wholly old or wholly new, which is all that a
  * second apply needs to finish the first.
  */
-#include "base/say.h"
 #include "doors/changes/plan.h"
-#include "doors/changes/saved.h"
 #include "doors/changes/tree.h"
 
 #include <dirent.h>
@@ -17,12 +15,7 @@
 
 enum { MAX_SEPARATE_SYNCS = 64 };
 
-/* A step's temporary file. The job cannot foresee the name: it has the patch's digest in it. */
-struct staged {
-	char name[64];
-};
-
-static struct staged staged_of(const struct plan *plan, const struct step *step)
+struct staged write_staged_of(const struct plan *plan, const struct step *step)
 {
 	struct staged staged;
 
@@ -31,8 +24,7 @@ static struct staged staged_of(const struct plan *plan, const struct step *step)
 	return staged;
 }
 
-/* The folder that the first `len` bytes of `path` name; they are none, or end in a slash. */
-static int open_start_of(const struct plan *plan, const char *path, size_t len)
+int write_open_start_of(const struct plan *plan, const char *path, size_t len)
 {
 	char folder[PATCH_MAX_PATH_BYTES + 1];
 	const char *name;
@@ -42,53 +34,9 @@ static int open_start_of(const struct plan *plan, const char *path, size_t len)
 	return tree_open_parent(plan->checkout_fd, folder, false, &name);
 }
 
-static bool is_due(const struct step *step)
-{
-	return !step->skipped && !step->in_place;
-}
-
 static bool syncs_each(const struct plan *plan)
 {
 	return plan->patch.count <= MAX_SEPARATE_SYNCS;
-}
-
-static bool is_ours(int dir, const char *name, const struct step *step)
-{
-	AUTO_BUF struct buf bytes = { 0 };
-
-	return checkout_holds(dir, name, step->file->old_mode, step->old) ||
-	       (tree_read(dir, name, step->new.left, &bytes) == ERR_NONE &&
-		bytes.len <= step->new.left &&memcmp(buf_text(&bytes), step->new.at, bytes.len) ==
-			0);
-}
-
-static err_t clear_leftover(const struct plan *plan, const struct step *step)
-{
-	const struct staged staged = staged_of(plan, step);
-	const char *path = step->file->path;
-
-	for (const char *at = path; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL) {
-		AUTO_FD int dir = open_start_of(plan, path, (size_t)(at - path));
-
-		if (dir < 0 || !tree_has(dir, staged.name))
-			continue;
-		if (!is_ours(dir, staged.name, step))
-			return FAIL(plan->why, ERR_REFUSED,
-				    "%.*s%s may hold your last edit of %.300s; move it away first",
-				    (int)(at - path), path, staged.name, path);
-		if (unlinkat(dir, staged.name, 0) < 0)
-			return FAIL_SYS(plan->why, "cannot remove %s", staged.name);
-	}
-	return ERR_NONE;
-}
-
-err_t write_clear_leftovers(struct plan *plan)
-{
-	if (!tree_has(plan->run_fd, SAVED_APPLYING))
-		return ERR_NONE;
-	for (size_t i = 0; i < plan->patch.count; i++)
-		TRY(clear_leftover(plan, &plan->steps[i]));
-	return ERR_NONE;
 }
 
 /* A file that is replaced keeps its permissions, but for the executable bits. */
@@ -116,8 +64,8 @@ static err_t keep_permissions(int fd, int dir, const struct patch_file *file)
 static err_t stage(const struct plan *plan, const struct step *step)
 {
 	const struct patch_file *file = step->file;
-	const struct staged staged = staged_of(plan, step);
-	AUTO_FD int dir = open_start_of(plan, file->path, step->staged_at);
+	const struct staged staged = write_staged_of(plan, step);
+	AUTO_FD int dir = write_open_start_of(plan, file->path, step->staged_at);
 	char target[PATH_MAX];
 
 	if (dir < 0 || faccessat(dir, ".", W_OK, AT_EACCESS) < 0)
@@ -188,10 +136,10 @@ static void remove_if_only_folders(int parent, const char *name, unsigned depth)
 
 static err_t add_file(const struct plan *plan, int dir, const char *name, const struct step *step)
 {
-	AUTO_FD int from = open_start_of(plan, step->file->path, step->staged_at);
+	AUTO_FD int from = write_open_start_of(plan, step->file->path, step->staged_at);
 
 	remove_if_only_folders(dir, name, 0);
-	if (from >= 0 && rename_to_new(from, staged_of(plan, step).name, dir, name) == 0)
+	if (from >= 0 && rename_to_new(from, write_staged_of(plan, step).name, dir, name) == 0)
 		return ERR_NONE;
 	return errno == EEXIST ? ERR_REFUSED : ERR_SYS;
 }
@@ -199,7 +147,7 @@ static err_t add_file(const struct plan *plan, int dir, const char *name, const 
 static err_t commit(const struct plan *plan, const struct step *step)
 {
 	const struct patch_file *file = step->file;
-	const struct staged staged = staged_of(plan, step);
+	const struct staged staged = write_staged_of(plan, step);
 	const char *name;
 	AUTO_FD int dir = tree_open_parent(plan->checkout_fd, file->path, !file->old_mode, &name);
 
@@ -237,7 +185,7 @@ static err_t commit_all(struct plan *plan, bool deletions)
 		const struct step *step = &plan->steps[i];
 		const char *path = step->file->path;
 
-		if (!is_due(step) || deletions == (step->file->new_mode != 0))
+		if (!step_is_due(step) || deletions == (step->file->new_mode != 0))
 			continue;
 
 		const err_t err = commit(plan, step);
@@ -260,10 +208,10 @@ static err_t sync_all(const struct plan *plan)
 		       : ERR_NONE;
 }
 
-static err_t write_all(struct plan *plan)
+err_t write_all(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (is_due(&plan->steps[i]) && stage(plan, &plan->steps[i]) != ERR_NONE)
+		if (step_is_due(&plan->steps[i]) && stage(plan, &plan->steps[i]) != ERR_NONE)
 			return FAIL_SYS(plan->why, "cannot write %.300s",
 					plan->patch.files[i].path);
 	TRY(sync_all(plan));
@@ -273,40 +221,4 @@ static err_t write_all(struct plan *plan)
 		if (!plan->steps[i].skipped && !plan->patch.files[i].new_mode)
 			prune_folders(plan, plan->patch.files[i].path);
 	return sync_all(plan);
-}
-
-static err_t mark_applied(const struct plan *plan)
-{
-	AUTO_STRINGS struct strings earlier = { 0 };
-	AUTO_BUF struct buf skipped = { 0 };
-	const bool again = saved_read_skipped(plan->run_fd, &earlier) == ERR_NONE;
-
-	for (size_t i = 0; i < plan->patch.count; i++)
-		if (plan->steps[i].skipped &&
-		    (!again || paths_have(&earlier, plan->patch.files[i].path)))
-			buf_add_string(&skipped, plan->patch.files[i].path);
-	TRY(buf_status(&skipped));
-	TRY(tree_replace(plan->run_fd, SAVED_APPLIED, buf_view(&skipped), true));
-	return unlinkat(plan->run_fd, SAVED_APPLYING, 0) < 0 ? ERR_SYS : ERR_NONE;
-}
-
-err_t write_result(struct plan *plan)
-{
-	const bool finishing = tree_has(plan->run_fd, SAVED_APPLYING);
-
-	if (tree_replace(plan->run_fd, SAVED_APPLYING, cursor_of_text(""), true) != ERR_NONE)
-		return FAIL_SYS(plan->why, "cannot write to the run's folder");
-
-	const err_t err = write_all(plan);
-	const struct why failure = *plan->why;
-
-	if (err == ERR_NONE)
-		return mark_applied(plan) ? FAIL_SYS(plan->why, "cannot write to the run's folder")
-					  : ERR_NONE;
-	if (write_clear_leftovers(plan) != ERR_NONE)
-		say("%s", plan->why->text);
-	else if (plan->written == 0 && !finishing)
-		(void)unlinkat(plan->run_fd, SAVED_APPLYING, 0);
-	return FAIL(plan->why, err, "%s. %zu of %zu files were written; apply again to finish",
-		    failure.text, plan->written, plan->patch.count);
 }
