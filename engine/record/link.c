@@ -187,7 +187,7 @@ err_t signer_link_request(const struct signer_request *request, int folder_fd,
 	struct signer_request sent = *request;
 	struct service_note service = { 0 };
 	AUTO_FD int copy = -1;
-	struct cursor body;
+	struct cursor body = { 0 };
 
 	if (folder_fd >= 0)
 		TRY(read_service_note(folder_fd, why, &service));
