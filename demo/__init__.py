@@ -1,0 +1,1 @@
+"""The walk-through that `make demo` runs in the lab."""
