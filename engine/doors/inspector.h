@@ -68,7 +68,7 @@ struct inspector {
 	/* May still send events, so call it before the connection's close is recorded. */
 	void (*close)(struct inspection *inspection);
 
-	/* For each allowed connection that carries plain HTTP. NULL if memory ran out. */
+	/* For each allowed connection that is not known to be TLS. NULL if memory ran out. */
 	struct watch *(*watch_open)(const struct destination *destination, uint64_t conn,
 				    struct inspect_sink sink);
 	/*

@@ -26,8 +26,7 @@ void exchange_finish(struct exchange *exchange)
 err_t exchange_block(struct exchange *exchange, const struct match *match, const char *where)
 {
 	const bool is_placeholder = vault_is_placeholder(match);
-	const bool could_pass =
-		is_placeholder && !exchange->line->is_plain && strcmp(where, "body") == 0;
+	const bool could_pass = is_placeholder && strcmp(where, "body") == 0;
 
 	line_record_leak(exchange->line, match, where);
 	exchange->refusal.status = 403;
@@ -110,12 +109,11 @@ static bool is_grpc(struct cursor type)
 void exchange_open_body(struct exchange *exchange, enum direction direction, struct cursor headers)
 {
 	const struct vault *vault = exchange->line->vault;
-	const bool placeholders_pass =
-		vault->plan.placeholders_in_bodies && !exchange->line->is_plain;
 
-	exchange->bodies[direction].redactor.matcher = direction == DOWN || placeholders_pass
-							       ? vault->values
-							       : vault->values_and_placeholders;
+	exchange->bodies[direction].redactor.matcher =
+		direction == DOWN || vault->plan.placeholders_in_bodies
+			? vault->values
+			: vault->values_and_placeholders;
 	exchange->bodies[direction].grpc.active =
 		vault->plan.secret_count > 0 && is_grpc(headers_value(headers, "content-type"));
 }

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "doors/secrets/websocket.h"
 
-/* What follows a request to upgrade is read as the client would send it once that is granted. */
+/* It is taken for HTTP until it proves otherwise. */
 enum content { CONTENT_HTTP, CONTENT_WEBSOCKET, CONTENT_UNKNOWN };
 
 struct watch {
@@ -11,6 +11,8 @@ struct watch {
 	struct http_reader *reader;
 	struct exchange exchange;
 	enum content content;
+	struct redactor raw; /* over all bytes as they are, whatever the protocol */
+	bool has_begun, has_head, could_be_http, in_body;
 	bool after_upgrade; /* and no byte has come since */
 	struct websocket socket;
 	struct buf frames; /* the start of one that is not yet whole */
@@ -26,6 +28,9 @@ struct watch *watch_new(const struct line *line)
 	w->line = *line;
 	w->line.is_plain = true;
 	w->exchange.line = &w->line;
+	w->raw.matcher = line->vault->plan.placeholders_in_bodies
+				 ? line->vault->values
+				 : line->vault->values_and_placeholders;
 	w->reader = http_reader_new(HTTP_REQUESTS);
 	if (w->reader)
 		return w;
@@ -38,6 +43,7 @@ void watch_free(struct watch *w)
 	if (!w)
 		return;
 	exchange_finish(&w->exchange);
+	redactor_fini(&w->raw);
 	http_reader_free(w->reader);
 	websocket_fini(&w->socket);
 	buf_fini(&w->frames);
@@ -53,6 +59,8 @@ static MUST_USE err_t check_piece(struct watch *w, const struct http_piece *piec
 	const struct cursor nothing = cursor_of_text("");
 
 	buf_truncate(&w->fields, 0);
+	w->has_head = w->could_be_http = true;
+	w->in_body = piece->kind != HTTP_END;
 	if (piece->kind == HTTP_BODY)
 		return exchange_body(&w->exchange, UP, piece->body, false, &w->dropped);
 	if (piece->kind == HTTP_END) {
@@ -72,17 +80,28 @@ static MUST_USE err_t check_piece(struct watch *w, const struct http_piece *piec
 	return exchange_request(&w->exchange, &request, &target, &w->dropped);
 }
 
-static MUST_USE err_t choose_content(struct watch *w, struct cursor next)
+/* A server might still take it for a request, which the host's rules would not have judged. */
+static MUST_USE err_t stop_reading_http(struct watch *w)
 {
 	const struct destination any_port = { .host = w->line.destination.host };
 
+	w->content = CONTENT_UNKNOWN;
+	if (w->could_be_http && secret_plan_has_rules(&w->line.vault->plan, &any_port))
+		return exchange_deny(&w->exchange, 400, "framing",
+				     "the host has request rules, and this is not HTTP/1.1");
+	return ERR_NONE;
+}
+
+/* Whether the server granted the upgrade shows in what the client sends next. */
+static MUST_USE err_t choose_content(struct watch *w, struct cursor next)
+{
 	w->after_upgrade = false;
 	/* No frame starts with a letter. "PRI" opens HTTP/2. */
 	if (ascii_is_letter(next.at[0]) && !cursor_eat(&next, "PRI "))
 		return ERR_NONE;
-	w->content = w->exchange.asks_websocket ? CONTENT_WEBSOCKET : CONTENT_UNKNOWN;
-	if (w->content == CONTENT_UNKNOWN && secret_plan_has_rules(&w->line.vault->plan, &any_port))
-		return exchange_deny(&w->exchange, 403, "method", "a tunnel cannot be inspected");
+	if (!w->exchange.asks_websocket)
+		return stop_reading_http(w);
+	w->content = CONTENT_WEBSOCKET;
 	return ERR_NONE;
 }
 
@@ -98,6 +117,8 @@ static MUST_USE err_t check_requests(struct watch *w, struct cursor *bytes)
 
 		const err_t err = http_read(w->reader, bytes, &piece);
 
+		if (err == ERR_SYNTAX && !w->has_head)
+			return stop_reading_http(w);
 		if (err == ERR_SYNTAX || err == ERR_LIMIT)
 			return exchange_deny(&w->exchange, 400, "framing",
 					     http_reader_problem(w->reader));
@@ -122,22 +143,39 @@ static MUST_USE err_t check_frames(struct watch *w, struct cursor bytes)
 	return ERR_NONE;
 }
 
+/* Nothing is held back here, so a match cannot wait on a longer one that may yet form. */
+static MUST_USE err_t check_found(struct watch *w, const struct redactor *redactor)
+{
+	const bool in_head = w->content == CONTENT_HTTP && !w->in_body;
+	struct match match = redactor->first;
+
+	if (redactor->found ||
+	    (redactor->held.len > 0 && matcher_find(redactor->matcher, buf_view(&redactor->held),
+						    true, &match) == FOUND_MATCH))
+		return exchange_block(&w->exchange, &match, in_head ? "header" : "body");
+	return ERR_NONE;
+}
+
+static bool opens_tls_or_ssh(struct cursor first)
+{
+	return cursor_eat(&first, "\x16\x03") || cursor_eat(&first, "SSH-");
+}
+
 static MUST_USE err_t check(struct watch *w, struct cursor bytes)
 {
-	const struct redactor *body = &w->exchange.bodies[UP].redactor;
-	struct match match;
+	struct cursor rest = bytes;
 
+	if (!w->has_begun)
+		w->could_be_http = !opens_tls_or_ssh(bytes);
+	w->has_begun |= bytes.left > 0;
 	buf_truncate(&w->dropped, 0);
-	TRY(check_requests(w, &bytes));
+	TRY(check_requests(w, &rest));
 	if (w->content == CONTENT_WEBSOCKET)
-		TRY(check_frames(w, bytes));
-	if (w->content == CONTENT_UNKNOWN)
-		TRY(exchange_body(&w->exchange, UP, bytes, false, &w->dropped));
-	/* Nothing is held back here, so a match cannot wait on a longer one that may yet form. */
-	if (body->held.len > 0 &&
-	    matcher_find(body->matcher, buf_view(&body->held), true, &match) == FOUND_MATCH)
-		return exchange_block(&w->exchange, &match, "body");
-	return ERR_NONE;
+		TRY(check_frames(w, rest));
+	TRY(check_found(w, &w->exchange.bodies[UP].redactor));
+	redactor_pass(&w->raw, bytes, false, &w->dropped);
+	TRY(buf_status(&w->dropped));
+	return check_found(w, &w->raw);
 }
 
 err_t watch_show(struct watch *w, struct cursor bytes, struct why *why)

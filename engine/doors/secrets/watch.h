@@ -1,4 +1,4 @@
-/* Plain HTTP on its way out. Nothing is swapped or changed there; it either passes or is blocked.
+/* Clear text on its way out. Nothing is swapped or changed there; it either passes or is blocked.
  */
 #pragma once
 

@@ -11,7 +11,10 @@ Test(watch, plain_http_is_blocked_at_the_byte_that_completes_a_secret)
 	} rows[] = {
 		{ "GET /open" HEAD "\r\nPOST /open" HEAD "Content-Length: 2\r\n\r\nhi", "", "" },
 		{ UPGRADE "GET /open" HEAD "\r\n", "", "" },
-		{ "GET /open" HEAD "Authorization: " PLACEHOLDER "\r\n\r", "\n", "secret.leak " },
+		{ "GET /open" HEAD "Authorization: sk-Zq8/Vb+3mN_x7?Lr2Ty~Hd", "5",
+		  "secret.leak " },
+		{ "", "GET /open" HEAD "Authorization: " PLACEHOLDER "\r\n\r\n", "secret.leak " },
+		{ "", "GET  /closed HTTP/7\n\n", "request.deny " },
 		{ "POST /open" HEAD "Transfer-Encoding: chunked\r\n\r\n6\r\nsk-Zq8\r\n14\r\n"
 		  "/Vb+3mN_x7?Lr2Ty~Hd",
 		  "5", "secret.leak " },
@@ -34,6 +37,26 @@ Test(watch, plain_http_is_blocked_at_the_byte_that_completes_a_secret)
 		cr_expect_eq(watch_show(watch, cursor_of_text(rows[i].blocked), &why),
 			     *rows[i].blocked ? ERR_REFUSED : ERR_NONE, "row %zu", i);
 		cr_expect_str_eq(buf_text(&rig->types), rows[i].event, "row %zu", i);
+		watch_free(watch);
+	}
+}
+
+Test(watch, another_protocol_passes_and_is_still_searched)
+{
+	static const char *const openings[][2] = {
+		{ "SSH-2.0-client\r\n", "* api.test/closed" },
+		{ "*1\r\n$4\r\nPING\r\n", NULL },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(openings); i++) {
+		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
+			.host = "api.test:22", .deny_request = openings[i][1] });
+		struct watch *watch = watch_new(&rig->line);
+		struct why why;
+
+		cr_expect_eq(watch_show(watch, cursor_of_text(openings[i][0]), &why), ERR_NONE);
+		cr_expect_eq(watch_show(watch, cursor_of_text(PLACEHOLDER), &why), ERR_REFUSED);
+		assert_text(&rig->types, "secret.leak ");
 		watch_free(watch);
 	}
 }
