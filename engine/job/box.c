@@ -262,5 +262,6 @@ void box_free(struct box *box)
 	strings_fini(&box->named);
 	strings_fini(&box->cached);
 	strings_fini(&box->to_keep);
+	strings_fini(&box->lent);
 	free(box);
 }

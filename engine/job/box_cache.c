@@ -70,6 +70,8 @@ static const char *objection(const struct box *box, const char *path)
 
 	const struct box_mount *mount = box_root_find(&box->root, path);
 
+	if (mount && mount->kind == BOX_LINK)
+		return "the way there leads through a link; give the path without it";
 	if (mount && mount->kind == BOX_SHOWN && access(path, F_OK) < 0)
 		return "it does not exist, and the folder around it is read-only";
 	return NULL;
@@ -83,10 +85,12 @@ static err_t lend(struct box *box, int shelf, const char *path, struct why *why)
 
 	AUTO_FD int dir = tree_open_parent(box->home_fd, path_within(path, box->home), true, &name);
 
-	if (dir < 0 || (tree_has(shelf, name) && (tree_remove(dir, name) != ERR_NONE ||
-						  tree_copy(shelf, name, dir) != ERR_NONE)))
+	if (dir >= 0 && !tree_has(shelf, name))
+		return ERR_NONE;
+	if (dir < 0 || tree_remove(dir, name) != ERR_NONE ||
+	    tree_copy(shelf, name, dir) != ERR_NONE)
 		return FAIL_SYS(why, "cannot put the cached %s into the private home", path);
-	return ERR_NONE;
+	return strings_add(&box->lent, path);
 }
 
 static err_t add_cache(struct box *box, const char *given, struct why *why)
@@ -153,7 +157,8 @@ static const char *keep(const struct box *box, const char *path)
 	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
 		if (errno != ENOENT)
 			return strerror(errno);
-		(void)unlinkat(shelf, name, 0);
+		if (strings_has(&box->lent, path))
+			(void)unlinkat(shelf, name, 0);
 		return NULL;
 	}
 	/* The next box would mount whatever a link names. */

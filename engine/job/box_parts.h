@@ -27,6 +27,7 @@ struct box {
 	struct strings named;   /* --read paths alone */
 	struct strings cached;  /* --cache paths */
 	struct strings to_keep; /* those of them that lie in the private home until the end */
+	struct strings lent;    /* those of these that started with the cache's copy */
 	bool hint_said;
 };
 

@@ -61,8 +61,12 @@ static err_t pass(struct strings *list, const char *name, const char *value)
 static err_t pass_path(const struct box *box, const char *name, struct strings *out)
 {
 	const char *value = getenv(name);
+	char path[PATH_MAX];
+	struct why unused;
 
-	return value && box_shows(box, value) ? pass(out, name, value) : ERR_NONE;
+	if (!value || box_path_spell(box, value, &unused, path) != ERR_NONE)
+		return ERR_NONE;
+	return box_shows(box, path) ? pass(out, name, value) : ERR_NONE;
 }
 
 static err_t pass_address(const char *name, struct strings *out)
