@@ -106,7 +106,7 @@ class Vim(lab.TestCase):
     def screen_with(self, text):
         try:
             return lab.wait_until(
-                lambda: text in (shown := self.tmux("capture-pane", "-p")) and shown, text, 20)
+                lambda: text in (shown := self.tmux("capture-pane", "-p")) and shown, text)
         except TimeoutError:
             self.fail(f"{text!r} did not show:\n{self.tmux('capture-pane', '-p')}")
 
