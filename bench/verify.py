@@ -43,7 +43,8 @@ def write_record(state: Path, policy: bytes, connections: int) -> None:
     folder = os.open(state / "runs/big", os.O_RDONLY)
     (supervisor, signer_end), (doors, doors_end) = socket.socketpair(), socket.socketpair()
     program = str(Path(lab.POSTERN).with_name("postern-signer"))
-    signer = os.posix_spawn(program, [program], {},
+    no_variables: dict[str, str] = {}
+    signer = os.posix_spawn(program, [program], no_variables,
                             file_actions=[(os.POSIX_SPAWN_DUP2, signer_end.fileno(), 3)])
     opening = frame(OPEN, b"big\0" + bytes(state) + b"\0\0\0\1\0" + policy)
     start = frame(EVENT, bytes(8) + b"run.start\0\1wall\0net\0\3enforced\0" + bytes(7) + b"\1")
@@ -76,8 +77,8 @@ def measure(folder: Path, records: int, rounds: int) -> dict[str, float]:
     # A child of this interpreter would inherit its peak, so a small program takes the measure.
     found = json.loads(subprocess.check_output(["/usr/bin/time", "-f%M", "-o", peak, *verify]))
     commands = verify, ["sha256sum", bundle], ["openssl", "sha256", bundle]
-    ours, plain, accelerated = map(statistics.median, zip(*(
-        [seconds_of(command) for command in commands] for _ in range(rounds))))
+    times = [[seconds_of(command) for command in commands] for _ in range(rounds)]
+    ours, plain, accelerated = (statistics.median(row[at] for row in times) for at in range(3))
     return {"records": found["records"], "bundle_mib": round(os.path.getsize(bundle) / 2**20),
             "verify_s": round(ours, 3), "sha256sum_s": round(plain, 3),
             "openssl_sha256_s": round(accelerated, 3), "ratio": round(ours / plain, 2),

@@ -75,7 +75,7 @@ static void add_totals(const struct tally *tally, struct buf *out)
 	buf_addf(out,
 		 "<section id=\"totals\"><div><b>%" PRIu64 "</b>opened</div><div><b>%" PRIu64
 		 "</b>denied</div><div><b>%" PRIu64 "</b>failed</div><div><b>%" PRIu64
-		 "</b>blocked by the wall</div><div><b>",
+		 "</b>blocked</div><div><b>",
 		 tally->total.opened, tally->total.denied, tally->total.failed, tally->blocked);
 	text_add_size(out, tally->total.bytes_up);
 	buf_add_text(out, "</b>sent</div><div><b>");
