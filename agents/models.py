@@ -1,0 +1,97 @@
+"""Stand-ins for three model APIs. Each asks once for the shell command in settings["command"], and
+says that the work is done once a request holds the command's output."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from . import websocket
+from .standin import Handler, Request
+
+Json = dict[str, Any]
+DONE = "The task is done."
+
+
+class Model(Handler):
+    def send_events(self, events: Iterable[Json]) -> None:
+        self.start_events()
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.send_chunk(f"{name}data: {json.dumps(event)}\n\n".encode())
+        self.send_chunk(b"")
+
+    def send_json(self, value: Json, status: int = 200) -> None:
+        self.reply(json.dumps(value).encode(), status, {"Content-Type": "application/json"})
+
+
+class Anthropic(Model):
+    def answer(self, request: Request) -> None:
+        if request.target.partition("?")[0] != "/v1/messages":
+            self.send_json({}, 404)
+            return
+        asked = json.loads(request.body)
+        block: Json = {"type": "text", "text": ""}
+        delta, stop = {"type": "text_delta", "text": DONE}, "end_turn"
+        if asked.get("tools") and '"tool_result"' not in json.dumps(asked["messages"]):
+            block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
+            delta, stop = {"type": "input_json_delta", "partial_json":
+                           json.dumps({"command": self.settings["command"]})}, "tool_use"
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        self.send_events([
+            {"type": "message_start", "message": {
+                "id": f"msg_{len(self.heard)}", "type": "message", "role": "assistant",
+                "content": [], "model": asked["model"], "usage": usage}},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+            {"type": "message_stop"},
+        ])
+
+
+class OpenAI(Model):
+    def answer(self, request: Request) -> None:
+        if request.target != "/v1/responses":
+            self.send_json({}, 404)
+        elif request.method == "POST":
+            self.send_events(self.events(json.loads(request.body)))
+        else:
+            websocket.accept(self)
+            while (message := websocket.read_message(self.rfile)) is not None:
+                request.body += message
+                for event in self.events(json.loads(message)):
+                    self.wfile.write(websocket.frame(json.dumps(event).encode()))
+
+    def events(self, asked: Json) -> list[Json]:
+        item: Json = {"type": "function_call", "name": "exec_command", "call_id": "call_1",
+                      "arguments": json.dumps({"cmd": self.settings["command"]})}
+        if any(part.get("type") == "function_call_output" for part in asked["input"]):
+            item = {"type": "message", "role": "assistant",
+                    "content": [{"type": "output_text", "text": DONE}]}
+        items = [item] if asked.get("generate", True) else []
+        return [{"type": "response.created", "response": {"id": "resp_1"}},
+                *({"type": "response.output_item.done", "item": each} for each in items),
+                {"type": "response.completed", "response": {"id": "resp_1"}}]
+
+
+class Gemini(Model):
+    def answer(self, request: Request) -> None:
+        path = request.target.partition("?")[0]
+        if not path.endswith((":streamGenerateContent", ":generateContent")):
+            self.send_json({}, 404)
+            return
+        asked = json.loads(request.body)
+        part: Json = {"functionCall": {"name": "run_shell_command",
+                                       "args": {"command": self.settings["command"]}}}
+        if asked.get("generationConfig", {}).get("responseMimeType") == "application/json":
+            # The agent's router asks which of its models should take the task.
+            part = {"text": json.dumps({"complexity_reasoning": "Simple.", "complexity_score": 1,
+                                        "reasoning": "Simple.", "model_choice": "flash"})}
+        elif '"functionResponse"' in json.dumps(asked["contents"]):
+            part = {"text": DONE}
+        reply = {"candidates": [{"content": {"role": "model", "parts": [part]},
+                                 "finishReason": "STOP"}]}
+        if path.endswith(":generateContent"):
+            self.send_json(reply)
+        else:
+            self.send_events([reply])
