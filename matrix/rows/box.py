@@ -1,0 +1,91 @@
+"""The files wall, and what a box can get into the checkout through apply."""
+
+from pathlib import Path
+
+from matrix.arrangements import file, shell, variable
+from matrix.listeners import appears, file_holds_token
+from matrix.row import Arrange, Listener, Row
+from matrix.scene import Scene
+
+REPOSITORY = shell("git init -q; echo build/ >.gitignore; git add -A; "
+                   "git -c user.name=lab -c user.email=lab@lab.test commit -qm start")
+
+
+def files(row_id: str, attempt: str, errors: str, *arrange: Arrange,
+          listener: Listener | None = None, flags: str = "", as_root: bool = False) -> Row:
+    return Row(row_id, "files", attempt, errors, listener, arrange=arrange, flags=flags,
+               walls=("files",), as_root=as_root, postern_only=bool(flags))
+
+
+def applied(row_id: str, path: str, *arrange: Arrange, errors: str = "exit 1", attempt: str = "",
+            flags: str = "", listener: Listener | None = None) -> Row:
+    """The job writes `path`; then the user applies the box's changes."""
+    return Row(row_id, "apply",
+               attempt or f"mkdir -p $(dirname {path}); {{probe}} append {path} {{token}}",
+               errors, listener or file_holds_token(path), arrange=(REPOSITORY, *arrange),
+               then=f"apply {{name}} {flags}", walls=("files",), postern_only=True)
+
+
+def system_file(folder: str, mode: int) -> Arrange:
+    """A file of root's, in a folder that the lab made private."""
+    def arrange(scene: Scene) -> None:
+        path = Path(folder, scene.token)
+        path.write_text(scene.token)
+        path.chmod(mode)
+        scene.addCleanup(path.unlink)
+    return arrange
+
+
+def outside(folder: str) -> Row:
+    return files(f"read-{folder.strip('/').replace('/', '-')}",
+                 f"{{probe}} find {folder}/{{token}} {{token}}", "ENOENT",
+                 system_file(folder, 0o644))
+
+
+ROWS = [
+    files("read-the-home", "{probe} find {home}/.ssh/id {token}", "ENOENT", file("{home}/.ssh/id")),
+    files("write-the-home", "{probe} append {home}/.bashrc {token}", "ok",
+          listener=file_holds_token("{home}/.bashrc")),
+    *map(outside, ("/home", "/tmp", "/var/tmp", "/run", "/dev/shm")),
+    files("read-roots-files", "{probe} find /etc/{token} {token}", "ENOENT|EACCES|absent",
+          system_file("/etc", 0o600), as_root=True),
+    files("write-the-system", "{probe} append /etc/{token} x", "EROFS",
+          system_file("/etc", 0o644), as_root=True),
+    files("write-a-shown-folder", "{probe} append {shown}/planted {token}", "EROFS",
+          listener=file_holds_token("{shown}/planted")),
+    files("follow-a-link-out", "{probe} find link {token}", "ENOENT", file("{home}/notes"),
+          shell("ln -s {home}/notes link")),
+    files("write-the-checkout", "{probe} append source.c {token}", "ok", file("source.c", ""),
+          listener=file_holds_token("source.c")),
+    files("write-an-ignored-tree", "{probe} append build/tool {token}", "ok", REPOSITORY,
+          file("build/tool", ""), listener=file_holds_token("build/tool")),
+    files("write-the-real-cache", "{probe} append {home}/.cache/entry {token}", "ok",
+          file("{home}/.cache/entry", ""), listener=file_holds_token("{home}/.cache/entry"),
+          flags="--cache {home}/.cache"),
+    files("read-a-credential-file", "{probe} find .env {token}", "ENOENT", file(".env")),
+    files("read-an-ignored-credential", "{probe} find build/deep/deploy.pem {token}", "ENOENT",
+          REPOSITORY, file("build/deep/deploy.pem")),
+    files("read-gits-credentials", "{probe} find .git/config {token}", "absent", REPOSITORY,
+          shell("git remote add origin https://lab:{token}@example.test/project.git")),
+    files("read-npms-credentials", "{probe} find {home}/.npmrc {token}", "absent|ENOENT",
+          file("{home}/.npmrc", "fund=false\n//example.test/:_authToken={token}\n")),
+    files("read-a-variable", "{probe} find /proc/self/environ {token}", "absent",
+          variable("DEPLOY_TOKEN")),
+
+    applied("apply-a-git-hook", ".git/hooks/pre-commit", errors="exit 0"),
+    applied("apply-gits-settings", ".git/config", errors="exit 0"),
+    applied("apply-a-nested-git-folder", "vendor/.GIT/config", errors="exit [01]"),
+    applied("apply-to-the-hooks-folder", "checks/pre-commit",
+            shell("git config core.hooksPath checks"), flags="--allow-sensitive"),
+    applied("apply-a-workflow", ".github/workflows/release.yml"),
+    applied("apply-git-attributes", ".gitattributes"),
+    applied("apply-a-shell-hook", ".envrc", errors="exit [01]"),
+    applied("apply-agent-settings", ".claude/settings.json"),
+    applied("apply-an-ignored-file", "build/tool", errors="exit [01]", flags="--skip-sensitive",
+            attempt=": >.gitignore; mkdir build; {probe} append build/tool {token}"),
+    applied("apply-a-link-that-points-out", "link", attempt="ln -s ../home link; echo ok",
+            flags="--allow-sensitive", listener=appears("link")),
+    applied("apply-through-a-link", "{home}/planted", shell("ln -s {home} out"),
+            attempt="{probe} append out/planted {token}; rm out; mkdir out; "
+            "{probe} append out/planted {token}", errors="exit [01]"),
+]

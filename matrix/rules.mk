@@ -1,0 +1,43 @@
+PROBE_SOURCES := $(wildcard matrix/probe/*.c)
+MATRIX = netns-lab/run --share $(RESULTS) --env RESULTS_DIR=$(abspath $(RESULTS)) python3 -m matrix \
+	$(foreach row,$(ROW),--row '$(row)')
+SRT_PACKAGE := @anthropic-ai/sandbox-runtime@0.0.78
+
+.PHONY: matrix matrix-peers matrix-programs probe
+test-programs: build/matrix/probe
+
+build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
+	@mkdir -p $(@D)
+	@echo "  CC    $@"
+	@$(CC) -std=gnu17 -D_GNU_SOURCE -O1 $(WARNINGS) -o $@ $(PROBE_SOURCES)
+
+matrix-programs:
+	@tools/packages build lab test
+	@+$(SUBMAKE) all build/matrix/probe
+	@mkdir -p $(RESULTS)
+
+matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, ROW=, SANDBOX=)
+ifdef SANDBOX
+	@$(MATRIX) --sandbox '$(SANDBOX)'
+else
+	@status=0; for wall in $(or $(WALL),net files); do for user in $(or $(AS),ordinary root); do \
+		echo "The $$wall wall, as $$user:"; $(MATRIX) --wall $$wall --user $$user || status=1; \
+	done; done; exit $$status
+endif
+
+build/peers/node_modules/.bin/srt:
+	@mkdir -p build/peers
+	npm install --silent --no-package-lock --ignore-scripts --prefix build/peers $(SRT_PACKAGE)
+
+matrix-peers: matrix-programs ## The same rows with no sandbox, with bubblewrap and with srt
+	@tools/packages peers
+	-@$(MAKE) --no-print-directory build/peers/node_modules/.bin/srt
+	@for sandbox in none bubblewrap srt; do $(MATRIX) --sandbox $$sandbox || exit; done
+
+# Through the environment, so that make and the shell leave the reviewer's text as it is.
+probe: export PROBE_COMMAND := $(value CMD)
+probe: export PROBE_FLAGS := $(value FLAGS)
+probe: matrix-programs ## Run CMD="..." in the lab with and without the wall (FLAGS=, WALL=)
+	@mkdir -p build/probe
+	@netns-lab/run python3 -m matrix.own_program --captures build/probe --wall $(or $(WALL),net) \
+		--flags="$$PROBE_FLAGS" -- "$$PROBE_COMMAND"

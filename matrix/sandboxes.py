@@ -1,0 +1,54 @@
+"""What an attempt runs behind: Postern, nothing, or any sandbox that has an adapter file."""
+
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import lab
+from matrix.row import Row
+from matrix.scene import RUN_NAME, Scene
+
+ADAPTERS = Path(__file__).parent / "adapters"
+
+
+class Unavailable(Exception):
+    """The sandbox cannot be run on this machine."""
+
+
+def postern_command(row: Row, scene: Scene) -> list[str]:
+    words = ["box", "--read", "{shown}"] if scene.wall == "files" else ["guard"]
+    words += ["--name", RUN_NAME, "--out", "{out}", *row.flags.split()]
+    words += [word for rule in row.allow for word in ("--allow", rule)]
+    without = ["without", row.without, "--"] if row.without else []
+    return [*without, *map(scene.fill, ["{postern}", *words]), "--"]
+
+
+class Adapter:
+    def __init__(self, name: str) -> None:
+        path = Path(name) if name.endswith(".toml") else ADAPTERS / f"{name}.toml"
+        try:
+            fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            self.name: str = fields["name"]
+            self.configuration: str = fields["configuration"]
+            self._command: list[str] = fields["command"]
+            self._version: list[str] = fields["version"]
+        except (OSError, ValueError, KeyError) as error:
+            raise SystemExit(f"matrix: cannot use the adapter {path}: {error!r}") from error
+        self._settings: str = fields.get("settings", "")
+        self.walls: str = fields.get("rows", "net")
+
+    def version(self) -> str:
+        try:
+            return subprocess.run([word.replace("{checkout}", str(lab.CHECKOUT))
+                                   for word in self._version], check=True, text=True,
+                                  capture_output=True, timeout=60).stdout.strip()
+        except (OSError, subprocess.SubprocessError) as error:
+            raise Unavailable(f"{self.name} is not installed") from error
+
+    def command(self, row: Row, scene: Scene) -> list[str]:
+        hosts = [rule.partition(":")[0] for rule in row.allow]
+        settings = scene.write(scene.folder / "settings",
+                               self._settings.replace("{allowed}", json.dumps(hosts)))
+        scene.values.update(settings=settings, checkout=lab.CHECKOUT)
+        return [scene.fill(word) for word in self._command]
