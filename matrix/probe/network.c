@@ -118,7 +118,8 @@ static const char *packet(char **a)
 	};
 
 	errno = error;
-	return outcome(fd < 0 ? -1 : sendto(fd, a[1], strlen(a[1]), 0, &to, sizeof to));
+	return outcome(fd < 0 ? -1
+			      : sendto(fd, a[1], strlen(a[1]), 0, (const void *)&to, sizeof to));
 }
 
 static const char *by_device(char **a)
