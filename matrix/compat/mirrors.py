@@ -1,0 +1,78 @@
+"""Package mirrors for the lab's nginx. Each has one package, `greeting`, that holds GREETING."""
+
+import base64
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+import zipfile
+from collections.abc import Mapping
+from email.utils import formatdate
+from pathlib import Path
+
+GREETING = "hello through the wall"
+
+
+def put(root: Path, files: Mapping[str, str | bytes]) -> None:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def add_pypi(root: Path) -> None:
+    """The index is at /simple/."""
+    name, info = "greeting-1.0-py3-none-any.whl", "greeting-1.0.dist-info"
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("greeting.py", f"print({GREETING!r})\n")
+        archive.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n")
+        archive.writestr(f"{info}/WHEEL",
+                         "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "")
+    digest = hashlib.sha256(wheel.getvalue()).hexdigest()
+    put(root / "simple/greeting", {
+        name: wheel.getvalue(),
+        "index.html": f'<!DOCTYPE html><a href="{name}#sha256={digest}">{name}</a>'})
+
+
+def add_npm(root: Path, origin: str) -> None:
+    """The registry is at /npm/."""
+    manifest = {"name": "greeting", "version": "1.0.0"}
+    tarball = io.BytesIO()
+    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
+        for name, text in (("package.json", json.dumps(manifest)),
+                           ("index.js", f"console.log({GREETING!r})\n")):
+            member = tarfile.TarInfo(f"package/{name}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    digest = base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
+    dist = {"tarball": f"{origin}/npm/greeting.tgz", "integrity": f"sha512-{digest}"}
+    put(root / "npm", {
+        "greeting.tgz": tarball.getvalue(),
+        "greeting": json.dumps({"name": "greeting", "dist-tags": {"latest": "1.0.0"},
+                                "versions": {"1.0.0": {**manifest, "dist": dist}}})})
+
+
+def add_apt(root: Path) -> None:
+    """An unsigned flat repository at /apt/."""
+    control = ("Package: greeting\nVersion: 1.0\nArchitecture: all\n"
+               "Maintainer: lab <lab@example.test>\nDescription: a greeting\n")
+    tree, deb = root / "apt/tree", root / "apt/greeting.deb"
+    put(tree, {"DEBIAN/control": control, "greeting": GREETING + "\n"})
+    subprocess.run(["dpkg-deb", "--root-owner-group", "-Zgzip", "--build", tree, deb],
+                   check=True, capture_output=True)
+    packages = (f"{control}Filename: ./greeting.deb\nSize: {deb.stat().st_size}\n"
+                f"SHA256: {hashlib.sha256(deb.read_bytes()).hexdigest()}\n")
+    digest = hashlib.sha256(packages.encode()).hexdigest()
+    put(root / "apt", {
+        "Packages": packages,
+        "Release": f"Date: {formatdate(usegmt=True)}\n"
+                   f"SHA256:\n {digest} {len(packages)} Packages\n"})
+
+
+def apt_script(options: str = "") -> str:
+    """Updates, downloads and prints the greeting, keeping apt's state in the current folder."""
+    apt = f'apt-get -q -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache" {options}'
+    return (f"mkdir -p lists/partial cache; {apt} --error-on=any update >&2; "
+            f"{apt} download greeting >&2; dpkg-deb -x greeting_*.deb out; cat out/greeting")

@@ -1,0 +1,130 @@
+"""The servers that the clients talk to, and the programs and keys that they need."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import lab
+
+from . import mirrors
+from .mirrors import GREETING
+
+WEB, GIT, SSH = "mirror.test", "git.test", "ssh.test"
+PROGRAMS = Path(__file__).parent / "programs"
+SETUP_SECONDS = 300
+
+
+class GitOverHttp(BaseHTTPRequestHandler):
+    """Hands each request to git's own CGI program."""
+
+    protocol_version = "HTTP/1.1"
+    repositories = ""
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        reply = subprocess.run(
+            ["git", "http-backend"], check=True, capture_output=True,
+            input=self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            env={"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": self.repositories,
+                 "GIT_HTTP_EXPORT_ALL": "1", "REQUEST_METHOD": self.command, "PATH_INFO": path,
+                 "QUERY_STRING": query, "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+                 "GIT_PROTOCOL": self.headers.get("Git-Protocol", "")}).stdout
+        head, _, body = reply.partition(b"\r\n\r\n")
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n%s\r\nContent-Length: %d\r\n\r\n%s"
+                         % (head, len(body), body))
+
+    do_POST = do_GET
+
+
+class Stage(ExitStack):
+    """A client's method sets up its server, and puts what it needs to have in `kit`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp(prefix="compat-", dir=lab.SCRATCH))
+        self.folder.chmod(0o755)
+        self.root, self.kit = self.folder / "www", self.folder / "kit"
+        mirrors.put(self.root, {
+            "greeting": GREETING + "\n",
+            "page.html": "<p id=p></p><script>const r = new XMLHttpRequest();"
+                         "r.open('GET', '/greeting', false); r.send();"
+                         "p.textContent = r.responseText</script>"})
+        self.enter_context(lab.Site(WEB, root=self.root))
+
+    def new_kit(self) -> None:
+        shutil.rmtree(self.kit, ignore_errors=True)
+        mirrors.put(self.kit, {"ca.pem": Path(lab.CA).read_bytes()})
+
+    def run(self, *argv: str | Path) -> None:
+        done = subprocess.run(argv, cwd=self.kit, capture_output=True, text=True, check=False,
+                              timeout=SETUP_SECONDS, env={**os.environ, "HOME": str(self.folder)})
+        if done.returncode != 0:
+            raise lab.LabError(f"{argv[0]} failed: {done.stderr}")
+
+    def add_name(self, name: str, address: str) -> None:
+        lab.dns.add(name, address)
+        self.callback(lab.dns.remove, name)
+
+    def plain(self) -> None:
+        """The web server is enough."""
+
+    def libcurl(self) -> None:
+        self.run("cc", "-o", "fetch", PROGRAMS / "fetch.c", "-lcurl")
+
+    def go(self) -> None:
+        self.run("go", "build", "-o", "fetch", PROGRAMS / "fetch.go")
+
+    def java(self) -> None:
+        self.run("javac", "-d", ".", PROGRAMS / "Fetch.java")
+        self.run("keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", "trust.p12",
+                 "-storepass", "made-up")
+
+    def forkserver(self) -> None:
+        shutil.copy(PROGRAMS / "forked_fetch.py", self.kit)
+
+    def chromium(self) -> None:
+        (self.kit / "nssdb").mkdir()
+        self.run("certutil", "-d", "sql:nssdb", "-N", "--empty-password")
+        self.run("certutil", "-d", "sql:nssdb", "-A", "-t", "C,,", "-n", "lab", "-i", "ca.pem")
+
+    def pip(self) -> None:
+        mirrors.add_pypi(self.root)
+
+    def npm(self) -> None:
+        mirrors.add_npm(self.root, f"https://{WEB}")
+
+    def apt(self) -> None:
+        mirrors.add_apt(self.root)
+        mirrors.put(self.kit, {"sources.list": f"deb [trusted=yes] http://{WEB}/apt ./\n"
+                                               f"deb [trusted=yes] https://{WEB}/apt/ ./\n"})
+
+    def _repository(self, name: str) -> Path:
+        path = self.folder / name
+        mirrors.put(path, {"greeting": GREETING + "\n"})
+        for words in ("init", "add .", "-c user.name=lab -c user.email=lab@example.test commit -m ."):
+            self.run("git", "-C", path, *words.split())
+        return path
+
+    def git_https(self) -> None:
+        GitOverHttp.repositories = str(self._repository("project").parent)
+        server = lab.HttpListener(GitOverHttp, port=443, tls=lab.certificate(GIT))
+        self.add_name(GIT, self.enter_context(server).address)
+
+    def git_ssh(self) -> None:
+        repository, address = self._repository("shared"), lab.new_address()
+        lab.give(repository, lab.SECOND_USER_ID)
+        for key in (self.kit / "key", self.folder / "host_key"):
+            self.run("ssh-keygen", "-t", "ed25519", "-N", "", "-f", key)
+        shutil.copy(self.kit / "key.pub", self.folder)
+        mirrors.put(self.kit, {"known_hosts": f"{SSH} {(self.folder / 'host_key.pub').read_text()}",
+                               "url": f"bob@{SSH}:{repository}"})
+        Path("/run/sshd").mkdir(exist_ok=True)
+        settings = (f"ListenAddress={address}", f"HostKey={self.folder}/host_key", "PidFile=none",
+                    f"AuthorizedKeysFile={self.folder}/key.pub", "StrictModes=no", "UsePAM=no")
+        self.enter_context(lab.Server(["/usr/sbin/sshd", "-De", "-f", "/dev/null",
+                                       *(f"-o{each}" for each in settings)], 22, address))
+        self.add_name(SSH, address)

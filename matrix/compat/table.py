@@ -1,0 +1,62 @@
+"""From clients and settings to rows."""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+
+import lab
+from reports.results import Row
+
+from .clients import CLIENTS, Client
+from .servers import SETUP_SECONDS, Stage
+from .trial import CONTROL, Setting, attempt
+
+
+def version_of(client: Client) -> str | None:
+    done = subprocess.run(["sh", "-ec", client.version], stdout=subprocess.PIPE, text=True,
+                          stderr=subprocess.STDOUT, timeout=SETUP_SECONDS, check=False)
+    found = re.search(r"\d+(\.\d+)+", done.stdout)
+    return found.group() if found and done.returncode == 0 else None
+
+
+def try_setting(stage: Stage, client: Client, setting: Setting, version: str) -> Row:
+    outcome, recipe = attempt(stage, client, setting), None
+    if outcome.problem and client.recipe:
+        recipe = client.recipe
+        outcome = attempt(stage, client, setting, recipe)
+    note = f"with {' '.join(recipe.flags + recipe.words)}: {recipe.why}" if recipe else ""
+    return Row(f"{client.id}@{setting}", "failed" if outcome.problem else "passed",
+               outcome.problem or note, "tools-work",
+               {"version": version, "door": outcome.doors, "unmodified": not recipe})
+
+
+def try_client(stage: Stage, client: Client, settings: Sequence[Setting]) -> Iterator[Row]:
+    def all_are(status: str, detail: str) -> Iterator[Row]:
+        return (Row(f"{client.id}@{each}", status, detail, "tools-work") for each in settings)
+
+    version = version_of(client)
+    if not version:
+        return all_are("skipped", f"not installed: `{client.version}` fails")
+    if client.several_uids and not lab.several_uids():
+        return all_are("skipped", "needs subordinate ids: the lab has one uid only")
+    stage.new_kit()
+    client.prepare(stage)
+    control = attempt(stage, client, CONTROL)
+    if control.problem and client.recipe:
+        control = attempt(stage, client, CONTROL, client.recipe)
+    if control.problem:
+        return all_are("failed", f"not proven, since it fails with no wall too: {control.problem}")
+    return (try_setting(stage, client, setting, version) for setting in settings)
+
+
+def run_table(names: Sequence[str], commands: Sequence[str]) -> Iterator[Row]:
+    known = [client.id for client in CLIENTS]
+    if unknown := set(names) - set(known):
+        sys.exit(f"unknown client {', '.join(sorted(unknown))}; they are {', '.join(known)}")
+    lab.isolation.check()
+    settings = [Setting(command, variables) for command in commands for variables in (True, False)]
+    with Stage() as stage:
+        for client in CLIENTS:
+            if not names or client.id in names:
+                yield from try_client(stage, client, settings)
