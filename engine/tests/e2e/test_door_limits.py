@@ -83,7 +83,7 @@ class Limits(DoorCase):
         lab.wait_until(lambda: job.exchange("connect", "collector.test", 7, b"hi"), "room", 20)
         run = job.running.wait()
         self.assert_adds_up(run, opened=5)
-        self.assertIn("limit", run.stderr)
+        self.assertEqual({event["what"] for event in run.of("wall.blocked")}, {"connection_limit"})
 
     def test_names_beyond_the_limit_get_no_address_and_the_old_keep_theirs(self):
         job = self.guard(flags=self.policy("[limits]\nnames = 20"))
