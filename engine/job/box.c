@@ -219,6 +219,11 @@ void box_alarm_why(struct box *box, struct why *why)
 	box_meter_why(box->limits.alarm_fd, box->limits.wanted.disk_bytes, why);
 }
 
+bool box_ran_out_of_memory(const struct box *box)
+{
+	return box_cgroup_kills(&box->limits.cgroup) > 0;
+}
+
 err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off)
 {
 	fields_text(start_fields, "workspace", box->workspace_path);

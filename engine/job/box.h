@@ -39,6 +39,8 @@ MUST_USE err_t box_started(struct box *box, pid_t init_pid, struct why *why);
 /* After that: -1, or a descriptor that becomes readable when a limit must stop the job. */
 int box_alarm_fd(const struct box *box);
 void box_alarm_why(struct box *box, struct why *why);
+/* Whether the limit on memory has killed a process, which may have been init. */
+bool box_ran_out_of_memory(const struct box *box);
 /* Adds to the fields of run.start, and to its list of protections that are off. */
 MUST_USE err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off);
 /* Names the --read that would show `command`, if one would. */

@@ -97,6 +97,8 @@ err_t box_variables(const struct box *box, struct strings *out)
 	TRY(pass(out, "PATH", box_search_path()));
 	TRY(pass(out, "HOME", box->home_given));
 	TRY(pass(out, "PWD", box->folder));
+	/* A workspace below the top of its repository is a mount of its own. */
+	TRY(pass(out, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"));
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		TRY(pass(out, harmless[i], getenv(harmless[i])));
 	for (size_t i = 0; i < COUNT_OF(paths); i++)

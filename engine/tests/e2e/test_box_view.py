@@ -75,15 +75,17 @@ class AsUser(BoxCase):
         self.assertEqual(len(names), 2, run)
 
     def test_state_stays_hidden_below_a_read_path_under_any_name(self):
+        self.state = self.home / ".local/elsewhere/postern"
+        self.env["XDG_STATE_HOME"] = str(self.state.parent)
         self.box("true", "--name", "earlier")
         alias = self.folder / "shown/alias"
         alias.mkdir(parents=True)
         self.mount("--bind", self.home / ".local", alias)
-        script = f"ls {self.state}/runs {alias}/state/postern/runs"
+        script = f"ls {self.state}/runs {alias}/elsewhere/postern/runs"
         self.assertEqual(self.outside(script).stdout.count("earlier"), 2)
         for under in ([], NO_LANDLOCK):
-            run = self.box(f"test -d {alias}/state && {script}", "--read", "~/.local", "--read",
-                           alias.parent, code=2, under=under)
+            run = self.box(f"test -d {alias}/elsewhere && {script}", "--read", "~/.local",
+                           "--read", alias.parent, code=2, under=under)
             self.assertEqual(run.stdout, "")
 
     def test_files_that_only_root_may_read_are_hidden(self):
