@@ -9,6 +9,7 @@ import lab
 
 CROSSCHECK = Path(__file__).resolve().parents[3] / "build/crosscheck"
 FETCH = "curl -s http://example.test/"
+EDIT = "echo written-$((6 * 7)) > new.txt"
 ALLOW = ("--allow", "example.test")
 
 
@@ -23,6 +24,16 @@ class RecordCase(lab.TestCase):
                                  f"{FETCH}; read go; {then}")
         job.wait_for_event("connection.close")
         return job
+
+    def box(self, name="job"):
+        self.postern("box", "--name", name, "--", "sh", "-c", EDIT, code=0)
+
+    def assert_apply_is_recorded(self):
+        self.postern("apply", "job", code=0)
+        self.export()
+        self.verify()
+        self.assertEqual([event["type"] for event in self.bundled_events()][-4:],
+                         ["run.end", "file.allow", "file.apply", "run.sealed"])
 
     def saved(self, name, run="job"):
         return self.state / "runs" / run / name

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import lab
-from recorded import CROSSCHECK, FETCH, RecordCase
+from recorded import CROSSCHECK, EDIT, FETCH, RecordCase
 
 
 class Export(RecordCase):
@@ -155,6 +155,42 @@ class Verify(RecordCase):
         shown = self.verify("hostile", trust="job.trust.json", code=1).stdout
         self.assertNotIn("\x1b", shown)
         self.assertNotIn("\nIntegrity: VERIFIED", shown)
+
+
+class Patch(RecordCase):
+    def test_the_patch_is_bound_and_can_be_left_out(self):
+        self.box()
+        self.export()
+        members = self.members()
+        self.assertIn(b"+written-42", members["changes.patch"])
+        whole = self.findings()
+        self.pack("swapped", {**members, "changes.patch": b"+evil\n"}.items())
+        self.assertIn("changes.patch was changed",
+                      self.verify("swapped", trust="job.trust.json", code=1).stdout)
+        self.postern("report", "job", "-o", "page.html", code=0)
+        self.assertIn("+written-42", (self.work / "page.html").read_text())
+
+        self.export("job", "--no-patch")
+        self.assertNotIn("written-42", (self.work / "job.pstn").read_text())
+        self.assertEqual(self.findings(), {**whole, "patch_included": False})
+
+    def test_apply_is_recorded_before_the_seal_and_refused_after_it(self):
+        self.box("late")
+        self.export("late")
+        self.assertIn("sealed", self.postern("apply", "late", code=1).stderr)
+        self.assertFalse((self.work / "new.txt").exists())
+        self.box()
+        self.assert_apply_is_recorded()
+
+    def test_a_killed_boxs_patch_is_in_its_bundle(self):
+        job = self.start_postern("box", "--name", "job", "--", "sh", "-c",
+                                 f"{EDIT}; echo done; sleep 60")
+        self.assertEqual(job.read_line(), "done")
+        processes = self.processes(job)
+        job.close()
+        self.assertTrue(all(process.ends() for process in processes))
+        self.assert_cut_short()
+        self.assertIn(b"+written-42", self.members()["changes.patch"])
 
 
 class CrossCheck(RecordCase):

@@ -54,6 +54,12 @@ class Service(RecordCase):
         self.assertEqual(self.bundled_events()[:-1], run.events)
         self.assertIn("run.sealed", copy.read_text())
 
+    def test_apply_adds_to_the_record_through_the_socket(self):
+        self.serve()
+        self.box()
+        self.assert_apply_is_recorded()
+        self.assertEqual(self.saved("events.jsonl").read_bytes(), self.members()["events.jsonl"])
+
     def test_isolation_comes_from_the_callers_uid(self):
         self.serve()
         run = self.start_as_bob("guard", "--signer", self.socket, "--json", "--", "true").wait()
