@@ -68,7 +68,14 @@ static err_t admit_limits(const struct limits *run, const struct limits *admin, 
 		{ "handshake_seconds", run->handshake_seconds, admin->handshake_seconds },
 		{ "record", run->record_bytes, admin->record_bytes },
 		{ "timeout", run->timeout_seconds, admin->timeout_seconds },
+		{ "processes", run->processes, admin->processes },
+		{ "memory", run->memory_bytes, admin->memory_bytes },
+		{ "process_memory", run->process_memory_bytes, admin->process_memory_bytes },
+		{ "disk", run->disk_bytes, admin->disk_bytes },
 	};
+
+	_Static_assert(COUNT_OF(rows) == sizeof *run / sizeof(uint64_t),
+		       "a limit with no row would be inert in an administrator's policy");
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++)
 		if (rows[i].admin > 0 && (rows[i].run == 0 || rows[i].run > rows[i].admin))

@@ -425,7 +425,7 @@ Test(signer, a_run_with_wider_settings_is_not_admitted)
 	const struct policy plain_run = *run, plain_admin = *t.admin;
 	struct why why;
 
-	for (int way = 0; way < 10; way++) {
+	for (int way = 0; way < 11; way++) {
 		OK(judge_admit(&t.run.judge, &why));
 		run->wall = way == 0 ? WALL_NONE : WALL_NET;
 		t.admin->wall = way == 1 ? WALL_FILES : WALL_UNSTATED;
@@ -437,6 +437,7 @@ Test(signer, a_run_with_wider_settings_is_not_admitted)
 		t.admin->upload_limit_count = way == 7;
 		t.admin->limits.timeout_seconds = way == 8;
 		run->limits.record_bytes += way == 9;
+		t.admin->limits.disk_bytes = way == 10;
 		cr_expect_eq(judge_admit(&t.run.judge, &why), ERR_REFUSED, "way %d", way);
 		*run = plain_run;
 		*t.admin = plain_admin;
