@@ -9,20 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The loader allocates before the sanitizers are ready. */
-#define UNCHECKED __attribute__((noinline, no_sanitize("address", "undefined")))
+/*
+ * Only this program's own calls come here. libc gets over some failures and rightly says nothing,
+ * and LeakSanitizer must see the loader call malloc() itself to excuse what the loader keeps.
+ */
+#define OURS __attribute__((visibility("hidden")))
 
 /* The allocation that takes this from 1 to 0 fails. */
 static _Thread_local size_t allocations_to_failure;
 
-/* The linker's marks around this program's own code. */
-extern const char code_start[] __asm__("__executable_start"), code_end[] __asm__("etext");
-
-/* Only this program's own calls fail: libc gets over some failures, and rightly says nothing. */
-static UNCHECKED bool allocation_fails(const void *caller)
+static bool allocation_fails(void)
 {
-	if ((uintptr_t)caller < (uintptr_t)code_start || (uintptr_t)caller > (uintptr_t)code_end)
-		return false;
 	if (allocations_to_failure == 0 || --allocations_to_failure > 0)
 		return false;
 	errno = ENOMEM;
@@ -30,36 +27,36 @@ static UNCHECKED bool allocation_fails(const void *caller)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
-UNCHECKED void *malloc(size_t size)
+OURS void *malloc(size_t size)
 {
 	static void *(*real)(size_t);
 
 	if (!real)
 		real = dlsym(RTLD_NEXT, "malloc");
-	return allocation_fails(__builtin_return_address(0)) ? NULL : real(size);
+	return allocation_fails() ? NULL : real(size);
 }
 
-UNCHECKED void *calloc(size_t count, size_t size)
+OURS void *calloc(size_t count, size_t size)
 {
 	static void *(*real)(size_t, size_t);
 
 	if (!real)
 		real = dlsym(RTLD_NEXT, "calloc");
-	return allocation_fails(__builtin_return_address(0)) ? NULL : real(count, size);
+	return allocation_fails() ? NULL : real(count, size);
 }
 
-UNCHECKED void *reallocarray(void *old, size_t count, size_t size)
+OURS void *reallocarray(void *old, size_t count, size_t size)
 {
 	static void *(*real)(void *, size_t, size_t);
 
 	if (!real)
 		real = dlsym(RTLD_NEXT, "reallocarray");
-	return allocation_fails(__builtin_return_address(0)) ? NULL : real(old, count, size);
+	return allocation_fails() ? NULL : real(old, count, size);
 }
 
-UNCHECKED char *strdup(const char *text)
+OURS char *strdup(const char *text)
 {
-	return allocation_fails(__builtin_return_address(0)) ? NULL : strndup(text, strlen(text));
+	return allocation_fails() ? NULL : strndup(text, strlen(text));
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
