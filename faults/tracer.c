@@ -31,7 +31,7 @@ struct process {
 	char name[NAME_BYTES]; /* "" until its parent's fork is seen */
 	bool is_posterns, has_stopped, is_failing;
 	unsigned forks;
-	unsigned long long first_argument;
+	unsigned long long first_argument, loader_start, loader_end;
 };
 
 struct fault {
@@ -97,6 +97,26 @@ static void on_fork(struct tracer *t, struct process *parent)
 		resume(t, child, 0);
 }
 
+/* The dynamic loader's calls are not Postern's, and it crashes if its first mmap() fails. */
+static void find_loader(struct process *p)
+{
+	char line[PATH_MAX], *rest = NULL;
+
+	(void)snprintf(line, sizeof line, "/proc/%d/maps", p->pid);
+
+	FILE *maps = fopen(line, "re");
+
+	if (!maps)
+		return;
+	while (fgets(line, sizeof line, maps)) {
+		if (strstr(line, " r-xp ") && strstr(line, "/ld-linux")) {
+			p->loader_start = strtoull(line, &rest, 16);
+			p->loader_end = strtoull(rest + 1, NULL, 16);
+		}
+	}
+	(void)fclose(maps);
+}
+
 static void on_exec(struct process *p)
 {
 	char link[64], path[PATH_MAX] = "";
@@ -111,6 +131,7 @@ static void on_exec(struct process *p)
 	(void)snprintf(p->name, sizeof p->name, "%.*s", (int)strcspn(name, " "), name);
 	p->is_posterns = !strncmp(name, "postern", 7);
 	p->forks = 0;
+	find_loader(p);
 }
 
 /* The caller frees it. */
@@ -143,6 +164,9 @@ static bool must_fail(struct tracer *t, const struct process *p, const char *cal
 
 static void on_call_entry(struct tracer *t, struct process *p, struct user_regs_struct *registers)
 {
+	if (registers->rip >= p->loader_start && registers->rip < p->loader_end)
+		return;
+
 	char *call = call_name(registers);
 
 	p->is_failing = call && must_fail(t, p, call);
@@ -177,6 +201,21 @@ static void on_call(struct tracer *t, struct process *p)
 	}
 }
 
+static void report_crash(struct tracer *t, const struct process *p, int number)
+{
+	(void)fprintf(t->report, "crash %s SIG%s\n", p->name, sigabbrev_np(number));
+}
+
+/* A traced PID 1 is not killed by its own faults: it would repeat them for ever. */
+static void on_signal(struct tracer *t, const struct process *p, int number)
+{
+	if (!p->is_posterns ||
+	    (number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE))
+		return;
+	report_crash(t, p, number);
+	(void)kill(p->pid, SIGKILL);
+}
+
 static void on_stop(struct tracer *t, struct process *p, int status)
 {
 	const int event = status >> 16, number = WSTOPSIG(status);
@@ -189,6 +228,8 @@ static void on_stop(struct tracer *t, struct process *p, int status)
 		on_exec(p);
 	else if (event && event != PTRACE_EVENT_STOP)
 		on_fork(t, p);
+	else if (!event)
+		on_signal(t, p, number);
 
 	if (event == PTRACE_EVENT_STOP && number != SIGTRAP)
 		(void)ptrace(PTRACE_LISTEN, p->pid, NULL, NULL);
@@ -201,7 +242,7 @@ static void on_end(struct tracer *t, struct process *p, int status)
 	const int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
 	if (p->is_posterns && number && number != SIGKILL && number != SIGTERM)
-		(void)fprintf(t->report, "crash %s SIG%s\n", p->name, sigabbrev_np(number));
+		report_crash(t, p, number);
 	if (p->pid == t->first)
 		(void)fprintf(t->report, "exit %d\n", number ? 128 + number : WEXITSTATUS(status));
 	p->pid = 0;

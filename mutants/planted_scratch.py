@@ -13,7 +13,7 @@ from tools.runner.batch import broken
 
 # The test runner keeps each test's own limit.
 RUN_LIMIT_SECONDS = 3600
-REUSED_BUILDS = ("obj", "tests", "asan", "lab")
+REUSED_BUILDS = ("obj", "tests", "asan", "lab", "faults", "matrix")
 LEFT_OUT = shutil.ignore_patterns(".git", "__pycache__", ".mypy_cache")
 
 

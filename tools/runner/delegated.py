@@ -13,7 +13,7 @@ from tools import process
 from tools.runner.batch import LAB, Batch, Build, broken, select
 
 LIMIT_SECONDS = 900
-WALLS = ("net",)
+WALLS = ("net", "files")
 USERS = ("ordinary", "root")
 
 
