@@ -14,12 +14,7 @@ static void write_http_request(struct tunnel *tunnel)
 	char authority[DESTINATION_TEXT_SIZE];
 
 	destination_format(tunnel->only_check ? &path->proxy : &tunnel->target, authority);
-	/* RFC 9110 section 7.6.2: with Max-Forwards at 0, the proxy answers OPTIONS itself. */
-	if (tunnel->only_check)
-		buf_addf(&tunnel->out, "OPTIONS http://%s/ HTTP/1.1\r\nMax-Forwards: 0\r\n",
-			 authority);
-	else
-		buf_addf(&tunnel->out, "CONNECT %s HTTP/1.1\r\n", authority);
+	buf_addf(&tunnel->out, "CONNECT %s HTTP/1.1\r\n", authority);
 	buf_addf(&tunnel->out, "Host: %s\r\n", authority);
 	if (*path->user) {
 		buf_addf(&login, "%s:%s", path->user, path->password);

@@ -179,9 +179,12 @@ err_t filter_install(bool refuse_unix_sockets, struct why *why, int *notify_fd)
 	seccomp_release(filter);
 	if (result < 0) {
 		errno = -result;
-		return FAIL_SYS(why, "cannot install the system-call filter%s",
-				errno == EBUSY ? " (an outer sandbox already listens for calls)"
-					       : "");
+		return FAIL(why, ERR_SYS, "cannot install the system-call filter: %s. %s",
+			    strerror(errno),
+			    errno == EBUSY ? "An outer sandbox already listens for calls; run "
+					     "Postern outside it"
+					   : "This kernel or container refuses seccomp filters; "
+					     "see `postern doctor`");
 	}
 	*notify_fd = result;
 	return ERR_NONE;

@@ -57,8 +57,7 @@ static void restore_signals(uint64_t ignored)
 	sigset_t none;
 
 	for (int number = 1; number <= 64; number++)
-		if (ignored >> (number - 1) & 1)
-			(void)signal(number, SIG_IGN);
+		(void)signal(number, ignored >> (number - 1) & 1 ? SIG_IGN : SIG_DFL);
 	(void)sigemptyset(&none);
 	(void)sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -52,6 +52,18 @@ static void on_keys(evutil_socket_t fd, short what, void *context)
 	pass_keys(terminal);
 }
 
+/* An editor stays on the alternate screen while it runs a command with line input restored. */
+static void follow_screen(struct terminal *terminal, char byte)
+{
+	static const char prefix[] = "\033[?1049";
+	const size_t matched = terminal->switch_matched;
+
+	if (!prefix[matched] && (byte == 'h' || byte == 'l'))
+		terminal->alternate_screen = byte == 'h';
+	terminal->switch_matched =
+		byte && byte == prefix[matched] ? matched + 1 : byte == prefix[0];
+}
+
 static bool show_once(struct terminal *terminal)
 {
 	char bytes[COPY_BYTES];
@@ -59,6 +71,8 @@ static bool show_once(struct terminal *terminal)
 
 	if (n == 0 || (n < 0 && errno != EAGAIN))
 		(void)event_del(&terminal->screen);
+	for (ssize_t i = 0; i < n; i++)
+		follow_screen(terminal, bytes[i]);
 	return n > 0 && fd_write_all(terminal->output, cursor_of(bytes, (size_t)n)) == ERR_NONE;
 }
 
@@ -140,7 +154,7 @@ bool terminal_is_full_screen(const struct terminal *terminal)
 	struct termios settings;
 
 	return terminal->master >= 0 && tcgetattr(terminal->master, &settings) == 0 &&
-	       !(settings.c_lflag & ICANON);
+	       (terminal->alternate_screen || !(settings.c_lflag & ICANON));
 }
 
 void terminal_fini(struct terminal *terminal)

@@ -12,7 +12,8 @@
 struct terminal {
 	int master; /* -1: there is no private terminal */
 	int output; /* the standard stream that leads to the user's */
-	bool raw, input_ended;
+	bool raw, input_ended, alternate_screen;
+	size_t switch_matched; /* how much of a switch of screens the last output ended in */
 	struct termios saved;
 	struct buf typed;
 	struct event keys, screen, room;
@@ -30,6 +31,6 @@ void terminal_release(struct terminal *terminal);
 void terminal_take(struct terminal *terminal);
 /* Shows what the job has written so far. */
 void terminal_drain(struct terminal *terminal);
-/* The job reads key by key, so it is probably drawing the whole screen. */
+/* The job is on the alternate screen or reads key by key, so it is probably drawing all of it. */
 bool terminal_is_full_screen(const struct terminal *terminal);
 void terminal_fini(struct terminal *terminal);
