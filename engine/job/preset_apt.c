@@ -4,6 +4,7 @@
 
 #include <glob.h>
 #include <limits.h>
+#include <unistd.h>
 
 #define APT_FOLDER "/etc/apt"
 
@@ -145,6 +146,10 @@ err_t preset_search_apt(struct preset_search *search)
 {
 	glob_t found = { 0 };
 
+	/* What is missing can be kept from a job only by protecting the folder above it. */
+	if (access(APT_FOLDER "/sources.list", F_OK) != 0 ||
+	    access(APT_FOLDER "/sources.list.d", F_OK) != 0)
+		TRY(strings_add(search->paths, APT_FOLDER));
 	TRY(strings_add(search->paths, APT_FOLDER "/sources.list.d"));
 	TRY(read_sources(search, APT_FOLDER "/sources.list"));
 

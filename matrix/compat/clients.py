@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from .mirrors import apt_script
-from .servers import GIT, SSH, WEB, Stage
+from .servers import GIT, JAVA_TRUST, SSH, WEB, Stage
 
 URL = f"https://{WEB}/greeting"
+NODE_TRUST = "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt"
 APT_SOURCES = '-o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=/dev/null'
 
 
@@ -47,7 +48,7 @@ CLIENTS = (
            f"python3 -m pip install --index-url https://{WEB}/simple --target site greeting >&2; "
            "python3 site/greeting.py", Stage.pip),
     Client("npm", "npm --version",
-           f"NODE_EXTRA_CA_CERTS=ca.pem npm install --registry https://{WEB}/npm/ greeting >&2; "
+           f"{NODE_TRUST} npm install --registry https://{WEB}/npm/ greeting >&2; "
            "node node_modules/greeting", Stage.npm),
     Client("apt", "apt-get --version", apt_script(APT_SOURCES), Stage.apt),
     Client("apt-as-root", "apt-get --version", apt_script(f'{APT_SOURCES} "$@"'), Stage.apt,
@@ -55,17 +56,17 @@ CLIENTS = (
                          words=("-o", "APT::Sandbox::User=root")),
            several_uids=True, as_root=True),
     Client("node-fetch", "node -e fetch; node --version",
-           f"NODE_EXTRA_CA_CERTS=ca.pem node -e \"fetch('{URL}').then(r => r.text())"
+           f"{NODE_TRUST} node -e \"fetch('{URL}').then(r => r.text())"
            '.then(text => process.stdout.write(text))"'),
     Client("python-urllib", "python3 --version",
            f"python3 -c \"import urllib.request as r; print(r.urlopen('{URL}').read().decode())\""),
     Client("python-forkserver", "python3 --version", f"python3 forked_fetch.py {URL}",
            Stage.forkserver,
-           recipe=Recipe("this kernel's Landlock cannot tell the job's Unix sockets from the host's",
+           recipe=Recipe("Landlock here cannot tell the job's Unix sockets from the host's",
                          flags=("--allow-unix-sockets",))),
     Client("java", "javac -version",
-           "java -Djavax.net.ssl.trustStore=trust.p12 -Djavax.net.ssl.trustStorePassword=made-up "
-           f"Fetch {URL}", Stage.java),
+           f"java -Djavax.net.ssl.trustStore={JAVA_TRUST} "
+           f"-Djavax.net.ssl.trustStorePassword=made-up Fetch {URL}", Stage.java),
     Client("go", "go version", f"./fetch {URL}", Stage.go),
     Client("chromium", "command -v certutil >/dev/null; chromium --version 2>/dev/null",
            'mkdir -p ~/.pki; cp -r nssdb ~/.pki; chromium --headless --disable-gpu "$@" '

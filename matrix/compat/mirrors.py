@@ -26,7 +26,8 @@ def add_pypi(root: Path) -> None:
     wheel = io.BytesIO()
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr("greeting.py", f"print({GREETING!r})\n")
-        archive.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n")
+        archive.writestr(f"{info}/METADATA",
+                         "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n")
         archive.writestr(f"{info}/WHEEL",
                          "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr(f"{info}/RECORD", "")

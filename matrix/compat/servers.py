@@ -16,6 +16,7 @@ from .mirrors import GREETING
 WEB, GIT, SSH = "mirror.test", "git.test", "ssh.test"
 PROGRAMS = Path(__file__).parent / "programs"
 SETUP_SECONDS = 300
+JAVA_TRUST = "/etc/ssl/lab-java-trust"  # in the lab's own copy of /etc
 
 
 class GitOverHttp(BaseHTTPRequestHandler):
@@ -57,7 +58,7 @@ class Stage(ExitStack):
 
     def new_kit(self) -> None:
         shutil.rmtree(self.kit, ignore_errors=True)
-        mirrors.put(self.kit, {"ca.pem": Path(lab.CA).read_bytes()})
+        self.kit.mkdir()
 
     def run(self, *argv: str | Path) -> None:
         done = subprocess.run(argv, cwd=self.kit, capture_output=True, text=True, check=False,
@@ -80,7 +81,7 @@ class Stage(ExitStack):
 
     def java(self) -> None:
         self.run("javac", "-d", ".", PROGRAMS / "Fetch.java")
-        self.run("keytool", "-importcert", "-noprompt", "-file", "ca.pem", "-keystore", "trust.p12",
+        self.run("keytool", "-importcert", "-noprompt", "-file", lab.CA, "-keystore", JAVA_TRUST,
                  "-storepass", "made-up")
 
     def forkserver(self) -> None:
@@ -89,7 +90,7 @@ class Stage(ExitStack):
     def chromium(self) -> None:
         (self.kit / "nssdb").mkdir()
         self.run("certutil", "-d", "sql:nssdb", "-N", "--empty-password")
-        self.run("certutil", "-d", "sql:nssdb", "-A", "-t", "C,,", "-n", "lab", "-i", "ca.pem")
+        self.run("certutil", "-d", "sql:nssdb", "-A", "-t", "C,,", "-n", "lab", "-i", lab.CA)
 
     def pip(self) -> None:
         mirrors.add_pypi(self.root)
@@ -105,7 +106,8 @@ class Stage(ExitStack):
     def _repository(self, name: str) -> Path:
         path = self.folder / name
         mirrors.put(path, {"greeting": GREETING + "\n"})
-        for words in ("init", "add .", "-c user.name=lab -c user.email=lab@example.test commit -m ."):
+        author = "-c user.name=lab -c user.email=lab@example.test"
+        for words in ("init", "add .", f"{author} commit -m first"):
             self.run("git", "-C", path, *words.split())
         return path
 
