@@ -1,0 +1,270 @@
+#include "cli/doctor_trials.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/tree.h"
+#include "doors/changes/workspace.h"
+#include "job/state.h"
+#include "wall/filter.h"
+#include "wall/kernel_folders.h"
+#include "wall/landlock.h"
+#include "wall/mount.h"
+#include "wall/namespaces.h"
+#include "wall/network.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STEP_MS = 10000, TRIAL_MS = 30000 };
+
+#define FOUND(why, ...) FAIL((why), ERR_NONE, __VA_ARGS__)
+
+/* AppArmor lets the namespaces be made, and then refuses what their capabilities allow. */
+static err_t try_namespaces(struct why *why)
+{
+	if (mount_new("tmpfs", "/dev", 0, NULL, why) == ERR_NONE)
+		return FOUND(why, "made, with a mount in them");
+	namespaces_explain(why);
+	return ERR_SYS;
+}
+
+static err_t try_apparmor(struct why *why)
+{
+	if (!namespaces_restricted_by_apparmor())
+		return FOUND(why, "does not restrict user namespaces here");
+	if (trial_run(trial_at(0), why) != ERR_NONE)
+		return FAIL(why, ERR_REFUSED, "restricts user namespaces, and they do not work");
+	return FOUND(why, "restricts user namespaces, but not this program's");
+}
+
+static err_t try_proc(struct why *why)
+{
+	TRY(kernel_folders_mount_proc("/proc", why));
+	return FOUND(why, "the job can have its own");
+}
+
+static err_t try_network(struct why *why)
+{
+	struct network network;
+
+	TRY(network_build(&(struct port_list){ 0 }, why, &network));
+	return FOUND(why, "loopback alone, with IPv4%s", network.ipv6 ? " and IPv6" : " only");
+}
+
+/* The address is one for documentation, and the namespace has nothing but loopback. */
+static err_t try_capture(struct why *why)
+{
+	const struct sockaddr_in outside = { AF_INET, htons(80), { htonl(0xc0000201) }, { 0 } };
+	struct pollfd listeners[LISTENERS_MAX];
+	struct network network;
+
+	TRY(network_build(&(struct port_list){ 0 }, why, &network));
+	if (network.capture_fd < 0)
+		return FAIL(why, ERR_SYS, "%s", network.no_capture.text);
+	for (size_t i = 0; i < network.listeners.count; i++)
+		listeners[i] = (struct pollfd){ .fd = network.listeners.fds[i], .events = POLLIN };
+
+	AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || (connect(fd, (const struct sockaddr *)&outside, sizeof outside) < 0 &&
+		       errno != EINPROGRESS))
+		return FAIL_SYS(why, "cannot make a connection to capture");
+	if (poll(listeners, network.listeners.count, STEP_MS) <= 0)
+		return FAIL(why, ERR_SYS, "the rules were taken, but caught no connection");
+	return FOUND(why, "a direct connection was brought to the door");
+}
+
+static err_t try_seccomp(struct why *why)
+{
+	int notify_fd, status;
+	size_t kind;
+
+	TRY(filter_install(false, why, &notify_fd));
+
+	const pid_t caller = fork();
+
+	if (caller == 0) {
+		fd_drop(&notify_fd);
+		_exit(socket(AF_PACKET, SOCK_DGRAM, 0) >= 0);
+	}
+	if (caller < 0 || fd_wait(notify_fd, POLLIN, clock_ms() + STEP_MS) != ERR_NONE ||
+	    filter_answer(notify_fd, &kind) != ERR_NONE || waitpid(caller, &status, 0) < 0 ||
+	    status != 0)
+		return FAIL(why, ERR_SYS, "the filter was taken, but reported no refusal");
+	return FOUND(why, "a forbidden call was refused and reported");
+}
+
+static err_t try_landlock(struct why *why)
+{
+	struct landlock_support support;
+	struct landlock landlock;
+
+	TRY(landlock_probe(why, &support));
+	if (!support.file_rights)
+		return FAIL(why, ERR_SYS, "%s",
+			    support.abi ? "ABI 1 is too old to use" : "missing or switched off");
+	TRY(landlock_init(&support, LANDLOCK_ACCESS_FS_READ_DIR, why, &landlock));
+	TRY(landlock_enter(&landlock, why));
+
+	AUTO_FD int root = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (root >= 0)
+		return FAIL(why, ERR_SYS, "a domain was entered, but refuses nothing");
+	return FOUND(why, "ABI %d; a folder that was not granted stayed closed", support.abi);
+}
+
+static err_t try_unix_sockets(struct why *why)
+{
+	struct landlock_support support;
+
+	TRY(landlock_probe(why, &support));
+	if (!support.own_unix_sockets)
+		return FAIL(why, ERR_SYS, "this kernel cannot tell the job's from those outside");
+	return FOUND(why, "the job's own are told from those outside");
+}
+
+static err_t try_state(struct why *why)
+{
+	char state[PATH_MAX];
+
+	TRY(state_folder(why, state));
+	if (access(state, W_OK) < 0)
+		return FAIL_SYS(why, "cannot write in %s", state);
+	return FOUND(why, "%s", state);
+}
+
+/* A folder that takes the place of a removed one needs both a whiteout and an attribute. */
+static err_t use_overlay(const char *folder, struct why *why)
+{
+	if (chdir(folder) < 0 || tree_make(AT_FDCWD, "lower/old", 0700) != ERR_NONE ||
+	    mkdir("upper", 0700) < 0 || mkdir("work", 0700) < 0)
+		return FAIL_SYS(why, "cannot make the layers");
+	TRY(mount_new("overlay", "/dev", 0,
+		      "lowerdir=lower,upperdir=upper,workdir=work," WORKSPACE_OVERLAY_OPTIONS,
+		      why));
+	if (rmdir("/dev/old") < 0 || mkdir("/dev/old", 0700) < 0)
+		return FAIL_SYS(why, "cannot replace a folder in it");
+	return FOUND(why, "mounted and written to, in the state folder");
+}
+
+static err_t try_overlay(struct why *why)
+{
+	char state[PATH_MAX], name[] = "doctor-XXXXXX";
+
+	TRY(state_folder(why, state));
+	if (chdir(state) < 0 || !mkdtemp(name))
+		return FAIL_SYS(why, "cannot make a folder in %s", state);
+
+	const err_t err = use_overlay(name, why);
+
+	if (chdir(state) < 0 || tree_remove(AT_FDCWD, name) != ERR_NONE)
+		return FAIL_SYS(why, "cannot remove %s/%s", state, name);
+	return err;
+}
+
+static err_t try_programs(struct why *why)
+{
+	char path[PATH_MAX];
+
+	for (const char *const *name = program_names; *name; name++) {
+		TRY(program_path(*name, why, path));
+		if (access(path, X_OK) < 0)
+			return FAIL_SYS(why, "cannot run %s", path);
+	}
+	return FOUND(why, "all are beside this one");
+}
+
+static const struct trial trials[] = {
+	{ "user namespaces", true, true, try_namespaces,
+	  "Use a kernel with user, network, PID, IPC and mount namespaces, and check the limit on "
+	  "processes" },
+	{ "AppArmor", true, false, try_apparmor,
+	  "In Postern's source folder, run: sudo packaging/apparmor/install" },
+	{ "/proc", true, true, try_proc, "Start the container with /proc unmasked" },
+	{ "network", true, true, try_network,
+	  "Let this program use netlink sockets: see the container's or the service's profile" },
+	{ "seccomp", true, false, try_seccomp,
+	  "Use Linux 5.12 or later with CONFIG_SECCOMP_FILTER, outside any sandbox that refuses "
+	  "filters or listens for calls" },
+	{ "helper programs", true, false, try_programs, "Run make again, or reinstall Postern" },
+	{ "state folder", true, false, try_state,
+	  "Set XDG_STATE_HOME to a folder that you can write in" },
+	{ "capture", false, true, try_capture,
+	  "The wall holds, but only programs that obey proxy variables get out. Run: sudo modprobe "
+	  "-a nf_tables nft_tproxy" },
+	{ "Landlock", false, false, try_landlock,
+	  "The wall holds, with one layer fewer. Use Linux 5.19 or later, with landlock in its "
+	  "lsm= "
+	  "setting" },
+	{ "Unix sockets", false, false, try_unix_sockets,
+	  "Behind the net wall, a job gets socket pairs only. For a job that needs more, use "
+	  "postern box or --allow-unix-sockets" },
+	{ "overlay", false, true, try_overlay,
+	  "Boxes work, but copy large ignored folders. Set XDG_STATE_HOME to a folder on ext4, xfs "
+	  "or btrfs" },
+};
+
+const struct trial *trial_at(size_t index)
+{
+	return index < COUNT_OF(trials) ? &trials[index] : NULL;
+}
+
+static _Noreturn void be_child(const struct trial *trial, uid_t uid, gid_t gid, int report)
+{
+	struct why why = { "cannot prepare the trial" };
+	err_t err = ERR_SYS;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
+		err = trial->in_namespaces ? namespaces_map_ids(uid, gid, &why) : ERR_NONE;
+	if (err == ERR_NONE)
+		err = trial->run(&why);
+	_exit(fd_write_all(report, cursor_of_text(why.text)) != ERR_NONE || err != ERR_NONE);
+}
+
+/* The text comes in one write, which is shorter than a pipe's atomic size. */
+static err_t await_child(pid_t child, int report, struct why *why)
+{
+	const bool ended = fd_wait(report, POLLIN, clock_ms() + TRIAL_MS) == ERR_NONE;
+	const ssize_t n = ended ? read(report, why->text, sizeof why->text - 1) : 0;
+	int status;
+
+	if (n <= 0)
+		(void)kill(child, SIGKILL);
+	if (waitpid(child, &status, 0) < 0 || n <= 0)
+		return FAIL(why, ERR_SYS, "the trial %s", ended ? "was killed" : "did not end");
+	why->text[n] = '\0';
+	return status == 0 ? ERR_NONE : ERR_REFUSED;
+}
+
+err_t trial_run(const struct trial *trial, struct why *why)
+{
+	const uid_t uid = geteuid();
+	const gid_t gid = getegid();
+	int ends[2];
+	pid_t child;
+
+	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ends, O_CLOEXEC) < 0)
+		return FAIL_SYS(why, "cannot make a pipe");
+
+	AUTO_FD int from_child = ends[0];
+	AUTO_FD int to_parent = ends[1];
+
+	if (trial->in_namespaces)
+		TRY(namespaces_fork(why, &child));
+	else if ((child = fork()) < 0)
+		return FAIL_SYS(why, "cannot fork");
+	if (child == 0)
+		be_child(trial, uid, gid, to_parent);
+	fd_drop(&to_parent);
+	return await_child(child, from_child, why);
+}
