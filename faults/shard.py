@@ -7,6 +7,9 @@ from faults import points, verdict
 from faults.points import Point
 from faults.rig import Rig, pin_to_processor
 
+# These do the same behind every wall, so they are swept behind the first only.
+SHARED_PROCESSES = ("postern-signer", "postern-doors")
+
 
 def choose(every: list[Point], prefixes: list[str], library_sample: int, seed: int) -> list[Point]:
     """All of Postern's own calls, and a sample of its libraries' many allocations."""
@@ -20,7 +23,8 @@ def main() -> None:
     plan = json.loads(sys.argv[1])
     pin_to_processor(plan["shard"])
     rig = Rig()
-    every = [point for wall in plan["walls"] for point in rig.points(wall)]
+    every = [point for wall in plan["walls"] for point in rig.points(wall)
+             if wall == plan["walls"][0] or point.process not in SHARED_PROCESSES]
     chosen = choose(every, plan["prefixes"], plan["library_sample"], plan["seed"])
     mine = [point for point in chosen if point.rank(0) % plan["shards"] == plan["shard"]]
     print(json.dumps({"possible": len(every), "share": len(mine)}), flush=True)

@@ -21,7 +21,7 @@ from reports import results
 from reports.results import ROOT, Row
 from tools.runner.batch import LAB
 
-WALLS = ["net"]
+WALLS = ["net", "files"]
 LIBRARY_SAMPLE = 400
 OUTCOMES = ("never_started", "stopped", "carried_on", "not_reached")
 PROGRESS_EVERY_RUNS = 200

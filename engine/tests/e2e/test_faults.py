@@ -46,3 +46,10 @@ class Faults(unittest.TestCase):
         outcomes = {self.inject(point).outcome for point in writes[:12]}
         self.assertIn("stopped", outcomes)
         self.assertNotIn("carried_on", outcomes)
+
+    def test_no_job_starts_once_a_step_of_confinement_fails(self):
+        steps = [point for point in self.points if not point.persistent
+                 and point.call in ("capset", "landlock_restrict_self")]
+        self.assertTrue(steps)
+        for point in steps:
+            self.assertEqual(self.inject(point).outcome, "never_started", point.id)
