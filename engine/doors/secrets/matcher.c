@@ -5,7 +5,8 @@
 enum {
 	LEAD_SYMBOLS = 3, /* all of a needle that decides whether bytes are held back */
 	BUCKETS = 63,     /* needles share the bits of the start tables; the last is ESCAPE_BIT */
-	STRETCH_BYTES = 1024, /* searched closely before skipping is tried again */
+	BLOCK_BYTES = 8,
+	STRETCH_BYTES = 2048, /* searched closely before skipping is tried again */
 	READ_PERCENT = 1,
 	READ_JSON = 2,
 	READ_BOTH = READ_PERCENT | READ_JSON,
@@ -23,9 +24,10 @@ struct needle {
 struct matcher {
 	struct needle *needles;
 	size_t count, shortest;
-	uint64_t first[256], second[256]; /* the buckets that can start with these two bytes */
-	bool in_text[256];                /* the alphabet of FORM_TEXT */
-	bool in_any[256];                 /* the bytes that a match of any form can hold */
+	uint64_t lead[LEAD_SYMBOLS][256]; /* the buckets that can have this byte at this place */
+	uint8_t in_lead[1 << 16]; /* by pair_at(): two bytes of a lead, or an escape in either */
+	bool in_text[256];        /* the alphabet of FORM_TEXT */
+	bool in_any[256];         /* the bytes that a match of any form can hold */
 };
 
 static void admit(bool table[256], struct cursor bytes)
@@ -43,13 +45,14 @@ struct matcher *matcher_new(void)
 	m->shortest = SIZE_MAX;
 	for (unsigned c = 0; c < 256; c++) {
 		m->in_text[c] = ascii_is_letter((uint8_t)c) || ascii_is_digit((uint8_t)c);
-		m->second[c] = ESCAPE_BIT;
+		m->lead[1][c] = m->lead[2][c] = ESCAPE_BIT;
 	}
 	admit(m->in_text, cursor_of_text("+/=_-.~"));
 	memcpy(m->in_any, m->in_text, sizeof m->in_any);
 	admit(m->in_any, cursor_of_text("%\\\r\n"));
-	m->first['%'] = m->first['\\'] = ESCAPE_BIT;
-	m->second['%'] = m->second['\\'] = UINT64_MAX;
+	m->lead[0]['%'] = m->lead[0]['\\'] = ESCAPE_BIT;
+	for (size_t place = 1; place < LEAD_SYMBOLS; place++)
+		m->lead[place]['%'] = m->lead[place]['\\'] = UINT64_MAX;
 	return m;
 }
 
@@ -107,12 +110,10 @@ static MUST_USE err_t add_needle(struct matcher *m, struct cursor text, unsigned
 		buf_add_u8(&needle->symbols, fold(form, text.at[i]));
 		needle->has_escape |= text.at[i] == '%' || text.at[i] == '\\';
 	}
-	for (unsigned c = 0; c < 256; c++) {
-		if (fold(form, (uint8_t)c) == fold(form, text.at[0]))
-			m->first[c] |= bucket;
-		if (fold(form, (uint8_t)c) == fold(form, text.at[1]))
-			m->second[c] |= bucket;
-	}
+	for (size_t place = 0; place < LEAD_SYMBOLS; place++)
+		for (unsigned c = 0; c < 256; c++)
+			if (fold(form, (uint8_t)c) == fold(form, text.at[place]))
+				m->lead[place][c] |= bucket;
 	if (text.left < m->shortest)
 		m->shortest = text.left;
 	return buf_status(&needle->symbols);
@@ -146,6 +147,31 @@ static MUST_USE err_t add_base64(struct matcher *m, struct cursor text, size_t o
 			     FORM_BASE64);
 }
 
+static uint16_t pair_at(const uint8_t *bytes)
+{
+	uint16_t pair;
+
+	memcpy(&pair, bytes, sizeof pair);
+	return pair;
+}
+
+static void list_pairs(struct matcher *m)
+{
+	for (uint8_t a = ' '; a <= '~'; a++) {
+		for (uint8_t b = ' '; b <= '~'; b++) {
+			const uint64_t later = m->lead[1][a] & m->lead[2][b] & ~ESCAPE_BIT;
+
+			m->in_lead[pair_at((uint8_t[]){ a, b })] =
+				later || m->lead[0][a] & m->lead[1][b];
+		}
+	}
+	for (unsigned c = 0; c < 256; c++)
+		for (const char *escape = "%\\"; *escape; escape++)
+			m->in_lead[pair_at((uint8_t[]){ (uint8_t)*escape, (uint8_t)c })] =
+				m->in_lead[pair_at((uint8_t[]){ (uint8_t)c, (uint8_t)*escape })] =
+					true;
+}
+
 err_t matcher_add(struct matcher *m, struct cursor text, unsigned owner)
 {
 	AUTO_BUF struct buf hex = { .secret = true };
@@ -164,7 +190,9 @@ err_t matcher_add(struct matcher *m, struct cursor text, unsigned owner)
 		TRY(add_base64(m, text, offset, owner));
 	text_add_hex(&hex, text);
 	TRY(buf_status(&hex));
-	return add_wrappable(m, buf_view(&hex), owner, FORM_HEX);
+	TRY(add_wrappable(m, buf_view(&hex), owner, FORM_HEX));
+	list_pairs(m);
+	return ERR_NONE;
 }
 
 /* `prefix` and two hex digits. ERR_SHORT if the input ends before that is known. */
@@ -257,7 +285,7 @@ static uint64_t candidates(const struct matcher *m, struct cursor in, bool last)
 
 	if (read_character(&in, READ_BOTH, last, &c) != ERR_NONE)
 		return UINT64_MAX;
-	return m->first[raw] | m->first[c];
+	return m->lead[0][raw] | m->lead[0][c];
 }
 
 static enum finding find_here(const struct matcher *m, struct cursor here, bool last,
@@ -288,10 +316,25 @@ static enum finding find_here(const struct matcher *m, struct cursor here, bool 
 	return out->len ? FOUND_MATCH : FOUND_NOTHING;
 }
 
+/* Whether any of eight bytes is below a line feed or beyond ASCII. */
+static bool has_binary(const uint8_t *bytes)
+{
+	const uint64_t ones = UINT64_MAX / 255;
+	uint64_t word;
+
+	memcpy(&word, bytes, sizeof word);
+	return (word | (word - ones * '\n')) & ones * 0x80;
+}
+
 /* A match is a long run of a small alphabet, so most input is passed over without being read. */
 static size_t skip_to_long_run(const struct matcher *m, struct cursor bytes, size_t at)
 {
+	const size_t stride = m->shortest - sizeof(uint64_t);
+
 	for (;;) {
+		while (bytes.left - at >= m->shortest && has_binary(bytes.at + at + stride))
+			at += stride + 1;
+
 		size_t end = bytes.left - at < m->shortest ? bytes.left : at + m->shortest;
 
 		while (end > at && m->in_any[bytes.at[end - 1]])
@@ -302,13 +345,37 @@ static size_t skip_to_long_run(const struct matcher *m, struct cursor bytes, siz
 	}
 }
 
-/* Stops before `end`, or at it. The input's last byte has no second, so it always stops there. */
+static bool could_start(const struct matcher *m, struct cursor bytes, size_t at)
+{
+	uint64_t buckets = UINT64_MAX;
+
+	for (size_t place = 0; place < LEAD_SYMBOLS && place < bytes.left - at; place++) {
+		buckets &= m->lead[place][bytes.at[at + place]];
+		/* What follows an escape's first byte is its spelling, and no symbol. */
+		if (m->lead[0][bytes.at[at + place]] & ESCAPE_BIT)
+			break;
+	}
+	return buckets;
+}
+
+/* A lead that starts at any of eight bytes has one of these five pairs in it. */
+static bool could_start_in_block(const struct matcher *m, const uint8_t *bytes)
+{
+	return m->in_lead[pair_at(bytes)] | m->in_lead[pair_at(bytes + 2)] |
+	       m->in_lead[pair_at(bytes + 4)] | m->in_lead[pair_at(bytes + 6)] |
+	       m->in_lead[pair_at(bytes + 8)];
+}
+
+/* Stops at `end`, if not before. */
 static size_t skip_to_start(const struct matcher *m, struct cursor bytes, size_t at, size_t end)
 {
-	const size_t stop = end == bytes.left ? end - 1 : end;
-
-	while (at < stop && !(m->first[bytes.at[at]] & m->second[bytes.at[at + 1]]))
-		at++;
+	while (at < end) {
+		while (end - at >= BLOCK_BYTES + 2 && !could_start_in_block(m, bytes.at + at))
+			at += BLOCK_BYTES;
+		for (size_t i = 0; i < BLOCK_BYTES && at < end; i++, at++)
+			if (could_start(m, bytes, at))
+				return at;
+	}
 	return at;
 }
 

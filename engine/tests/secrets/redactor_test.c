@@ -132,15 +132,23 @@ Test(redactor, no_prefix_and_no_near_miss_is_touched)
 
 Test(redactor, a_match_is_found_at_any_depth_in_any_surroundings)
 {
-	for (size_t depth = 0; depth < 2100; depth++) {
+	static const char *const fillers[] = { "Q", "s", "\xff", "words ", "QQQQQQQQQQQQQ\x01" };
+	static const char *const leads[] = { "sk-", "%73k-", "s%6b-", "sk\\u002d" };
+
+	for (size_t i = 0; i < COUNT_OF(fillers) * COUNT_OF(leads); i++) {
+		const char *filler = fillers[i / COUNT_OF(leads)],
+			   *lead = leads[i % COUNT_OF(leads)];
 		AUTO_BUF struct buf text = { 0 };
 		struct match match;
 
-		for (size_t i = 0; i < depth; i++)
-			buf_add_u8(&text, depth % 2 || i % 37 ? 's' : 0);
-		buf_add_text(&text, VALUE);
-		cr_assert_eq(matcher_find(matcher, buf_view(&text), true, &match), FOUND_MATCH);
-		cr_assert(match.at == depth && match.len == strlen(VALUE) && match.owner == 7);
+		for (size_t depth = 0; depth < 2200; depth++) {
+			buf_addf(&text, "%s%s%s", lead, &VALUE[3], depth % 3 ? filler : "");
+			if (matcher_find(matcher, buf_view(&text), true, &match) != FOUND_MATCH ||
+			    match.at != depth || match.owner != 7)
+				cr_assert_fail("%s after %zu bytes of %s", lead, depth, filler);
+			buf_truncate(&text, depth);
+			buf_add(&text, &filler[depth % strlen(filler)], 1);
+		}
 	}
 }
 
