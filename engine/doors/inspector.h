@@ -79,6 +79,10 @@ struct inspector {
 	 */
 	err_t (*watch)(struct watch *watch, struct cursor bytes, struct why *why);
 	void (*watch_close)(struct watch *watch);
+
+	/* Whether the bytes hold a secret's value in any form. It cannot fail, and records nothing.
+	 */
+	bool (*holds_value)(struct cursor bytes);
 };
 
 /* Defined in doors/secrets/, and linked only into postern-inspect. */

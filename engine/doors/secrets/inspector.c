@@ -70,6 +70,13 @@ static struct watch *open_watch(const struct destination *destination, uint64_t 
 	return watch_new(&line);
 }
 
+static bool holds_value(struct cursor bytes)
+{
+	struct match match;
+
+	return matcher_find(run.vault.values, bytes, true, &match) == FOUND_MATCH;
+}
+
 const struct inspector secrets_inspector = {
 	.start = start,
 	.stop = stop,
@@ -81,4 +88,5 @@ const struct inspector secrets_inspector = {
 	.watch_open = open_watch,
 	.watch = watch_show,
 	.watch_close = watch_free,
+	.holds_value = holds_value,
 };
