@@ -36,6 +36,9 @@ enum signer_message {
 	SIGNER_GRANTED, /* struct signer_grant */
 	SIGNER_FAILED,  /* an err_t byte and a string */
 	SIGNER_PROOF,   /* asked with a 64-bit size of the log; answered with a proof's lines */
+	/* See record/control.h. */
+	SIGNER_CONTROL,    /* from the supervisor: struct signer_control */
+	SIGNER_CONTROLLED, /* to it: struct signer_controlled */
 };
 
 enum show_level {

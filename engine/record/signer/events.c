@@ -16,6 +16,11 @@ static const struct event_kind kinds[] = {
 	{ "request.deny", FROM_DOORS, EVENT_PROBLEM | EVENT_DENIAL, "conn rule reason ", "" },
 	{ "inspect.error", FROM_DOORS, EVENT_PROBLEM, "conn error ", "" },
 	{ "model.call", FROM_DOORS, 0, "conn host path status ", "" },
+	{ "command.exit", FROM_SUPERVISOR, EVENT_CLOSING, "command code ", "" },
+	{ "job.hold", FROM_SUPERVISOR, EVENT_PROBLEM, "freeze best_effort ", "" },
+	{ "job.resume", FROM_SUPERVISOR, EVENT_PROBLEM, "", "" },
+	{ "job.stop", FROM_SUPERVISOR, EVENT_CLOSING, "", "" },
+	{ "job.quarantine", FROM_SUPERVISOR, EVENT_PROBLEM | EVENT_CLOSING, "", "" },
 	{ "file.patch", FROM_SUPERVISOR | FROM_LATER, EVENT_CLOSING, "sha256 ", "" },
 	{ "file.", FROM_SUPERVISOR | FROM_LATER, 0, "", "" },
 };
