@@ -2,4 +2,4 @@
 bench-workspace: ## Time a box's start on a large checkout, beside cp -a
 	@tools/packages build test bench
 	@+$(SUBMAKE) all
-	@netns-lab/run --disk /var/tmp $(PYTHON) -m bench.workspace
+	@netns-lab/run $(PYTHON) -m bench.workspace

@@ -75,7 +75,7 @@ def measure(root: Path, rounds: int) -> list[results.Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="each needs 500 MiB of disk")
+    parser.add_argument("--rounds", type=int, default=3, help="each needs 500 MiB of scratch space")
     rounds = parser.parse_args().rounds
     lab.isolation.check()
     with tempfile.TemporaryDirectory(dir=lab.SCRATCH) as root:

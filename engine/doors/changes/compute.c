@@ -36,6 +36,7 @@ static err_t write_difference(int run_fd, const struct start *start, const struc
 	if (paths->count > PATCH_MAX_FILES)
 		return FAIL(why, ERR_LIMIT, "%zu files changed, and a patch holds at most %d",
 			    paths->count, PATCH_MAX_FILES);
+	TRY(scratch_check_size(scan->changed_bytes, why));
 	TRY(scratch_open(run_fd, scan->stopped, why, &scratch));
 	TRY(scratch_begin(&scratch, "old", why));
 	for (size_t i = 0; i < paths->count; i++)

@@ -188,15 +188,18 @@ static bool is_ignored(const struct plan *plan, char *real)
 
 err_t judge_ignored(struct plan *plan)
 {
-	/* The apply that was cut short passed this, and may have changed the rules since. */
+	AUTO_STRINGS struct strings begun = { 0 };
+
+	/* An apply that was cut short has passed these, and may itself have changed the rules. */
 	if (tree_has(plan->run_fd, SAVED_APPLYING))
-		return ERR_NONE;
+		TRY(saved_read_paths(plan->run_fd, SAVED_APPLYING, &begun));
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		struct step *step = &plan->steps[i];
 		const struct start_file *old = start_find(&plan->start, step->file->path);
 		AUTO_BUF struct buf real = { 0 };
 
-		if (step->in_place || step->skipped || (old && old->tracked))
+		if (!step_is_due(step) || (old && old->tracked) ||
+		    paths_have(&begun, step->file->path))
 			continue;
 		buf_addf(&real, "%s/%s", plan->start.workspace, step->file->path);
 		TRY(buf_status(&real));

@@ -102,6 +102,16 @@ static const char *obstacle(const struct walk *walk, const struct start_file *ol
 	return NULL;
 }
 
+static err_t add_change(struct walk *walk, const struct start_file *old, const struct stat *status)
+{
+	const char *reason = obstacle(walk, old, status);
+
+	if (reason)
+		return omit(walk, reason);
+	walk->scan->changed_bytes += (uint64_t)status->st_size + (old ? old->size : 0);
+	return strings_add(&walk->scan->changed, relative(walk));
+}
+
 static err_t scan_file(struct walk *walk, int dir, const char *name, const struct stat *status,
 		       struct start_file *old)
 {
@@ -117,12 +127,7 @@ static err_t scan_file(struct walk *walk, int dir, const char *name, const struc
 	}
 	if (old)
 		old->seen = true;
-	if (same)
-		return ERR_NONE;
-
-	const char *reason = obstacle(walk, old, status);
-
-	return reason ? omit(walk, reason) : strings_add(&walk->scan->changed, relative(walk));
+	return same ? ERR_NONE : add_change(walk, old, status);
 }
 
 static err_t scan_subfolder(struct walk *walk, struct level level, const char *name,
@@ -218,10 +223,7 @@ static err_t add_deleted(struct walk *walk)
 			continue;
 		(void)path_push(&walk->path, old->path);
 		TRY(buf_status(&walk->path));
-
-		const char *reason = obstacle(walk, old, &gone);
-
-		TRY(reason ? omit(walk, reason) : strings_add(&walk->scan->changed, old->path));
+		TRY(add_change(walk, old, &gone));
 		buf_truncate(&walk->path, len);
 	}
 	return ERR_NONE;

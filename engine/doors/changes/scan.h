@@ -12,6 +12,7 @@ struct scan {
 	bool first_only; /* stop at the first path that is changed or omitted */
 	/* Found, as sorted paths from the workspace. */
 	struct strings changed;       /* added, modified or deleted */
+	uint64_t changed_bytes;       /* their sizes, before and after */
 	struct strings omitted;       /* no patch can carry these */
 	struct strings notes;         /* the same, each with its reason */
 	struct strings ignored_roots; /* ignored files and trees that the job wrote in */

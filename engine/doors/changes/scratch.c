@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MAX_TOTAL_BYTES = 1 << 30 };
-
 void scratch_close(struct scratch *scratch)
 {
 	const bool made = scratch->fd >= 0;
@@ -58,6 +56,13 @@ static err_t send_command(const struct scratch *scratch, const struct buf *comma
 	return ERR_NONE;
 }
 
+err_t scratch_check_size(uint64_t bytes, struct why *why)
+{
+	return bytes > 1 << 30
+		       ? FAIL(why, ERR_LIMIT, "the changed files, before and after, are over 1 GiB")
+		       : ERR_NONE;
+}
+
 err_t scratch_begin(struct scratch *scratch, const char *branch, struct why *why)
 {
 	AUTO_BUF struct buf command = { 0 };
@@ -72,8 +77,7 @@ err_t scratch_add(struct scratch *scratch, const char *path, uint32_t mode, stru
 	AUTO_BUF struct buf command = { 0 };
 
 	scratch->bytes += contents.left;
-	if (scratch->bytes > MAX_TOTAL_BYTES)
-		return FAIL(why, ERR_LIMIT, "the changed files, before and after, are over 1 GiB");
+	TRY(scratch_check_size(scratch->bytes, why));
 	buf_addf(&command, "M %o inline ", mode);
 	patch_add_path(&command, "", path, true);
 	buf_addf(&command, "\ndata %zu\n", contents.left);

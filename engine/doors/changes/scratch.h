@@ -19,7 +19,9 @@ void scratch_close(struct scratch *scratch);
 MUST_USE err_t scratch_open(int run_fd, bool locked, struct why *why, struct scratch *scratch);
 struct git_call scratch_call(const struct scratch *scratch);
 
-/* Begin a branch, add its files, and after the last branch, import. 1 GiB in all at most. */
+/* ERR_LIMIT if it could not take files of this size in all. */
+MUST_USE err_t scratch_check_size(uint64_t bytes, struct why *why);
+/* Begin a branch, add its files, and after the last branch, import. */
 MUST_USE err_t scratch_begin(struct scratch *scratch, const char *branch, struct why *why);
 MUST_USE err_t scratch_add(struct scratch *scratch, const char *path, uint32_t mode,
 			   struct cursor contents, struct why *why);

@@ -238,6 +238,14 @@ class Writing(CheckoutCase):
         self.assertIn("was undone", self.apply(code=1).stderr)
         self.assertEqual(tree(self.work), {**self.before, "edited": ("file", b"mine\n")})
 
+    def test_the_ignore_rules_that_a_killed_apply_wrote_do_not_stop_the_next(self):
+        self.box("echo kept > .gitignore; echo 1 > kept")
+        self.apply("--allow-sensitive", under=self.tampering("renameat2", "signal=KILL:when=2"),
+                   code=-signal.SIGKILL)
+        self.assertEqual(self.sh("cat .gitignore; test ! -e kept"), "kept\n")
+        self.apply("--allow-sensitive")
+        self.assertEqual(self.sh("cat kept"), "1\n")
+
     def test_the_decisions_are_recorded_before_the_first_write(self):
         self.apply(under=self.tampering("renameat2", "signal=KILL"), code=-signal.SIGKILL)
         self.assertEqual(len(self.recorded("file.allow")), 7)

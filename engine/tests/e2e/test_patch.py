@@ -108,6 +108,14 @@ class Patch(CheckoutCase):
             self.assertIn(note, run.stderr)
         self.assertEqual(self.box("stat -c %s sparse", "--resume", "job1").stdout, f"{129 << 20}\n")
 
+    def test_work_outlives_a_patch_that_would_be_too_large(self):
+        run = self.box("echo work > a; for n in $(seq 9); do truncate -s 120M large$n; done",
+                       code=124)
+        self.assertIn("over 1 GiB", run.stderr)
+        self.assertIn("--force", self.postern("rm", self.name).stderr)
+        self.box("rm large*", "--resume", self.name)
+        self.assertEqual(self.changed(), {"a"})
+
     def test_work_outlives_a_crash_of_postern(self):
         self.write("a", "1\n")
         running = self.start_box("echo 2 > a")
