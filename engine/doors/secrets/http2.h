@@ -34,6 +34,7 @@ struct pair {
 	struct exchange exchange;
 	struct flow flows[2];
 	bool judged;
+	bool answered; /* the end of the response has been written */
 	bool broken; /* the response stops short: reset the job's stream once its queue is empty */
 	uint32_t error_code;
 };
@@ -63,6 +64,8 @@ void http2_wake_writer(struct http2 *h, struct pair *pair, enum direction direct
 void http2_submit_interim(struct http2 *h, struct pair *pair);
 void http2_submit_response(struct http2 *h, struct pair *pair);
 void http2_refuse(struct http2 *h, struct pair *pair, err_t err);
+/* RFC 9113 section 8.1: a job with its whole answer stops sending what the server will not read. */
+void http2_stop_upload(struct http2 *h, const struct pair *pair);
 void http2_close_side(struct http2 *h, struct pair *pair, enum direction side, uint32_t code);
 void http2_submit_request(struct http2 *h, struct pair *pair);
 /* Streams under way may finish; the job opens a new connection for any others. */

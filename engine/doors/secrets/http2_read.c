@@ -202,20 +202,20 @@ static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t code, 
 	return 0;
 }
 
-/* RFC 9113 section 8.1: once the response is out, a job that is still sending is told to stop. */
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
 	const struct end *end = context;
 	const bool is_last =
 		(frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
 		frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
-	const struct pair *pair =
+	struct pair *pair =
 		is_last && end->reads == UP ? http2_find_pair(end, frame->hd.stream_id) : NULL;
 
-	if (pair && pair->flows[UP].dropped && pair->flows[UP].started &&
-	    !pair->exchange.refusal.status &&
-	    nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0)
-		http2_reset_stream(end->relay, UP, frame->hd.stream_id, NGHTTP2_NO_ERROR);
+	(void)session;
+	if (pair) {
+		pair->answered = true;
+		http2_stop_upload(end->relay, pair);
+	}
 	return 0;
 }
 

@@ -184,6 +184,15 @@ void http2_refuse(struct http2 *h, struct pair *pair, err_t err)
 	http2_submit_response(h, pair);
 }
 
+void http2_stop_upload(struct http2 *h, const struct pair *pair)
+{
+	const struct flow *up = &pair->flows[UP];
+
+	/* After a refusal the rest is read and dropped: some clients lose a reply to a reset. */
+	if (pair->answered && up->dropped && !up->ended && !pair->exchange.refusal.status)
+		http2_reset_stream(h, UP, up->id, NGHTTP2_NO_ERROR);
+}
+
 void http2_close_side(struct http2 *h, struct pair *pair, enum direction side, uint32_t code)
 {
 	const bool both_ended = pair->flows[UP].ended && pair->flows[DOWN].ended;
@@ -192,6 +201,8 @@ void http2_close_side(struct http2 *h, struct pair *pair, enum direction side, u
 	http2_drop_flow(h, pair, opposite(side));
 	if (side == DOWN && !pair->flows[DOWN].ended && !pair->broken)
 		break_response(h, pair, code);
+	if (side == DOWN)
+		http2_stop_upload(h, pair);
 	if (side == UP && !both_ended) {
 		http2_drop_flow(h, pair, UP);
 		http2_reset_stream(h, DOWN, pair->flows[DOWN].id, NGHTTP2_CANCEL);
