@@ -216,15 +216,15 @@ static err_t carry_pip(const struct box *box, struct why *why)
 static err_t carry_account(struct box *box, struct why *why)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct cursor line, field;
+	struct cursor line, name, password, number;
 	uint64_t uid;
 
 	if (fd_read_file(AT_FDCWD, "/etc/passwd", MAX_PASSWD_BYTES, &text) != ERR_NONE)
 		return ERR_NONE;
 	for (struct cursor rest = buf_view(&text); cursor_until(&rest, '\n', &line) == ERR_NONE;)
-		if (!cursor_until(&line, ':', &field) && !cursor_until(&line, ':', &field) &&
-		    !cursor_until(&line, ':', &field) && !cursor_decimal(field, UINT32_MAX, &uid) &&
-		    uid == geteuid())
+		if (!cursor_until(&line, ':', &name) && !cursor_until(&line, ':', &password) &&
+		    !cursor_until(&line, ':', &number) &&
+		    !cursor_decimal(number, UINT32_MAX, &uid) && uid == geteuid())
 			return ERR_NONE;
 
 	const struct passwd *user = getpwuid(geteuid());
