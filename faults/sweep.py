@@ -107,7 +107,8 @@ def main() -> int:
     options = parser.parse_args()
     rows, figures = sweep(options)
     if not options.prefixes:
-        results.write("faults", rows, figures=figures, seed=options.seed)
+        results.write("faults", rows, figures=figures, seed=options.seed,
+                      command=f"make faults SEED={options.seed}{' ALL=1' * options.all}")
     for row in rows:
         counts = ", ".join(f"{count} {name}" for name, count in row.figures.items())
         print(f"{row.status:8}{row.id}: {counts if 'runs' in row.figures else row.detail}")

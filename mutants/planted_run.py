@@ -143,7 +143,7 @@ def main() -> int:
     except BadFault as error:
         rows = [Row("set-up", "failed", str(error), figures={"outcome": "no verdict"})]
     if not options.names and not options.check:
-        results.write("planted", rows, seed=seed)
+        results.write("planted", rows, seed=seed, command=None if seed else "make mutants")
     for row in rows:
         if row.status == "failed":
             print(f"\n{row.id}: {row.figures['outcome']}\n{textwrap.indent(row.detail, '    ')}")

@@ -37,12 +37,15 @@ KINDS = {
                      ("measured", "below the goal", "skipped")),
     "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
                    ("working", "broken", "skipped")),
+    "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
+    "fuzz-replay": Kind("Fuzz replay", "Seeds and past findings, under ASan and UBSan."),
     "bench": Kind("Benchmarks", "", ("met", "missed", "skipped")),
 }
 PEER = Kind("Another sandbox", "The same rows through an adapter. Sandboxes differ in what they "
             "set out to stop; this shows one configuration, and is no ranking.",
             ("as expected", "not blocked or not proven", "skipped"))
 CLAIM_WORDS = ("holds", "fails", "not shown")
+KILLED_GOAL_PERCENT = 90
 
 
 @dataclass
@@ -118,13 +121,20 @@ def _counts(result: Result) -> str:
                      in zip(STATUSES, kind_of(result).words) if counts[status]) or "no rows"
 
 
+def _overall(result: Result) -> str:
+    if is_peer(result):
+        return ""
+    if "killed_percent" in result.figures:
+        return "passed" if result.figures["killed_percent"] >= KILLED_GOAL_PERCENT else "failed"
+    return min((row.status for row in result.rows), default="skipped",
+               key=("failed", "passed", "skipped").index)
+
+
 def _overview(results: list[Result]) -> Section:
     rows = []
     for result in results:
-        worst = min((row.status for row in result.rows), default="skipped",
-                    key=("failed", "passed", "skipped").index)
         rows.append([Cell(_title(result), anchor=_anchor(result)),
-                     Cell(_counts(result), "" if is_peer(result) else worst),
+                     Cell(_counts(result), _overall(result)),
                      Cell(str(result.origin.get("commit", "")))])
     return Section("overview", "Overview", "", Table(["Check", "Result", "Commit"], rows))
 
@@ -140,7 +150,7 @@ def _claims(evidence: list[Evidence]) -> Section:
     rows = [[Cell(each.claim.id), _status(each.status, CLAIM_WORDS), Cell(each.claim.statement),
              Cell(", ".join(map(str, each.claim.invariants))), _cited(each.rows, "passed"),
              _cited(each.faults, "caught")] for each in evidence]
-    headings = ["Claim", "Verdict", "Statement", "Invariants", "Rows and tests", "Planted faults"]
+    headings = ["Claim", "Verdict", "Statement", "Invariants", "Tests", "Planted faults"]
     return Section("claims", "Claims", "A claim holds when a row or test of it passed, a fault "
                    "planted against it was caught, and none failed.", Table(headings, rows))
 
@@ -159,20 +169,30 @@ def _label(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 
+def _figure_cells(result: Result, rows: list[Row]) -> tuple[list[str], list[list[Cell]]]:
+    """A column for each figure, or one for all where the rows have few in common."""
+    # The test runner's rows carry the figures of several tools, which have their own sections.
+    shown = [{key: _figure(value) for key, value in row.figures.items()
+              if key not in ("broken", "outcome") and result.tool != "tests"} for row in rows]
+    keys = list({key: None for figures in shown for key in figures})
+    if 2 * sum(map(len, shown)) < len(keys) * len(rows):
+        return ["Figures"], [[Cell("; ".join(f"{key.replace('_', ' ')} {value}"
+                                             for key, value in figures.items()))]
+                             for figures in shown]
+    return [*map(_label, keys)], [[Cell(figures.get(key, "")) for key in keys] for figures in shown]
+
+
 def _section(result: Result) -> Section:
     kind = kind_of(result)
-    # The test runner's rows carry the figures of several tools, which have their own sections.
-    keys = [] if result.tool == "tests" else list(
-        {key: None for row in result.rows for key in row.figures if key != "broken"})
-    has_detail = any(row.detail for row in result.rows)
     ordered = sorted(result.rows, key=lambda row: ("failed", "skipped", "passed").index(row.status))
+    has_detail = any(row.detail for row in ordered)
+    figure_headings, figure_cells = _figure_cells(result, ordered)
     rows = []
-    for row in ordered:
-        status = _status(row.status, kind.words)
-        rows.append([Cell(row.id), Cell(status.text) if is_peer(result) else status,
-                     *([Cell(row.detail)] if has_detail else []),
-                     *(Cell(_figure(row.figures.get(key, ""))) for key in keys)])
-    headings = ["Id", "Result", *(["Detail"] if has_detail else []), *map(_label, keys)]
+    for row, figures in zip(ordered, figure_cells):
+        word = str(row.figures.get("outcome", _status(row.status, kind.words).text))
+        rows.append([Cell(row.id), Cell(word, "" if is_peer(result) else row.status),
+                     *([Cell(row.detail)] if has_detail else []), *figures])
+    headings = ["Id", "Result", *(["Detail"] if has_detail else []), *figure_headings]
     facts = [(_label(key), _figure(value)) for key, value in result.figures.items()]
     facts += [(_label(key), str(value)) for key, value in result.origin.items()
               if value is not None]

@@ -36,8 +36,9 @@ def gather(claims: list[Claim], results: list[Result]) -> list[Evidence]:
                   for row in result.rows if row.claim == claim.id]
         # The test that catches a claim's fault is a test of that claim.
         prefixes = (*claim.tests, *(row.figures["test"] for _, row in faults))
-        rows = [(result, row) for result, row in own_rows(results) if result.tool != "planted" and (
-            row.claim == claim.id or result.tool == "tests" and row.id.startswith(prefixes))]
+        rows = [(result, row) for result, row in own_rows(results)
+                if result.tool not in ("planted", "bench") and row.claim == claim.id
+                or result.tool == "tests" and row.id.startswith(prefixes)]
         gathered.append(Evidence(claim, rows, faults))
     return gathered
 

@@ -12,8 +12,8 @@ from reports.results import PUBLISHED, ROOT, BadResult, Result
 REPORTS = ROOT / "build" / "reports"
 RESULTS_PAGE = "docs/results.md"
 PUBLISHED_MAX_BYTES = 400_000
-# `make test` makes these anew in seconds, and the result of the tests repeats them.
-NOT_PUBLISHED = ("fuzz-replay",)
+# The first is repeated in the result of the tests; the second is of a partial run.
+NOT_PUBLISHED = ("fuzz-replay", "compat-part")
 BLOCK = re.compile(r"(<!-- results: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -51,7 +51,7 @@ def published_pages(root: Path = ROOT) -> dict[Path, str]:
 def publish(names: list[str]) -> None:
     folder = results.directory()
     files = [folder / f"{name}.json" for name in names] or sorted(folder.glob("*.json"))
-    files = [file for file in files if results.read(file).tool not in NOT_PUBLISHED]
+    files = [file for file in files if results.read(file).name not in NOT_PUBLISHED]
     for file in files:
         if file.stat().st_size > PUBLISHED_MAX_BYTES:
             raise BadResult(f"{file.name} is over {PUBLISHED_MAX_BYTES} bytes: too large to commit")

@@ -14,6 +14,7 @@ timed out.
 
 import argparse
 import os
+import shlex
 import sys
 import textwrap
 import time
@@ -127,7 +128,7 @@ def main() -> int:
         rows = [broken("build", str(error))]
     if options.json or not options.ids:
         results.write("tests", rows, variant="" if build.variant == "release" else build.variant,
-                      command=" ".join(["tools/run-tests", *options.ids]), path=options.json)
+                      command=shlex.join(["tools/run-tests", *sys.argv[1:]]), path=options.json)
     report(rows)
     return 2 if any(map(is_broken, rows)) else int(any(row.status == "failed" for row in rows))
 
