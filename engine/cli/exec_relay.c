@@ -1,0 +1,148 @@
+#include "cli/exec_relay.h"
+
+#include "base/fd.h"
+#include "base/say.h"
+#include "job/control_client.h"
+
+#include <cjson/cJSON.h>
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { COPY_BYTES = 65536 };
+
+struct relay {
+	struct channel *box;
+	int signal_fd;
+	bool input_ended, ended;
+	int code;
+	struct why error;
+};
+
+static int catch_signals(void)
+{
+	static const int passed[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH };
+	sigset_t set;
+
+	(void)sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(passed); i++)
+		(void)sigaddset(&set, passed[i]);
+	(void)signal(SIGPIPE, SIG_IGN);
+	return sigprocmask(SIG_BLOCK, &set, NULL) < 0 ? -1 : signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+static void pass_signal(struct relay *relay)
+{
+	struct signalfd_siginfo info;
+	struct winsize size;
+
+	if (read(relay->signal_fd, &info, sizeof info) != sizeof info)
+		return;
+	if (info.ssi_signo != SIGWINCH) {
+		buf_add_u8(channel_begin(relay->box, FRAME_SIGNAL), (uint8_t)info.ssi_signo);
+		channel_end(relay->box);
+	} else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) {
+		buf_add_u32(channel_begin(relay->box, FRAME_RESIZE), (uint32_t)size.ws_row << 16 | size.ws_col);
+		channel_end(relay->box);
+	}
+}
+
+static void pass_input(struct relay *relay)
+{
+	char bytes[COPY_BYTES];
+	const ssize_t n = read(STDIN_FILENO, bytes, sizeof bytes);
+
+	if (n < 0 && (errno == EAGAIN || errno == EINTR))
+		return;
+	relay->input_ended = n <= 0;
+	channel_put(relay->box, FRAME_INPUT, cursor_of(bytes, n > 0 ? (size_t)n : 0));
+}
+
+static void take_exit(struct relay *relay, struct cursor body)
+{
+	cJSON *json = cJSON_ParseWithLength((const char *)body.at, body.left);
+	const cJSON *code = cJSON_GetObjectItemCaseSensitive(json, "code");
+	const char *error = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "error"));
+
+	relay->ended = true;
+	if (cJSON_IsNumber(code)) {
+		relay->code = code->valueint;
+		why_format(&relay->error, "%s", error ? error : "");
+	}
+	cJSON_Delete(json);
+}
+
+static err_t take_frames(struct relay *relay)
+{
+	struct message frame;
+	err_t err;
+
+	while ((err = channel_next(relay->box, &frame)) == ERR_NONE) {
+		if (frame.type == FRAME_EXIT) {
+			take_exit(relay, frame.body);
+		} else if (fd_write_all(frame.type == FRAME_STDOUT ? STDOUT_FILENO : STDERR_FILENO, frame.body)) {
+			/* Our reader has left. Hanging up ends the command, as SIGPIPE would have. */
+			*relay = (struct relay){ .signal_fd = relay->signal_fd, .ended = true,
+						 .code = EXIT_SIGNAL_BASE + SIGPIPE };
+			return ERR_NONE;
+		}
+	}
+	return err == ERR_SHORT ? ERR_NONE : err;
+}
+
+static err_t turn(struct relay *relay)
+{
+	struct channel *box = relay->box;
+	struct pollfd watched[] = {
+		{ box->fd, box->out.len ? POLLIN | POLLOUT : POLLIN, 0 },
+		{ relay->signal_fd, POLLIN, 0 },
+		{ relay->input_ended || box->out.len ? -1 : STDIN_FILENO, POLLIN, 0 },
+	};
+
+	if (poll(watched, COUNT_OF(watched), -1) < 0)
+		return errno == EINTR ? ERR_NONE : ERR_SYS;
+	if (watched[1].revents)
+		pass_signal(relay);
+	if (watched[2].revents)
+		pass_input(relay);
+	/* The box may have stopped listening and still have the exit status for us. */
+	if (channel_flush(box) == ERR_CLOSED) {
+		buf_fini(&box->out);
+		relay->input_ended = true;
+	}
+
+	const err_t err = watched[0].revents & ~POLLOUT ? channel_fill(box) : ERR_NONE;
+
+	return err == ERR_NONE || err == ERR_SHORT ? take_frames(relay) : err;
+}
+
+int exec_relay(struct channel *box, bool terminal)
+{
+	struct relay relay = { .box = box, .signal_fd = catch_signals(), .code = EXIT_BROKEN,
+			       .error = { "the box's supervisor died before the command ended" } };
+	/* Reading the terminal from the background would stop us. */
+	const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+	const bool in_background = foreground > 0 && foreground != getpgrp();
+	struct termios saved;
+	const bool raw = terminal && !in_background && tcgetattr(STDIN_FILENO, &saved) == 0;
+
+	relay.input_ended = in_background;
+	if (raw) {
+		struct termios settings = saved;
+
+		cfmakeraw(&settings);
+		(void)tcsetattr(STDIN_FILENO, TCSADRAIN, &settings);
+	}
+	for (err_t err = take_frames(&relay); err == ERR_NONE && !relay.ended;)
+		err = turn(&relay);
+	if (raw)
+		(void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
+	fd_drop(&relay.signal_fd);
+	if (*relay.error.text)
+		say("%s", relay.error.text);
+	return relay.code;
+}

@@ -1,0 +1,50 @@
+#include "base/fd.h"
+#include "base/say.h"
+#include "cli/job_command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The child becomes the box's supervisor. It sends the run's name once the box takes commands. */
+static int await_supervisor(pid_t child, int ready_fd)
+{
+	AUTO_BUF struct buf name = { 0 };
+	int status = 0;
+
+	if (fd_read_all(ready_fd, 1024, &name) == ERR_NONE && name.len > 0) {
+		buf_add_u8(&name, '\n');
+		return fd_write_all(STDOUT_FILENO, buf_view(&name)) == ERR_NONE ? 0 : EXIT_BROKEN;
+	}
+	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BROKEN;
+}
+
+static int run(const struct arguments *arguments)
+{
+	int ready[2];
+	const pid_t child = signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+	struct why why;
+
+	if (child < 0) {
+		why_format_errno(&why, "cannot start the box's supervisor");
+		return say_why(&why, EXIT_BROKEN);
+	}
+	fd_drop(&ready[child ? 1 : 0]);
+	if (child > 0)
+		return await_supervisor(child, ready[0]);
+	return job_command_run(arguments, (struct job_defaults){ .mode = POLICY_GUARDED, .wall = WALL_FILES,
+								 .ready_fd = &ready[1] });
+}
+
+const struct command command_start = {
+	.usage = "[options]",
+	.description = "Starts a box with no command of its own, prints its name, and returns. Give it\n"
+		       "commands with `postern exec`, and end it with `postern stop`.\n",
+	.examples = "  postern start --name job --preset npm\n"
+		    "  postern exec job -- npm test\n"
+		    "  postern stop job && postern diff job\n",
+	.flags = job_flags,
+	.policy_groups = JOB_POLICY_GROUPS,
+	.run = run,
+};

@@ -1,0 +1,99 @@
+/* hold, resume, stop and quarantine. */
+#include "base/say.h"
+#include "doors/protocol.h"
+#include "job/supervisor.h"
+#include "record/fields.h"
+
+static void tell_doors(struct call *call, bool hold, void (*then)(struct call *, struct cursor))
+{
+	struct channel *doors = &call->job->doors;
+	struct buf *out = channel_begin(doors, DOORS_HOLD);
+
+	buf_add_u8(out, hold);
+	buf_add_u32(out, call_await(call, then));
+	channel_end(doors);
+	job_send(call->job, doors, NULL, 0);
+}
+
+static void on_hold_recorded(struct call *call, struct cursor answer)
+{
+	(void)answer;
+	call->job->control.hold = HOLD_ON;
+	call_reply_json(call, freezer_is_on(&call->job->freezer) ? "{\"freeze\":\"cgroup\"}\n"
+								 : "{\"freeze\":\"signal\"}\n");
+}
+
+static void on_doors_held(struct call *call, struct cursor answer)
+{
+	struct job *job = call->job;
+	const bool frozen = job->wall.enforced && freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
+	AUTO_BUF struct buf fields = { 0 };
+
+	(void)answer;
+	if (!frozen)
+		signals_send_to(job, INIT_EVERYONE, SIGSTOP, true);
+	fields_text(&fields, "freeze", frozen ? "cgroup" : "signal");
+	/* A job can undo SIGSTOP with a timer of its own. Its doors stay shut all the same. */
+	fields_flag(&fields, "best_effort", !frozen);
+	call_record(call, "job.hold", &fields, on_hold_recorded);
+}
+
+static bool begin_change(struct call *call, enum hold_state from, const char *otherwise)
+{
+	struct job *job = call->job;
+
+	if (job->control.hold != from || job->stopping) {
+		call_refuse(call, 409, job->stopping ? "the job is stopping" : otherwise);
+		return false;
+	}
+	job->control.hold = HOLD_CHANGING;
+	return true;
+}
+
+void route_hold(struct call *call, struct cursor argument)
+{
+	(void)argument;
+	if (begin_change(call, HOLD_OFF, "the job is held already"))
+		tell_doors(call, true, on_doors_held);
+}
+
+static void on_doors_resumed(struct call *call, struct cursor answer)
+{
+	(void)answer;
+	job_thaw(call->job);
+	call_reply_json(call, "{}\n");
+}
+
+static void on_resume_recorded(struct call *call, struct cursor answer)
+{
+	(void)answer;
+	tell_doors(call, false, on_doors_resumed);
+}
+
+void route_resume(struct call *call, struct cursor argument)
+{
+	(void)argument;
+	if (begin_change(call, HOLD_ON, "the job is not held"))
+		call_record(call, "job.resume", &(struct buf){ 0 }, on_resume_recorded);
+}
+
+static void await_end(struct call *call)
+{
+	call->state = CALL_WAITING;
+	call->awaits_end = true;
+}
+
+void route_stop(struct call *call, struct cursor argument)
+{
+	(void)argument;
+	await_end(call);
+	job_wind_down(call->job);
+}
+
+void route_quarantine(struct call *call, struct cursor argument)
+{
+	(void)argument;
+	await_end(call);
+	journal_event(call->job, "job.quarantine", &(struct buf){ 0 });
+	job_stop(call->job, EXIT_SIGNAL_BASE + SIGKILL, "the job was quarantined");
+}

@@ -1,0 +1,28 @@
+/* The bodies and targets of control requests. No I/O. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/strings.h"
+
+enum { EXEC_MAX_TIMEOUT_SECONDS = 30 * 24 * 3600 };
+
+struct exec_request {
+	struct strings argv;
+	struct strings variables; /* NAME=VALUE */
+	struct buf folder, input;
+	bool has_input, terminal;
+	uint16_t rows, columns;
+	uint64_t timeout_ms; /* 0: none */
+};
+
+/* `out` starts as `{ 0 }`, and needs exec_request_fini() whatever the result. */
+MUST_USE err_t exec_request_read(struct cursor body, struct why *why, struct exec_request *out);
+void exec_request_fini(struct exec_request *request);
+
+/* An object whose only member, if it has one, is the string `key`. An empty body counts as {}. */
+MUST_USE err_t control_read_member(struct cursor body, const char *key, struct why *why,
+				   struct buf *out);
+/* The path of a query that is exactly path=PATH. */
+MUST_USE err_t control_read_path(struct cursor query, struct why *why, struct buf *out);
+/* Percent-decodes. ERR_SYNTAX for a broken escape or a NUL. */
+MUST_USE err_t control_read_escaped(struct cursor text, struct buf *out);

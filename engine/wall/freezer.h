@@ -1,0 +1,19 @@
+/* Freezes all behind a wall in a control group (version 2), where the user may make one. */
+#pragma once
+
+#include "base/err.h"
+
+#include <sys/types.h>
+
+/* `{ 0 }` is thawed. */
+struct freezer {
+	bool on;
+	int parent_fd;
+	char name[32];
+};
+
+/* Init itself goes on running. On failure nothing is frozen. */
+MUST_USE err_t freezer_freeze(struct freezer *freezer, pid_t init_pid);
+bool freezer_is_on(const struct freezer *freezer);
+/* Moves the processes back and removes the group. */
+void freezer_thaw(struct freezer *freezer);
