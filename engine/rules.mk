@@ -18,11 +18,12 @@ ENGINE_CFLAGS = $(FLAGS_$(VARIANT)) -fPIE -ffunction-sections -fdata-sections $(
 ENGINE_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
 
 # Every program is offered every library and, by --as-needed, loads only those that it calls.
-ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lseccomp -lnftnl -lmnl -levent_core -lcares \
+ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lcares \
 	-lcjson -lnghttp2 -lssl -lcrypto -lcurl -larchive -lpsl -lz -lm
 
 # engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
-ENGINE_SOURCES := $(filter-out engine/tests/%,$(wildcard engine/*/*.c engine/*/*/*.c))
+FILTER_COMPILER := engine/wall/compile_filters.c
+ENGINE_SOURCES := $(filter-out engine/tests/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
 ENGINE_MAINS := $(wildcard engine/*/main.c engine/*/main_*.c)
 ENGINE_OBJECTS = $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(ENGINE_MAINS),$(ENGINE_SOURCES)))
 ENGINE_ARCHIVE = $(OUT)/obj/libpostern.a
@@ -51,8 +52,15 @@ $(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@echo "  CC    $@"
 	@$(CC) $(LLHTTP_INCLUDE) $(ENGINE_CFLAGS) -w -c -o $@ $<
 
+$(OUT)/obj/filters.o: $(FILTER_COMPILER) $(addprefix engine/wall/,refusals.c refusals.h filters.h)
+	@mkdir -p $(@D)
+	@echo "  BPF   $@"
+	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp
+	@$(@D)/compile-filters >$(@D)/filters.c
+	@$(CC) $(ENGINE_CPPFLAGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/filters.c
+
 # A thin archive: it keeps whole paths, so two folders may each have a file of one name.
-$(ENGINE_ARCHIVE): $(ENGINE_OBJECTS) $(LLHTTP_OBJECTS)
+$(ENGINE_ARCHIVE): $(ENGINE_OBJECTS) $(LLHTTP_OBJECTS) $(OUT)/obj/filters.o
 	@rm -f $@
 	@$(AR) rcsTP $@ $^
 

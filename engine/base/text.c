@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+static const char base64_digits[] =
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 int ascii_hex_value(uint8_t c)
 {
 	const uint8_t lower = ascii_lower(c);
@@ -72,9 +75,6 @@ void text_add_hex(struct buf *out, struct cursor bytes)
 
 void text_add_base64(struct buf *out, struct cursor bytes)
 {
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
 	for (size_t at = 0; at < bytes.left; at += 3) {
 		const size_t have = bytes.left - at;
 		char group[] = { '=', '=', '=', '=' };
@@ -83,9 +83,51 @@ void text_add_base64(struct buf *out, struct cursor bytes)
 		for (size_t i = 0; i < 3; i++)
 			bits = bits << 8 | (i < have ? bytes.at[at + i] : 0U);
 		for (size_t i = 0; i < 4 && i <= have; i++)
-			group[i] = digits[bits >> (18 - 6 * i) & 63];
+			group[i] = base64_digits[bits >> (18 - 6 * i) & 63];
 		buf_add(out, group, sizeof group);
 	}
+}
+
+err_t text_read_base64(struct cursor text, struct buf *out)
+{
+	uint32_t bits = 0, bit_count = 0;
+
+	if (text.left % 4 != 0)
+		return ERR_SYNTAX;
+	for (unsigned pads = 0; pads < 2 && text.left > 0 && text.at[text.left - 1] == '='; pads++)
+		text.left--;
+	for (size_t i = 0; i < text.left; i++) {
+		const char *digit = memchr(base64_digits, text.at[i], sizeof base64_digits - 1);
+
+		if (!digit)
+			return ERR_SYNTAX;
+		bits = bits << 6 | (uint32_t)(digit - base64_digits);
+		bit_count += 6;
+		if (bit_count >= 8) {
+			bit_count -= 8;
+			buf_add_u8(out, (uint8_t)(bits >> bit_count));
+		}
+	}
+	return buf_status(out);
+}
+
+void text_add_json(struct buf *out, const char *text)
+{
+	buf_add_u8(out, '"');
+	for (struct cursor rest = cursor_of_text(text); rest.left > 0;) {
+		const struct cursor before = rest;
+		uint32_t point = 0xfffd;
+
+		if (text_read_utf8(&rest, &point) != ERR_NONE)
+			rest = cursor_of(rest.at + 1, rest.left - 1);
+		if (point == '"' || point == '\\')
+			buf_addf(out, "\\%c", (char)point);
+		else if (point == 0xfffd || steers_display(point))
+			buf_addf(out, "\\u%04x", point);
+		else
+			buf_add(out, before.at, before.left - rest.left);
+	}
+	buf_add_u8(out, '"');
 }
 
 void text_add_size(struct buf *out, uint64_t bytes)

@@ -41,6 +41,10 @@ MUST_USE err_t text_read_utf8(struct cursor *in, uint32_t *out);
 void text_add_safe(struct buf *out, struct cursor text);
 void text_add_hex(struct buf *out, struct cursor bytes);
 void text_add_base64(struct buf *out, struct cursor bytes);
+/* The padded standard alphabet, with no white space. */
+MUST_USE err_t text_read_base64(struct cursor text, struct buf *out);
+/* A JSON string with its quotes. Invalid UTF-8 becomes U+FFFD. */
+void text_add_json(struct buf *out, const char *text);
 /* "812 B", "1.4 KiB", "2.0 GiB". */
 void text_add_size(struct buf *out, uint64_t bytes);
 /* `word` as a POSIX shell reads it back, quoted only where it must be. */

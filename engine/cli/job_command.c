@@ -35,6 +35,8 @@ static err_t settle_wall(const struct job_request *request, struct job_defaults 
 			    "a box keeps its changes with its record; leave out --no-save");
 	if (policy->wall != WALL_FILES && request->resume)
 		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
+	if (request->ready_fd && request->json)
+		return FAIL(why, ERR_REFUSED, "a started box has no standard error for --json; use --out FILE");
 	return policy_check_box(policy, why);
 }
 
@@ -43,6 +45,7 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	struct job_request request = {
 		.command = arguments->command,
 		.argv = arguments->job,
+		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),
 		.out_file = arguments_value(arguments, "out"),
 		.policy_file = arguments_value(arguments, "policy"),

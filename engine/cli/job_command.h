@@ -12,6 +12,7 @@ struct job_defaults {
 	enum policy_mode mode;
 	enum wall_kind wall;
 	bool show_all;
+	int *ready_fd; /* for start; see job/job.h */
 };
 
 /* Gives the exit code. */

@@ -33,6 +33,10 @@ static int run(const struct arguments *arguments)
 	fd_drop(&ready[child ? 1 : 0]);
 	if (child > 0)
 		return await_supervisor(child, ready[0]);
+	/* A box can live for days, and must not hold a lock or a pipe that it was started with. */
+	for (int fd = STDERR_FILENO + 1; fd < ready[1]; fd++)
+		(void)close(fd);
+	(void)close_range((unsigned)ready[1] + 1, ~0U, 0);
 	return job_command_run(arguments, (struct job_defaults){ .mode = POLICY_GUARDED, .wall = WALL_FILES,
 								 .ready_fd = &ready[1] });
 }

@@ -47,12 +47,27 @@ static err_t begin_finish(struct doors *doors)
 		       : ERR_NONE;
 }
 
+static void answer(struct doors *doors, uint32_t ticket, bool yes)
+{
+	struct buf *out = channel_begin(&doors->supervisor, DOORS_ANSWER);
+
+	buf_add_u32(out, ticket);
+	buf_add_u8(out, yes);
+	channel_end(&doors->supervisor);
+}
+
 static err_t obey(struct doors *doors, struct message message)
 {
-	uint8_t value = 0;
+	uint32_t ticket;
+	uint8_t value;
 
 	if (message.type == DOORS_FINISH)
 		return begin_finish(doors);
+	if (message.type == DOORS_SCAN && doors->inspector) {
+		TRY(cursor_u32(&message.body, &ticket));
+		answer(doors, ticket, doors->inspector->holds_value(message.body));
+		return ERR_NONE;
+	}
 	TRY(cursor_u8(&message.body, &value));
 	if (message.type == DOORS_LISTEN) {
 		doors->names.ipv6 = value;
@@ -64,9 +79,10 @@ static err_t obey(struct doors *doors, struct message message)
 	}
 	if (message.type != DOORS_HOLD)
 		return ERR_SYNTAX;
+	TRY(cursor_u32(&message.body, &ticket));
 	doors->held = value;
 	conns_pump_all(doors);
-	channel_put(&doors->supervisor, DOORS_HELD, cursor_of(&value, 1));
+	answer(doors, ticket, doors->held);
 	return ERR_NONE;
 }
 

@@ -18,8 +18,9 @@ static void tell_doors(struct call *call, bool hold, void (*then)(struct call *,
 static void on_hold_recorded(struct call *call, struct cursor answer)
 {
 	(void)answer;
-	call->job->control.hold = HOLD_ON;
-	call_reply_json(call, freezer_is_on(&call->job->freezer) ? "{\"freeze\":\"cgroup\"}\n"
+	if (!call->job->stopping)
+		call->job->control.hold = HOLD_ON;
+	call_reply_json(call, call->job->freezer.on ? "{\"freeze\":\"cgroup\"}\n"
 								 : "{\"freeze\":\"signal\"}\n");
 }
 

@@ -8,7 +8,6 @@
 #include "record/append.h"
 #include "record/fields.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +17,8 @@ enum { DOORS_FINISH_MS = 6000 };
 
 static void close_doors(struct job *job)
 {
+	if (job->doors.fd < 0)
+		return;
 	channel_put(&job->doors, DOORS_FINISH, cursor_of("", 0));
 	/* With their channel gone they cut every relay at once. */
 	if (job->stop_code || channel_drain(&job->doors, NULL, 0, clock_ms() + JOB_SEND_MS))
@@ -32,6 +33,8 @@ static int record_exit(struct job *job)
 	const int status = job->ended ? job->wait_status : SIGKILL;
 	AUTO_BUF struct buf fields = { 0 };
 
+	if (!job->request->argv)
+		return 0;
 	if (WIFSIGNALED(status))
 		fields_number(&fields, "signal", (uint64_t)WTERMSIG(status));
 	else
@@ -79,21 +82,29 @@ static void mark_gap(struct job *job)
 		say("cannot mark the gap in the record: %s", why.text);
 }
 
-static void say_why_it_did_not_start(const struct job *job)
+static void add_line(struct job *job, const char *text)
 {
-	const char *command = job->argv.items[0];
-	struct why why;
-
-	why_format(&why, "%s: %s", command,
-		   job->start_error == ENOENT && !strchr(command, '/')
-			   ? "command not found"
-			   : strerror(job->start_error));
-	if (job->box && job->start_error == ENOENT)
-		box_explain_not_found(job->box, command, &why);
-	say("%s", why.text);
+	if (strings_add(&job->closing_lines, text) != ERR_NONE)
+		say("%s", text);
 }
 
-static void say_summary(const struct job *job, const struct signer_summary *summary)
+static void add_problems(struct job *job, uint64_t not_shown)
+{
+	struct why why;
+
+	if (job->start_error) {
+		job_explain_start_error(job, job->argv.items[0], job_folder(job), job->start_error, &why);
+		add_line(job, why.text);
+	}
+	why_format(&why, "stopped: %s", job->stop_why.text);
+	if (job->stop_code)
+		add_line(job, why.text);
+	why_format(&why, "%" PRIu64 " lines came too fast to show; the record has them", not_shown);
+	if (not_shown > 0)
+		add_line(job, why.text);
+}
+
+static void add_summary(struct job *job, const struct signer_summary *summary)
 {
 	AUTO_BUF struct buf text = { 0 };
 
@@ -110,24 +121,26 @@ static void say_summary(const struct job *job, const struct signer_summary *summ
 		buf_addf(&text, "; %" PRIu64 " blocked by the wall", summary->blocked);
 	if (job->request->save)
 		buf_addf(&text, "; saved as %s", job->run.name);
-	say("%s", buf_text(&text));
+	add_line(job, buf_text(&text));
 }
 
 int job_finish(struct job *job)
 {
-	AUTO_STRINGS struct strings closing_lines = { 0 };
+	AUTO_STRINGS struct strings about_changes = { 0 };
 	struct signer_summary summary = { .code = EXIT_BROKEN };
 
 	wall_kill(&job->wall);
 	close_doors(job);
 	wall_stop(&job->wall);
+	freezer_thaw(&job->freezer);
+	control_close(job);
 	terminal_fini(&job->terminal);
 	journal_blocked(job);
 
 	const int code = record_exit(job);
 
 	if (job->box)
-		collect_changes(job, &closing_lines);
+		collect_changes(job, &about_changes);
 
 	const bool whole = end_record(job, code, &summary) == ERR_NONE;
 	const uint64_t not_shown = summary.not_shown + job->display.dropped;
@@ -135,15 +148,16 @@ int job_finish(struct job *job)
 	display_fini(&job->display);
 	if (job->signer_lost)
 		mark_gap(job);
-	if (job->start_error)
-		say_why_it_did_not_start(job);
-	if (job->stop_code)
-		say("stopped: %s", job->stop_why.text);
-	if (not_shown > 0)
-		say("%" PRIu64 " lines came too fast to show; the record has them", not_shown);
-	if (whole && !job->request->json)
-		say_summary(job, &summary);
-	for (size_t i = 0; i < closing_lines.count && !job->request->json; i++)
-		say("%s", closing_lines.items[i]);
+	add_problems(job, not_shown);
+
+	/* With --json, the events say the rest. */
+	const size_t problems = job->closing_lines.count;
+
+	if (whole)
+		add_summary(job, &summary);
+	for (size_t i = 0; i < about_changes.count; i++)
+		add_line(job, about_changes.items[i]);
+	for (size_t i = 0; i < (job->request->json ? problems : job->closing_lines.count); i++)
+		say("%s", job->closing_lines.items[i]);
 	return whole ? summary.code : EXIT_BROKEN;
 }

@@ -1,13 +1,47 @@
 #include "job/job.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "job/box.h"
 #include "job/secrets.h"
 #include "job/supervisor.h"
 
+#include <errno.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+const char *job_folder(const struct job *job)
+{
+	return job->box ? box_folder(job->box) : job->folder;
+}
+
+const char *job_wall_name(const struct job *job)
+{
+	return !job->wall.enforced ? "none" : job->box ? "files" : "net";
+}
+
+void job_send(struct job *job, struct channel *channel, const int *fds, size_t fd_count)
+{
+	const err_t err = channel->fd < 0 ? ERR_CLOSED
+					  : channel_drain(channel, fds, fd_count, clock_ms() + JOB_SEND_MS);
+
+	/* A peer that has gone is noticed, and explained, where its channel is read. */
+	if (err != ERR_NONE && err != ERR_CLOSED)
+		job_stop(job, EXIT_BROKEN, channel == &job->doors ? "the doors do not answer" : "init does not answer");
+}
+
+void job_explain_start_error(const struct job *job, const char *command, const char *folder,
+			     int error, struct why *why)
+{
+	if (error == INIT_BAD_FOLDER)
+		why_format(why, "cannot enter the folder %s", folder);
+	else
+		why_format(why, "%s: %s", command,
+			   error == ENOENT && !strchr(command, '/') ? "command not found" : strerror(error));
+	if (job->box && error == ENOENT)
+		box_explain_not_found(job->box, command, why);
+}
 
 static void reap(pid_t pid)
 {
@@ -17,9 +51,11 @@ static void reap(pid_t pid)
 	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 }
 
-static void release(struct job *job)
+static void release(struct job *job, int code)
 {
 	struct why why;
+
+	control_close(job);
 
 	wall_fini(&job->wall);
 	terminal_fini(&job->terminal);
@@ -36,6 +72,8 @@ static void release(struct job *job)
 	    run_folder_remove(&job->run, &why) != ERR_NONE)
 		say("%s", why.text);
 	run_folder_close(&job->run);
+	control_fini(job, code);
+	strings_fini(&job->closing_lines);
 	fd_drop(&job->out_fd);
 	fd_drop(&job->signal_fd);
 	strings_fini(&job->argv);
@@ -54,12 +92,14 @@ int job_run(const struct job_request *request)
 		.out_fd = -1,
 		.signal_fd = -1,
 		.doors.fd = -1,
+		.control.fd = -1,
 		.signer = NO_LINK,
 		.terminal.master = -1,
 		.display = { .json = request->json, .terminal = &job.terminal },
 	};
 	struct why why;
 
+	TAILQ_INIT(&job.control.calls);
 	wall_init(&job.wall);
 	signals_note_inherited(&job);
 
@@ -73,6 +113,6 @@ int job_run(const struct job_request *request)
 		say("%s", why.text);
 	if (job.recorded)
 		code = job_finish(&job);
-	release(&job);
+	release(&job, code);
 	return code;
 }

@@ -4,6 +4,7 @@
 #include "base/say.h"
 #include "job/box.h"
 #include "job/supervisor.h"
+#include "record/control.h"
 #include "record/fields.h"
 #include "wall/capture.h"
 
@@ -37,15 +38,20 @@ void journal_send(struct job *job)
 
 void journal_receive(struct job *job, struct message message)
 {
+	struct signer_controlled answer;
 	const char *text;
 	uint64_t ticket;
 	uint8_t code;
 
 	if (message.type == SIGNER_SHOW) {
 		display_event(&job->display, message.body);
+		control_note_event(job, message.body);
 	} else if (message.type == SIGNER_WRITTEN && !cursor_u64(&message.body, &ticket)) {
 		if (ticket == job->ping_ticket)
 			job->ping_ticket = 0;
+		(void)control_deliver(job, ticket, message.body);
+	} else if (message.type == SIGNER_CONTROLLED && !signer_controlled_get(message.body, &answer)) {
+		(void)control_deliver(job, answer.ticket, message.body);
 	} else if (message.type == SIGNER_STOP && !cursor_u8(&message.body, &code) &&
 		   !cursor_string(&message.body, &text)) {
 		job_stop(job, code, text);
@@ -121,7 +127,7 @@ static err_t queue_run_start(struct job *job)
 
 	fields_text(&fields, "command", job->request->command);
 	fields_text(&fields, "version", POSTERN_VERSION);
-	fields_text(&fields, "wall", !wall->enforced ? "none" : job->box ? "files" : "net");
+	fields_text(&fields, "wall", job_wall_name(job));
 	fields_flag(&fields, "enforced", wall->enforced);
 	fields_flag(&fields, "capture", wall->network.capture_fd >= 0);
 	fields_text(&fields, "unix_sockets", unix_sockets[wall->unix_sockets]);
@@ -140,7 +146,8 @@ err_t journal_start(struct job *job, struct why *why)
 	if (queue_run_start(job) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	fields_list(&fields, "argv", &job->argv);
-	journal_event(job, "process.start", &fields);
+	if (job->request->argv)
+		journal_event(job, "process.start", &fields);
 	if (journal_confirm(job) != ERR_NONE)
 		return FAIL(why, ERR_CLOSED, "%s", job->stop_why.text);
 	job->recorded = true;

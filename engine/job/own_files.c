@@ -42,16 +42,30 @@ static err_t add_programs(struct strings *read_only, struct why *why)
 	return ERR_NONE;
 }
 
+/*
+ * Only a file that exists can be made read-only, so an empty one is made before the job can.
+ * Where this fails for want of permission, the job cannot make it either.
+ */
+static void reserve_npmrc(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (strcmp(slash, "/.npmrc") != 0 && strcmp(slash, "/npmrc") != 0)
+		return;
+	*slash = '\0';
+	(void)mkdir(path, 0755);
+	*slash = '/';
+	(void)mknod(path, S_IFREG | (slash[1] == '.' ? 0600 : 0644), 0);
+}
+
 static err_t add_preset_sources(const struct policy *policy, struct strings *read_only)
 {
 	const size_t first = read_only->count;
 
 	for (size_t i = 0; i < COUNT_OF(configured_presets); i++)
 		TRY(preset_source_paths(configured_presets[i], read_only));
-	/* Only a file that exists can be made read-only, and the job could create this one. */
 	for (size_t i = first; strings_has(&policy->presets, "npm") && i < read_only->count; i++)
-		if (!strcmp(strrchr(read_only->items[i], '/'), "/.npmrc"))
-			(void)mknod(read_only->items[i], S_IFREG | S_IRUSR | S_IWUSR, 0);
+		reserve_npmrc(read_only->items[i]);
 	return ERR_NONE;
 }
 

@@ -1,6 +1,4 @@
 /* The job is in a session of its own, so what the terminal or a caller sends us is passed on. */
-#include "base/clock.h"
-#include "base/say.h"
 #include "job/supervisor.h"
 
 #include <sys/signalfd.h>
@@ -34,12 +32,17 @@ err_t signals_catch(struct job *job, struct why *why)
 	return ERR_NONE;
 }
 
-void signals_send(struct job *job, int number, bool whole_group)
+void signals_send_to(struct job *job, uint32_t id, int number, bool whole_group)
 {
-	init_note_put(&job->wall.init, INIT_SIGNAL,
-		      (struct init_note){ JOB_MAIN_ID, (uint32_t)number, whole_group });
-	if (channel_drain(&job->wall.init, NULL, 0, clock_ms() + JOB_SEND_MS) == ERR_LIMIT)
-		job_stop(job, EXIT_BROKEN, "init does not answer");
+	init_note_put(&job->wall.init, INIT_SIGNAL, (struct init_note){ id, (uint32_t)number, whole_group });
+	job_send(job, &job->wall.init, NULL, 0);
+}
+
+static void signals_send(struct job *job, int number, bool whole_group)
+{
+	/* It could wake what a hold has stopped. */
+	if (number != SIGCONT || job->control.hold == HOLD_OFF)
+		signals_send_to(job, JOB_MAIN_ID, number, whole_group);
 }
 
 /* A job that stops its first process must not put its time limit to sleep with us. */
@@ -82,7 +85,7 @@ static void suspend(struct job *job)
 
 void signals_follow_stop(struct job *job)
 {
-	if (job->terminal.master >= 0 && !job->stop_code)
+	if (job->terminal.master >= 0 && !job->stopping && job->control.hold == HOLD_OFF)
 		suspend(job);
 }
 
@@ -98,6 +101,10 @@ void signals_forward(struct job *job)
 					 number == SIGQUIT || number == SIGTSTP ||
 					 number == SIGCONT;
 
+		/* Here there is no process that could take it. */
+		if ((!job->request->argv || job->control.hold != HOLD_OFF) &&
+		    (number == SIGTERM || number == SIGINT || number == SIGHUP))
+			job_wind_down(job);
 		if (number == SIGCONT)
 			terminal_take(&job->terminal);
 		if (number == SIGWINCH && private_terminal)

@@ -139,7 +139,7 @@ static err_t prepare_box(struct start *start, struct why *why)
 		.run = &job->run,
 		.state_folder = job->state_folder,
 		.resume = job->request->resume,
-		.command = job->request->argv[0],
+		.command = job->request->argv ? job->request->argv[0] : NULL,
 		.secrets = job->secrets,
 		.policy_file = job->request->policy_file,
 	};
@@ -157,7 +157,7 @@ static err_t gather_command(struct start *start, struct why *why)
 	err_t err = job->box ? box_variables(job->box, &job->variables)
 			     : variables_inherit(job->policy, &job->variables);
 
-	for (char **word = job->request->argv; err == ERR_NONE && *word; word++)
+	for (char **word = job->request->argv; err == ERR_NONE && word && *word; word++)
 		err = strings_add(&job->argv, *word);
 	if (err != ERR_NONE)
 		return FAIL_MEMORY(why);
@@ -250,7 +250,7 @@ static err_t build_wall(struct start *start, struct why *why)
 		.policy = job->policy,
 		.view = &job->view,
 		.private_view = job->box ? box_view(job->box) : NULL,
-		.folder = job->box ? box_folder(job->box) : job->folder,
+		.folder = job_folder(job),
 	};
 
 	if (job->policy->wall != WALL_NONE)
@@ -298,7 +298,7 @@ static err_t make_terminal(struct start *start, struct why *why)
 	struct message message;
 	struct init_note made;
 
-	if (!terminal_is_wanted())
+	if (!start->job->request->argv || !terminal_is_wanted())
 		return ERR_NONE;
 	init_note_put(init, INIT_MAKE, (struct init_note){ .value = INIT_TERMINAL });
 	if (channel_drain(init, NULL, 0, deadline_ms) ||
@@ -346,16 +346,46 @@ static err_t begin_record(struct start *start, struct why *why)
 	return err;
 }
 
-static err_t spawn_command(struct start *start, struct why *why)
+static err_t listen_for_control(struct start *start, struct why *why)
+{
+	return control_listen(start->job, why);
+}
+
+static err_t hand_over_listeners(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	struct listeners *listeners = &job->wall.network.listeners;
+
+	if (channel_drain(&job->doors, listeners->fds, listeners->count, clock_ms() + JOB_SEND_MS))
+		return FAIL(why, ERR_CLOSED, "the doors process died");
+	listeners_fini(listeners);
+	return ERR_NONE;
+}
+
+/* The caller's pipes must close, or a shell's $(...) would wait for the box to end. */
+static err_t leave_caller(struct job *job, struct why *why)
+{
+	AUTO_FD int ready = fd_move(job->request->ready_fd);
+	AUTO_FD int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (null < 0 || setsid() < 0)
+		return FAIL_SYS(why, "cannot go into the background");
+	for (int fd = 0; fd < STREAMS; fd++)
+		(void)dup2(null, fd);
+	if (fd_write_all(ready, cursor_of_text(job->run.name)) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "the caller left before the box had started");
+	return ERR_NONE;
+}
+
+static err_t spawn_command(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
 	const uint64_t deadline_ms = clock_ms() + JOB_SEND_MS;
 	const struct init_spawn spawn = {
 		.id = JOB_MAIN_ID,
 		.session = start->terminal >= 0 ? INIT_FOREGROUND : INIT_SHARED_SESSION,
 		.ignored_signals = job->ignored_signals,
-		.folder = job->box ? box_folder(job->box) : job->folder,
+		.folder = job_folder(job),
 		.argv = job->argv,
 		.environment = job->variables,
 	};
@@ -363,13 +393,12 @@ static err_t spawn_command(struct start *start, struct why *why)
 
 	for (int fd = 0; fd < STREAMS; fd++)
 		streams[fd] = start->terminal >= 0 && isatty(fd) ? start->terminal : fd;
-	if (channel_drain(&job->doors, listeners->fds, listeners->count, deadline_ms) != ERR_NONE)
-		return FAIL(why, ERR_CLOSED, "the doors process died");
+	if (!job->request->argv)
+		return leave_caller(job, why);
 	terminal_take(&job->terminal);
 	init_spawn_put(&job->wall.init, &spawn);
 	if (channel_drain(&job->wall.init, streams, STREAMS, deadline_ms) != ERR_NONE)
 		return FAIL(why, ERR_CLOSED, "init did not start");
-	listeners_fini(listeners);
 	return ERR_NONE;
 }
 
@@ -377,15 +406,27 @@ static const struct {
 	err_t (*run)(struct start *start, struct why *why);
 	int code;
 } stages[] = {
-	{ check_streams, EXIT_USAGE },   { take_secrets, EXIT_USAGE },
-	{ start_helpers, EXIT_BROKEN },  { make_run_folder, EXIT_BROKEN },
-	{ open_out_file, EXIT_USAGE },   { open_record, EXIT_BROKEN },
-	{ prepare_box, EXIT_NO_WALL },   { gather_command, EXIT_USAGE },
-	{ make_token, EXIT_BROKEN },     { set_up_doors, EXIT_BROKEN },
-	{ equip, EXIT_USAGE },           { build_wall, EXIT_NO_WALL },
-	{ publish_ports, EXIT_USAGE },   { open_doors, EXIT_BROKEN },
-	{ make_terminal, EXIT_NO_WALL }, { begin_record, EXIT_BROKEN },
+	/* clang-format off */
+	{ check_streams, EXIT_USAGE },
+	{ take_secrets, EXIT_USAGE },
+	{ start_helpers, EXIT_BROKEN },
+	{ make_run_folder, EXIT_BROKEN },
+	{ open_out_file, EXIT_USAGE },
+	{ open_record, EXIT_BROKEN },
+	{ prepare_box, EXIT_NO_WALL },
+	{ gather_command, EXIT_USAGE },
+	{ make_token, EXIT_BROKEN },
+	{ set_up_doors, EXIT_BROKEN },
+	{ equip, EXIT_USAGE },
+	{ build_wall, EXIT_NO_WALL },
+	{ publish_ports, EXIT_USAGE },
+	{ open_doors, EXIT_BROKEN },
+	{ make_terminal, EXIT_NO_WALL },
+	{ listen_for_control, EXIT_BROKEN },
+	{ begin_record, EXIT_BROKEN },
+	{ hand_over_listeners, EXIT_BROKEN },
 	{ spawn_command, EXIT_BROKEN },
+	/* clang-format on */
 };
 
 int job_start(struct job *job, struct why *why)

@@ -1,18 +1,20 @@
 /* All that the supervisor holds, shared by the files that start, watch and finish a job. */
 #pragma once
 
+#include "job/control.h"
 #include "job/display.h"
 #include "job/job.h"
 #include "job/state.h"
 #include "record/link.h"
 #include "wall/filter.h"
+#include "wall/freezer.h"
 #include "wall/wall.h"
 
 #include <event2/event.h>
 #include <signal.h>
 
-/* Init's name for the job's own command, and how long a message may take to be sent. */
-enum { JOB_MAIN_ID = 1, JOB_SEND_MS = 10000 };
+/* Init's name for the job's own command; the others go by their tickets, which start at 1. */
+enum { JOB_MAIN_ID = 0, JOB_SEND_MS = 10000 };
 
 enum job_watch {
 	WATCH_INIT,
@@ -40,6 +42,9 @@ struct job {
 	struct wall wall;
 	struct terminal terminal;
 	struct display display;
+	struct control control;
+	struct freezer freezer;
+	struct strings closing_lines;
 
 	pid_t doors_pid;
 	struct channel doors;
@@ -56,10 +61,20 @@ struct job {
 	bool recorded; /* run.start is written */
 	bool ended;    /* the command has, with this status */
 	bool over;     /* the loop has no more to do */
+	bool stopping; /* it has had SIGTERM, and has a moment left */
 	int wait_status, start_error;
 	int stop_code; /* 0 unless Postern stopped the job */
 	struct why stop_why;
 };
+
+/* job.c */
+/* Where commands start, as the job sees it. */
+const char *job_folder(const struct job *job);
+const char *job_wall_name(const struct job *job);
+/* Sends what is queued for init or the doors. If it is not taken in time, the job is stopped. */
+void job_send(struct job *job, struct channel *channel, const int *fds, size_t fd_count);
+void job_explain_start_error(const struct job *job, const char *command, const char *folder,
+			     int error, struct why *why);
 
 /* start.c. Gives 0, or an exit code with `why`. */
 int job_start(struct job *job, struct why *why);
@@ -99,12 +114,16 @@ MUST_USE err_t signals_catch(struct job *job, struct why *why);
 void signals_forward(struct job *job);
 /* The job has stopped itself, or was stopped from its terminal. */
 void signals_follow_stop(struct job *job);
-void signals_send(struct job *job, int number, bool whole_group);
+void signals_send_to(struct job *job, uint32_t id, int number, bool whole_group);
 
 /* watch.c */
 void job_watch(struct job *job);
 /* Ends the run with this exit code. The first reason stands. */
 void job_stop(struct job *job, int code, const char *reason);
+
+/* Closes the network, and gives the job's processes a moment to end by themselves. */
+void job_wind_down(struct job *job);
+void job_thaw(struct job *job);
 
 /* finish.c. Gives the exit code. */
 int job_finish(struct job *job);

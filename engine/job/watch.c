@@ -7,9 +7,10 @@
 #include "job/supervisor.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
-/* Between SIGTERM and SIGKILL, once the time is up. */
+/* Between SIGTERM and SIGKILL. */
 enum { GRACE_MS = 1000 };
 
 static void note_stop(struct job *job, int code, const char *reason)
@@ -34,7 +35,8 @@ static err_t pass_sockets(struct job *job, uint32_t count)
 	const uint8_t passed = (uint8_t)((ipv4 >= 0) + (ipv6 >= 0));
 
 	channel_put(&job->doors, DOORS_SOCKETS, cursor_of(&passed, 1));
-	return channel_drain(&job->doors, sockets, passed, clock_ms() + JOB_SEND_MS);
+	job_send(job, &job->doors, sockets, passed);
+	return ERR_NONE;
 }
 
 static err_t from_init(struct job *job, struct message message)
@@ -48,22 +50,33 @@ static err_t from_init(struct job *job, struct message message)
 	}
 	if (init_note_get(message.body, &note) != ERR_NONE)
 		return ERR_SYNTAX;
+	if (message.type != INIT_MADE && message.type != INIT_STATUS)
+		return ERR_SYNTAX;
+	if (note.id == INIT_EVERYONE) {
+		job->over = true;
+		return ERR_NONE;
+	}
+	if (note.id != JOB_MAIN_ID)
+		return control_deliver(job, note.id, message.body) ? ERR_NONE : ERR_SYNTAX;
 	if (message.type == INIT_MADE)
 		return pass_sockets(job, note.value);
-	if (message.type != INIT_STATUS)
-		return ERR_SYNTAX;
 	if (WIFSTOPPED((int)note.value)) {
 		signals_follow_stop(job);
 		return ERR_NONE;
 	}
 	job->wait_status = (int)note.value;
 	job->start_error = (int)note.error;
-	job->ended = job->over = true;
+	job->ended = true;
+	job->over |= !job->stopping;
 	return ERR_NONE;
 }
 
 static err_t from_doors(struct job *job, struct message message)
 {
+	uint32_t ticket;
+
+	if (message.type == DOORS_ANSWER && cursor_u32(&message.body, &ticket) == ERR_NONE)
+		return control_deliver(job, ticket, message.body) ? ERR_NONE : ERR_SYNTAX;
 	if (message.type != DOORS_WANT_SOCKETS || job->policy->publish.count == 0)
 		return ERR_SYNTAX;
 	init_note_put(&job->wall.init, INIT_MAKE,
@@ -93,7 +106,11 @@ static bool receive(struct job *job, struct channel *channel,
 
 static void on_init(struct job *job)
 {
-	if (!receive(job, &job->wall.init, from_init) && !job->ended)
+	if (receive(job, &job->wall.init, from_init) || job->over)
+		return;
+	if (job->box && box_ran_out_of_memory(job->box))
+		job_stop(job, EXIT_LIMIT, "the job ran out of memory; --memory raises the limit");
+	else
 		job_stop(job, EXIT_BROKEN, "init died, and the job with it");
 }
 
@@ -141,18 +158,55 @@ static void on_tick(struct job *job)
 	journal_ping(job);
 	journal_send(job);
 	display_flush(&job->display);
+	control_tick(job);
+	if (job->control.hold == HOLD_ON && !job->freezer.on)
+		signals_send_to(job, INIT_EVERYONE, SIGSTOP, true);
+}
+
+void job_thaw(struct job *job)
+{
+	if (job->freezer.on)
+		freezer_thaw(&job->freezer);
+	else if (job->control.hold != HOLD_OFF)
+		signals_send_to(job, INIT_EVERYONE, SIGCONT, true);
+	job->control.hold = HOLD_OFF;
+}
+
+static void on_grace_over(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd;
+	(void)what;
+	((struct job *)context)->over = true;
+}
+
+void job_wind_down(struct job *job)
+{
+	const struct timeval grace = clock_interval(GRACE_MS);
+
+	if (job->stopping || job->over)
+		return;
+	job->stopping = true;
+	/* With their channel gone, the doors cut every connection and exit. */
+	(void)event_del(job->watches[WATCH_DOORS]);
+	(void)shutdown(job->doors.fd, SHUT_WR);
+	while (channel_await(&job->doors, clock_ms() + GRACE_MS, &(struct message){ 0 }) == ERR_NONE)
+		;
+	channel_fini(&job->doors);
+	if (!job->stop_code)
+		journal_event(job, "job.stop", &(struct buf){ 0 });
+	job_thaw(job);
+	signals_send_to(job, INIT_EVERYONE, SIGTERM, true);
+	job->over |= event_base_once(job->loop, -1, EV_TIMEOUT, on_grace_over, job, &grace) < 0;
 }
 
 static void on_timeout(struct job *job)
 {
-	const struct timeval grace = clock_interval(GRACE_MS);
 	struct why why;
 
-	job->over = job->stop_code || event_add(job->watches[WATCH_TIMEOUT], &grace) < 0;
 	why_format(&why, "the job reached its time limit of %" PRIu64 " s; raise it with --timeout",
 		   job->policy->limits.timeout_seconds);
 	note_stop(job, EXIT_LIMIT, why.text);
-	signals_send(job, SIGTERM, true);
+	job_wind_down(job);
 }
 
 struct watcher {

@@ -110,11 +110,6 @@ err_t freezer_freeze(struct freezer *freezer, pid_t init_pid)
 	return err;
 }
 
-bool freezer_is_on(const struct freezer *freezer)
-{
-	return freezer->on;
-}
-
 void freezer_thaw(struct freezer *freezer)
 {
 	if (!freezer->on)

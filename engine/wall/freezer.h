@@ -14,6 +14,6 @@ struct freezer {
 
 /* Init itself goes on running. On failure nothing is frozen. */
 MUST_USE err_t freezer_freeze(struct freezer *freezer, pid_t init_pid);
-bool freezer_is_on(const struct freezer *freezer);
+
 /* Moves the processes back and removes the group. */
 void freezer_thaw(struct freezer *freezer);

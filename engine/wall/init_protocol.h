@@ -6,6 +6,14 @@
 
 enum { INIT_MAX_MESSAGE_BYTES = 16 << 20, INIT_MAX_COMMANDS = 256 };
 
+/*
+ * In INIT_SIGNAL: every process behind the wall. After SIGTERM to them all, an INIT_STATUS with
+ * this id says that none is left.
+ */
+#define INIT_EVERYONE UINT32_MAX
+/* In place of an errno: the folder to start in could not be entered. */
+enum { INIT_BAD_FOLDER = 4096 };
+
 enum init_message {
 	/* From the process that builds the wall, before it becomes init. */
 	INIT_BUILT,

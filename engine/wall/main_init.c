@@ -31,9 +31,9 @@ struct command {
 
 struct init {
 	struct channel supervisor;
-	/* Shared with each child until its exec, so a failure is reported without waiting for it.
-	 */
+	/* Shared with each child until its exec, so that we need not wait to hear of a failure. */
 	struct command *commands;
+	bool awaits_empty;
 };
 
 static err_t tell(struct init *init, enum init_message type, struct init_note note, const int *fds,
@@ -70,8 +70,12 @@ static void become(const struct init_spawn *spawn, const int *streams)
 	for (int fd = 0; fd < STREAMS; fd++)
 		if (dup2(streams[fd], fd) < 0)
 			return;
-	if (!join_session(spawn->session) || chdir(spawn->folder) < 0)
+	if (!join_session(spawn->session))
 		return;
+	if (chdir(spawn->folder) < 0) {
+		errno = INIT_BAD_FOLDER;
+		return;
+	}
 	restore_signals(spawn->ignored_signals);
 	environ = spawn->environment.items ? spawn->environment.items : no_variables;
 	execvp(spawn->argv.items[0], spawn->argv.items);
@@ -133,8 +137,18 @@ static void signal_command(const struct command *command, int number, bool whole
 
 static err_t on_signal(struct init *init, struct init_note note)
 {
+	const bool everyone = note.id == INIT_EVERYONE;
+
+	/* A wake-up, so that an empty box is reported too. */
+	if (everyone && note.value == SIGTERM)
+		init->awaits_empty = raise(SIGCHLD) == 0;
+	/* With no wall, -1 would mean every process of the user's. */
+	if (everyone && getpid() == 1) {
+		(void)kill(-1, (int)note.value);
+		return ERR_NONE;
+	}
 	for (size_t i = 0; i < INIT_MAX_COMMANDS; i++)
-		if (init->commands[i].id == note.id)
+		if (everyone || init->commands[i].id == note.id)
 			signal_command(&init->commands[i], (int)note.value, note.error);
 	return ERR_NONE;
 }
@@ -187,10 +201,11 @@ static err_t reap(struct init *init, int child_signals)
 {
 	struct signalfd_siginfo ignored;
 	int status;
+	pid_t pid;
 
 	if (read(child_signals, &ignored, sizeof ignored) < 0)
 		return ERR_SYS;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
 		for (size_t i = 0; i < INIT_MAX_COMMANDS; i++) {
 			struct command *command = &init->commands[i];
 			const struct init_note note = { command->id, (uint32_t)status,
@@ -203,7 +218,11 @@ static err_t reap(struct init *init, int child_signals)
 			TRY(tell(init, INIT_STATUS, note, NULL, 0));
 		}
 	}
-	return errno == ECHILD || errno == 0 || errno == EAGAIN ? ERR_NONE : ERR_SYS;
+	if (pid < 0 && errno != ECHILD)
+		return ERR_SYS;
+	if (pid < 0 && init->awaits_empty)
+		return tell(init, INIT_STATUS, (struct init_note){ .id = INIT_EVERYONE }, NULL, 0);
+	return ERR_NONE;
 }
 
 static err_t watch(struct init *init, int child_signals)
@@ -216,7 +235,6 @@ static err_t watch(struct init *init, int child_signals)
 			return ERR_SYS;
 		if (watched[0].revents)
 			TRY(serve(init));
-		errno = 0;
 		if (watched[1].revents)
 			TRY(reap(init, child_signals));
 	}
