@@ -27,7 +27,8 @@ static err_t add_variables(const struct arguments *arguments, struct why *why, c
 		const char *value = strchr(given, '=') ? strchr(given, '=') + 1 : getenv(given);
 
 		if (!value)
-			return FAIL(why, ERR_SYNTAX, "--env %s: it is not set here; give NAME=VALUE", given);
+			return FAIL(why, ERR_SYNTAX,
+				    "--env %s: it is not set here; give NAME=VALUE", given);
 		cJSON_DeleteItemFromObjectCaseSensitive(variables, name);
 		if (!name || !cJSON_AddStringToObject(variables, name, value))
 			return FAIL_MEMORY(why);
@@ -63,7 +64,8 @@ static bool add_terminal(cJSON *body)
 	       cJSON_AddNumberToObject(terminal, "columns", size.ws_col);
 }
 
-static err_t fill_body(const struct arguments *arguments, bool terminal, struct why *why, cJSON *body)
+static err_t fill_body(const struct arguments *arguments, bool terminal, struct why *why,
+		       cJSON *body)
 {
 	const char *folder = arguments_value(arguments, "folder");
 	const char *timeout = arguments_value(arguments, "timeout");
@@ -71,8 +73,11 @@ static err_t fill_body(const struct arguments *arguments, bool terminal, struct 
 	uint64_t seconds = 0;
 	bool added = true;
 
-	if (timeout && (cursor_decimal(cursor_of_text(timeout), EXEC_MAX_TIMEOUT_SECONDS, &seconds) || !seconds))
-		return FAIL(why, ERR_SYNTAX, "--timeout takes whole seconds, from 1 to %d", EXEC_MAX_TIMEOUT_SECONDS);
+	if (timeout &&
+	    (cursor_decimal(cursor_of_text(timeout), EXEC_MAX_TIMEOUT_SECONDS, &seconds) ||
+	     !seconds))
+		return FAIL(why, ERR_SYNTAX, "--timeout takes whole seconds, from 1 to %d",
+			    EXEC_MAX_TIMEOUT_SECONDS);
 	for (char **word = arguments->job; added && *word; word++)
 		added = cJSON_AddItemToArray(argv, cJSON_CreateString(*word));
 	if (!added || (folder && !cJSON_AddStringToObject(body, "folder", folder)) ||
@@ -86,10 +91,12 @@ static err_t fill_body(const struct arguments *arguments, bool terminal, struct 
 static int run(const struct arguments *arguments)
 {
 	const bool terminal = arguments_has(arguments, "terminal") ||
-			      (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !arguments_has(arguments, "no-terminal"));
+			      (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+			       !arguments_has(arguments, "no-terminal"));
 	struct why why = { "out of memory" };
 	cJSON *body = cJSON_CreateObject();
-	AUTO_FREE char *json = fill_body(arguments, terminal, &why, body) ? NULL : cJSON_PrintUnformatted(body);
+	AUTO_FREE char *json =
+		fill_body(arguments, terminal, &why, body) ? NULL : cJSON_PrintUnformatted(body);
 	struct channel box;
 	unsigned status;
 
@@ -97,13 +104,15 @@ static int run(const struct arguments *arguments)
 	if (!json)
 		return say_why(&why, EXIT_USAGE);
 
-	const struct control_request request = { arguments->operands[0], "POST", "/v1/exec", cursor_of_text(json) };
+	const struct control_request request = { arguments->operands[0], "POST", "/v1/exec",
+						 cursor_of_text(json) };
 	const err_t err = control_stream(&request, &why, &status, &box);
 
 	if (err == ERR_REFUSED && status != 400)
 		return say_why(&why, EXIT_CANNOT_RUN);
 	if (err != ERR_NONE)
-		return say_why(&why, err == ERR_REFUSED || err == ERR_CLOSED ? EXIT_USAGE : EXIT_BROKEN);
+		return say_why(&why,
+			       err == ERR_REFUSED || err == ERR_CLOSED ? EXIT_USAGE : EXIT_BROKEN);
 
 	const int code = exec_relay(&box, terminal);
 
@@ -113,18 +122,21 @@ static int run(const struct arguments *arguments)
 
 const struct command command_exec = {
 	.usage = "NAME [options] -- COMMAND...",
-	.description = "Runs COMMAND in a running box, once its policy has allowed it, and exits with\n"
-		       "its status. A refusal is 126.\n",
+	.description =
+		"Runs COMMAND in a running box, once its policy has allowed it, and exits with\n"
+		"its status. A refusal is 126.\n",
 	.examples = "  postern exec job -- make test\n"
 		    "  postern exec job --folder web --env CI=1 --timeout 600 -- npm test\n",
-	.flags = (const struct flag[]){
-		{ "env", "NAME[=VALUE]", "Set a variable for it", 0 },
-		{ "folder", "DIR", "Start there; a relative path is from the workspace", 0 },
-		{ "timeout", "SECONDS", "Kill it after this long, and exit 125", 0 },
-		{ "terminal", NULL, "Give it a terminal, as is the default on one", 't' },
-		{ "no-terminal", NULL, "Give it pipes, even on a terminal", 0 },
-		{ 0 },
-	},
+	.flags =
+		(const struct flag[]){
+			{ "env", "NAME[=VALUE]", "Set a variable for it", 0 },
+			{ "folder", "DIR", "Start there; a relative path is from the workspace",
+			  0 },
+			{ "timeout", "SECONDS", "Kill it after this long, and exit 125", 0 },
+			{ "terminal", NULL, "Give it a terminal, as is the default on one", 't' },
+			{ "no-terminal", NULL, "Give it pipes, even on a terminal", 0 },
+			{ 0 },
+		},
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_job = true,

@@ -25,7 +25,9 @@ struct relay {
 
 static int catch_signals(void)
 {
-	static const int passed[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH };
+	static const int passed[] = {
+		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH
+	};
 	sigset_t set;
 
 	(void)sigemptyset(&set);
@@ -46,7 +48,8 @@ static void pass_signal(struct relay *relay)
 		buf_add_u8(channel_begin(relay->box, FRAME_SIGNAL), (uint8_t)info.ssi_signo);
 		channel_end(relay->box);
 	} else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) {
-		buf_add_u32(channel_begin(relay->box, FRAME_RESIZE), (uint32_t)size.ws_row << 16 | size.ws_col);
+		buf_add_u32(channel_begin(relay->box, FRAME_RESIZE),
+			    (uint32_t)size.ws_row << 16 | size.ws_col);
 		channel_end(relay->box);
 	}
 }
@@ -84,9 +87,12 @@ static err_t take_frames(struct relay *relay)
 	while ((err = channel_next(relay->box, &frame)) == ERR_NONE) {
 		if (frame.type == FRAME_EXIT) {
 			take_exit(relay, frame.body);
-		} else if (fd_write_all(frame.type == FRAME_STDOUT ? STDOUT_FILENO : STDERR_FILENO, frame.body)) {
-			/* Our reader has left. Hanging up ends the command, as SIGPIPE would have. */
-			*relay = (struct relay){ .signal_fd = relay->signal_fd, .ended = true,
+		} else if (fd_write_all(frame.type == FRAME_STDOUT ? STDOUT_FILENO : STDERR_FILENO,
+					frame.body)) {
+			/* Our reader has left. Hanging up ends the command, as SIGPIPE would have.
+			 */
+			*relay = (struct relay){ .signal_fd = relay->signal_fd,
+						 .ended = true,
 						 .code = EXIT_SIGNAL_BASE + SIGPIPE };
 			return ERR_NONE;
 		}
@@ -122,7 +128,9 @@ static err_t turn(struct relay *relay)
 
 int exec_relay(struct channel *box, bool terminal)
 {
-	struct relay relay = { .box = box, .signal_fd = catch_signals(), .code = EXIT_BROKEN,
+	struct relay relay = { .box = box,
+			       .signal_fd = catch_signals(),
+			       .code = EXIT_BROKEN,
 			       .error = { "the box's supervisor died before the command ended" } };
 	/* Reading the terminal from the background would stop us. */
 	const pid_t foreground = tcgetpgrp(STDIN_FILENO);

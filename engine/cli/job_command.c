@@ -36,7 +36,8 @@ static err_t settle_wall(const struct job_request *request, struct job_defaults 
 	if (policy->wall != WALL_FILES && request->resume)
 		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
 	if (request->ready_fd && request->json)
-		return FAIL(why, ERR_REFUSED, "a started box has no standard error for --json; use --out FILE");
+		return FAIL(why, ERR_REFUSED,
+			    "a started box has no standard error for --json; use --out FILE");
 	return policy_check_box(policy, why);
 }
 

@@ -17,13 +17,15 @@ static int await_supervisor(pid_t child, int ready_fd)
 		buf_add_u8(&name, '\n');
 		return fd_write_all(STDOUT_FILENO, buf_view(&name)) == ERR_NONE ? 0 : EXIT_BROKEN;
 	}
-	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BROKEN;
+	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status)
+									: EXIT_BROKEN;
 }
 
 static int run(const struct arguments *arguments)
 {
 	int ready[2];
-	const pid_t child = signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+	const pid_t child =
+		signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
 	struct why why;
 
 	if (child < 0) {
@@ -37,14 +39,16 @@ static int run(const struct arguments *arguments)
 	for (int fd = STDERR_FILENO + 1; fd < ready[1]; fd++)
 		(void)close(fd);
 	(void)close_range((unsigned)ready[1] + 1, ~0U, 0);
-	return job_command_run(arguments, (struct job_defaults){ .mode = POLICY_GUARDED, .wall = WALL_FILES,
+	return job_command_run(arguments, (struct job_defaults){ .mode = POLICY_GUARDED,
+								 .wall = WALL_FILES,
 								 .ready_fd = &ready[1] });
 }
 
 const struct command command_start = {
 	.usage = "[options]",
-	.description = "Starts a box with no command of its own, prints its name, and returns. Give it\n"
-		       "commands with `postern exec`, and end it with `postern stop`.\n",
+	.description =
+		"Starts a box with no command of its own, prints its name, and returns. Give it\n"
+		"commands with `postern exec`, and end it with `postern stop`.\n",
 	.examples = "  postern start --name job --preset npm\n"
 		    "  postern exec job -- npm test\n"
 		    "  postern stop job && postern diff job\n",

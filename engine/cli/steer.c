@@ -12,8 +12,11 @@ static void say_answer(const char *name, const struct buf *reply)
 	const cJSON *lines = cJSON_GetObjectItemCaseSensitive(json, "lines"), *line;
 
 	if (freeze)
-		say("%s is held: its doors are paused, and it is %s; `postern resume %s` ends that", name,
-		    strcmp(freeze, "cgroup") == 0 ? "frozen" : "stopped by signal, which a job can undo", name);
+		say("%s is held: its doors are paused, and it is %s; `postern resume %s` ends that",
+		    name,
+		    strcmp(freeze, "cgroup") == 0 ? "frozen"
+						  : "stopped by signal, which a job can undo",
+		    name);
 	cJSON_ArrayForEach(line, lines)
 		if (cJSON_IsString(line))
 			say("%s", line->valuestring);
@@ -29,11 +32,14 @@ int steer_job(const struct arguments *arguments)
 
 	buf_addf(&target, "/v1/%s", arguments->command);
 
-	const struct control_request request = { arguments->operands[0], "POST", buf_text(&target), { 0 } };
+	const struct control_request request = {
+		arguments->operands[0], "POST", buf_text(&target), { 0 }
+	};
 	const err_t err = control_call(&request, &why, &status, &reply);
 
 	if (err != ERR_NONE)
-		return say_why(&why, err == ERR_REFUSED || err == ERR_CLOSED ? EXIT_USAGE : EXIT_BROKEN);
+		return say_why(&why,
+			       err == ERR_REFUSED || err == ERR_CLOSED ? EXIT_USAGE : EXIT_BROKEN);
 	say_answer(request.run, &reply);
 	return 0;
 }

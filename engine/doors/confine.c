@@ -19,7 +19,9 @@ err_t confine_doors(struct why *why)
 	TRY(landlock_init(&support, support.file_rights, why, &landlock));
 	TRY(landlock_enter(&landlock, why));
 	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter_for_doors, 0, 0) < 0)
-		return FAIL(why, ERR_SYS, "cannot give the doors their system-call filter: %s. This kernel or "
-			    "container refuses seccomp filters; see `postern doctor`", strerror(errno));
+		return FAIL(why, ERR_SYS,
+			    "cannot give the doors their system-call filter: %s. This kernel or "
+			    "container refuses seccomp filters; see `postern doctor`",
+			    strerror(errno));
 	return ERR_NONE;
 }

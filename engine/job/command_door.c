@@ -19,7 +19,9 @@ static bool admit(struct call *call, enum command_kind kind)
 	if (!job->box)
 		call_refuse(call, 409, "this job is no box; start one with `postern start`");
 	else if (job->control.hold != HOLD_OFF || job->stopping)
-		call_refuse(call, 409, job->stopping ? "the box is stopping" : "the box is held; resume it first");
+		call_refuse(call, 409,
+			    job->stopping ? "the box is stopping"
+					  : "the box is held; resume it first");
 	else if (job->control.running_commands >= MAX_COMMANDS)
 		call_refuse(call, 503, "128 commands are running; wait for one to end");
 	else if (command_new(call, kind) != ERR_NONE)
@@ -56,7 +58,8 @@ static bool found_secret(struct cursor answer)
 
 static void on_decided(struct call *call, struct cursor body)
 {
-	struct signer_controlled answer = { .status = 500, .text = "the signer's answer makes no sense" };
+	struct signer_controlled answer = { .status = 500,
+					    .text = "the signer's answer makes no sense" };
 
 	if (signer_controlled_get(body, &answer) == ERR_NONE && answer.status == 200)
 		command_start(call);
@@ -74,7 +77,8 @@ static void decide(struct call *call, bool holds_secret)
 	for (size_t i = 0; i < request->variables.count; i++) {
 		const char *variable = request->variables.items[i];
 
-		if (strings_add_cursor(&names, cursor_of(variable, strcspn(variable, "="))) != ERR_NONE) {
+		if (strings_add_cursor(&names, cursor_of(variable, strcspn(variable, "="))) !=
+		    ERR_NONE) {
 			call_refuse(call, 503, "out of memory");
 			return;
 		}
@@ -82,8 +86,11 @@ static void decide(struct call *call, bool holds_secret)
 	command->number = ++job->control.last_command;
 
 	/* The signer must never hold a secret, so of such a command it gets only the number. */
-	struct signer_control question = { .op = CONTROL_COMMAND, .text = "", .command = command->number,
-		.holds_secret = holds_secret, .ticket = call_await(call, on_decided) };
+	struct signer_control question = { .op = CONTROL_COMMAND,
+					   .text = "",
+					   .command = command->number,
+					   .holds_secret = holds_secret,
+					   .ticket = call_await(call, on_decided) };
 
 	if (!holds_secret) {
 		question.text = buf_text(&request->folder);

@@ -59,7 +59,8 @@ static void on_sink(evutil_socket_t fd, short what, void *context)
 static void hand_to_sink(struct job *job, struct command_stream *stream)
 {
 	struct control *control = &job->control;
-	struct sink *sink = stream->fd >= 0 && control->sink_count < MAX_SINKS ? malloc(sizeof *sink) : NULL;
+	struct sink *sink =
+		stream->fd >= 0 && control->sink_count < MAX_SINKS ? malloc(sizeof *sink) : NULL;
 
 	if (!sink)
 		return;
@@ -67,7 +68,8 @@ static void hand_to_sink(struct job *job, struct command_stream *stream)
 	*sink = (struct sink){ .control = control, .stream.fd = fd_move(&stream->fd) };
 	LIST_INSERT_HEAD(&control->sinks, sink, all);
 	control->sink_count++;
-	(void)event_assign(&sink->stream.event, job->loop, sink->stream.fd, EV_READ | EV_PERSIST, on_sink, sink);
+	(void)event_assign(&sink->stream.event, job->loop, sink->stream.fd, EV_READ | EV_PERSIST,
+			   on_sink, sink);
 	(void)event_add(&sink->stream.event, NULL);
 }
 
@@ -84,7 +86,8 @@ err_t command_new(struct call *call, enum command_kind kind)
 	call->command = malloc(sizeof *call->command);
 	if (!call->command)
 		return ERR_MEMORY;
-	*call->command = (struct box_command){ .kind = kind, .streams = { { -1 }, { -1 }, { -1 } } };
+	*call->command =
+		(struct box_command){ .kind = kind, .streams = { { -1 }, { -1 }, { -1 } } };
 	call->job->control.running_commands++;
 	return ERR_NONE;
 }
@@ -124,7 +127,8 @@ static void pass_output(struct call *call, enum control_frame frame, struct curs
 	} else if (call->upgraded) {
 		channel_put(&call->peer, (uint8_t)frame, bytes);
 	} else {
-		buf_add_text(&call->peer.out, frame == FRAME_STDOUT ? "{\"stdout\":\"" : "{\"stderr\":\"");
+		buf_add_text(&call->peer.out,
+			     frame == FRAME_STDOUT ? "{\"stdout\":\"" : "{\"stderr\":\"");
 		text_add_base64(&call->peer.out, bytes);
 		buf_add_text(&call->peer.out, "\"}\n");
 	}
@@ -148,11 +152,14 @@ static void write_input(struct box_command *command)
 {
 	struct command_stream *stream = &command->streams[FRAME_INPUT];
 	struct buf *input = &command->request.input;
-	const ssize_t n = stream->fd >= 0 && input->len ? write(stream->fd, buf_text(input), input->len) : 0;
+	const ssize_t n =
+		stream->fd >= 0 && input->len ? write(stream->fd, buf_text(input), input->len) : 0;
 
 	if (n < 0 && errno != EAGAIN && !command->request.terminal)
 		close_stream(stream);
-	buf_consume(input, n > 0 ? (size_t)n : stream->fd < 0 || (n < 0 && errno != EAGAIN) ? input->len : 0);
+	buf_consume(input, n > 0                                          ? (size_t)n
+			   : stream->fd < 0 || (n < 0 && errno != EAGAIN) ? input->len
+									  : 0);
 	if (input->len > 0)
 		(void)event_add(&stream->event, NULL);
 	else if (command->input_ended && !command->request.terminal)
@@ -178,7 +185,8 @@ static err_t take_frame(struct call *call, struct message frame)
 			end_input(command);
 		else if (!command->input_ended)
 			buf_add_cursor(&command->request.input, frame.body);
-	} else if (frame.type == FRAME_SIGNAL && !cursor_u8(&frame.body, &number) && number < NSIG) {
+	} else if (frame.type == FRAME_SIGNAL && !cursor_u8(&frame.body, &number) &&
+		   number < NSIG) {
 		/* A signal could wake what a hold has stopped. */
 		if (call->job->control.hold == HOLD_OFF)
 			signals_send_to(call->job, command->id, number, true);
@@ -222,7 +230,9 @@ static void on_stream(evutil_socket_t fd, short what, void *context)
 	struct call *call = context;
 
 	if (what & EV_READ)
-		(void)read_output(call, fd == call->command->streams[FRAME_STDOUT].fd ? FRAME_STDOUT : FRAME_STDERR);
+		(void)read_output(call, fd == call->command->streams[FRAME_STDOUT].fd
+						? FRAME_STDOUT
+						: FRAME_STDERR);
 	command_pump(call);
 	if (call->peer.out.len > 0)
 		call_flush(call);
@@ -337,7 +347,8 @@ static void on_status(struct call *call, struct cursor body)
 	command_end(call, (int)note.value, note.error ? why.text : NULL);
 }
 
-static err_t merge_variables(const struct strings *base, const struct strings *added, struct strings *out)
+static err_t merge_variables(const struct strings *base, const struct strings *added,
+			     struct strings *out)
 {
 	for (size_t i = 0; i < base->count; i++) {
 		const size_t name_len = strcspn(base->items[i], "=") + 1;
@@ -357,9 +368,11 @@ static void begin_answer(struct call *call)
 {
 	call->state = CALL_RUNNING;
 	if (call->command->kind == COMMAND_EXEC)
-		buf_add_text(&call->peer.out, call->upgraded
-			? "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: " CONTROL_UPGRADE "\r\n\r\n"
-			: "HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\nConnection: close\r\n\r\n");
+		buf_add_text(&call->peer.out,
+			     call->upgraded ? "HTTP/1.1 101 Switching Protocols\r\nConnection: "
+					      "Upgrade\r\nUpgrade: " CONTROL_UPGRADE "\r\n\r\n"
+					    : "HTTP/1.1 200 OK\r\nContent-Type: "
+					      "application/x-ndjson\r\nConnection: close\r\n\r\n");
 }
 
 /* `theirs` are the command's ends of its streams; ours are in place. */
@@ -375,18 +388,24 @@ static void spawn(struct call *call, const int theirs[STREAMS], bool streams_mad
 		struct command_stream *stream = &command->streams[i];
 
 		(void)event_assign(&stream->event, job->loop, stream->fd,
-				   i == FRAME_INPUT ? EV_WRITE : EV_READ | EV_PERSIST, on_stream, call);
+				   i == FRAME_INPUT ? EV_WRITE : EV_READ | EV_PERSIST, on_stream,
+				   call);
 		ready &= stream->fd < 0 || fcntl(stream->fd, F_SETFL, O_NONBLOCK) == 0;
 	}
 	command->id = call_await(call, on_status);
 	begin_answer(call);
-	if (!ready || merge_variables(&job->variables, &request->variables, &variables) != ERR_NONE) {
+	if (!ready ||
+	    merge_variables(&job->variables, &request->variables, &variables) != ERR_NONE) {
 		command_end(call, W_EXITCODE(EXIT_CANNOT_RUN, 0),
-			    streams_made ? "the box is held or stopping" : "cannot make the command's streams");
+			    streams_made ? "the box is held or stopping"
+					 : "cannot make the command's streams");
 		return;
 	}
-	init_spawn_put(&job->wall.init, &(struct init_spawn){ .id = command->id, .session = INIT_OWN_SESSION,
-		.folder = buf_text(&request->folder), .argv = request->argv, .environment = variables });
+	init_spawn_put(&job->wall.init, &(struct init_spawn){ .id = command->id,
+							      .session = INIT_OWN_SESSION,
+							      .folder = buf_text(&request->folder),
+							      .argv = request->argv,
+							      .environment = variables });
 	job_send(job, &job->wall.init, theirs, STREAMS);
 	if (request->has_input || !call->upgraded)
 		end_input(command);
@@ -400,13 +419,16 @@ static void on_terminal_made(struct call *call, struct cursor body)
 	struct channel *init = &call->job->wall.init;
 	const struct winsize size = { command->request.rows, command->request.columns, 0, 0 };
 	struct init_note made = { 0 };
-	const int master = init_note_get(body, &made) == ERR_NONE && made.value > 0 ? channel_take_fd(init) : -1;
+	const int master = init_note_get(body, &made) == ERR_NONE && made.value > 0
+				   ? channel_take_fd(init)
+				   : -1;
 	AUTO_FD int terminal = made.value > 1 ? channel_take_fd(init) : -1;
 
 	command->streams[FRAME_INPUT].fd = master;
 	command->streams[FRAME_STDOUT].fd = fcntl(master, F_DUPFD_CLOEXEC, 0);
 	spawn(call, (const int[]){ terminal, terminal, terminal },
-	      terminal >= 0 && command->streams[FRAME_STDOUT].fd >= 0 && !ioctl(master, TIOCSWINSZ, &size));
+	      terminal >= 0 && command->streams[FRAME_STDOUT].fd >= 0 &&
+		      !ioctl(master, TIOCSWINSZ, &size));
 }
 
 void command_start(struct call *call)
@@ -416,7 +438,9 @@ void command_start(struct call *call)
 	int theirs[STREAMS] = { -1, -1, -1 }, ends[2], made = 0;
 
 	if (command->request.terminal) {
-		init_note_put(init, INIT_MAKE, (struct init_note){ call_await(call, on_terminal_made), INIT_TERMINAL, 0 });
+		init_note_put(
+			init, INIT_MAKE,
+			(struct init_note){ call_await(call, on_terminal_made), INIT_TERMINAL, 0 });
 		job_send(call->job, init, NULL, 0);
 		return;
 	}

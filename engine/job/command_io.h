@@ -13,8 +13,8 @@ struct command_stream {
 
 struct box_command {
 	enum command_kind kind;
-	uint32_t number; /* in the record */
-	uint32_t id;	 /* with init, once it runs */
+	uint32_t number;             /* in the record */
+	uint32_t id;                 /* with init, once it runs */
 	struct exec_request request; /* its `input` is what the command has yet to take */
 	struct command_stream streams[3];
 	bool input_ended, caller_is_done, timed_out;

@@ -55,8 +55,10 @@ void call_close(struct call *call)
 
 void call_reply(struct call *call, unsigned status, const char *content_type, struct cursor body)
 {
-	buf_addf(&call->peer.out, "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-		 "Connection: close\r\n\r\n", status, status == 200 ? "OK" : "Refused", content_type, body.left);
+	buf_addf(&call->peer.out,
+		 "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+		 "Connection: close\r\n\r\n",
+		 status, status == 200 ? "OK" : "Refused", content_type, body.left);
 	buf_add_cursor(&call->peer.out, body);
 	call_set_timer(call, REQUEST_MS);
 	call_close(call);
@@ -138,7 +140,8 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 	} else if (call->state == CALL_RUNNING) {
 		command_pump(call);
 	} else if (call->state == CALL_CLOSING) {
-		/* We read on until the caller closes, or one still sending would lose the answer. */
+		/* We read on until the caller closes, or one still sending would lose the answer.
+		 */
 		(void)shutdown(fd, SHUT_WR);
 		call_set_timer(call, REQUEST_MS);
 		(void)event_add(&call->readable, NULL);
@@ -153,7 +156,8 @@ static err_t take_head(struct call *call, const struct http_head *head)
 		return ERR_REFUSED;
 	buf_add_cursor(&call->method, head->method);
 	buf_add_cursor(&call->target, head->target);
-	call->upgraded = http_field_find(head, "Upgrade", &value) && cursor_is(value, CONTROL_UPGRADE);
+	call->upgraded =
+		http_field_find(head, "Upgrade", &value) && cursor_is(value, CONTROL_UPGRADE);
 	if (http_field_find(head, "Expect", &value)) {
 		buf_add_text(&call->peer.out, "HTTP/1.1 100 Continue\r\n\r\n");
 		call_flush(call);
@@ -190,7 +194,8 @@ static void take_request(struct call *call)
 		call_refuse(call, 413, "the body is over 16 MiB; send less at a time");
 	} else if (err != ERR_SHORT) {
 		call_refuse(call, err == ERR_LIMIT ? 431 : 400,
-			    err == ERR_MEMORY ? "out of memory" : http_reader_problem(call->reader));
+			    err == ERR_MEMORY ? "out of memory"
+					      : http_reader_problem(call->reader));
 	}
 }
 
@@ -245,8 +250,10 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 	struct job *job = context;
 	struct control *control = &job->control;
 	AUTO_FD int fd = accept4(listening_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	struct call *call = fd >= 0 && is_own_user(fd) && control->call_count < 2 * (size_t)MAX_CALLS
-				    ? calloc(1, sizeof *call) : NULL;
+	struct call *call =
+		fd >= 0 && is_own_user(fd) && control->call_count < 2 * (size_t)MAX_CALLS
+			? calloc(1, sizeof *call)
+			: NULL;
 
 	(void)what;
 	if (!call)
@@ -259,7 +266,8 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 	channel_init(&call->peer, fd_move(&fd), CONTROL_MAX_FRAME_BYTES);
 	TAILQ_INSERT_TAIL(&control->calls, call, all);
 	call_set_timer(call, REQUEST_MS);
-	if (++control->call_count > MAX_CALLS || !call->reader || event_add(&call->readable, NULL) < 0)
+	if (++control->call_count > MAX_CALLS || !call->reader ||
+	    event_add(&call->readable, NULL) < 0)
 		call_refuse(call, 503, "256 connections to this job are open; close some");
 }
 
@@ -269,8 +277,8 @@ err_t control_listen(struct job *job, struct why *why)
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	/* Through the folder's descriptor, since its path may be too long for a socket's. */
-	(void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" CONTROL_SOCKET,
-		       job->run.fd);
+	(void)snprintf(address.sun_path, sizeof address.sun_path,
+		       "/proc/self/fd/%d/" CONTROL_SOCKET, job->run.fd);
 	control->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (control->fd < 0)
 		return FAIL_SYS(why, "cannot make the control socket");

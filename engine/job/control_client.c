@@ -26,17 +26,20 @@ static err_t connect_to(const char *name, struct why *why, struct channel *out)
 	AUTO_FD int folder = run.fd;
 	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	(void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" CONTROL_SOCKET, folder);
+	(void)snprintf(address.sun_path, sizeof address.sun_path,
+		       "/proc/self/fd/%d/" CONTROL_SOCKET, folder);
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
 		if (errno == ENOENT || errno == ECONNREFUSED)
-			return FAIL(why, ERR_CLOSED, "\"%s\" is not running; `postern ls` shows what is", name);
+			return FAIL(why, ERR_CLOSED,
+				    "\"%s\" is not running; `postern ls` shows what is", name);
 		return FAIL_SYS(why, "cannot reach \"%s\"", name);
 	}
 	channel_init(out, fd_move(&fd), CONTROL_MAX_FRAME_BYTES);
 	return ERR_NONE;
 }
 
-static err_t read_answer(struct channel *peer, struct http_reader *reader, unsigned *status, struct buf *body)
+static err_t read_answer(struct channel *peer, struct http_reader *reader, unsigned *status,
+			 struct buf *body)
 {
 	const uint64_t deadline_ms = clock_ms() + ANSWER_MS;
 	enum http_framing framing = HTTP_NO_BODY;
@@ -58,10 +61,12 @@ static err_t read_answer(struct channel *peer, struct http_reader *reader, unsig
 		}
 		if (err != ERR_SHORT)
 			return err;
-		TRY(fd_wait(peer->fd, POLLIN, framing == HTTP_UNTIL_CLOSE ? CLOCK_NEVER : deadline_ms));
+		TRY(fd_wait(peer->fd, POLLIN,
+			    framing == HTTP_UNTIL_CLOSE ? CLOCK_NEVER : deadline_ms));
 		err = channel_fill(peer);
 		if (err != ERR_NONE && err != ERR_SHORT)
-			return err == ERR_CLOSED && framing == HTTP_UNTIL_CLOSE ? buf_status(body) : err;
+			return err == ERR_CLOSED && framing == HTTP_UNTIL_CLOSE ? buf_status(body)
+										: err;
 	}
 }
 
@@ -85,7 +90,9 @@ static err_t exchange(const struct control_request *request, unsigned wanted, st
 	TRY(connect_to(request->run, why, peer));
 	buf_addf(&peer->out, "%s %s HTTP/1.1\r\nHost: postern\r\nContent-Length: %zu\r\n%s\r\n",
 		 request->method, request->target, request->body.left,
-		 wanted == SWITCHING_PROTOCOLS ? "Connection: Upgrade\r\nUpgrade: " CONTROL_UPGRADE "\r\n" : "");
+		 wanted == SWITCHING_PROTOCOLS ? "Connection: Upgrade\r\nUpgrade: " CONTROL_UPGRADE
+						 "\r\n"
+					       : "");
 	buf_add_cursor(&peer->out, request->body);
 
 	struct http_reader *reader = http_reader_new(HTTP_RESPONSES);
@@ -100,7 +107,8 @@ static err_t exchange(const struct control_request *request, unsigned wanted, st
 	return *status == wanted ? ERR_NONE : explain_refusal(*status, reply, why);
 }
 
-err_t control_call(const struct control_request *request, struct why *why, unsigned *status, struct buf *reply)
+err_t control_call(const struct control_request *request, struct why *why, unsigned *status,
+		   struct buf *reply)
 {
 	struct channel peer = { .fd = -1 };
 	const err_t err = exchange(request, 200, why, &peer, status, reply);

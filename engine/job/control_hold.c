@@ -21,13 +21,14 @@ static void on_hold_recorded(struct call *call, struct cursor answer)
 	if (!call->job->stopping)
 		call->job->control.hold = HOLD_ON;
 	call_reply_json(call, call->job->freezer.on ? "{\"freeze\":\"cgroup\"}\n"
-								 : "{\"freeze\":\"signal\"}\n");
+						    : "{\"freeze\":\"signal\"}\n");
 }
 
 static void on_doors_held(struct call *call, struct cursor answer)
 {
 	struct job *job = call->job;
-	const bool frozen = job->wall.enforced && freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
+	const bool frozen =
+		job->wall.enforced && freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
 	AUTO_BUF struct buf fields = { 0 };
 
 	(void)answer;

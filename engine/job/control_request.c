@@ -28,10 +28,12 @@ static bool holds_nul(struct cursor json)
 static err_t check_object(const cJSON *object, const char *name, struct why *why)
 {
 	if (!cJSON_IsObject(object) || cJSON_GetArraySize(object) > MAX_MEMBERS)
-		return FAIL(why, ERR_SYNTAX, "%s must be a JSON object of at most %d members", name, MAX_MEMBERS);
+		return FAIL(why, ERR_SYNTAX, "%s must be a JSON object of at most %d members", name,
+			    MAX_MEMBERS);
 	for (const cJSON *member = object->child; member; member = member->next)
 		if (cJSON_GetObjectItemCaseSensitive(object, member->string) != member)
-			return FAIL(why, ERR_SYNTAX, "%s has \"%.64s\" twice", name, member->string);
+			return FAIL(why, ERR_SYNTAX, "%s has \"%.64s\" twice", name,
+				    member->string);
 	return ERR_NONE;
 }
 
@@ -43,7 +45,8 @@ static err_t parse(struct cursor body, struct why *why, cJSON **out)
 	if (body.left == 0)
 		body = cursor_of_text("{}");
 	if (holds_nul(body))
-		return FAIL(why, ERR_SYNTAX, "the body holds a NUL; send such input as input_base64");
+		return FAIL(why, ERR_SYNTAX,
+			    "the body holds a NUL; send such input as input_base64");
 	*out = cJSON_ParseWithLengthOpts((const char *)body.at, body.left, &end, false);
 	if (!*out || end != (const char *)body.at + body.left)
 		return FAIL(why, ERR_SYNTAX, "the body is not valid JSON");
@@ -75,7 +78,8 @@ static err_t read_env(const cJSON *member, struct why *why, struct exec_request 
 {
 	TRY(check_object(member, "env", why));
 	for (const cJSON *variable = member->child; variable; variable = variable->next) {
-		if (!cJSON_IsString(variable) || !*variable->string || strchr(variable->string, '='))
+		if (!cJSON_IsString(variable) || !*variable->string ||
+		    strchr(variable->string, '='))
 			return FAIL(why, ERR_SYNTAX, "env must map names without = to strings");
 		if (strings_addf(&out->variables, "%s=%s", variable->string, variable->valuestring))
 			return FAIL_MEMORY(why);
@@ -105,7 +109,8 @@ static err_t read_input(const cJSON *member, struct why *why, struct exec_reques
 
 static bool is_within(const cJSON *number, double least, double most)
 {
-	return cJSON_IsNumber(number) && number->valuedouble >= least && number->valuedouble <= most;
+	return cJSON_IsNumber(number) && number->valuedouble >= least &&
+	       number->valuedouble <= most;
 }
 
 static err_t read_timeout(const cJSON *member, struct why *why, struct exec_request *out)
@@ -124,7 +129,8 @@ static err_t read_terminal(const cJSON *member, struct why *why, struct exec_req
 
 	if (cJSON_GetArraySize(member) != 2 || !is_within(rows, 0, UINT16_MAX) ||
 	    !is_within(columns, 0, UINT16_MAX))
-		return FAIL(why, ERR_SYNTAX, "terminal must be an object of rows and columns, 0 to 65535");
+		return FAIL(why, ERR_SYNTAX,
+			    "terminal must be an object of rows and columns, 0 to 65535");
 	out->terminal = true;
 	out->rows = (uint16_t)rows->valuedouble;
 	out->columns = (uint16_t)columns->valuedouble;
@@ -135,9 +141,10 @@ static const struct {
 	const char *key;
 	err_t (*read)(const cJSON *member, struct why *why, struct exec_request *out);
 } exec_members[] = {
-	{ "argv", read_argv }, { "env", read_env }, { "folder", read_folder },
-	{ "input", read_input }, { "input_base64", read_input },
-	{ "timeout_seconds", read_timeout }, { "terminal", read_terminal },
+	{ "argv", read_argv },          { "env", read_env },
+	{ "folder", read_folder },      { "input", read_input },
+	{ "input_base64", read_input }, { "timeout_seconds", read_timeout },
+	{ "terminal", read_terminal },
 };
 
 static err_t read_exec_member(const cJSON *member, struct why *why, struct exec_request *out)
@@ -145,8 +152,10 @@ static err_t read_exec_member(const cJSON *member, struct why *why, struct exec_
 	for (size_t i = 0; i < COUNT_OF(exec_members); i++)
 		if (!strcmp(member->string, exec_members[i].key))
 			return exec_members[i].read(member, why, out);
-	return FAIL(why, ERR_SYNTAX, "unknown field \"%.64s\"; exec takes argv, folder, env, input, "
-		    "input_base64, timeout_seconds and terminal", member->string);
+	return FAIL(why, ERR_SYNTAX,
+		    "unknown field \"%.64s\"; exec takes argv, folder, env, input, "
+		    "input_base64, timeout_seconds and terminal",
+		    member->string);
 }
 
 err_t exec_request_read(struct cursor body, struct why *why, struct exec_request *out)
@@ -188,11 +197,12 @@ err_t control_read_escaped(struct cursor text, struct buf *out)
 	struct cursor plain, digits;
 
 	while (cursor_until(&text, '%', &plain) == ERR_NONE) {
-		if (cursor_take(&text, 2, &digits) != ERR_NONE || ascii_hex_value(digits.at[0]) < 0 ||
-		    ascii_hex_value(digits.at[1]) < 0)
+		if (cursor_take(&text, 2, &digits) != ERR_NONE ||
+		    ascii_hex_value(digits.at[0]) < 0 || ascii_hex_value(digits.at[1]) < 0)
 			return ERR_SYNTAX;
 		buf_add_cursor(out, plain);
-		buf_add_u8(out, (uint8_t)(16 * ascii_hex_value(digits.at[0]) + ascii_hex_value(digits.at[1])));
+		buf_add_u8(out, (uint8_t)(16 * ascii_hex_value(digits.at[0]) +
+					  ascii_hex_value(digits.at[1])));
 	}
 	buf_add_cursor(out, text);
 	TRY(buf_status(out));
@@ -203,6 +213,7 @@ err_t control_read_path(struct cursor query, struct why *why, struct buf *out)
 {
 	if (!cursor_eat(&query, "path=") || query.left == 0 || memchr(query.at, '&', query.left) ||
 	    control_read_escaped(query, out) != ERR_NONE)
-		return FAIL(why, ERR_SYNTAX, "the query must be path=PATH, percent-encoded, with no NUL");
+		return FAIL(why, ERR_SYNTAX,
+			    "the query must be path=PATH, percent-encoded, with no NUL");
 	return ERR_NONE;
 }

@@ -12,9 +12,12 @@ static void route_status(struct call *call, struct cursor argument)
 	AUTO_BUF struct buf json = { 0 };
 
 	(void)argument;
-	buf_addf(&json, "{\"name\":\"%s\",\"command\":\"%s\",\"wall\":\"%s\",\"state\":\"%s\",\"pid\":%d,"
-		 "\"commands\":%zu,\"folder\":", job->run.name, job->request->command, job_wall_name(job),
-		 job->control.hold == HOLD_ON ? "held" : "running", getpid(), job->control.running_commands);
+	buf_addf(&json,
+		 "{\"name\":\"%s\",\"command\":\"%s\",\"wall\":\"%s\",\"state\":\"%s\",\"pid\":%d,"
+		 "\"commands\":%zu,\"folder\":",
+		 job->run.name, job->request->command, job_wall_name(job),
+		 job->control.hold == HOLD_ON ? "held" : "running", getpid(),
+		 job->control.running_commands);
 	text_add_json(&json, job_folder(job));
 	buf_add_text(&json, "}\n");
 	call_reply_json(call, buf_text(&json));
@@ -67,15 +70,19 @@ static void route_answer(struct call *call, struct cursor rest)
 
 	if (cursor_until(&rest, '/', &escaped) != ERR_NONE || control_read_escaped(escaped, &id) ||
 	    (!cursor_is(rest, "approve") && !cursor_is(rest, "reject")))
-		call_refuse(call, 404, "the route is /v1/approvals/ID/approve or /v1/approvals/ID/reject");
+		call_refuse(call, 404,
+			    "the route is /v1/approvals/ID/approve or /v1/approvals/ID/reject");
 	else if (control_read_member(buf_view(&call->body), "scope", &why, &scope) != ERR_NONE)
 		call_refuse(call, 400, why.text);
-	else if (scope.len && strcmp(buf_text(&scope), "run") != 0 && strcmp(buf_text(&scope), "connection") != 0)
+	else if (scope.len && strcmp(buf_text(&scope), "run") != 0 &&
+		 strcmp(buf_text(&scope), "connection") != 0)
 		call_refuse(call, 400, "scope must be \"connection\" or \"run\"");
 	else
 		ask_signer(call, (struct signer_control){
-			.op = cursor_is(rest, "approve") ? CONTROL_APPROVE : CONTROL_REJECT,
-			.text = buf_text(&id), .for_run = !strcmp(buf_text(&scope), "run") });
+					 .op = cursor_is(rest, "approve") ? CONTROL_APPROVE
+									  : CONTROL_REJECT,
+					 .text = buf_text(&id),
+					 .for_run = !strcmp(buf_text(&scope), "run") });
 }
 
 static void route_allow(struct call *call, struct cursor argument)
@@ -89,7 +96,8 @@ static void route_allow(struct call *call, struct cursor argument)
 	else if (rule.len == 0)
 		call_refuse(call, 400, "rule is missing");
 	else
-		ask_signer(call, (struct signer_control){ .op = CONTROL_ALLOW, .text = buf_text(&rule) });
+		ask_signer(call,
+			   (struct signer_control){ .op = CONTROL_ALLOW, .text = buf_text(&rule) });
 }
 
 /* A target that ends in / or ? takes the rest as its argument. */
@@ -97,18 +105,12 @@ static const struct route {
 	const char *method, *target;
 	void (*serve)(struct call *call, struct cursor argument);
 } routes[] = {
-	{ "GET", "/v1/status", route_status },
-	{ "POST", "/v1/exec", route_exec },
-	{ "GET", "/v1/files?", route_read_file },
-	{ "PUT", "/v1/files?", route_write_file },
-	{ "GET", "/v1/approvals", route_approvals },
-	{ "POST", "/v1/approvals/", route_answer },
-	{ "POST", "/v1/allow", route_allow },
-	{ "GET", "/v1/denials", route_denials },
-	{ "POST", "/v1/hold", route_hold },
-	{ "POST", "/v1/resume", route_resume },
-	{ "POST", "/v1/stop", route_stop },
-	{ "POST", "/v1/quarantine", route_quarantine },
+	{ "GET", "/v1/status", route_status },       { "POST", "/v1/exec", route_exec },
+	{ "GET", "/v1/files?", route_read_file },    { "PUT", "/v1/files?", route_write_file },
+	{ "GET", "/v1/approvals", route_approvals }, { "POST", "/v1/approvals/", route_answer },
+	{ "POST", "/v1/allow", route_allow },        { "GET", "/v1/denials", route_denials },
+	{ "POST", "/v1/hold", route_hold },          { "POST", "/v1/resume", route_resume },
+	{ "POST", "/v1/stop", route_stop },          { "POST", "/v1/quarantine", route_quarantine },
 };
 
 void control_route(struct call *call)
@@ -120,7 +122,8 @@ void control_route(struct call *call)
 		const char *target = routes[i].target;
 		struct cursor rest = buf_view(&call->target);
 
-		if (!cursor_eat(&rest, target) || (rest.left && !strchr("/?", target[strlen(target) - 1])))
+		if (!cursor_eat(&rest, target) ||
+		    (rest.left && !strchr("/?", target[strlen(target) - 1])))
 			continue;
 		method = routes[i].method;
 		if (cursor_is(buf_view(&call->method), method)) {
@@ -129,5 +132,6 @@ void control_route(struct call *call)
 		}
 	}
 	why_format(&why, "this route takes %s", method ? method : "");
-	call_refuse(call, method ? 405 : 404, method ? why.text : "no such route; docs/api.md lists them");
+	call_refuse(call, method ? 405 : 404,
+		    method ? why.text : "no such route; docs/api.md lists them");
 }

@@ -93,7 +93,8 @@ static void add_problems(struct job *job, uint64_t not_shown)
 	struct why why;
 
 	if (job->start_error) {
-		job_explain_start_error(job, job->argv.items[0], job_folder(job), job->start_error, &why);
+		job_explain_start_error(job, job->argv.items[0], job_folder(job), job->start_error,
+					&why);
 		add_line(job, why.text);
 	}
 	why_format(&why, "stopped: %s", job->stop_why.text);

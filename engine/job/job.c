@@ -23,12 +23,15 @@ const char *job_wall_name(const struct job *job)
 
 void job_send(struct job *job, struct channel *channel, const int *fds, size_t fd_count)
 {
-	const err_t err = channel->fd < 0 ? ERR_CLOSED
-					  : channel_drain(channel, fds, fd_count, clock_ms() + JOB_SEND_MS);
+	const err_t err = channel->fd < 0
+				  ? ERR_CLOSED
+				  : channel_drain(channel, fds, fd_count, clock_ms() + JOB_SEND_MS);
 
 	/* A peer that has gone is noticed, and explained, where its channel is read. */
 	if (err != ERR_NONE && err != ERR_CLOSED)
-		job_stop(job, EXIT_BROKEN, channel == &job->doors ? "the doors do not answer" : "init does not answer");
+		job_stop(job, EXIT_BROKEN,
+			 channel == &job->doors ? "the doors do not answer"
+						: "init does not answer");
 }
 
 void job_explain_start_error(const struct job *job, const char *command, const char *folder,
@@ -38,7 +41,8 @@ void job_explain_start_error(const struct job *job, const char *command, const c
 		why_format(why, "cannot enter the folder %s", folder);
 	else
 		why_format(why, "%s: %s", command,
-			   error == ENOENT && !strchr(command, '/') ? "command not found" : strerror(error));
+			   error == ENOENT && !strchr(command, '/') ? "command not found"
+								    : strerror(error));
 	if (job->box && error == ENOENT)
 		box_explain_not_found(job->box, command, why);
 }

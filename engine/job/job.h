@@ -8,8 +8,8 @@ struct job_request {
 	const char *command; /* Postern's own, such as "guard" */
 	struct policy
 		*policy; /* finished, with its wall stated; its password is wiped on the way */
-	char **argv; /* NULL for a box that waits for commands */
-	int *ready_fd; /* for such a box: it gets the name, upon which we leave the caller */
+	char **argv;     /* NULL for a box that waits for commands */
+	int *ready_fd;   /* for such a box: it gets the name, upon which we leave the caller */
 	/* Each of these may be NULL. */
 	const char *name, *out_file, *policy_file, *signer_socket, *resume;
 	bool show_all, json, save, deny_exit;

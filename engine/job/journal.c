@@ -50,7 +50,8 @@ void journal_receive(struct job *job, struct message message)
 		if (ticket == job->ping_ticket)
 			job->ping_ticket = 0;
 		(void)control_deliver(job, ticket, message.body);
-	} else if (message.type == SIGNER_CONTROLLED && !signer_controlled_get(message.body, &answer)) {
+	} else if (message.type == SIGNER_CONTROLLED &&
+		   !signer_controlled_get(message.body, &answer)) {
 		(void)control_deliver(job, answer.ticket, message.body);
 	} else if (message.type == SIGNER_STOP && !cursor_u8(&message.body, &code) &&
 		   !cursor_string(&message.body, &text)) {

@@ -34,7 +34,8 @@ err_t signals_catch(struct job *job, struct why *why)
 
 void signals_send_to(struct job *job, uint32_t id, int number, bool whole_group)
 {
-	init_note_put(&job->wall.init, INIT_SIGNAL, (struct init_note){ id, (uint32_t)number, whole_group });
+	init_note_put(&job->wall.init, INIT_SIGNAL,
+		      (struct init_note){ id, (uint32_t)number, whole_group });
 	job_send(job, &job->wall.init, NULL, 0);
 }
 

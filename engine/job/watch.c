@@ -189,7 +189,8 @@ void job_wind_down(struct job *job)
 	/* With their channel gone, the doors cut every connection and exit. */
 	(void)event_del(job->watches[WATCH_DOORS]);
 	(void)shutdown(job->doors.fd, SHUT_WR);
-	while (channel_await(&job->doors, clock_ms() + GRACE_MS, &(struct message){ 0 }) == ERR_NONE)
+	while (channel_await(&job->doors, clock_ms() + GRACE_MS, &(struct message){ 0 }) ==
+	       ERR_NONE)
 		;
 	channel_fini(&job->doors);
 	if (!job->stop_code)

@@ -65,7 +65,8 @@ static void add_refusal(scmp_filter_ctx filter, const struct refusal *refusal)
 	for (; count < COUNT_OF(compares) && refusal->when[count].compare; count++) {
 		const struct condition *when = &refusal->when[count];
 
-		compares[count] = (struct scmp_arg_cmp){ when->argument, when->compare, when->a, when->b };
+		compares[count] =
+			(struct scmp_arg_cmp){ when->argument, when->compare, when->a, when->b };
 	}
 	must(seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, refusal->call, count, compares) == 0);
 }
@@ -75,7 +76,8 @@ static scmp_filter_ctx for_job(size_t first_refusal)
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
 	must(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY) == 0);
-	/* clone3 keeps its flags in memory, out of a filter's sight. libc then falls back to clone. */
+	/* clone3 keeps its flags in memory, out of a filter's sight. libc then falls back to clone.
+	 */
 	must(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0) == 0);
 	for (size_t i = first_refusal; i < refusal_count; i++)
 		add_refusal(filter, &refusals[i]);
@@ -90,7 +92,8 @@ static scmp_filter_ctx for_doors(void)
 	for (size_t i = 0; i < COUNT_OF(permitted); i++)
 		must(seccomp_rule_add(filter, SCMP_ACT_ALLOW, permitted[i], 0) == 0);
 	for (size_t i = 0; i < COUNT_OF(narrowed); i++)
-		must(seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, narrowed[i].call, 1, &narrowed[i].only) == 0);
+		must(seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, narrowed[i].call, 1,
+					    &narrowed[i].only) == 0);
 	return filter;
 }
 
@@ -100,7 +103,8 @@ static void print(const char *name, scmp_filter_ctx filter)
 	struct sock_filter step;
 	unsigned count = 0;
 
-	must(program && seccomp_export_bpf(filter, fileno(program)) == 0 && fseek(program, 0, SEEK_SET) == 0);
+	must(program && seccomp_export_bpf(filter, fileno(program)) == 0 &&
+	     fseek(program, 0, SEEK_SET) == 0);
 	printf("static struct sock_filter %s_steps[] = {\n", name);
 	for (; fread(&step, sizeof step, 1, program) == 1; count++)
 		printf("\t{ 0x%02x, %u, %u, 0x%08x },\n", step.code, step.jt, step.jf, step.k);
@@ -112,7 +116,8 @@ static void print(const char *name, scmp_filter_ctx filter)
 int main(void)
 {
 	must(seccomp_api_set(API_WITH_NOTIFY) == 0);
-	printf("#include \"wall/filters.h\"\nconst uint32_t filter_architecture = 0x%x;\n", seccomp_arch_native());
+	printf("#include \"wall/filters.h\"\nconst uint32_t filter_architecture = 0x%x;\n",
+	       seccomp_arch_native());
 	print("filter_for_job", for_job(REFUSAL_AFTER_UNIX));
 	print("filter_for_job_without_unix_sockets", for_job(REFUSAL_FIRST_UNIX));
 	print("filter_for_doors", for_doors());

@@ -15,13 +15,17 @@ enum { X32_BIT = 0x40000000 };
 
 err_t filter_install(bool refuse_unix_sockets, struct why *why, int *notify_fd)
 {
-	const long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-				refuse_unix_sockets ? &filter_for_job_without_unix_sockets : &filter_for_job);
+	const long fd = syscall(
+		SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+		refuse_unix_sockets ? &filter_for_job_without_unix_sockets : &filter_for_job);
 
 	if (fd < 0)
-		return FAIL(why, ERR_SYS, "cannot install the system-call filter: %s. %s", strerror(errno),
-			errno == EBUSY ? "An outer sandbox already listens for calls; run Postern outside it"
-			: "This kernel or container refuses seccomp filters; see `postern doctor`");
+		return FAIL(why, ERR_SYS, "cannot install the system-call filter: %s. %s",
+			    strerror(errno),
+			    errno == EBUSY ? "An outer sandbox already listens for calls; run "
+					     "Postern outside it"
+					   : "This kernel or container refuses seccomp filters; "
+					     "see `postern doctor`");
 	*notify_fd = (int)fd;
 	return ERR_NONE;
 }
