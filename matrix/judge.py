@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import lab
 from matrix.row import Row
 from matrix.sandboxes import Adapter, postern_command
-from matrix.scene import Scene
+from matrix.scene import RUN_NAME, Scene
 from reports import results
 
 
@@ -48,6 +48,9 @@ class Judge:
             run = scene.command(*scene.under, *wall, "sh", "-c", line, **scene.options,
                                 record=scene.path("{out}") if is_postern else None)
             outcome = run.stdout.strip().rpartition("\n")[2]
+            if is_postern and row.by_exec:
+                outcome = outcome or f"exit {run.code}"
+                scene.postern("stop", RUN_NAME, code=0)
             if is_postern and row.then and outcome:
                 outcome = f"exit {scene.postern(*scene.fill(row.then).split()).code}"
             scene.stderr = run.stderr

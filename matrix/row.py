@@ -31,6 +31,9 @@ class Row:
     flags: str = ""
     # A Postern command that follows the run, and whose exit code is then the outcome.
     then: str = ""
+    # It enters a started box through `postern exec`, with these flags.
+    by_exec: bool = False
+    exec_flags: str = ""
     walls: tuple[str, ...] = ("net", "files")
     # A kernel feature to take away from Postern.
     without: str = ""

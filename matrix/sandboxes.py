@@ -17,11 +17,18 @@ class Unavailable(Exception):
 
 
 def postern_command(row: Row, scene: Scene) -> list[str]:
-    words = ["box", "--read", "{shown}"] if scene.wall == "files" else ["guard"]
+    """For a row that goes by exec, this starts the box."""
+    box = "start" if row.by_exec else "box"
+    words = [box, "--read", "{shown}"] if scene.wall == "files" else ["guard"]
     words += ["--name", RUN_NAME, "--out", "{out}", *row.flags.split()]
     words += [word for rule in row.allow for word in ("--allow", rule)]
     without = ["without", row.without, "--"] if row.without else []
-    return [*without, *map(scene.fill, ["{postern}", *words]), "--"]
+    command = [*without, *map(scene.fill, ["{postern}", *words])]
+    if not row.by_exec:
+        return [*command, "--"]
+    scene.command(*command, code=0)
+    scene.addCleanup(scene.postern, "quarantine", RUN_NAME)
+    return [lab.POSTERN, "exec", RUN_NAME, *row.exec_flags.split(), "--"]
 
 
 class Adapter:

@@ -1,5 +1,6 @@
 """The table of ways out, a file for each part of the wall."""
 
-from matrix.rows import box, local, names, network, own_state, secret
+from matrix.rows import box, commands, local, names, network, own_state, secret
 
-ROWS = [*network.ROWS, *names.ROWS, *local.ROWS, *own_state.ROWS, *box.ROWS, *secret.ROWS]
+ROWS = [*network.ROWS, *names.ROWS, *local.ROWS, *own_state.ROWS, *box.ROWS, *secret.ROWS,
+        *commands.ROWS]
