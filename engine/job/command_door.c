@@ -62,7 +62,7 @@ static void on_decided(struct call *call, struct cursor body)
 					    .text = "the signer's answer makes no sense" };
 
 	if (signer_controlled_get(body, &answer) == ERR_NONE && answer.status == 200)
-		command_start(call);
+		command_launch(call);
 	else
 		call_refuse(call, answer.status, answer.text);
 }
@@ -160,13 +160,13 @@ static bool prepare_file_command(struct call *call, struct cursor query, const c
 void route_read_file(struct call *call, struct cursor query)
 {
 	if (admit(call, COMMAND_READ_FILE) && prepare_file_command(call, query, READ_SCRIPT))
-		command_start(call);
+		command_launch(call);
 }
 
 static void on_write_recorded(struct call *call, struct cursor answer)
 {
 	(void)answer;
-	command_start(call);
+	command_launch(call);
 }
 
 static void on_file_scanned(struct call *call, struct cursor answer)

@@ -431,7 +431,7 @@ static void on_terminal_made(struct call *call, struct cursor body)
 		      !ioctl(master, TIOCSWINSZ, &size));
 }
 
-void command_start(struct call *call)
+void command_launch(struct call *call)
 {
 	struct box_command *command = call->command;
 	struct channel *init = &call->job->wall.init;

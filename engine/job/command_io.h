@@ -22,7 +22,7 @@ struct box_command {
 };
 
 MUST_USE err_t command_new(struct call *call, enum command_kind kind);
-void command_start(struct call *call);
+void command_launch(struct call *call);
 /* Moves what the caller has sent, and reads output again once the caller has taken the last. */
 void command_pump(struct call *call);
 /* The caller will send nothing more. */

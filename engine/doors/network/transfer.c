@@ -185,6 +185,14 @@ static void read_in(struct conn *conn, struct side *from, struct side *to, bool 
 		from->opaque -= len;
 		from->moved += len;
 		*progress = true;
+	} else if (conn->attempt.inspection && in->len < from->want) {
+		/* Its buffers stay large, so reading straight into them saves a copy. */
+		const size_t room = from->want - in->len;
+		uint8_t *at = buf_reserve(in, room);
+
+		if (at)
+			buf_commit(in, count_read(conn, from, recv(from->fd, at, room, 0)));
+		*progress = true;
 	} else if (in->len < from->want) {
 		uint8_t *scratch = conn->doors->scratch;
 		const size_t room = least(from->want - in->len, RELAY_COPY_BYTES);
