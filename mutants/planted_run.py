@@ -98,10 +98,10 @@ def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[
     deadline = time.monotonic() + options.seconds
     tests = sorted({fault.test for fault in faults})
     first = Scratch(folder / "0")
-    if options.check:
+    if options.check or options.seconds <= 0:
         if (built := first.build(*tests)).code != 0:
             raise BadFault(f"the unmodified tree must build first:\n{built.tail()}")
-        skips = {fault.id: "only a check was asked for" for fault in faults}
+        skips = {fault.id: "no test was run" for fault in faults}
     else:
         print(f"Running the {len(tests)} named tests on the unmodified tree", flush=True)
         baseline = first.test(*tests)
