@@ -77,7 +77,8 @@ static void run_round(struct subject *subject)
 		resolved.items[0].bytes[1] = (uint8_t)i;
 		resolved.items[0].bytes[2] = (uint8_t)(i >> 4);
 		policy_decide(subject->policy,
-			      &(struct question){ &subject->asked[i], &resolved, NULL, 0 },
+			      &(struct question){ .destination = &subject->asked[i],
+						  .resolved = &resolved },
 			      &decision);
 		REQUIRE(decision.verdict == VERDICT_ALLOW);
 	}

@@ -109,6 +109,8 @@ static void describe(const struct policy *policy, const struct inquiry *inquiry,
 		 steps[decision->step - 1], decision->rule, decision->reason);
 	if (decision->verdict != VERDICT_DENY)
 		describe_passage(policy, inquiry, out);
+	if (decision->askable)
+		buf_add_text(out, "  note:   a run would wait for `postern approve`\n");
 	if (decision->hint[0])
 		buf_addf(out, "  hint:   %s\n", decision->hint);
 }

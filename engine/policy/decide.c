@@ -99,7 +99,8 @@ static bool is_wanted(struct hearing *h)
 
 		find_allow_rule(h, &pattern);
 	}
-	return h->allowed_by || h->rules->default_verdict == DEFAULT_ALLOW;
+	return h->allowed_by || h->rules->default_verdict == DEFAULT_ALLOW ||
+	       (h->rules->default_verdict == DEFAULT_ASK && h->question->approved);
 }
 
 static bool denies_name(const struct hearing *h, struct decision *out)
@@ -293,14 +294,16 @@ static void allow(const struct hearing *h, struct decision *out)
 			       rule->preset);
 	else
 		(void)snprintf(out->reason, sizeof out->reason, "%s",
-			       rule ? "it matches an allow rule" : "the default is allow");
+			       rule                                    ? "it matches an allow rule"
+			       : rules->default_verdict == DEFAULT_ASK ? "it was approved"
+								       : "the default is allow");
 	out->direct = h->direct;
 	if (!h->port_named && h->port == 443)
 		out->check = NAME_CHECK_TLS;
 	if (!h->port_named && h->port == 80)
 		out->check = NAME_CHECK_HTTP;
 	out->check_enforced =
-		out->check != NAME_CHECK_NONE && rules->default_verdict == DEFAULT_DENY;
+		out->check != NAME_CHECK_NONE && rules->default_verdict != DEFAULT_ALLOW;
 	for (size_t i = 0; i < rules->policy.upload_limit_count; i++)
 		if (limit_applies(h, rules->upload_rules[i]))
 			out->upload_limits |= (uint64_t)1 << i;
@@ -312,6 +315,7 @@ static void deny_by_default(const struct hearing *h, struct decision *out)
 		rule_set_match(&h->rules->allow, &h->pattern, h->port).without_port;
 
 	conclude(out, VERDICT_DENY, STEP_DEFAULT, "default");
+	out->askable = h->rules->default_verdict == DEFAULT_ASK;
 	if (other_ports)
 		(void)snprintf(out->reason, sizeof out->reason,
 			       "the allow rule %s does not cover port %u", other_ports->text,

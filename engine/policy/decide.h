@@ -17,6 +17,7 @@ struct question {
 	const struct addresses *resolved; /* NULL until the name has been resolved; never empty */
 	const struct address *own;        /* this machine's addresses now */
 	size_t own_count;
+	bool approved; /* by a person, which counts only where the default is ask */
 };
 
 struct decision {
@@ -25,6 +26,8 @@ struct decision {
 	char rule[DESTINATION_TEXT_SIZE + 2];      /* the rule, "deny_private" or "default" */
 	char reason[512];                          /* a phrase for people */
 	char hint[2 * DESTINATION_TEXT_SIZE + 64]; /* for a denial: the flags that would allow it */
+
+	bool askable; /* for a denial: an approval would lift it */
 
 	/* The rest describes an allowed connection. */
 	bool direct; /* it does not go through the path's proxy */

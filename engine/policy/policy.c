@@ -85,6 +85,7 @@ err_t policy_list_off(const struct policy *policy, struct strings *out)
 		{ !any_floor, "metadata_floor" },
 		{ any_floor && policy->path.remote_dns, "floor_beyond_typed_addresses" },
 		{ policy->allow_ech, "ech_refusal" },
+		{ rules->allow_piped_downloads, "piped_download_refusal" },
 		{ policy->placeholders_in_bodies && policy->secrets.count > 0,
 		  "placeholder_refusal_in_bodies" },
 	};

@@ -6,7 +6,7 @@
 
 enum { POLICY_MAX_PATHS = 64, POLICY_MAX_SETTINGS = 64 };
 
-enum default_verdict { DEFAULT_DENY, DEFAULT_ALLOW };
+enum default_verdict { DEFAULT_DENY, DEFAULT_ALLOW, DEFAULT_ASK };
 enum path_dns { DNS_REMOTE, DNS_LOCAL };
 
 struct named_path {
@@ -38,6 +38,8 @@ struct policy_rules {
 	struct rule_set preset_rules;
 	struct strings preset_listing; /* "PRESET=RULE" */
 	const struct rule *upload_rules[POLICY_MAX_UPLOAD_LIMITS];
+	struct strings deny_commands;
+	bool allow_piped_downloads;
 
 	char via[sizeof((struct path){ 0 }).name];
 	struct named_path *paths[POLICY_MAX_PATHS];

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "policy/box_settings.h"
+#include "policy/commands.h"
 #include "policy/presets.h"
 #include "policy/request_rule.h"
 #include "policy/secret_binding.h"
@@ -10,7 +11,9 @@
 #define PATH_FIELD(member) FIELD_OF(struct named_path, member)
 #define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
 
-static const char *const verdicts[] = { [DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow" };
+static const char *const verdicts[] = {
+	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
+};
 static const char *const walls[] = {
 	[WALL_UNSTATED] = "", [WALL_NONE] = "none", [WALL_NET] = "net", [WALL_FILES] = "files"
 };
@@ -62,7 +65,7 @@ static const struct setting settings[] = {
 	  "policy", "deny", &setting_rules, FIELD(deny) },
 	{ { "preset", "NAME", FLAGS_POLICY, "Allow the hosts of a preset (see `postern presets`)" },
 	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset },
-	{ { "default", "allow|deny", FLAGS_POLICY, "What happens when no rule matches" },
+	{ { "default", "allow|deny|ask", FLAGS_POLICY, "What happens when no rule matches" },
 	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts) },
 	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports) },
 	{ { "deny-private", NULL, FLAGS_POLICY,
@@ -113,6 +116,11 @@ static const struct setting settings[] = {
 	{ { "deny-request", "RULE", FLAGS_SECRETS, "Refuse such requests" },
 	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests),
 	  .check = request_rule_check },
+
+	{ { 0 }, "commands", "deny", &setting_strings, FIELD(deny_commands),
+	  .check = command_pattern_check },
+	{ { 0 }, "commands", "allow_piped_downloads", &setting_boolean,
+	  FIELD(allow_piped_downloads) },
 
 	{ { "wall", "none|net|files", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
 	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },

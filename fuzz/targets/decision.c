@@ -227,7 +227,8 @@ void fuzz_one(struct cursor input)
 	struct policy *policy = build(&w);
 
 	compare(&w, policy, &(struct question){ .destination = &destination }, w.name ? 0 : 1);
-	compare(&w, policy, &(struct question){ &destination, &resolved, NULL, 0 },
+	compare(&w, policy,
+		&(struct question){ .destination = &destination, .resolved = &resolved },
 		w.address_count);
 	policy_free(policy);
 }

@@ -20,8 +20,8 @@ static void compare_decisions(const struct policy *first, const struct policy *s
 	struct why why;
 
 	for (size_t i = 0; i < 2 * COUNT_OF(probes); i++) {
-		const struct question question = { &destination, i % 2 ? &resolved : NULL, NULL,
-						   0 };
+		const struct question question = { .destination = &destination,
+						   .resolved = i % 2 ? &resolved : NULL };
 
 		REQUIRE(destination_parse(cursor_of_text(probes[i / 2]), 0, &why, &destination) ==
 			ERR_NONE);

@@ -27,7 +27,9 @@ static void check_place(const struct policy *policy, const struct place *place)
 	if (host->floor.level != FLOOR_NONE)
 		REQUIRE(address_parse(cursor_of_text(host->floor_address), resolved.items) ==
 			ERR_NONE);
-	policy_decide(policy, &(struct question){ &destination, &resolved, NULL, 0 }, &decision);
+	policy_decide(policy,
+		      &(struct question){ .destination = &destination, .resolved = &resolved },
+		      &decision);
 	if (place->opened > 0 && host->floor.level != FLOOR_ALWAYS)
 		REQUIRE(decision.verdict == VERDICT_ALLOW && !(place->mismatch && decision.check));
 	else /* A NAT64 address is the same host as its IPv4 one, which may have been reached. */

@@ -85,10 +85,12 @@ struct decision ask(const struct policy *policy, const char *destination, const 
 	while (next_word(&list, sizeof word, word))
 		addresses.items[addresses.count++] = address_of(word);
 	memset(&decision, 1, sizeof decision);
-	policy_decide(
-		policy,
-		&(struct question){ &parsed, resolved ? &addresses : NULL, own, COUNT_OF(own) },
-		&decision);
+	policy_decide(policy,
+		      &(struct question){ .destination = &parsed,
+					  .resolved = resolved ? &addresses : NULL,
+					  .own = own,
+					  .own_count = COUNT_OF(own) },
+		      &decision);
 	return decision;
 }
 
