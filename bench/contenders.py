@@ -21,8 +21,10 @@ STARTS, ONE_BY_ONE, IN_A_CROWD, AT_ONCE = 20, 1000, 3000, 64
 STEP_SECONDS = 300
 
 # The wrapper and the proxy port of each way to the origin.
-WAYS = {"direct": ([], []), "tinyproxy": ([], [TINYPROXY_PORT]),
-        "proxy": (GUARD, [POSTERN_PORT]), "capture": (GUARD, [])}
+WAYS: dict[str, tuple[list[str], list[str]]] = {
+    "direct": ([], []), "tinyproxy": ([], [TINYPROXY_PORT]),
+    "proxy": (GUARD, [POSTERN_PORT]), "capture": (GUARD, []),
+}
 
 
 class BenchError(Exception):
