@@ -177,8 +177,9 @@ class Writing(CheckoutCase):
         self.sh(f"find . -mindepth 1 -delete; {self.START}")
 
     def tampering(self, call, action):
-        return ["strace", "-qqo", "/dev/null", "-e", f"trace={call}", "-e",
-                f"inject={call}:{action}"]
+        # A sanitizer build cannot look for leaks while it is traced.
+        return ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0",
+                "-e", f"trace={call}", "-e", f"inject={call}:{action}"]
 
     def test_each_file_is_recorded_and_keeps_its_permissions(self):
         self.sh("ln edited ../second-name")
