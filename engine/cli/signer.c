@@ -14,7 +14,8 @@
 /* The signer holds a run to these tables. Any other is the run's own affair. */
 static bool is_administrators(struct cursor table)
 {
-	static const char *const starts[] = { "[policy", "[network", "[paths", "[limits", "[wall" };
+	static const char *const starts[] = { "[policy", "[network", "[paths",
+					      "[limits", "[wall",    "[commands" };
 
 	for (size_t i = 0; i < COUNT_OF(starts); i++)
 		if (cursor_eat(&table, starts[i]))

@@ -2,13 +2,16 @@
 
 #include <openssl/evp.h>
 
-void ed25519_start_alone(void)
+err_t ed25519_start_alone(void)
 {
-	(void)OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ADD_ALL_CIPHERS |
-					  OPENSSL_INIT_NO_ADD_ALL_DIGESTS |
-					  OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS |
-					  OPENSSL_INIT_NO_ATEXIT,
-				  NULL);
+	const uint64_t skipped = OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ADD_ALL_CIPHERS |
+				 OPENSSL_INIT_NO_ADD_ALL_DIGESTS |
+				 OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT;
+
+	/* OpenSSL crashes later if its default context could not be made. */
+	return OPENSSL_init_crypto(skipped, NULL) == 1 && OSSL_LIB_CTX_get0_global_default()
+		       ? ERR_NONE
+		       : ERR_MEMORY;
 }
 
 static EVP_PKEY *private_key(const uint8_t seed[ED25519_KEY_BYTES])

@@ -6,7 +6,7 @@
 enum { ED25519_KEY_BYTES = 32, ED25519_SIGNATURE_BYTES = 64 };
 
 /* For a program that uses OpenSSL for nothing else: skips most of its start-up. Call it first. */
-void ed25519_start_alone(void);
+MUST_USE err_t ed25519_start_alone(void);
 
 /* The first call of any of these starts OpenSSL, which takes as long as ten signatures. */
 MUST_USE err_t ed25519_public_key(const uint8_t seed[ED25519_KEY_BYTES],

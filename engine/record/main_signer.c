@@ -63,7 +63,10 @@ int main(int argc, char **argv)
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
 	(void)umask(S_IRWXG | S_IRWXO);
-	ed25519_start_alone();
+	if (ed25519_start_alone() != ERR_NONE) {
+		say("the signer cannot start OpenSSL");
+		return EXIT_BROKEN;
+	}
 	if (argc == 1)
 		signer_serve(&store, PROGRAM_CHANNEL_FD);
 	else if (run_service(&store, argv[1], &why, &admin) != ERR_NONE)

@@ -10,7 +10,7 @@ enum { DESCRIBED_MAX_BYTES = 256 << 10, SHOWN_MAX_BYTES = 2000 };
 
 static const char *const problem_types[] = {
 	"policy.deny", "wall.blocked", "upload.cut",   "secret.leak",     "request.deny",
-	"file.deny",   "record.gap",   "command.deny", "approval.reject",
+	"file.deny",   "record.gap",   "command.deny", "approval.reject", "job.quarantine",
 };
 
 static uint64_t number_in(struct cursor line, const char *key)

@@ -9,14 +9,14 @@ enum { SHORT_TEXT_BYTES = 264, LONG_TEXT_BYTES = 600 };
 /* Beyond limits.connections: requests that a kept HTTP connection has moved on from. */
 enum { SPARE_ATTEMPTS = 1024 };
 
-enum attempt_state { RESOLVING, ALLOWED, OPEN };
+enum attempt_state { WAITING, RESOLVING, ALLOWED, OPEN };
 
 struct attempt {
 	struct attempt *next;
 	uint64_t conn;
 	enum attempt_state state;
 	enum door door;
-	bool direct;
+	bool direct, approved;
 	struct destination destination;
 };
 
@@ -144,11 +144,47 @@ static void ask_for_addresses(struct run *run, struct attempt *attempt)
 							       .answer = ANSWER_RESOLVE });
 }
 
+static void deny_unapproved(struct run *run, struct attempt *attempt, struct decision *decision,
+			    const char *reason)
+{
+	(void)snprintf(decision->rule, sizeof decision->rule, "approval");
+	(void)snprintf(decision->reason, sizeof decision->reason, "%s", reason);
+	deny(run, attempt, decision);
+}
+
+static void judge(struct run *run, const struct attempt *attempt, const struct addresses *resolved,
+		  struct decision *out)
+{
+	judge_decide(&run->judge, attempt->door,
+		     (struct question){ .destination = &attempt->destination,
+					.resolved = resolved,
+					.approved = attempt->approved },
+		     out);
+}
+
+/* False if the attempt now waits, or was denied. */
+static bool gains_approval(struct run *run, struct attempt *attempt, struct decision *decision)
+{
+	const char *reason;
+	const enum standing standing = approvals_request(run, &attempt->destination, &reason);
+
+	attempt->state = WAITING;
+	attempt->approved = standing == STANDING_APPROVED;
+	if (standing == STANDING_REFUSED)
+		deny_unapproved(run, attempt, decision, reason);
+	return standing == STANDING_APPROVED;
+}
+
 static void decide(struct run *run, struct attempt *attempt, const struct addresses *resolved)
 {
 	struct decision decision;
 
-	judge_decide(&run->judge, attempt->door, &attempt->destination, resolved, &decision);
+	judge(run, attempt, resolved, &decision);
+	if (decision.verdict == VERDICT_DENY && decision.askable) {
+		if (!gains_approval(run, attempt, &decision))
+			return;
+		judge(run, attempt, resolved, &decision);
+	}
 	if (decision.verdict == VERDICT_ALLOW)
 		allow(run, attempt, &decision);
 	else if (decision.verdict == VERDICT_RESOLVE && !resolved)
@@ -319,6 +355,47 @@ err_t attempts_take_refusal(struct run *run, struct cursor body)
 	}
 	end_as_denial(run, line, refusal.rule, refusal.reason, refusal.hint);
 	return ERR_NONE;
+}
+
+bool attempts_share(const struct destination *a, const struct destination *b)
+{
+	return a->port == b->port && host_equal(&a->host, &b->host);
+}
+
+static bool waits_for(const struct attempt *attempt, const struct destination *destination)
+{
+	return attempt->state == WAITING && attempts_share(&attempt->destination, destination);
+}
+
+uint64_t attempts_count_waiting(const struct run *run, const struct destination *destination)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < RUN_ATTEMPT_BUCKETS; i++)
+		for (const struct attempt *attempt = run->attempts[i]; attempt;
+		     attempt = attempt->next)
+			count += waits_for(attempt, destination);
+	return count;
+}
+
+void attempts_release(struct run *run, const struct destination *destination, const char *refusal)
+{
+	struct decision decision;
+
+	for (size_t i = 0; i < RUN_ATTEMPT_BUCKETS; i++) {
+		for (struct attempt *attempt = run->attempts[i], *next; attempt; attempt = next) {
+			next = attempt->next;
+			if (!waits_for(attempt, destination))
+				continue;
+			attempt->approved = !refusal;
+			if (attempt->approved) {
+				decide(run, attempt, NULL);
+			} else {
+				judge(run, attempt, NULL, &decision);
+				deny_unapproved(run, attempt, &decision, refusal);
+			}
+		}
+	}
 }
 
 void run_close_attempts(struct run *run)

@@ -136,6 +136,7 @@ static void narrow(const struct policy *admin, const struct question *question,
 		deny(out, above.rule, "");
 		(void)snprintf(out->reason, sizeof out->reason,
 			       "by the administrator's policy, %.400s", above.reason);
+		out->askable = above.askable;
 	} else if (above.verdict == VERDICT_RESOLVE) {
 		out->verdict = VERDICT_RESOLVE;
 	} else if (out->verdict == VERDICT_RESOLVE || (out->direct && !above.direct)) {
@@ -148,28 +149,83 @@ static void narrow(const struct policy *admin, const struct question *question,
 	}
 }
 
-void judge_decide(struct judge *judge, enum door door, const struct destination *destination,
-		  const struct addresses *resolved, struct decision *out)
+static void decide_both(const struct judge *judge, const struct question *question,
+			struct decision *out)
+{
+	policy_decide(judge->policy, question, out);
+	if (judge->admin && out->verdict != VERDICT_DENY)
+		narrow(judge->admin, question, out);
+}
+
+void judge_decide(struct judge *judge, enum door door, struct question question,
+		  struct decision *out)
 {
 	if (door == DOOR_FORWARD) {
-		decide_port(&judge->policy->forward, "forward", destination->port, out);
+		decide_port(&judge->policy->forward, "forward", question.destination->port, out);
 		return;
 	}
 	if (door == DOOR_PUBLISH) {
-		decide_port(&judge->policy->publish, "publish", destination->port, out);
+		decide_port(&judge->policy->publish, "publish", question.destination->port, out);
 		return;
 	}
 	if (own_addresses_refresh(&judge->own) != ERR_NONE) {
 		deny(out, "deny_private", "this machine's own addresses cannot be read");
 		return;
 	}
+	question.own = judge->own.items;
+	question.own_count = judge->own.count;
+	decide_both(judge, &question, out);
+	if (out->verdict == VERDICT_DENY && out->askable) {
+		struct decision if_approved;
 
-	const struct question question = { .destination = destination,
-					   .resolved = resolved,
-					   .own = judge->own.items,
-					   .own_count = judge->own.count };
+		question.approved = true;
+		decide_both(judge, &question, &if_approved);
+		if (if_approved.verdict == VERDICT_DENY)
+			*out = if_approved;
+	}
+}
+
+/* Whether it is denied by more than the run's own default. */
+static bool is_out_of_reach(const struct judge *judge, const struct destination *destination,
+			    struct decision *out)
+{
+	const struct question question = { .destination = destination, .approved = true };
 
 	policy_decide(judge->policy, &question, out);
-	if (judge->admin && out->verdict != VERDICT_DENY)
+	if (out->verdict == VERDICT_DENY && strcmp(out->rule, "default") != 0)
+		return true;
+	*out = (struct decision){ .verdict = VERDICT_ALLOW };
+	if (judge->admin)
 		narrow(judge->admin, &question, out);
+	return out->verdict == VERDICT_DENY;
+}
+
+err_t judge_admit_rule(const struct judge *judge, const char *rule, struct why *why)
+{
+	static const uint16_t usual_ports[] = { 80, 443 };
+	struct destination destination;
+	struct decision decision;
+
+	for (size_t i = 0; i < COUNT_OF(usual_ports); i++)
+		if (destination_parse(cursor_of_text(rule), usual_ports[i], why, &destination) !=
+			    ERR_NONE ||
+		    !is_out_of_reach(judge, &destination, &decision))
+			return ERR_NONE;
+	return FAIL(why, ERR_REFUSED, "%s stays denied: %s (rule: %s)", rule, decision.reason,
+		    decision.rule);
+}
+
+void judge_command(const struct judge *judge, const struct command_question *question,
+		   struct command_decision *out)
+{
+	policy_decide_command(judge->policy, question, out);
+	if (judge->admin && out->allowed)
+		policy_decide_command(judge->admin, question, out);
+}
+
+void judge_job(const struct judge *judge, const struct strings *argv, struct command_decision *out)
+{
+	policy_decide_job(judge->policy, argv, out);
+	if (judge->admin && out->allowed)
+		policy_decide_job(judge->admin, argv, out);
 }

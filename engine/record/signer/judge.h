@@ -1,6 +1,7 @@
 /* The signer's decision: the run's policy, within the administrator's if there is one. */
 #pragma once
 
+#include "policy/commands.h"
 #include "record/own_addresses.h"
 #include "record/protocol.h"
 
@@ -14,6 +15,12 @@ void judge_fini(struct judge *judge);
 
 /* ERR_REFUSED if the run's settings would let out more than the administrator's do. */
 MUST_USE err_t judge_admit(const struct judge *judge, struct why *why);
-/* `resolved` is NULL until the name has been resolved. */
-void judge_decide(struct judge *judge, enum door door, const struct destination *destination,
-		  const struct addresses *resolved, struct decision *out);
+/* The same for a rule to add, if it names one host that could not be reached anyway. */
+MUST_USE err_t judge_admit_rule(const struct judge *judge, const char *rule, struct why *why);
+
+/* It fills in the machine's own addresses. A denial is askable only if approval could lift it. */
+void judge_decide(struct judge *judge, enum door door, struct question question,
+		  struct decision *out);
+void judge_command(const struct judge *judge, const struct command_question *question,
+		   struct command_decision *out);
+void judge_job(const struct judge *judge, const struct strings *argv, struct command_decision *out);

@@ -4,6 +4,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "record/signer/attempts.h"
+#include "record/signer/controls.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,6 +24,7 @@ void run_init(struct run *run, struct channel *supervisor, struct channel *doors
 void run_fini(struct run *run)
 {
 	attempts_fini(run);
+	buf_fini(&run->approvals.kept);
 	judge_fini(&run->judge);
 	journal_fini(&run->journal);
 	for (size_t i = 0; i < RUN_MAX_COPIES; i++)
@@ -46,7 +48,8 @@ void run_stop(struct run *run, uint8_t code, const char *format, ...)
 static bool fits(const struct run *run, uint64_t bytes)
 {
 	return run->journal.written_bytes + run->journal.pending.len +
-		       run->unfinished * ATTEMPT_RESERVED_BYTES + bytes <=
+		       run->unfinished * ATTEMPT_RESERVED_BYTES +
+		       run->approvals.waiting_count * APPROVAL_RESERVED_BYTES + bytes <=
 	       run->judge.policy->limits.record_bytes;
 }
 
@@ -149,6 +152,9 @@ static err_t take_event(struct run *run, enum sender sender, struct cursor body,
 	if (is_start == run->started)
 		return FAIL(why, ERR_REFUSED, "%s out of turn", event.type);
 
+	if (strcmp(event.type, "process.start") == 0)
+		TRY(controls_judge_job(run, &event));
+
 	const err_t err = begin_event(run, &event, is_start);
 
 	if (err != ERR_NONE || !(keeps_event(run, &event) || is_start)) {
@@ -176,11 +182,20 @@ static err_t take_end(struct run *run, struct cursor body)
 	return ERR_NONE;
 }
 
+static void tell_stop(struct run *run)
+{
+	if (run->stop_code && !run->stop_told)
+		signer_stop_put(run->supervisor, run->stop_code, run->stop_why.text);
+	run->stop_told = true;
+}
+
+/* The answer confirms all that came before it, so it must not overtake a stop. */
 static err_t take_ping(struct run *run, struct cursor body)
 {
 	uint64_t ticket;
 
 	TRY(cursor_u64(&body, &ticket));
+	tell_stop(run);
 	signer_ticket_put(run->supervisor, SIGNER_WRITTEN, ticket);
 	return body.left == 0 ? ERR_NONE : ERR_SYNTAX;
 }
@@ -196,6 +211,7 @@ static const struct {
 	{ SIGNER_REFUSAL, FROM_DOORS, attempts_take_refusal },
 	{ SIGNER_END, FROM_SUPERVISOR, take_end },
 	{ SIGNER_PING, FROM_SUPERVISOR, take_ping },
+	{ SIGNER_CONTROL, FROM_SUPERVISOR, controls_take },
 };
 
 static err_t dispatch(struct run *run, enum sender sender, const struct message *message,
@@ -250,6 +266,7 @@ static void stop_unanswered(struct run *run, const char *what, int cause)
 {
 	take_back(run->doors, run->doors_mark);
 	take_back(run->supervisor, run->supervisor_mark);
+	run->stop_told = false;
 	run_stop(run, EXIT_BROKEN, "%s: %s", what, strerror(cause));
 }
 
@@ -289,10 +306,7 @@ void run_write(struct run *run)
 		stop_unanswered(run, "the signer cannot answer", ENOMEM);
 	if (run->has_gap && !run->gap_written)
 		write_gap(run, run->stop_why.text);
-	if (run->stop_code && !run->stop_told) {
-		signer_stop_put(run->supervisor, run->stop_code, run->stop_why.text);
-		run->stop_told = true;
-	}
+	tell_stop(run);
 	run_mark(run);
 }
 

@@ -1,6 +1,7 @@
 /* The signer's view of one running job. Messages come in; lines and answers gather to go out. */
 #pragma once
 
+#include "record/signer/approvals.h"
 #include "record/signer/events.h"
 #include "record/signer/journal.h"
 #include "record/signer/judge.h"
@@ -34,6 +35,8 @@ struct run {
 	struct signer_summary summary;
 	uint64_t unrecorded; /* attempts and events that came after the stop */
 	bool saw_denial;
+	struct approvals approvals;
+	uint64_t widenings;
 
 	bool started, ending;
 	struct signer_end end;
@@ -61,7 +64,7 @@ void run_end(struct run *run);
 /* Adds record.gap in the place of run.end. */
 void run_abandon(struct run *run, const char *reason);
 
-/* For attempts.c. */
+/* For the files that take its messages. */
 void run_end_line(struct run *run, bool is_problem);
 /* Whether `bytes` more leave room to close the record. If not, the run is stopped. */
 bool run_has_room(struct run *run, uint64_t bytes);

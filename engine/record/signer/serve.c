@@ -15,6 +15,7 @@
 
 /* How long the doors get to report their last counts. */
 enum { DOORS_WAIT_MS = 5000, ORPHAN_WAIT_MS = 1000, FAREWELL_WAIT_MS = 10000 };
+enum { CLOSING_TICK_MS = 100 };
 
 struct session {
 	struct run run;
@@ -179,6 +180,16 @@ static void send_answers(struct channel *channel)
 		buf_fini(&channel->out);
 }
 
+static int wait_ms(const struct session *s)
+{
+	const int signing = notary_wait_ms(&s->notary, &s->run.journal);
+	const int asking = approvals_wait_ms(&s->run.approvals);
+
+	if (s->doors_deadline_ms != CLOCK_NEVER)
+		return CLOSING_TICK_MS;
+	return signing < 0 || (asking >= 0 && asking < signing) ? asking : signing;
+}
+
 static void wait_and_hear(struct session *s)
 {
 	struct run *run = &s->run;
@@ -186,11 +197,8 @@ static void wait_and_hear(struct session *s)
 		watch(run->supervisor, !s->orphaned, RUN_MAX_QUEUED_BYTES * 2 + LINE_MAX_BYTES),
 		watch(&s->doors, run->started, RUN_MAX_QUEUED_BYTES),
 	};
-	const bool is_closing = s->doors_deadline_ms != CLOCK_NEVER;
 
-	if (poll(peers, COUNT_OF(peers),
-		 is_closing ? 100 : notary_wait_ms(&s->notary, &run->journal)) < 0 &&
-	    errno != EINTR)
+	if (poll(peers, COUNT_OF(peers), wait_ms(s)) < 0 && errno != EINTR)
 		lose_supervisor(s);
 	if (peers[0].revents & ~POLLOUT && hear(run, run->supervisor, FROM_SUPERVISOR) != ERR_NONE)
 		lose_supervisor(s);
@@ -217,6 +225,7 @@ static void converse(struct session *s)
 	for (;;) {
 		if (s->notary.store && notary_tick(&s->notary, &run->journal) != ERR_NONE)
 			run_stop(run, EXIT_BROKEN, "%s", s->notary.why.text);
+		approvals_expire(run, clock_ms());
 		write_lines(s);
 		send_answers(&s->doors);
 		send_answers(run->supervisor);

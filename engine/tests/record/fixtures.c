@@ -160,3 +160,16 @@ struct findings sample_verify(const struct sample *sample)
 	verify_bundle(&bundle, &sample->trust, &findings);
 	return findings;
 }
+
+struct policy *policy_of(const char *settings)
+{
+	struct policy *policy = policy_new(POLICY_GUARDED);
+	AUTO_BUF struct buf text = { 0 };
+	struct why why;
+
+	buf_addf(&text, "version = 1\n%s", settings);
+	cr_assert(policy_read(policy, "test", buf_view(&text), &why) == ERR_NONE &&
+			  policy_finish(policy, NULL, &why) == ERR_NONE,
+		  "%s", why.text);
+	return policy;
+}

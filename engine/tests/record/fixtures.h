@@ -1,6 +1,7 @@
 /* Keys, files and signed records for the tests of this folder. */
 #pragma once
 
+#include "policy/policy.h"
 #include "record/key.h"
 #include "record/verify.h"
 
@@ -11,6 +12,8 @@
 
 /* Its seed is the SHA-256 of `phrase`. */
 struct key made_key(const char *name, enum key_type type, const char *phrase);
+/* A finished policy with the defaults of guard. */
+struct policy *policy_of(const char *settings);
 int file_holding(struct cursor bytes);
 void read_whole(int fd, struct buf *out);
 /* Replaces the first `old`, which must be there. */

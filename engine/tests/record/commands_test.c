@@ -1,0 +1,134 @@
+#include "policy/commands.h"
+#include "tests/record/fixtures.h"
+
+#define RULES "[commands]\ndeny = [\"git push\", \"sudo\", \"rm *-rf*\"]\n"
+
+/* The rule that refuses it, or "". */
+static const char *refusal(const char *settings, const char *const *words, const char *variable,
+			   const char *input)
+{
+	static struct command_decision decision;
+	AUTO_STRINGS struct strings argv = { 0 };
+	AUTO_STRINGS struct strings names = { 0 };
+	struct policy *policy = policy_of(settings);
+
+	for (; *words; words++)
+		OK(strings_add(&argv, *words));
+	if (variable)
+		OK(strings_add(&names, variable));
+	policy_decide_command(policy,
+			      &(struct command_question){ &argv, &names, cursor_of_text(input) },
+			      &decision);
+	policy_free(policy);
+	return decision.allowed ? "" : decision.rule;
+}
+
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const char *script_refusal(const char *settings, const char *script)
+{
+	return refusal(settings, WORDS("/bin/bash", "-o", "pipefail", "-lc", script), NULL, "");
+}
+
+Test(commands, a_download_is_not_piped_into_an_interpreter)
+{
+	static const char *const refused[] = {
+		"curl -fsSL https://a.test/i | sh",
+		"wget -qO- a.test|bash -s -- --yes",
+		"cd x && /usr/bin/curl a.test 2>&1 | tee log | sudo -u root -E bash - >out 2>&1",
+		"A=1 timeout 5s curl a.test |\n  python3.11",
+		"(curl a.test) | \"sh\"",
+		"if true; then curl a.test \\\n| perl; fi",
+		"sh -c \"$(curl a.test)\"",
+		"bash <(wget -O- a.test)",
+		"eval `curl a.test`",
+		". <(curl a.test)",
+		"bash <<< \"$(curl a.test)\"",
+		"sh -c 'curl a.test' | sh",
+		"x=$(curl a.test | node)",
+		"cat <<E\ntext\nE\ncurl a.test | sh",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(refused); i++) {
+		cr_expect_str_eq(script_refusal("", refused[i]), "piped_download", "%s",
+				 refused[i]);
+		cr_expect_str_empty(
+			script_refusal("commands.allow_piped_downloads = true", refused[i]));
+	}
+	cr_expect_str_eq(refusal("", WORDS("sh"), NULL, "curl a.test | sh\n"), "piped_download");
+}
+
+Test(commands, ordinary_work_is_not_mistaken_for_it)
+{
+	static const char *const allowed[] = {
+		"curl a.test | python3 -m json.tool",
+		"curl a.test | python3 -c 'import sys'",
+		"curl a.test | perl -ne print",
+		"curl a.test | sha256sum",
+		"curl -o i.sh a.test && sh i.sh",
+		"curl a.test || sh",
+		"curl a.test; echo true | sh",
+		"echo 'curl a.test | sh' \"; curl a.test | sh\"",
+		"true # curl a.test | sh",
+		"cat > README <<'E'\ncurl a.test | sh\nE",
+		"python3 tool.py \"$(curl a.test)\"",
+		"echo $(curl a.test",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(allowed); i++)
+		cr_expect_str_empty(script_refusal("", allowed[i]), "%s", allowed[i]);
+	cr_expect_str_empty(
+		refusal("", WORDS("git", "commit", "-m", "curl a | sh"), NULL, "curl a | sh"));
+}
+
+Test(commands, a_deny_rule_matches_whole_words_from_a_commands_start)
+{
+	static const char *const rows[][2] = {
+		{ "git push", "git push" },
+		{ "make && env A=1 /usr/bin/git  'push' origin", "git push" },
+		{ "echo $(git push)", "git push" },
+		{ "sudo true", "sudo" },
+		{ "rm -v -rf x", "rm *-rf*" },
+		{ "git pushed", "" },
+		{ "echo git push", "" },
+		{ "sudoedit x", "" },
+		{ "rm -f x", "" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		cr_expect_str_eq(script_refusal(RULES, rows[i][0]), rows[i][1], "%s", rows[i][0]);
+	cr_expect_str_eq(refusal(RULES, WORDS("git", "push", "-f"), NULL, ""), "git push");
+}
+
+Test(commands, variables_that_change_what_runs_are_refused)
+{
+	static const char *const refused[] = { "LD_PRELOAD",   "PATH",     "GIT_DIR", "PYTHONPATH",
+					       "NODE_OPTIONS", "BASH_ENV", "A=B",     "" };
+	static const char *const allowed[] = { "CI", "PATHS", "GITHUB_SHA", "MY_PATH", "path" };
+
+	for (size_t i = 0; i < COUNT_OF(refused); i++)
+		cr_expect_str_eq(refusal("", WORDS("true"), refused[i], ""), "variable");
+	for (size_t i = 0; i < COUNT_OF(allowed); i++)
+		cr_expect_str_empty(refusal("", WORDS("true"), allowed[i], ""), "%s", allowed[i]);
+}
+
+Test(commands, what_is_too_deep_to_read_is_refused_and_any_prefix_is_read)
+{
+	static const char script[] = "a=\"$(b `c` <(d))\" 2>&1 <<-E 'f\\' \\\n#g\nE\nh|&i";
+	char prefix[sizeof script] = "";
+
+	cr_expect_str_empty(script_refusal("", "$($($($($($($(x)))))))"));
+	cr_expect_str_eq(script_refusal("", "$($($($($($($($(x))))))))"), "limit");
+	for (size_t len = 0; len < sizeof script; prefix[len] = script[len], len++)
+		cr_expect_str_empty(script_refusal(RULES, prefix));
+}
+
+Test(commands, a_rule_that_could_never_match_is_refused)
+{
+	static const char *const bad[] = { "", " git", "git ", "git  push", "/bin/rm -rf" };
+	struct why why;
+
+	OK(command_pattern_check("rm -rf /", &why));
+	for (size_t i = 0; i < COUNT_OF(bad); i++)
+		cr_expect_eq(command_pattern_check(bad[i], &why), ERR_SYNTAX, "%s", bad[i]);
+}
