@@ -76,4 +76,3 @@ $(foreach folder,$(UNIT_FOLDERS),$(eval $(call link_program,$(OUT)/tests/$(folde
 	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c)),$$(UNIT_LIBS))))
 
 -include $(patsubst %.c,$(OUT)/obj/%.d,$(ENGINE_SOURCES) $(UNIT_SOURCES))
-$(OUT)/obj/engine/cli/main.o $(OUT)/obj/engine/cli/main_tools.o: $(wildcard engine/cli/*.c)

@@ -15,7 +15,8 @@ from pathlib import Path
 
 FLAGS = {"workspace": "workspace", "policy": "policy", "allow": "allow", "presets": "preset",
          "secrets": "secret", "env": "env", "read": "read"}
-APPLY = {"false": None, "true": [], "allow-sensitive": ["--allow-sensitive"]}
+APPLY: dict[str, list[str] | None] = {
+    "false": None, "true": [], "allow-sensitive": ["--allow-sensitive"]}
 EXIT_USAGE, EXIT_BROKEN = 121, 124
 MAX_LINES, MAX_LINE_LENGTH = 100, 300
 
