@@ -52,11 +52,16 @@ $(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@echo "  CC    $@"
 	@$(CC) $(LLHTTP_INCLUDE) $(ENGINE_CFLAGS) -w -c -o $@ $<
 
+# A cross build sets CC_FOR_BUILD, because the compiler of the filters runs on this machine.
+FILTER_CC = $(if $(CC_FOR_BUILD),$(CC_FOR_BUILD) -std=gnu17 -D_GNU_SOURCE -Iengine,$(CC) $(ENGINE_CPPFLAGS))
+machine_of = $(firstword $(subst -, ,$(shell $(1) -dumpmachine)))
+FILTER_TARGET = $(if $(CC_FOR_BUILD),$(filter-out $(call machine_of,$(CC_FOR_BUILD)),$(call machine_of,$(CC))))
+
 $(OUT)/obj/filters.o: $(FILTER_COMPILER) $(addprefix engine/wall/,refusals.c refusals.h filters.h)
 	@mkdir -p $(@D)
 	@echo "  BPF   $@"
-	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp
-	@$(@D)/compile-filters >$(@D)/filters.c
+	@$(FILTER_CC) $(WARNINGS) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp
+	@$(@D)/compile-filters $(FILTER_TARGET) >$(@D)/filters.c
 	@$(CC) $(ENGINE_CPPFLAGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/filters.c
 
 # A thin archive: it keeps whole paths, so two folders may each have a file of one name.

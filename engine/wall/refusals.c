@@ -30,14 +30,14 @@ enum { SOCKET_TYPE_BITS = 0xf };
 	{                                       \
 		argument, SCMP_CMP_GT, value, 0 \
 	}
-#define CALL(name, error)                 \
-	{                                 \
-#name, SYS_##name, error, \
-		{                         \
-			{                 \
-				0         \
-			}                 \
-		}                         \
+#define CALL(name, error)                     \
+	{                                     \
+#name, SCMP_SYS(name), error, \
+		{                             \
+			{                     \
+				0             \
+			}                     \
+		}                             \
 	}
 
 const struct refusal refusals[] = {
@@ -113,11 +113,10 @@ const struct refusal refusals[] = {
 	CALL(quotactl, EPERM),
 	CALL(syslog, EPERM),
 	CALL(fanotify_init, EPERM),
-#ifdef __x86_64__
+	/* Where these do not exist, libseccomp gives them numbers that no call has. */
 	CALL(iopl, EPERM),
 	CALL(ioperm, EPERM),
 	CALL(modify_ldt, EPERM),
-#endif
 };
 
 const size_t refusal_count = COUNT_OF(refusals);
