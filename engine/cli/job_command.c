@@ -27,14 +27,16 @@ static err_t settle_wall(const struct job_request *request, struct job_defaults 
 			    "%s refuses --wall none, which enforces nothing; use `postern "
 			    "run` or `postern trace` for that",
 			    request->command);
-	if (policy->wall != WALL_FILES && defaults.wall == WALL_FILES)
+	if (!wall_is_box(policy->wall) && defaults.wall == WALL_FILES)
 		return FAIL(why, ERR_REFUSED,
 			    "a box needs the files wall; for the net wall use `postern guard`");
-	if (policy->wall == WALL_FILES && !request->save)
+	if (wall_is_box(policy->wall) && !request->save)
 		return FAIL(why, ERR_REFUSED,
 			    "a box keeps its changes with its record; leave out --no-save");
-	if (policy->wall != WALL_FILES && request->resume)
+	if (!wall_is_box(policy->wall) && request->resume)
 		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
+	if (policy->wall == WALL_VM)
+		return FAIL(why, ERR_REFUSED, "this build has no VM wall");
 	if (request->ready_fd && request->json)
 		return FAIL(why, ERR_REFUSED,
 			    "a started box has no standard error for --json; use --out FILE");

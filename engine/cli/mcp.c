@@ -33,7 +33,7 @@ static err_t read_launch(const struct arguments *arguments, struct why *why,
 			    file);
 	TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
 
-	const bool is_box = policy->wall == WALL_UNSTATED || policy->wall == WALL_FILES;
+	const bool is_box = policy->wall == WALL_UNSTATED || wall_is_box(policy->wall);
 
 	policy_free(policy);
 	if (!is_box)

@@ -156,7 +156,9 @@ static err_t prepare(struct box *box, struct why *why)
 	const char *workspace = policy->box.workspace;
 
 	TRY(box_check_variables(policy, why));
-	TRY(box_limits_prepare(&box->limits, &policy->limits, why));
+	/* A VM's limits are its size. */
+	if (policy->wall != WALL_VM)
+		TRY(box_limits_prepare(&box->limits, &policy->limits, why));
 	if (box->plan.resume)
 		TRY(open_earlier(box, why, &earlier, &earlier_workspace));
 	if (!*workspace)
@@ -195,6 +197,16 @@ const char *box_folder(const struct box *box)
 const struct private_view *box_view(const struct box *box)
 {
 	return &box->root.view;
+}
+
+struct box_root *box_mounts(struct box *box)
+{
+	return &box->root;
+}
+
+const struct strings *box_read_paths(const struct box *box)
+{
+	return &box->named;
 }
 
 err_t box_started(struct box *box, pid_t init_pid, struct why *why)

@@ -53,7 +53,7 @@ static err_t take_secrets(struct start *start, struct why *why)
 		    (int)strcspn(proxy, "="), proxy);
 	TRY(variables_take_password(job->policy, why));
 	variables_wipe_proxy_logins();
-	return secrets_read(job->policy, job->policy->wall == WALL_FILES, why, &job->secrets);
+	return secrets_read(job->policy, wall_is_box(job->policy->wall), why, &job->secrets);
 }
 
 /* Early, so that they load while the rest is prepared. */
@@ -144,7 +144,7 @@ static err_t prepare_box(struct start *start, struct why *why)
 		.policy_file = job->request->policy_file,
 	};
 	const err_t err =
-		job->policy->wall == WALL_FILES ? box_prepare(&plan, why, &job->box) : ERR_NONE;
+		wall_is_box(job->policy->wall) ? box_prepare(&plan, why, &job->box) : ERR_NONE;
 
 	if (err == ERR_REFUSED || err == ERR_SYNTAX || err == ERR_LIMIT)
 		start->code = EXIT_USAGE;

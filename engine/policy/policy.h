@@ -17,7 +17,9 @@ enum policy_mode {
 	POLICY_OPEN,    /* run and trace */
 };
 
-enum wall_kind { WALL_UNSTATED, WALL_NONE, WALL_NET, WALL_FILES };
+enum wall_kind { WALL_UNSTATED, WALL_NONE, WALL_NET, WALL_FILES, WALL_VM }; /* weakest first */
+enum vm_accel { ACCEL_UNSTATED, ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
+enum vm_launcher { LAUNCHER_UNSTATED, LAUNCHER_QEMU, LAUNCHER_FIRECRACKER };
 enum path_kind { PATH_DIRECT, PATH_SOCKS5, PATH_HTTP };
 
 /* The chosen way out. */
@@ -48,6 +50,7 @@ struct limits {
 	uint64_t record_bytes;
 	uint64_t timeout_seconds;                                           /* 0: none */
 	uint64_t processes, memory_bytes, process_memory_bytes, disk_bytes; /* of a box; 0: none */
+	uint64_t cpus; /* of a VM; 0: the default */
 };
 
 struct policy {
@@ -67,11 +70,22 @@ struct policy {
 	bool placeholders_in_bodies;
 	struct {
 		char workspace[4096];
+		char image[512];
 		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
 		bool copy_all;
 	} box;
+	struct {
+		enum vm_accel accel;
+		enum vm_launcher launcher;
+		char kernel[4096];
+	} vm;
 	struct policy_rules *rules; /* private to policy/ */
 };
+
+static inline bool wall_is_box(enum wall_kind wall)
+{
+	return wall == WALL_FILES || wall == WALL_VM;
+}
 
 /* NULL if memory ran out. */
 struct policy *policy_new(enum policy_mode mode);

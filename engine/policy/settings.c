@@ -15,7 +15,14 @@ static const char *const verdicts[] = {
 	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
 };
 static const char *const walls[] = {
-	[WALL_UNSTATED] = "", [WALL_NONE] = "none", [WALL_NET] = "net", [WALL_FILES] = "files"
+	[WALL_UNSTATED] = "",   [WALL_NONE] = "none", [WALL_NET] = "net",
+	[WALL_FILES] = "files", [WALL_VM] = "vm",
+};
+static const char *const accelerators[] = {
+	[ACCEL_UNSTATED] = "", [ACCEL_AUTO] = "auto", [ACCEL_KVM] = "kvm", [ACCEL_TCG] = "tcg"
+};
+static const char *const launchers[] = {
+	[LAUNCHER_UNSTATED] = "", [LAUNCHER_QEMU] = "qemu", [LAUNCHER_FIRECRACKER] = "firecracker"
 };
 static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
 
@@ -122,12 +129,20 @@ static const struct setting settings[] = {
 	{ { 0 }, "commands", "allow_piped_downloads", &setting_boolean,
 	  FIELD(allow_piped_downloads) },
 
-	{ { "wall", "none|net|files", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
+	{ { "wall", "none|net|files|vm", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
 	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
 	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "Let the job reach the host's Unix sockets" },
 	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
 	  .flag_means = "true" },
+	{ { "accel", "auto|kvm|tcg", FLAGS_BOX, "How a VM runs; \"tcg\" is slow software emulation" },
+	  "wall", "accel", &setting_choice, FIELD(policy.vm.accel), WORDS(accelerators) },
+	{ { "launcher", "qemu|firecracker", FLAGS_BOX, "What runs a VM (default: qemu)" },
+	  "wall", "launcher", &setting_choice, FIELD(policy.vm.launcher), WORDS(launchers) },
+	{ { "kernel", "FILE", FLAGS_BOX, "Boot a VM from this kernel" },
+	  "wall", "kernel", &setting_text, FIELD(policy.vm.kernel), .check = box_check_path },
 
+	{ { "image", "REF", FLAGS_BOX, "Run in this container image, in place of the host's system" },
+	  "box", "image", &setting_text, FIELD(policy.box.image) },
 	{ { "workspace", "DIR", FLAGS_BOX, "The folder to work on (default: the current one)" },
 	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path },
 	{ { "read", "PATH", FLAGS_BOX, "Show this file or folder too, read-only" },
@@ -154,13 +169,15 @@ static const struct setting settings[] = {
 	  .most = 1000000000 },
 	{ { "processes", "COUNT", FLAGS_BOX, "Limit the job's processes and threads" },
 	  "limits", "processes", &setting_number, FIELD(policy.limits.processes), .most = 4000000 },
-	{ { "memory", "SIZE", FLAGS_BOX, "Limit the job's memory (needs a delegated cgroup)" },
+	{ { "memory", "SIZE", FLAGS_BOX, "Limit the job's memory (needs a VM or a delegated cgroup)" },
 	  "limits", "memory", &setting_size, FIELD(policy.limits.memory_bytes), .most = INT64_MAX },
 	{ { "process-memory", "SIZE", FLAGS_BOX, "Limit the address space of each process" },
 	  "limits", "process_memory", &setting_size, FIELD(policy.limits.process_memory_bytes),
 	  .most = INT64_MAX },
 	{ { "disk", "SIZE", FLAGS_BOX, "Limit what the job's files may grow by" },
 	  "limits", "disk", &setting_size, FIELD(policy.limits.disk_bytes), .most = INT64_MAX },
+	{ { "cpus", "COUNT", FLAGS_BOX, "Give a VM this many processors" },
+	  "limits", "cpus", &setting_number, FIELD(policy.limits.cpus), .most = 32 },
 };
 
 static const struct setting path_settings[] = {

@@ -116,6 +116,8 @@ static err_t make_mount(struct building *b, size_t index)
 		return mount_temporary(b, index, target.path);
 	if (mount->kind == BOX_SHOWN)
 		return box_show(&b->show, mount->source, target.path, b->why);
+	if (mount->kind == BOX_DEVICE)
+		return mount_bind(mount->source, target.path, MOUNT_ATTR_RDONLY, b->why);
 	if (mount->upper)
 		return box_show_overlay(mount->upper, mount->source, mount->work, mount->options,
 					target.path, b->why);

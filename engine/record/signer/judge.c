@@ -71,6 +71,7 @@ static err_t admit_limits(const struct limits *run, const struct limits *admin, 
 		{ "processes", run->processes, admin->processes },
 		{ "memory", run->memory_bytes, admin->memory_bytes },
 		{ "process_memory", run->process_memory_bytes, admin->process_memory_bytes },
+		{ "cpus", run->cpus, admin->cpus },
 		{ "disk", run->disk_bytes, admin->disk_bytes },
 	};
 
@@ -92,8 +93,8 @@ err_t judge_admit(const struct judge *judge, struct why *why)
 		return ERR_NONE;
 	if (run->wall == WALL_NONE && admin->wall != WALL_NONE)
 		return WIDER(why, "does not allow --wall none");
-	if (admin->wall == WALL_FILES && run->wall != WALL_FILES)
-		return WIDER(why, "requires --wall files");
+	if (wall_is_box(admin->wall) && run->wall < admin->wall)
+		return WIDER(why, "requires --wall %s", admin->wall == WALL_VM ? "vm" : "files");
 	if (run->allow_unix_sockets && !admin->allow_unix_sockets)
 		return WIDER(why, "does not allow --allow-unix-sockets");
 	if (run->allow_ech && !admin->allow_ech)

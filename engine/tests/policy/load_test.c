@@ -72,7 +72,7 @@ Test(load, refuses_a_wrong_type_or_value)
 		 { V "policy.deny_private = 'no'", "", "p.toml:2: deny_private must be true or false" },
 		 { V "policy.default = 'Deny'", "", "p.toml:2: unknown value \"Deny\" for default; write \"deny\" or \"allow\"" },
 		 { NULL, "wall=", "--wall: unknown value \"\" for wall; write \"none\" or \"net\"" },
-		 { NULL, "wall=vm", "--wall: unknown value \"vm\"" },
+		 { NULL, "wall=jail", "--wall: unknown value \"jail\"" },
 		 { V "policy.ports = []", "", "p.toml:2: ports must be \"any\" or a list" },
 		 { V "policy.ports = { a = 1 }", "", "p.toml:2: ports must be" },
 		 { V "policy.ports = 'all'", "", "p.toml:2: ports must be" },
