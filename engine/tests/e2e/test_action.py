@@ -110,11 +110,20 @@ class Install(BoxCase):
 
 
 class Example(ActionCase):
-    def test_actionlint_accepts_it_and_its_use_of_the_action(self):
+    def actionlint(self):
         program = shutil.which("actionlint") or shutil.which(
             "actionlint", path=ROOT / "build/actionlint/bin")
         if not program:
             self.skipTest("needs actionlint on PATH, or micromamba for `make test` to fetch it")
+        return program
+
+    def test_actionlint_accepts_the_projects_own_workflow(self):
+        text = (ROOT / ".github/workflows/ci.yml").read_text()
+        for given, code in ((text, 0), (text.replace("matrix.shard", "matrix.part"), 1)):
+            self.command(self.actionlint(), "-", input=given, code=code)
+
+    def test_actionlint_accepts_it_and_its_use_of_the_action(self):
+        program = self.actionlint()
         self.outside("git init -q")
         self.write("action/action.yml", METADATA)
         local = EXAMPLE.replace("OWNER/postern/integrations/action@COMMIT", "./action")
