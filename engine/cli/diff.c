@@ -148,7 +148,7 @@ static int run(const struct arguments *arguments)
 
 static const struct flag flags[] = {
 	{ .name = "stat", .help = "List the files and count their lines" },
-	{ .name = "color", .value_name = "WHEN", .help = "auto (on a terminal), always or never" },
+	{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 },
 	{ 0 },
 };
 

@@ -28,6 +28,7 @@
 enum { STEP_MS = 10000, TRIAL_MS = 30000 };
 
 #define FOUND(why, ...) FAIL((why), ERR_NONE, __VA_ARGS__)
+#define APPARMOR_REFUSES "restricts user namespaces, and they do not work"
 
 /* AppArmor lets the namespaces be made, and then refuses what their capabilities allow. */
 static err_t try_namespaces(struct why *why)
@@ -38,12 +39,22 @@ static err_t try_namespaces(struct why *why)
 	return ERR_SYS;
 }
 
+static err_t refuse_for_apparmor(struct why *why)
+{
+	char path[PATH_MAX], installed[PATH_MAX];
+
+	if (program_path("../share/postern/apparmor/install", why, path) == ERR_NONE &&
+	    realpath(path, installed))
+		return FAIL(why, ERR_REFUSED, APPARMOR_REFUSES ". Run: sudo %s", installed);
+	return FAIL(why, ERR_REFUSED, APPARMOR_REFUSES);
+}
+
 static err_t try_apparmor(struct why *why)
 {
 	if (!namespaces_restricted_by_apparmor())
 		return FOUND(why, "does not restrict user namespaces here");
 	if (trial_run(trial_at(0), why) != ERR_NONE)
-		return FAIL(why, ERR_REFUSED, "restricts user namespaces, and they do not work");
+		return refuse_for_apparmor(why);
 	return FOUND(why, "restricts user namespaces, but not this program's");
 }
 

@@ -97,8 +97,7 @@ const struct command command_verify = {
 	.flags =
 		(const struct flag[]){
 			{ "trust", "FILE", "The signers and witnesses to believe", 0 },
-			{ "require", "LEVEL", "Fail below this assurance: dev, local or witnessed",
-			  0 },
+			{ "require", "dev|local|witnessed", "Fail below this assurance", 0 },
 			{ "json", NULL, "Print one JSON object", 0 },
 			{ 0 },
 		},

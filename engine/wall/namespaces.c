@@ -38,7 +38,7 @@ static const char *remedy(int error)
 		return "`postern doctor` says more";
 	if (namespaces_restricted_by_apparmor())
 		return "AppArmor restricts user namespaces here; have an administrator load the "
-		       "profile in packaging/apparmor";
+		       "profile in packaging/apparmor (once installed, share/postern/apparmor)";
 	return "In a container, start it with --security-opt seccomp=unconfined --security-opt "
 	       "apparmor=unconfined. A chroot or another sandbox also forbids user namespaces";
 }
