@@ -137,14 +137,16 @@ static err_t furnish(struct box *box, const struct run_folder *earlier, struct w
 	TRY(add_workspace(box, earlier, why));
 	TRY(box_add_reads(box, why));
 	TRY(box_add_caches(box, why));
-	TRY(box_add_installs(box, why));
+	if (!box_image(box))
+		TRY(box_add_installs(box, why));
 	TRY(box_home_furnish(box, why));
 	TRY(box_root_hide_closed(&box->root, why));
 	TRY(check_secrets(box, why));
 	TRY(choose_overlays(box, why));
 	TRY(make_stage(box, why));
 	workspace_say(&box->workspace, "--include");
-	box_check_command(box);
+	if (!box_image(box))
+		box_check_command(box);
 	return ERR_NONE;
 }
 
@@ -165,6 +167,7 @@ static err_t prepare(struct box *box, struct why *why)
 		workspace = box->plan.resume ? buf_text(&earlier_workspace) : ".";
 	TRY(box_root_add_system(&box->root));
 	TRY(box_paths_settle(box, workspace, why));
+	TRY(box_open_image(box, why));
 	return furnish(box, box->plan.resume ? &earlier : NULL, why);
 }
 
@@ -241,6 +244,10 @@ err_t box_describe(const struct box *box, struct buf *start_fields, struct strin
 	fields_text(start_fields, "workspace", box->workspace_path);
 	fields_list(start_fields, "shown", &box->shown);
 	fields_list(start_fields, "cached", &box->cached);
+	if (box_image(box)) {
+		fields_text(start_fields, "image", box->plan.policy->box.image);
+		fields_text(start_fields, "image_digest", box->image.digest);
+	}
 	if (box->plan.resume) {
 		fields_text(start_fields, "resumes", box->plan.resume);
 		fields_text(start_fields, "resumes_run", box->earlier_id);
@@ -270,6 +277,7 @@ void box_free(struct box *box)
 	if (!box)
 		return;
 	box_root_fini(&box->root);
+	image_close(&box->image);
 	workspace_fini(&box->workspace);
 	box_limits_fini(&box->limits);
 	fd_drop(&box->home_fd);

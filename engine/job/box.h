@@ -11,6 +11,7 @@
 #define BOX_TRUST_FOLDER "/postern"
 
 struct box;
+struct image;
 struct box_root;
 struct secrets;
 
@@ -32,6 +33,8 @@ struct box_plan {
 MUST_USE err_t box_prepare(const struct box_plan *plan, struct why *why, struct box **out);
 /* Adds the job's variables, as NAME=VALUE. */
 MUST_USE err_t box_variables(const struct box *box, struct strings *out);
+/* That of --image, or NULL. */
+const struct image *box_image(const struct box *box);
 /* Where the job starts. */
 const char *box_folder(const struct box *box);
 const struct private_view *box_view(const struct box *box);

@@ -157,7 +157,9 @@ void box_explain_not_found(const struct box *box, const char *command, struct wh
 {
 	AUTO_BUF struct buf flags = { 0 };
 
-	if (!box->hint_said && find_missing(box, command, &flags) == ERR_NONE && flags.len > 0)
+	if (box_image(box))
+		why_format(why, "%s is not in the image %s", command, box->plan.policy->box.image);
+	else if (!box->hint_said && find_missing(box, command, &flags) == ERR_NONE && flags.len > 0)
 		why_format(why, "%s is not in the box; to show it, add%s", command,
 			   buf_text(&flags));
 }

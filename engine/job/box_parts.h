@@ -5,6 +5,7 @@
 #include "job/box.h"
 #include "job/box_limits.h"
 #include "wall/box_root.h"
+#include "wall/image/store.h"
 
 /* In a run's folder. */
 #define BOX_HOME "home"
@@ -14,6 +15,7 @@ struct box {
 	struct box_root root;
 	struct workspace workspace;
 	struct box_limits limits;
+	struct image image;
 	/* These have no link in them. */
 	char workspace_path[PATH_MAX], folder[PATH_MAX], state[PATH_MAX], home[PATH_MAX];
 	char home_given[PATH_MAX]; /* as $HOME spells it */
@@ -63,6 +65,10 @@ MUST_USE err_t box_home_make(struct box *box, const struct run_folder *earlier, 
 MUST_USE err_t box_home_furnish(struct box *box, struct why *why);
 /* If the host's file of settings at `path` holds a credential, the job gets a copy without it. */
 MUST_USE err_t box_replace_settings(struct box *box, const char *path, struct why *why);
+
+/* box_image.c */
+
+MUST_USE err_t box_open_image(struct box *box, struct why *why);
 
 /* box_cache.c */
 

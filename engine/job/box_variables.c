@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* For an image that names none. */
+#define IMAGE_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 static const char *const harmless[] = {
 	"USER",
 	"LOGNAME",
@@ -93,18 +96,23 @@ static err_t pass_given(const char *given, struct strings *out)
 err_t box_variables(const struct box *box, struct strings *out)
 {
 	const struct strings *given = &box->plan.policy->box.env;
+	const struct image *image = box_image(box);
 
-	TRY(pass(out, "PATH", box_search_path()));
-	TRY(pass(out, "HOME", box->home_given));
-	TRY(pass(out, "PWD", box->folder));
+	TRY(pass(out, "PATH", image ? IMAGE_SEARCH_PATH : box_search_path()));
 	/* A workspace below the top of its repository is a mount of its own. */
 	TRY(pass(out, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"));
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		TRY(pass(out, harmless[i], getenv(harmless[i])));
-	for (size_t i = 0; i < COUNT_OF(paths); i++)
+	for (size_t i = 0; !image && i < COUNT_OF(paths); i++)
 		TRY(pass_path(box, paths[i], out));
 	for (size_t i = 0; i < COUNT_OF(addresses); i++)
 		TRY(pass_address(addresses[i], out));
+	/* A bare name would ask for the host's value. */
+	for (size_t i = 0; image && i < image->variables.count; i++)
+		if (strchr(image->variables.items[i], '='))
+			TRY(pass_given(image->variables.items[i], out));
+	TRY(pass(out, "HOME", box->home_given));
+	TRY(pass(out, "PWD", box->folder));
 	for (size_t i = 0; i < given->count; i++)
 		TRY(pass_given(given->items[i], out));
 	return ERR_NONE;
