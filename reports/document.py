@@ -37,6 +37,8 @@ KINDS = {
                      ("measured", "below the goal", "skipped")),
     "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
                    ("working", "broken", "skipped")),
+    "demo-page": Kind("The demo's page", "The page in Chromium, and its WebAssembly engine "
+                      "against the native build and the running door."),
     "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
     "fuzz-replay": Kind("Fuzz replay", "Seeds and past findings, under ASan and UBSan."),
     "bench": Kind("Benchmarks", "", ("met", "missed", "skipped")),

@@ -31,6 +31,7 @@ FAULTS = Step(("faults",), ("faults",))
 FUZZ = Step(("fuzz", f"FUZZ_SECONDS={os.environ.get('FUZZ_SECONDS', 60)}"), ("fuzz",))
 COVERAGE = Step(("coverage",), ("coverage",))
 COMPAT = Step(("compat",), ("compat*",))
+DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
 LEFT_OUT = [Step(("mutants-generated",), why_skipped="it takes hours"),
             Step(("bench",), why_skipped="it needs an idle machine")]
 REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
@@ -39,9 +40,9 @@ REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
 def plan(mode: str) -> list[Step]:
     if mode == "release-check":
         return [TEST, Step(("lint",)), Step(("test-asan",), ("tests-asan",)), MUTANTS, FAULTS,
-                FUZZ, COMPAT, COVERAGE, *LEFT_OUT]
+                FUZZ, COMPAT, DEMO_PAGE, COVERAGE, *LEFT_OUT]
     longer = [replace(step, why_skipped="`make release-check` runs it")
-              for step in (FAULTS, FUZZ, COMPAT, COVERAGE)]
+              for step in (FAULTS, FUZZ, COMPAT, DEMO_PAGE, COVERAGE)]
     mutants = replace(MUTANTS, ends_by_seconds=REVIEW_MUTANTS_UNTIL_SECONDS)
     if os.environ.get("POSTERN"):
         about_source = "it tests this source tree, not the given binary"
