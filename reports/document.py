@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from reports import plot
 from reports.evidence import Cited, Evidence, is_peer
 from reports.results import STATUSES, Result, Row
 
@@ -41,7 +42,14 @@ KINDS = {
                       "against the native build and the running door."),
     "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
     "fuzz-replay": Kind("Fuzz replay", "Seeds and past findings, under ASan and UBSan."),
-    "bench": Kind("Benchmarks", "", ("met", "missed", "skipped")),
+    "bench": Kind("Benchmarks", "A ratio is Postern's median over the other's, with its 95% "
+                  "interval. Failures are Postern's and the other's.",
+                  ("met", "missed", "not run")),
+    "bench-peers": Kind("Benchmarks", "Beside other sandboxes, which enforce different things. A "
+                        "ratio is Postern's median over the other's.",
+                        ("measured", "with failures", "not run")),
+    "stress": Kind("Load", "Floods, stalls, lies and kills, in the lab.",
+                   ("held", "did not hold", "skipped")),
 }
 PEER = Kind("Another sandbox", "The same rows through an adapter. Sandboxes differ in what they "
             "set out to stop; this shows one configuration, and is no ranking.",
@@ -77,6 +85,7 @@ class Section:
     table: Table
     facts: list[tuple[str, str]] = field(default_factory=list)
     counts: str = ""
+    plot: str = ""  # SVG
 
 
 def visible(text: str) -> str:
@@ -86,7 +95,9 @@ def visible(text: str) -> str:
 
 
 def kind_of(result: Result) -> Kind:
-    return PEER if is_peer(result) else KINDS.get(result.tool, Kind(result.tool))
+    if is_peer(result):
+        return PEER
+    return KINDS.get(result.name) or KINDS.get(result.tool, Kind(result.tool))
 
 
 def build(evidence: list[Evidence], results: list[Result]) -> list[Section]:
@@ -175,7 +186,8 @@ def _figure_cells(result: Result, rows: list[Row]) -> tuple[list[str], list[list
     """A column for each figure, or one for all where the rows have few in common."""
     # The test runner's rows carry the figures of several tools, which have their own sections.
     shown = [{key: _figure(value) for key, value in row.figures.items()
-              if key not in ("broken", "outcome") and result.tool != "tests"} for row in rows]
+              if key not in ("broken", "outcome", "samples") and result.tool != "tests"}
+             for row in rows]
     keys = list({key: None for figures in shown for key in figures})
     if 2 * sum(map(len, shown)) < len(keys) * len(rows):
         return ["Figures"], [[Cell("; ".join(f"{key.replace('_', ' ')} {value}"
@@ -199,4 +211,5 @@ def _section(result: Result) -> Section:
     facts += [(_label(key), str(value)) for key, value in result.origin.items()
               if value is not None]
     table = Table(headings, rows, [_anchor(result, row) for row in ordered])
-    return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result))
+    return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result),
+                   plot.render(result.rows) if result.tool == "bench" else "")

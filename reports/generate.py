@@ -12,13 +12,17 @@ from reports.results import PUBLISHED, ROOT, BadResult, Result
 REPORTS = ROOT / "build" / "reports"
 RESULTS_PAGE = "docs/results.md"
 PUBLISHED_MAX_BYTES = 400_000
-# The first is repeated in the result of the tests; the second is of a partial run.
-NOT_PUBLISHED = ("fuzz-replay", "compat-part")
+# The first is repeated in the result of the tests; the others are of partial runs.
+NOT_PUBLISHED = ("fuzz-replay", "compat-part", "bench-selection", "stress-selection")
 BLOCK = re.compile(r"(<!-- results: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def sections_of(found: list[Result]) -> list[document.Section]:
     return document.build(evidence.gather(claims.load(), found), found)
+
+
+def _plots(sections: list[document.Section], folder: Path) -> dict[Path, str]:
+    return {folder / markdown.plot_file(each): each.plot for each in sections if each.plot}
 
 
 def write_reports(found: list[Result], folder: Path = REPORTS) -> None:
@@ -28,6 +32,9 @@ def write_reports(found: list[Result], folder: Path = REPORTS) -> None:
                        ("results.md", markdown.render(sections))):
         (folder / name).write_text(text, encoding="utf-8")
         print(f"Wrote {results.scrub(folder / name)}")
+    for path, text in _plots(sections, folder).items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
 
 
 def published_pages(root: Path = ROOT) -> dict[Path, str]:
@@ -45,7 +52,8 @@ def published_pages(root: Path = ROOT) -> dict[Path, str]:
             return f"{block.group(1)}{table}\n{block.group(3)}"
 
         pages[path] = BLOCK.sub(fill, path.read_text(encoding="utf-8"))
-    return {**pages, root / RESULTS_PAGE: markdown.render(sections)}
+    return {**pages, root / RESULTS_PAGE: markdown.render(sections),
+            **_plots(sections, (root / RESULTS_PAGE).parent)}
 
 
 def publish(names: list[str]) -> None:

@@ -25,6 +25,11 @@ def table_of(section: Section, page: str = "") -> str:
     return _table(Table(table.headings, rows), page)
 
 
+def plot_file(section: Section) -> str:
+    """Relative to the page."""
+    return f"plots/{section.anchor}.svg"
+
+
 def _text(text: str) -> str:
     line = " ".join(visible(text).split())
     if len(line) > CELL_MAX_CHARACTERS:
@@ -38,6 +43,7 @@ def _section(section: Section) -> str:
     parts = [f'<a id="{section.anchor}"></a>', f"## {_text(section.title)}",
              (counts + section.about).strip(),
              "\n".join(f"- {_text(name)}: {_text(value)}" for name, value in section.facts),
+             section.plot and f"![The ratios of the table below]({plot_file(section)})",
              table_of(section)]
     return "\n\n".join(filter(None, parts))
 

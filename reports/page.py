@@ -43,6 +43,8 @@ def _section(section: Section) -> str:
     if section.facts:
         parts += ["<dl>", *(f"<div><dt>{_text(name)}</dt><dd>{_text(value)}</dd></div>"
                             for name, value in section.facts), "</dl>"]
+    if section.plot:
+        parts.append(f"<div class=scroll>{section.plot}</div>")
     table = section.table
     if table.anchors and len(table.rows) > OPEN_TABLE_MAX_ROWS:
         # Rows that did not pass come first, and stay in sight.
