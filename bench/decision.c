@@ -1,16 +1,15 @@
-/* The cost of a decision among 10 rules and among 100,000, and of loading them. No network. */
+/* decision RULES: prints the nanoseconds that a decision takes among that many. No network. */
 #include "policy/decide.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { FEW = 10, MANY = 100000, QUESTIONS = 4096, ROUNDS = 200, EMPTY_LOADS = 1000 };
+enum { FEWEST = 10, MOST = 1000000, QUESTIONS = 4096, PASSES = 25 };
 
 struct subject {
 	struct policy *policy;
 	struct destination asked[QUESTIONS];
-	double load_ns, decision_ns;
 };
 
 static double cpu_ns(void)
@@ -48,26 +47,24 @@ static void prepare(unsigned count, struct subject *subject)
 	AUTO_BUF struct buf text = { 0 };
 	struct why why;
 
+	const unsigned names = count * 3 / 10;
+
+	REQUIRE(names > 0);
 	write_policy(count, &text);
-
-	const double start = cpu_ns();
-
 	subject->policy = policy_new(POLICY_GUARDED);
 	REQUIRE(subject->policy &&
 		policy_read(subject->policy, "bench", buf_view(&text), &why) == ERR_NONE &&
 		policy_finish(subject->policy, NULL, &why) == ERR_NONE);
-	subject->load_ns = cpu_ns() - start;
 	for (unsigned i = 0; i < QUESTIONS; i++) {
 		buf_truncate(&text, 0);
-		buf_addf(&text, "%s%u.example.test", i % 2 ? "h" : "a.w",
-			 scatter(i) % (count * 3 / 10));
+		buf_addf(&text, "%s%u.example.test", i % 2 ? "h" : "a.w", scatter(i) % names);
 		REQUIRE(destination_parse(buf_view(&text), 443, &why, &subject->asked[i]) ==
 			ERR_NONE);
 	}
 }
 
-/* Every question is allowed, so each passes through all five steps. The best round counts. */
-static void run_round(struct subject *subject)
+/* Every question is allowed, so each passes through all five steps. */
+static double time_pass(const struct subject *subject)
 {
 	const double start = cpu_ns();
 	struct addresses resolved = { 1, { { 4, { 44, 0, 0, 1 } } } };
@@ -82,49 +79,23 @@ static void run_round(struct subject *subject)
 			      &decision);
 		REQUIRE(decision.verdict == VERDICT_ALLOW);
 	}
-
-	const double each = (cpu_ns() - start) / QUESTIONS;
-
-	if (subject->decision_ns == 0 || each < subject->decision_ns)
-		subject->decision_ns = each;
+	return (cpu_ns() - start) / QUESTIONS;
 }
 
-/* What every start pays: the supervisor builds and writes it, and the signer reads it back. */
-static double time_empty_policy(void)
+int main(int argc, char **argv)
 {
-	const double start = cpu_ns();
+	static struct subject subject;
+	uint64_t rules;
+	double sum = 0;
 
-	for (unsigned i = 0; i < EMPTY_LOADS; i++) {
-		struct policy *policy = policy_new(POLICY_GUARDED), *loaded;
-		AUTO_BUF struct buf text = { 0 };
-		struct why why;
-
-		REQUIRE(policy && policy_finish(policy, NULL, &why) == ERR_NONE);
-		policy_write(policy, &text);
-		REQUIRE(policy_load_effective(buf_view(&text), &why, &loaded) == ERR_NONE);
-		policy_free(policy);
-		policy_free(loaded);
+	if (argc != 2 || cursor_decimal(cursor_of_text(argv[1]), MOST, &rules) || rules < FEWEST) {
+		(void)fprintf(stderr, "usage: decision RULES, from %d to %d\n", FEWEST, MOST);
+		return EXIT_FAILURE;
 	}
-	return (cpu_ns() - start) / EMPTY_LOADS;
-}
-
-int main(void)
-{
-	static struct subject few, some, many;
-
-	prepare(FEW, &few);
-	prepare(MANY / 10, &some);
-	prepare(MANY, &many);
-	for (unsigned round = 0; round < ROUNDS; round++) {
-		run_round(&few);
-		run_round(&many);
-	}
-
-	const double ratio = many.decision_ns / few.decision_ns;
-
-	printf("decision_10_rules_ns %.0f\ndecision_100000_rules_ns %.0f\ndecision_ratio %.2f\n",
-	       few.decision_ns, many.decision_ns, ratio);
-	printf("load_10000_rules_ms %.1f\nload_100000_rules_ms %.1f\nempty_policy_us %.1f\n",
-	       some.load_ns / 1e6, many.load_ns / 1e6, time_empty_policy() / 1e3);
-	return ratio <= 2 ? EXIT_SUCCESS : EXIT_FAILURE;
+	prepare((unsigned)rules, &subject);
+	(void)time_pass(&subject);
+	for (unsigned pass = 0; pass < PASSES; pass++)
+		sum += time_pass(&subject);
+	printf("%.1f\n", sum / PASSES);
+	return EXIT_SUCCESS;
 }

@@ -1,8 +1,11 @@
 /*
  * The benchmark's client. It prints one JSON object.
  *
- *   load start COUNT COMMAND...                     run COMMAND that often, one after another
- *   load fetch COUNT AT_ONCE HOST PATH [PROXY_PORT] a connection for each GET, to port 80
+ *   load start COUNT COMMAND...                 run COMMAND that often, one after another
+ *   load fetch COUNT AT_ONCE HOST PATH [PROXY]  a connection for each GET, to port 80
+ *   load put COUNT BYTES HOST PATH [PROXY]      the same for a PUT of that size, one at a time
+ *
+ * PROXY is a port of 127.0.0.1, and then perhaps a login in base64.
  */
 #include <err.h>
 #include <errno.h>
@@ -15,6 +18,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,11 +34,11 @@ struct tally {
 };
 
 struct fetch {
-	enum { CONNECTING, TUNNELLING, READING } stage;
+	enum { CONNECTING, TUNNELLING, WRITING, READING } stage;
 	int fd;
 	uint32_t last_four;
 	double began;
-	uint64_t bytes, expected_bytes;
+	uint64_t bytes, expected_bytes, sent_bytes;
 };
 
 struct client {
@@ -41,6 +46,7 @@ struct client {
 	const struct addrinfo *peer;
 	char *tunnel, *request; /* tunnel is NULL without a proxy */
 	char *buffer;
+	uint64_t body_bytes;
 	struct tally *tally;
 };
 
@@ -72,7 +78,8 @@ static void run_starts(size_t count, char **command, struct tally *tally)
 {
 	posix_spawn_file_actions_t quiet;
 
-	if (posix_spawn_file_actions_init(&quiet) ||
+	/* So that helpers which outlive the command are waited for, and their costs counted. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || posix_spawn_file_actions_init(&quiet) ||
 	    posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0))
 		errx(1, "out of memory");
 	while (tally->done < count) {
@@ -85,6 +92,9 @@ static void run_starts(size_t count, char **command, struct tally *tally)
 		note(tally, began, status == 0);
 	}
 	(void)posix_spawn_file_actions_destroy(&quiet);
+	(void)alarm(STALL_MS / 1000);
+	while (wait(NULL) > 0)
+		continue;
 }
 
 static void watch(const struct client *client, struct fetch *fetch, int how, uint32_t events)
@@ -111,11 +121,35 @@ static bool send_text(const struct fetch *fetch, const char *text)
 	return send(fetch->fd, text, strlen(text), MSG_NOSIGNAL) == (ssize_t)strlen(text);
 }
 
+static bool send_request(const struct client *client, struct fetch *fetch)
+{
+	fetch->stage = client->body_bytes > 0 ? WRITING : READING;
+	if (fetch->stage == WRITING)
+		watch(client, fetch, EPOLL_CTL_MOD, EPOLLOUT);
+	return send_text(fetch, client->request);
+}
+
+static bool send_body(const struct client *client, struct fetch *fetch)
+{
+	const uint64_t left = client->body_bytes - fetch->sent_bytes;
+	const ssize_t n = send(fetch->fd, client->buffer, left < READ_BYTES ? left : READ_BYTES,
+			       MSG_NOSIGNAL);
+
+	if (n < 0)
+		return errno == EAGAIN;
+	fetch->sent_bytes += (uint64_t)n;
+	if (fetch->sent_bytes == client->body_bytes) {
+		fetch->stage = READING;
+		watch(client, fetch, EPOLL_CTL_MOD, EPOLLIN);
+	}
+	return true;
+}
+
 /* The size of the whole reply, from its head. 0 unless the status is 200. */
 static uint64_t reply_bytes(const char *head)
 {
 	static const char field[] = "\r\nContent-Length: ";
-	const char *length = strstr(head, field), *end = strstr(head, "\r\n\r\n");
+	const char *length = strcasestr(head, field), *end = strstr(head, "\r\n\r\n");
 
 	if (!end || !length || strncmp(head + strlen("HTTP/1.x"), " 200 ", 5) != 0)
 		return 0;
@@ -126,10 +160,13 @@ static uint64_t reply_bytes(const char *head)
 static bool advance(const struct client *client, struct fetch *fetch)
 {
 	if (fetch->stage == CONNECTING) {
-		fetch->stage = client->tunnel ? TUNNELLING : READING;
+		fetch->stage = TUNNELLING;
 		watch(client, fetch, EPOLL_CTL_MOD, EPOLLIN);
-		return send_text(fetch, client->tunnel ? client->tunnel : client->request);
+		return client->tunnel ? send_text(fetch, client->tunnel)
+				      : send_request(client, fetch);
 	}
+	if (fetch->stage == WRITING)
+		return send_body(client, fetch);
 
 	const ssize_t n = read(fetch->fd, client->buffer, READ_BYTES);
 
@@ -140,10 +177,7 @@ static bool advance(const struct client *client, struct fetch *fetch)
 		/* A proxy may write its reply in pieces. */
 		for (ssize_t i = 0; i < n; i++)
 			fetch->last_four = fetch->last_four << 8 | (uint8_t)client->buffer[i];
-		if (fetch->last_four != END_OF_HEAD)
-			return true;
-		fetch->stage = READING;
-		return send_text(fetch, client->request);
+		return fetch->last_four != END_OF_HEAD || send_request(client, fetch);
 	}
 	if (fetch->bytes == 0)
 		fetch->expected_bytes = reply_bytes(client->buffer);
@@ -179,24 +213,30 @@ static void run_fetches(const struct client *client, size_t count, size_t at_onc
 	}
 }
 
-static struct client prepare(const char *host, const char *path, const char *proxy_port,
-			     struct tally *tally)
+/* `words` are HOST PATH [PORT [LOGIN]] and NULL. */
+static struct client prepare(char **words, uint64_t body_bytes, struct tally *tally)
 {
 	const struct addrinfo hints = { .ai_family = AF_INET, .ai_socktype = SOCK_STREAM };
+	const char *host = words[0], *port = words[2], *login = port ? words[3] : NULL;
 	struct client client = { epoll_create1(0), .buffer = malloc(READ_BYTES + 1),
-				 .tally = tally };
+				 .body_bytes = body_bytes, .tally = tally };
 	struct addrinfo *peer;
+	char length[48] = "";
 
-	if (getaddrinfo(proxy_port ? "127.0.0.1" : host, proxy_port ? proxy_port : "80", &hints,
-			&peer) != 0)
+	if (getaddrinfo(port ? "127.0.0.1" : host, port ? port : "80", &hints, &peer) != 0)
 		errx(1, "cannot resolve %s", host);
 	client.peer = peer;
+	if (body_bytes > 0)
+		(void)snprintf(length, sizeof length, "Content-Length: %llu\r\n",
+			       (unsigned long long)body_bytes);
 	if (client.epoll < 0 || !client.buffer ||
-	    asprintf(&client.request, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n",
-		     path, host) < 0 ||
-	    (proxy_port && asprintf(&client.tunnel, "CONNECT %s:80 HTTP/1.1\r\nHost: %s:80\r\n\r\n",
-				    host, host) < 0))
+	    asprintf(&client.request, "%s %s HTTP/1.1\r\nHost: %s\r\n%sConnection: close\r\n\r\n",
+		     body_bytes > 0 ? "PUT" : "GET", words[1], host, length) < 0 ||
+	    (port && asprintf(&client.tunnel, "CONNECT %s:80 HTTP/1.1\r\nHost: %s:80%s%s\r\n\r\n",
+			      host, host, login ? "\r\nProxy-Authorization: Basic " : "",
+			      login ? login : "") < 0))
 		err(1, "cannot prepare");
+	memset(client.buffer, 'x', READ_BYTES);
 	return client;
 }
 
@@ -207,18 +247,35 @@ static int compare(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+/* The peak is that of the largest command or helper, and the processor time that of all. */
+static void print_tally(struct tally *tally, double seconds)
+{
+	struct rusage used = { 0 };
+
+	(void)getrusage(RUSAGE_CHILDREN, &used);
+	qsort(tally->microseconds, tally->done, sizeof *tally->microseconds, compare);
+	printf("{\"count\":%zu,\"failures\":%zu,\"bytes\":%llu,\"seconds\":%.6f,"
+	       "\"median_us\":%.1f,\"p99_us\":%.1f,\"cpu_us\":%ld,\"peak_kib\":%ld}\n",
+	       tally->done, tally->failures, (unsigned long long)tally->bytes, seconds,
+	       tally->microseconds[tally->done / 2], tally->microseconds[tally->done * 99 / 100],
+	       (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000 + used.ru_utime.tv_usec +
+		       used.ru_stime.tv_usec,
+	       used.ru_maxrss);
+}
+
 int main(int argc, char **argv)
 {
 	const bool starts = argc > 3 && strcmp(argv[1], "start") == 0;
+	const bool uploads = argc > 5 && strcmp(argv[1], "put") == 0;
 	static double microseconds[MAX_COUNT];
 	struct tally tally = { .microseconds = microseconds };
 	static struct client client;
 
-	if (!starts && (argc < 6 || strcmp(argv[1], "fetch") != 0))
-		errx(2,
-		     "usage: load start COUNT COMMAND... | fetch COUNT AT_ONCE HOST PATH [PORT]");
+	if (!starts && !uploads && (argc < 6 || strcmp(argv[1], "fetch") != 0))
+		errx(2, "usage: load start COUNT COMMAND... | fetch COUNT AT_ONCE HOST PATH "
+			"[PROXY] | put COUNT BYTES HOST PATH [PROXY]");
 	if (!starts)
-		client = prepare(argv[4], argv[5], argv[6], &tally);
+		client = prepare(argv + 4, uploads ? parse_count(argv[3], SIZE_MAX) : 0, &tally);
 
 	const size_t count = parse_count(argv[2], MAX_COUNT);
 	const double began = now_microseconds();
@@ -226,14 +283,7 @@ int main(int argc, char **argv)
 	if (starts)
 		run_starts(count, argv + 3, &tally);
 	else
-		run_fetches(&client, count, parse_count(argv[3], MAX_AT_ONCE));
-
-	const double seconds = (now_microseconds() - began) / 1e6;
-
-	qsort(microseconds, count, sizeof *microseconds, compare);
-	printf("{\"count\":%zu,\"failures\":%zu,\"bytes\":%llu,\"seconds\":%.6f,"
-	       "\"median_us\":%.1f,\"p99_us\":%.1f}\n",
-	       count, tally.failures, (unsigned long long)tally.bytes, seconds,
-	       microseconds[count / 2], microseconds[count * 99 / 100]);
+		run_fetches(&client, count, uploads ? 1 : parse_count(argv[3], MAX_AT_ONCE));
+	print_tally(&tally, (now_microseconds() - began) / 1e6);
 	return 0;
 }

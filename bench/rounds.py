@@ -1,13 +1,18 @@
 """Shuffled, interleaved rounds, and what can be concluded from them."""
 
+import math
 import random
 import statistics
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from reports import results
+from reports.results import Row
 
 RESAMPLES = 2000
+
+
+class CannotRun(Exception):
+    """A contender that this machine lacks or refuses. Its rows are shown as not run."""
 
 
 @dataclass
@@ -20,17 +25,29 @@ class Sample:
 
 
 Round = Mapping[str, Sample]
+Contenders = dict[str, Callable[[], Sample]]
+
+
+@dataclass
+class Played:
+    rounds: list[Round] = field(default_factory=list)
+    absent: dict[str, str] = field(default_factory=dict)  # why each could not run
+
+
+def short(value: float) -> float:
+    """Three significant digits: noise is larger than a fourth."""
+    return float(f"{value:.3g}")
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """subject / reference, each less the baseline if there is one, against a target."""
+    """subject / reference, each less the baseline if there is one. A target is optional."""
 
     id: str
     subject: str
     reference: str
     unit: str
-    target: float
+    target: float | None = None
     higher_is_better: bool = False
     baseline: str | None = None
 
@@ -43,43 +60,67 @@ class Comparison:
                 for each in rounds]
 
     def ratio(self, rounds: Sequence[Round]) -> float:
-        """Of the medians. Infinite where noise has swallowed the reference."""
+        """Of the medians. Infinite where noise has swallowed either."""
         subject, reference = (statistics.median(self.values(rounds, name))
                               for name in (self.subject, self.reference))
-        return subject / reference if reference > 0 else float("inf")
+        return subject / reference if subject > 0 and reference > 0 else math.inf
 
     def interval(self, rounds: Sequence[Round], chance: random.Random) -> tuple[float, float]:
         """95%, by resampling whole rounds, so that what they had in common stays together."""
         ratios = sorted(self.ratio(chance.choices(rounds, k=len(rounds))) for _ in range(RESAMPLES))
         return ratios[RESAMPLES // 40], ratios[-1 - RESAMPLES // 40]
 
-    def row(self, rounds: Sequence[Round], chance: random.Random) -> results.Row:
+    def meets(self, ratio: float) -> bool:
+        if self.target is None:
+            return True
+        return self.target <= ratio < math.inf if self.higher_is_better else ratio <= self.target
+
+    def _side(self, rounds: Sequence[Round], key: str, name: str) -> dict[str, object]:
+        values = self.values(rounds, name)
+        figures: dict[str, object] = {
+            key: short(statistics.median(values)),
+            f"{key}_range": f"{short(min(values)):g} to {short(max(values)):g}"}
+        if tails := [tail for each in rounds if (tail := each[name].p99) is not None]:
+            figures[f"{key}_p99"] = short(statistics.median(tails))
+        return figures
+
+    def row(self, played: Played, chance: random.Random) -> Row:
+        if reasons := [played.absent[name] for name in self.contenders if name in played.absent]:
+            return Row(self.id, "skipped", reasons[0])
+        rounds = played.rounds
         ratio, (low, high) = self.ratio(rounds), self.interval(rounds, chance)
-        failures = sum(each[name].failures for each in rounds for name in self.contenders)
-        met = 0 < ratio < float("inf") and not failures and (
-            ratio >= self.target if self.higher_is_better else ratio <= self.target)
-        figures: dict[str, object] = {"unit": self.unit}
-        for key, name in (("postern", self.subject), ("reference", self.reference)):
-            values = self.values(rounds, name)
-            figures[key] = round(statistics.median(values), 2)
-            figures[f"{key}_range"] = f"{min(values):.1f} to {max(values):.1f}"
-        tails = [tail for each in rounds if (tail := each[self.subject].p99) is not None]
-        if tails and not self.baseline:
-            figures["postern_p99"] = round(statistics.median(tails), 2)
-        figures.update(ratio=round(ratio, 2) if ratio < float("inf") else "none",
-                       interval=f"{low:.2f} to {high:.2f}", failures=failures,
-                       target=f"at {'least' if self.higher_is_better else 'most'} {self.target}")
-        unsure = "; the interval includes the target" if low <= self.target <= high else ""
-        return results.Row(self.id, "passed" if met else "failed",
-                           f"beside {self.reference}{unsure}", figures=figures)
+        failures = {name: sum(each[name].failures for each in rounds) for name in self.contenders}
+        # Against a target, a reference that fails spoils the row. A peer's failures are its own.
+        spoilt = failures[self.subject] if self.target is None else sum(failures.values())
+        figures: dict[str, object] = {
+            "ratio": short(ratio) if ratio < math.inf else "none",
+            "interval": f"{short(low):g} to {short(high):g}"}
+        if self.target is not None:
+            figures["target"] = f"at {'least' if self.higher_is_better else 'most'} {self.target:g}"
+        figures = {
+            **figures, "unit": self.unit, **self._side(rounds, "postern", self.subject),
+            **self._side(rounds, "other", self.reference),
+            "failures": f"{failures[self.subject]} and {failures[self.reference]}",
+            "samples": {name: [round(each[name].value, 3) for each in rounds]
+                        for name in self.contenders}}
+        unsure = self.target is not None and low <= self.target <= high
+        return Row(self.id, "passed" if self.meets(ratio) and not spoilt else "failed",
+                   f"beside {self.reference.partition(':')[0]}"
+                   + ("; the interval includes the target" if unsure else ""), figures=figures)
 
 
-def play(contenders: Mapping[str, Callable[[], Sample]], count: int,
-         chance: random.Random) -> list[Round]:
+def play(contenders: Contenders, count: int, chance: random.Random) -> Played:
     """Each contender once a round, in a new order, after one round that only warms up."""
-    rounds: list[Round] = []
+    played = Played()
     for number in range(count + 1):
-        print(f"round {number} of {count}" if number else "warming up", flush=True)
-        order = chance.sample(sorted(contenders), len(contenders))
-        rounds.append({name: contenders[name]() for name in order})
-    return rounds[1:]
+        print(f" {number}" if number else "warming up; round", end="", flush=True)
+        present, samples = sorted(contenders.keys() - played.absent.keys()), {}
+        for name in chance.sample(present, len(present)):
+            try:
+                samples[name] = contenders[name]()
+            except CannotRun as reason:
+                played.absent[name] = str(reason)
+        if number:
+            played.rounds.append(samples)
+    print()
+    return played

@@ -1,8 +1,14 @@
-# Each bench-NAME target of this folder is a part of `make bench`, and ONLY=NAME picks it.
-BENCH_PARTS := $(shell sed -n 's/^bench-\([a-z-]*\):.*/\1/p' bench/*.mk)
+BENCH_PARTS := decision inspect verify workspace
 BENCH_ROWS = $(filter-out $(BENCH_PARTS),$(ONLY))
-BENCH_TARGETS = $(if $(ONLY),$(if $(BENCH_ROWS),side-by-side),side-by-side) \
-	$(addprefix bench-,$(if $(ONLY),$(filter $(BENCH_PARTS),$(ONLY)),$(BENCH_PARTS)))
+BENCH_CHOSEN = $(if $(ONLY),$(if $(BENCH_ROWS),main) $(filter $(BENCH_PARTS),$(ONLY)),main $(BENCH_PARTS))
+CODEX_PACKAGE := @openai/codex@0.177.3
+
+# The state folder is on disk, as a user's is. Copying 100,000 files would time only the disk.
+bench_part = netns-lab/run $(if $(filter workspace,$(1)),,--disk /var/tmp) \
+	--share $(abspath $(RESULTS)) --env RESULTS_DIR=$(abspath $(RESULTS)) $(PYTHON) -m bench $(1) \
+	$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(2)
+bench_packages = if [ -z "$(NO_SUDO)" ] && { [ "$$(id -u)" = 0 ] || command -v sudo >/dev/null; }; \
+	then tools/packages build lab $(1); else $(PYTHON) -m bench.unpack $(1); fi
 
 build/bench/load: bench/load.c
 	@mkdir -p $(@D)
@@ -11,15 +17,31 @@ build/bench/load: bench/load.c
 
 test-programs: build/bench/load
 
-.PHONY: bench side-by-side
-bench: ## Measure beside bubblewrap, tinyproxy and no sandbox (ONLY="ROW..." ROUNDS=N)
-	@tools/packages build lab bench
-	@+$(SUBMAKE) all build/bench/load
-	@+status=0; for target in $(BENCH_TARGETS); do \
-		$(MAKE) --no-print-directory $$target || status=1; done; exit $$status
+$(eval $(call link_program,$(OUT)/bench/decision,$(OUT)/obj/bench/decision.o))
+-include $(OUT)/obj/bench/decision.d
 
-side-by-side:
+build/peers/node_modules/.bin/codex:
+	@mkdir -p build/peers
+	npm install --silent --no-package-lock --ignore-scripts --prefix build/peers $(CODEX_PACKAGE)
+
+.PHONY: bench bench-programs bench-peers $(BENCH_PARTS:%=bench-%)
+bench-programs:
+	@$(call bench_packages,bench)
+	@+$(SUBMAKE) -s all build/bench/load build/bench/decision
 	@mkdir -p $(RESULTS)
-	@netns-lab/run --disk /var/tmp --share $(abspath $(RESULTS)) \
-		--env RESULTS_DIR=$(abspath $(RESULTS)) $(PYTHON) -m bench.side_by_side \
-		$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(BENCH_ROWS)
+
+bench: bench-programs ## Measure beside bubblewrap, tinyproxy and no sandbox (ONLY= ROUNDS= NO_SUDO=1)
+	@status=0; $(foreach part,$(BENCH_CHOSEN),\
+		$(call bench_part,$(part),$(if $(filter main,$(part)),$(BENCH_ROWS))) || status=1;) exit $$status
+
+bench-decision: ## Time a decision among 10 and among 100,000 rules
+bench-inspect: ## Time inspected TLS beside direct TLS and nginx as a reverse proxy
+bench-verify: ## Time the verifier on a million records, beside sha256sum
+bench-workspace: ## Time a box on a large checkout, beside cp -a
+$(BENCH_PARTS:%=bench-%): bench-programs
+	@$(call bench_part,$(@:bench-%=%),$(ONLY))
+
+bench-peers: bench-programs ## Install srt, the Codex sandbox and pasta, and measure beside them
+	@$(call bench_packages,bench-peers)
+	-@$(MAKE) -sk build/peers/node_modules/.bin/srt build/peers/node_modules/.bin/codex
+	@$(call bench_part,peers,$(ONLY))

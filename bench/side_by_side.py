@@ -1,86 +1,64 @@
-"""Postern beside bubblewrap, tinyproxy and no sandbox. docs/benchmarks.md gives the method."""
+"""Postern beside bubblewrap, tinyproxy and no sandbox."""
 
-import argparse
-import os
-import random
-import sys
+from collections.abc import Callable
+from functools import cache, partial
 
-from reports import results
+import lab
 
-from . import memory
-from .contenders import Bench, BenchError
-from .rounds import Comparison, play
+from . import memory, tools
+from .rounds import Comparison, Contenders, Sample
+from .stage import BUBBLEWRAP, GUARD, Bench, Part
+from .traffic import BY_CAPTURE, BY_PROXY, DIRECT, GIB, Traffic, Way
+
+STARTS, ONE_BY_ONE, IN_A_CROWD, AT_ONCE = 20, 1000, 3000, 64
 
 COMPARISONS = (
-    Comparison("guard-start", "guard", "bubblewrap", "ms", 1.5),
-    Comparison("box-start", "box", "bubblewrap", "ms", 2.5),
-    Comparison("exec", "exec", "bubblewrap", "ms", 1.0),
-    Comparison("added-by-proxy", "proxy latency", "tinyproxy latency", "µs", 1.25,
-               baseline="direct latency"),
-    Comparison("added-by-capture", "capture latency", "tinyproxy latency", "µs", 1.25,
-               baseline="direct latency"),
-    Comparison("connection-rate", "proxy rate", "tinyproxy rate", "a second", 0.9,
+    Comparison("guard-start", "guard", "bubblewrap", "ms", 1),
+    Comparison("box-start", "box", "bubblewrap", "ms", 2),
+    Comparison("exec", "exec", "bubblewrap", "ms", 1),
+    *(Comparison(f"added-by-{door}", f"{door}:latency", "tinyproxy:latency", "µs", 1,
+                 baseline="direct:latency") for door in ("proxy", "capture")),
+    Comparison("connection-rate", "proxy:rate", "tinyproxy:rate", "a second", 1,
                higher_is_better=True),
-    Comparison("download", "proxy download", "direct download", "MiB/s", 0.8,
-               higher_is_better=True),
+    *(Comparison(way, f"proxy:{way}", f"direct:{way}", "MiB/s", 0.95, higher_is_better=True)
+      for way in ("download", "upload")),
+    Comparison("git-clone", "guard:clone", "no sandbox:clone", "ms", 1.1),
+    Comparison("npm-install", "guard:install", "no sandbox:install", "ms", 1.1),
 )
-SINGLE = {"idle-memory": memory.idle, "many-boxes": memory.many_boxes}
-ROWS = [*(comparison.id for comparison in COMPARISONS), *SINGLE]
-COLUMNS = ("unit", "postern", "postern_range", "reference", "ratio", "interval", "target",
-           "failures")
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--seed", type=int, default=random.randrange(1 << 32))
-    parser.add_argument("rows", nargs="*", metavar="ROW")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - set(ROWS):
-        parser.error(f"there is no row {min(unknown)}; the rows are: {' '.join(ROWS)}")
-    if not 1 <= arguments.rounds <= 1000:
-        parser.error("ROUNDS must be from 1 to 1000")
-    return arguments
+def contenders(bench: Bench) -> Contenders:
+    traffic, real = Traffic(bench), tools.Tools(bench)
+
+    def bubblewrap() -> Sample:
+        bench.need("bwrap")
+        return bench.time([*BUBBLEWRAP, "true"], STARTS)
+
+    @cache
+    def open_box() -> str:
+        bench.run(lab.POSTERN, "start", "--name", "bench")
+        bench.callback(bench.run, lab.POSTERN, "stop", "bench")
+        return "bench"
+
+    found: Contenders = {
+        "bubblewrap": bubblewrap,
+        "guard": partial(bench.time, [*GUARD, "true"], STARTS),
+        "box": partial(bench.time, [lab.POSTERN, "box", "--", "true"], STARTS),
+        "exec": lambda: bench.time([lab.POSTERN, "exec", open_box(), "--", "true"], STARTS),
+    }
+    ways: dict[str, Callable[[], Way]] = {
+        "direct": lambda: DIRECT, "tinyproxy": lambda: traffic.tinyproxy,
+        "proxy": lambda: BY_PROXY, "capture": lambda: BY_CAPTURE}
+    for name, way in ways.items():
+        found.update({f"{name}:latency": partial(traffic.latency, way, ONE_BY_ONE),
+                      f"{name}:rate": partial(traffic.rate, way, IN_A_CROWD, AT_ONCE),
+                      f"{name}:download": partial(traffic.download, way, GIB),
+                      f"{name}:upload": partial(traffic.upload, way, GIB)})
+    for name, wrapper in (("guard", tools.GUARD), ("no sandbox", [])):
+        found.update({f"{name}:clone": partial(real.clone, wrapper),
+                      f"{name}:install": partial(real.install, wrapper)})
+    return found
 
 
-def measure(bench: Bench, wanted: list[str], count: int, seed: int) -> list[results.Row]:
-    chance, contenders = random.Random(seed), bench.contenders()
-    chosen = [comparison for comparison in COMPARISONS if comparison.id in wanted]
-    needed = {name: contenders[name] for comparison in chosen for name in comparison.contenders}
-    rounds = play(needed, count, chance) if needed else []
-    return [*(comparison.row(rounds, chance) for comparison in chosen),
-            *(take(bench) for name, take in SINGLE.items() if name in wanted)]
-
-
-def show(rows: list[results.Row]) -> None:
-    table = [["", "", *(column.replace("postern_", "") for column in COLUMNS), ""]]
-    table += [["met" if row.status == "passed" else "MISSED", row.id,
-               *(str(row.figures.get(column, "")) for column in COLUMNS), row.detail]
-              for row in rows]
-    widths = [max(map(len, column)) for column in zip(*table)]
-    for line in table:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip())
-
-
-def main() -> int:
-    arguments, load = parse_arguments(), os.getloadavg()[0]
-    if load > 1:
-        print(f"The load average is {load:.1f}: expect noise.")
-    try:
-        with Bench() as bench:
-            figures = {"rounds": arguments.rounds, "load_before": round(load, 1),
-                       **bench.versions()}
-            rows = measure(bench, arguments.rows or ROWS, arguments.rounds, arguments.seed)
-    except BenchError as error:
-        print(f"bench: {error}", file=sys.stderr)
-        return 2
-    show(rows)
-    only = f' ONLY="{" ".join(arguments.rows)}"' if arguments.rows else ""
-    results.write("bench", rows, variant="selection" if only else "", figures=figures,
-                  seed=arguments.seed, command=f"make bench ROUNDS={arguments.rounds}{only}")
-    print(results.summary(rows))
-    return int(any(row.status == "failed" for row in rows))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+PART = Part(9, COMPARISONS, contenders,
+            {"idle-memory": memory.idle, "many-boxes": memory.many_boxes})

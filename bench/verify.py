@@ -4,22 +4,21 @@ The real signer writes the record; this program plays its supervisor and its doo
 messages of engine/record/protocol.h.
 """
 
-import argparse
 import json
 import os
 import socket
-import statistics
 import struct
 import subprocess
-import sys
-import tempfile
-import time
+from functools import cache
 from pathlib import Path
 
 import lab
-from reports import results
+from reports.results import Row
 
-MOST_RATIO, MOST_RSS_MIB = 5, 32
+from .rounds import Comparison, Contenders
+from .stage import LOAD, Bench, BenchError, Part, at_most
+
+RECORDS, MOST_RSS_MIB = 1_000_000, 32
 OPEN, END, EVENT, ASK, OUTCOME = 1, 2, 3, 4, 6
 RECORDS_A_CONNECTION, BATCH = 4, 200
 ANSWER_BYTES = 26
@@ -59,49 +58,38 @@ def write_record(state: Path, policy: bytes, connections: int) -> None:
     os.waitpid(signer, 0)
 
 
-def seconds_of(argv: list[str]) -> float:
-    started = time.perf_counter()
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+@cache
+def verifier(bench: Bench) -> list[str]:
+    """The command that verifies a bundle made here. Its third word is that bundle."""
+    folder = bench.folder()
+    os.chown(folder, 0, 0)
+    state, bundle = folder / "postern", str(folder / "big.pstn")
 
+    def postern(*arguments: str) -> None:
+        subprocess.run([lab.POSTERN, *arguments], check=True, capture_output=True,
+                       env={**os.environ, "XDG_STATE_HOME": str(folder)})
 
-def measure(folder: Path, records: int, rounds: int) -> dict[str, float]:
-    os.environ["XDG_STATE_HOME"] = str(folder)
-    state, bundle, peak = folder / "postern", str(folder / "big.pstn"), folder / "peak"
-    subprocess.run([lab.POSTERN, "guard", "--name", "small", "--allow", "example.test", "--",
-                    "true"], check=True, capture_output=True)
+    postern("guard", "--name", "small", "--allow", "example.test", "--", "true")
     write_record(state, (state / "runs/small/policy.toml").read_bytes(),
-                 records // RECORDS_A_CONNECTION)
-    subprocess.run([lab.POSTERN, "export", "big", "-o", bundle], check=True, capture_output=True)
-    verify = [lab.POSTERN, "verify", bundle, "--trust", str(folder / "big.trust.json"), "--json"]
-    # A child of this interpreter would inherit its peak, so a small program takes the measure.
-    found = json.loads(subprocess.check_output(["/usr/bin/time", "-f%M", "-o", peak, *verify]))
-    commands = verify, ["sha256sum", bundle], ["openssl", "sha256", bundle]
-    times = [[seconds_of(command) for command in commands] for _ in range(rounds)]
-    ours, plain, accelerated = (statistics.median(row[at] for row in times) for at in range(3))
-    return {"records": found["records"], "bundle_mib": round(os.path.getsize(bundle) / 2**20),
-            "verify_s": round(ours, 3), "sha256sum_s": round(plain, 3),
-            "openssl_sha256_s": round(accelerated, 3), "ratio": round(ours / plain, 2),
-            "peak_rss_mib": round(int(peak.read_text()) / 1024, 1)}
+                 RECORDS // RECORDS_A_CONNECTION)
+    postern("export", "big", "-o", bundle)
+    lab.give(folder)
+    command = [lab.POSTERN, "verify", bundle, "--trust", str(folder / "big.trust.json"), "--json"]
+    if (records := json.loads(bench.run(*command))["records"]) < RECORDS:
+        raise BenchError(f"the bundle has only {records} records")
+    return command
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
-    lab.isolation.check()
-    with tempfile.TemporaryDirectory(dir=lab.SCRATCH) as folder:
-        figures = measure(Path(folder), options.records, options.rounds)
-    met = (figures["records"] >= options.records and figures["ratio"] <= MOST_RATIO
-           and figures["peak_rss_mib"] < MOST_RSS_MIB)
-    rows = [results.Row("verify", "passed" if met else "failed", claim="signed-record",
-                        detail=f"at most {MOST_RATIO}x sha256sum, under {MOST_RSS_MIB} MiB",
-                        figures=figures)]
-    results.write("bench", rows, variant="verify", command="make bench-verify")
-    print(*(f"{key}: {value}" for key, value in figures.items()), results.summary(rows), sep="\n")
-    return 0 if met else 1
+def contenders(bench: Bench) -> Contenders:
+    return {"verify": lambda: bench.time(verifier(bench)),
+            "sha256sum": lambda: bench.time(["sha256sum", verifier(bench)[2]])}
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def peak(bench: Bench) -> Row:
+    found = bench.load(LOAD, "start", "1", *verifier(bench))
+    return at_most("verify-memory", found["peak_kib"] / 1024, MOST_RSS_MIB, found["failures"],
+                   f"peak RSS, for {os.path.getsize(verifier(bench)[2]) >> 20} MiB")
+
+
+PART = Part(3, [Comparison("verify", "verify", "sha256sum", "ms", 5)], contenders,
+            {"verify-memory": peak})

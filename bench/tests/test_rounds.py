@@ -4,16 +4,24 @@ import contextlib
 import io
 import random
 import unittest
+from xml.etree import ElementTree
 
-from bench.rounds import Comparison, Sample, play
+from bench.rounds import CannotRun, Comparison, Played, Sample, play
+from reports import plot
 
 ADDED = Comparison("added", "ours", "theirs", "µs", 1.25, baseline="direct")
 RATE = Comparison("rate", "ours", "theirs", "a second", 0.9, higher_is_better=True)
 
 
 def row(comparison, *rounds, failures=0):
-    return comparison.row([{"ours": Sample(ours, failures=failures), "theirs": Sample(theirs),
-                            "direct": Sample(100)} for ours, theirs in rounds], random.Random(1))
+    played = Played([{"ours": Sample(ours, failures=failures), "theirs": Sample(theirs),
+                      "direct": Sample(100)} for ours, theirs in rounds])
+    return comparison.row(played, random.Random(1))
+
+
+def quietly_play(contenders, count):
+    with contextlib.redirect_stdout(io.StringIO()):
+        return play(contenders, count, random.Random(1))
 
 
 class Verdicts(unittest.TestCase):
@@ -29,13 +37,29 @@ class Verdicts(unittest.TestCase):
 
     def test_an_outlier_widens_the_interval_and_leaves_the_ratio(self):
         found = row(RATE, (100, 100), (100, 100), (10, 100))
-        self.assertEqual((found.figures["ratio"], found.figures["interval"]), (1, "0.10 to 1.00"))
+        self.assertEqual((found.figures["ratio"], found.figures["interval"]), (1, "0.1 to 1"))
         self.assertIn("includes the target", found.detail)
 
     def test_rounds_are_shuffled_and_the_first_is_dropped(self):
         clock = iter(range(100))
-        with contextlib.redirect_stdout(io.StringIO()):
-            rounds = play(dict.fromkeys("abc", lambda: Sample(next(clock))), 6, random.Random(1))
+        rounds = quietly_play(dict.fromkeys("abc", lambda: Sample(next(clock))), 6).rounds
         self.assertEqual(sorted(sample.value for each in rounds for sample in each.values()),
                          [*range(3, 21)])
         self.assertGreater(len({tuple(each) for each in rounds}), 1)
+
+    def test_a_peer_that_cannot_run_is_shown_as_not_run(self):
+        def absent():
+            raise CannotRun("theirs is not installed")
+
+        played = quietly_play({"ours": lambda: Sample(1), "theirs": absent}, 2)
+        found = RATE.row(played, random.Random(1))
+        self.assertEqual((found.status, found.detail), ("skipped", "theirs is not installed"))
+        self.assertEqual(plot.render([found]), "")
+
+    def test_the_plot_puts_a_ratio_on_its_side_of_the_target(self):
+        for ours, is_right in ((80, False), (120, True)):
+            found = row(RATE, (ours, 100))
+            found.id = "<&>"
+            picture = ElementTree.fromstring(plot.render([found]))
+            target = picture.find("{*}path[@stroke-width='3']").get("d")[1:].split()[0]
+            self.assertEqual(float(picture.find("{*}circle").get("cx")) > float(target), is_right)

@@ -3,7 +3,7 @@
 import json
 
 import lab
-from door_case import DoorCase, read_head
+from door_case import DoorCase, read_exactly, read_head
 
 LOAD = lab.CHECKOUT / "build/bench/load"
 
@@ -18,6 +18,16 @@ class Load(DoorCase):
                 run = self.postern("run", "--deny", "denied.test", "--", LOAD, "fetch", 5, 2, host,
                                    path, *proxy)
                 self.assertEqual(json.loads(run.stdout)["failures"], failures, (host, proxy))
+
+    def test_an_upload_arrives_whole(self):
+        def count(peer):
+            read_head(peer)
+            if len(read_exactly(peer, 3_000_000)) == 3_000_000:
+                peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+
+        self.server("sink.test", count)
+        run = self.postern("run", "--", LOAD, "put", 2, 3_000_000, "sink.test", "/", 3128)
+        self.assertEqual(json.loads(run.stdout)["failures"], 0)
 
     def test_only_a_command_that_exits_0_counts(self):
         for command, failures in (("true", 0), ("false", 3), ("no-such-command", 3)):

@@ -1,0 +1,82 @@
+"""The same requests to the same origin, by each way there."""
+
+import re
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import lab
+
+from .rounds import Sample
+from .stage import GUARD, HOST, LOAD, Bench, Command
+
+SINK = "sink.example.test"
+TINYPROXY_PORT = 8888
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Way:
+    """`wrapper` runs the client, and `proxy` is its last argument."""
+
+    wrapper: Command = ()
+    proxy: tuple[str, ...] = ()
+    as_root: bool = False
+
+
+DIRECT = Way()
+BY_CAPTURE = Way([*GUARD[:-1], "--allow", SINK, "--"])
+BY_PROXY = Way(BY_CAPTURE.wrapper, ("3128",))
+
+
+def _swallow(peer: socket.socket) -> None:
+    """nginx would store the body or read it 4 KiB at a time, and so hide any proxy's cost."""
+    head = peer.recv(4096, socket.MSG_PEEK)
+    length = re.search(rb"(?i)content-length: (\d+)\r\n.*?\r\n\r\n", head, re.DOTALL)
+    left, room = length.end() + int(length[1]) if length else 0, bytearray(1 << 20)
+    while left > 0 and (size := peer.recv_into(room)):
+        left -= size
+    if length and left == 0:
+        peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+
+
+class Traffic:
+    """A way is given as a function, so that its server starts only if a chosen row needs it."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        bench.add_host(SINK, bench.enter_context(lab.Listener(_swallow, port=80)).address)
+
+    @cached_property
+    def tinyproxy(self) -> Way:
+        self.bench.need("tinyproxy", "tinyproxy", "-v")
+        config = lab.RUN / "bench-tinyproxy.conf"
+        config.write_text(f"Listen 127.0.0.1\nPort {TINYPROXY_PORT}\nTimeout 600\n"
+                          "MaxClients 1024\nLogLevel Critical\n")
+        self.bench.enter_context(lab.Server(lab.as_user(["tinyproxy", "-d", "-c", config]),
+                                            TINYPROXY_PORT, namespace="laptop", env=self.bench.env))
+        return Way(proxy=(str(TINYPROXY_PORT),))
+
+    def _ask(self, way: Way, *words: object) -> Any:
+        return self.bench.load(*way.wrapper, LOAD, *map(str, words), *way.proxy,
+                               as_root=way.as_root)
+
+    def latency(self, way: Callable[[], Way], count: int) -> Sample:
+        found = self._ask(way(), "fetch", count, 1, HOST, "/quiet")
+        return Sample(found["median_us"], found["p99_us"], found["failures"])
+
+    def rate(self, way: Callable[[], Way], count: int, at_once: int) -> Sample:
+        found = self._ask(way(), "fetch", count, at_once, HOST, "/quiet")
+        return Sample((count - found["failures"]) / found["seconds"], failures=found["failures"])
+
+    def download(self, way: Callable[[], Way], size: int) -> Sample:
+        with open(lab.web.FILES / str(size), "wb") as zeros:
+            zeros.truncate(size)
+        found = self._ask(way(), "fetch", 1, 1, HOST, f"/files/{size}")
+        return Sample(found["bytes"] / found["seconds"] / 2**20, failures=found["failures"])
+
+    def upload(self, way: Callable[[], Way], size: int) -> Sample:
+        found = self._ask(way(), "put", 1, size, SINK, "/")
+        return Sample(size / found["seconds"] / 2**20, failures=found["failures"])
