@@ -153,6 +153,10 @@ static err_t write_files(struct export *export, struct why *why)
 	    export->bundle.path, findings.facts.records, export->trust.path);
 	if (findings.integrity == INTEGRITY_CUT_SHORT)
 		say("%s", findings.problem.text);
+	if (changes_are_unapplied(export->run.fd))
+		say("it has changes that were not applied; `postern box --resume %s -- true` "
+		    "carries them to a box that can still be applied",
+		    export->run.name);
 	return ERR_NONE;
 }
 

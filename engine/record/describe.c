@@ -32,11 +32,11 @@ static const struct {
 	{ "inspect.error", "{@}: {error}" },
 	{ "model.call", "model call to {host}{path}: status {status}, {#bytes_up} up, "
 			"{#bytes_down} down" },
-	{ "file.patch", "saved the patch: {files} files, {added} lines added, {removed} removed" },
+	{ "file.patch", "saved the patch (files: {files}; lines: +{added} -{removed})" },
 	{ "file.allow", "allowed to {change} {path}[: {reason}]" },
 	{ "file.skip", "left out {path}[: {reason}]" },
 	{ "file.deny", "refused to {change} {path}[: {reason}]" },
-	{ "file.apply", "apply: {result}, {files} files written, {skipped} left out" },
+	{ "file.apply", "apply: {result} (files written: {files}; left out: {skipped})" },
 	{ "file.read", "read {#bytes} from a file in the box" },
 	{ "file.write", "wrote {#bytes} to {path} in the box" },
 	{ "command.allow", "command {command} starts in {folder}: {line}" },

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 
 import lab
@@ -181,6 +182,15 @@ class Patch(RecordCase):
         self.assertFalse((self.work / "new.txt").exists())
         self.box()
         self.assert_apply_is_recorded()
+
+    def test_export_says_how_to_apply_what_it_sealed_unapplied(self):
+        self.box("late")
+        step = re.search("`(postern box .*?)`", self.export("late").stderr).group(1)
+        self.command("sh", "-c", step, code=0)
+        resumed = json.loads(self.postern("ls", "--json").stdout.splitlines()[-1])["name"]
+        self.postern("apply", resumed, code=0)
+        self.assertEqual((self.work / "new.txt").read_text(), "written-42\n")
+        self.assertNotIn("applied", self.export(resumed).stderr)
 
     def test_a_killed_boxs_patch_is_in_its_bundle(self):
         job = self.start_postern("box", "--name", "job", "--", "sh", "-c",
