@@ -28,6 +28,13 @@ err_t program_path(const char *name, struct why *why, char out[PATH_MAX])
 	return ERR_NONE;
 }
 
+static bool helpers_are_silent;
+
+void program_silence_helpers(void)
+{
+	helpers_are_silent = true;
+}
+
 static int plan_descriptors(int channel_fd, posix_spawn_file_actions_t *plan)
 {
 	int error = posix_spawn_file_actions_adddup2(plan, channel_fd, PROGRAM_CHANNEL_FD);
@@ -37,6 +44,8 @@ static int plan_descriptors(int channel_fd, posix_spawn_file_actions_t *plan)
 							 0);
 	if (!error)
 		error = posix_spawn_file_actions_adddup2(plan, STDIN_FILENO, STDOUT_FILENO);
+	if (!error && helpers_are_silent)
+		error = posix_spawn_file_actions_adddup2(plan, STDIN_FILENO, STDERR_FILENO);
 	if (!error)
 		error = posix_spawn_file_actions_addclosefrom_np(plan, PROGRAM_CHANNEL_FD + 1);
 	return error;

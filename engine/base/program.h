@@ -21,3 +21,6 @@ MUST_USE err_t program_path(const char *name, struct why *why, char out[PATH_MAX
  * output, and one end of a new socket at PROGRAM_CHANNEL_FD. The caller owns the other end.
  */
 MUST_USE err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd);
+
+/* Helpers started from now on get /dev/null for standard error too. */
+void program_silence_helpers(void);

@@ -1,4 +1,5 @@
 #include "base/fd.h"
+#include "base/program.h"
 #include "base/say.h"
 #include "cli/job_command.h"
 
@@ -39,6 +40,7 @@ static int run(const struct arguments *arguments)
 	for (int fd = STDERR_FILENO + 1; fd < ready[1]; fd++)
 		(void)close(fd);
 	(void)close_range((unsigned)ready[1] + 1, ~0U, 0);
+	program_silence_helpers();
 	return job_command_run(arguments, (struct job_defaults){ .mode = POLICY_GUARDED,
 								 .wall = WALL_FILES,
 								 .ready_fd = &ready[1] });

@@ -159,6 +159,8 @@ class Running(Closing):
             self.close()
             raise StillRunning(str(self._result()), timeout) from None
         self._stderr.join(timeout)
+        if not self._stderr.ended:
+            raise StillRunning(f"what holds the standard error of {self._result()}", timeout)
         return self._result()
 
     def _result(self) -> Result:
