@@ -111,6 +111,11 @@ static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *w
 				"%s does nothing with the wall \"none\", where the job already "
 				"shares the host's ports and sockets; remove it, or use --wall net",
 				openings[i].key);
+	if (rules->default_verdict == DEFAULT_ASK && policy->wall == WALL_NONE)
+		return REFUSE(
+			rules, setting_origin(rules, &rules->default_verdict), why,
+			"the default \"ask\" needs a wall: with the wall \"none\" the job can "
+			"approve its own requests; use --wall net");
 	for (size_t i = 0; i < policy->publish.count; i++)
 		if (port_list_has(&policy->forward, policy->publish.items[i]))
 			return REFUSE(rules, setting_origin(rules, &policy->publish), why,

@@ -161,6 +161,7 @@ Test(load, refuses_a_bad_path_and_never_quotes_its_password)
 Test(load, refuses_openings_that_could_not_work)
 {
 	REFUSALS({ NULL, "wall=none forward=1", "--forward: forward does nothing with the wall \"none\"" },
+		 { NULL, "wall=none default=ask", "--default: the default \"ask\" needs a wall" },
 		 { V "network.publish = [1]", "wall=none", "p.toml:2: publish does nothing" },
 		 { V "wall.kind = 'none'", "allow-unix-sockets", "--allow-unix-sockets: allow_unix_sockets does nothing" },
 		 { NULL, "forward=2 publish=1 publish=2", "--publish: port 2 is both forwarded and published" },
