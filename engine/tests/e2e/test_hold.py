@@ -7,12 +7,8 @@ import signal
 import lab
 from started_case import StartedCase
 
-# With a timer that sends SIGCONT, as a job would that wants to run on through a hold.
 CHATTER = """
-    import ctypes, socket, struct, sys, time
-    libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
-    libc.timer_create(1, struct.pack("Pii48x", 0, 18, 0), ctypes.byref(timer))
-    libc.timer_settime(timer, 0, struct.pack("4l", 0, 10**7, 0, 10**7), None)
+    import socket, sys
     peer = socket.create_connection((sys.argv[1], int(sys.argv[2])))
     print("ready")
     for line in sys.stdin.buffer:
@@ -44,6 +40,10 @@ class Hold(StartedCase):
         if self.events("job.hold")[0]["freeze"] != "signal":
             self.skipTest("the job was frozen by cgroup, so it cannot write during the hold")
         self.assertTrue(self.events("job.hold")[0]["best_effort"])
+        python = lab.process_tree(job.pid)[-1]
+        lab.wait_until(lambda: python.status("State").startswith("T"), "the job to stop")
+        # A timer of the job's own can do this, but not every time: SIGSTOP drops a pending SIGCONT.
+        python.signal(signal.SIGCONT)
         job.send("during\n")
         self.assertEqual(job.read_line(), "sent")
         self.assertEqual(self.status()["state"], "held")
@@ -62,7 +62,8 @@ class Hold(StartedCase):
         python = lab.process_tree(job.pid)[-1]
         with open(f"/proc/{python.pid}/cgroup") as file:
             group = file.read().rpartition("0::")[2].strip()
-        folder = next(filter(os.path.isdir, (f"/sys/fs/cgroup/unified{group}", f"/sys/fs/cgroup{group}")))
+        folder = next(filter(os.path.isdir, (f"/sys/fs/cgroup/unified{group}",
+                                             f"/sys/fs/cgroup{group}")))
         self.assertIn("postern-hold-", folder)
         lab.wait_until(lambda: "frozen 1" in open(f"{folder}/cgroup.events").read(), "the freeze")
         self.postern("resume", "job", code=0)
@@ -76,7 +77,7 @@ class Hold(StartedCase):
         self.postern("hold", "job", code=0)
         if self.events("job.hold")[0]["freeze"] == "signal":
             sleeper = lab.process_tree(self.status()["pid"])
-            lab.wait_until(lambda: any(process.status("State").startswith("T") for process in sleeper),
+            lab.wait_until(lambda: any(each.status("State").startswith("T") for each in sleeper),
                            "the command to stop")
         self.assertIn("held", self.exec("true", code=126).stderr)
         self.assertIn("already", self.postern("hold", "job", code=121).stderr)
