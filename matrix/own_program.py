@@ -40,9 +40,10 @@ def main() -> None:
     parser.add_argument("command")
     arguments = parser.parse_args()
     if not arguments.command.strip():
-        sys.exit("make probe: name the command, as in: make probe CMD='curl http://collector.test/'")
+        sys.exit("make probe: name the command, as in: "
+                 "make probe CMD='curl http://collector.test/'")
     lab.isolation.check()
-    guard = [lab.POSTERN, "box" if arguments.wall == "files" else "guard",
+    guard = [str(lab.POSTERN), "box" if arguments.wall == "files" else "guard",
              *shlex.split(arguments.flags), "--"]
     # The wall first, so that the other run's last packets cannot be taken for its own.
     for name, wall in (("wall", guard), ("no-wall", [])):

@@ -260,7 +260,7 @@ err_t mcp_tools_stop(const char *box, struct why *why, struct buf *summary)
 	cJSON *end = cJSON_Parse(buf_text(&reply));
 	const cJSON *lines = cJSON_GetObjectItemCaseSensitive(end, "lines");
 
-	for (const cJSON *line = lines ? lines->child : NULL; cJSON_IsString(line);
+	for (const cJSON *line = lines ? lines->child : NULL; line && cJSON_IsString(line);
 	     line = line->next)
 		buf_addf(summary, "%s\n", line->valuestring);
 	cJSON_Delete(end);

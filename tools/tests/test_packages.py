@@ -7,7 +7,8 @@ class Packages(Miniature):
     def packages(self, listed, *groups, code):
         self.write("tools/packages.d/g.one", listed)
         for name, body in (("id", "echo 1000"), ("sudo", 'echo "sudo $*"'),
-                           ("dpkg-query", "echo 'installed have x (= 1), y'; echo config-files purged")):
+                           ("dpkg-query",
+                            "echo 'installed have x (= 1), y'; echo config-files purged")):
             self.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
         return self.call("tools/packages", *groups, code=code, path=f"{self.root}/bin:/usr/bin")
 

@@ -141,4 +141,4 @@ enum step stage_http_relay(struct conn *conn);
 enum step inspection_begin(struct conn *conn);
 MUST_USE err_t inspection_watch(struct conn *conn);
 void inspection_end(struct conn *conn);
-void inspection_confirm(struct doors *doors, uint64_t ticket);
+void inspection_confirm(struct doors *doors, uint64_t number);

@@ -158,7 +158,7 @@ static bool request_matches(const struct conn *conn, const struct http_head *hea
 enum step name_check_request(struct conn *conn, const struct http_head *head)
 {
 	const struct signer_answer *answer = &conn->attempt.answer;
-	const struct host *claimed;
+	const struct host *claimed = NULL;
 	struct destination parsed;
 
 	if (answer->check == NAME_CHECK_NONE ||

@@ -157,11 +157,11 @@ static uint16_t pair_at(const uint8_t *bytes)
 
 static void list_pairs(struct matcher *m)
 {
-	for (uint8_t a = ' '; a <= '~'; a++) {
-		for (uint8_t b = ' '; b <= '~'; b++) {
+	for (unsigned a = ' '; a <= '~'; a++) {
+		for (unsigned b = ' '; b <= '~'; b++) {
 			const uint64_t later = m->lead[1][a] & m->lead[2][b] & ~ESCAPE_BIT;
 
-			m->in_lead[pair_at((uint8_t[]){ a, b })] =
+			m->in_lead[pair_at((uint8_t[]){ (uint8_t)a, (uint8_t)b })] =
 				later || m->lead[0][a] & m->lead[1][b];
 		}
 	}

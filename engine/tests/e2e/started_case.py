@@ -39,11 +39,12 @@ class StartedCase(lab.TestCase):
 
     def raw(self, request):
         """Sends bytes as the box's user, and gives all that comes back."""
-        return self.command(*lab.python(f"""
+        sender = lab.python(f"""
             import socket, sys
             peer = socket.socket({socket.AF_UNIX:d})
             peer.connect("api.sock")
             peer.sendall(sys.stdin.buffer.read())
             peer.shutdown(socket.SHUT_WR)
-            sys.stdout.buffer.write(peer.makefile("rb").read())"""), input=request, code=0,
-            cwd=self.state / "runs/job", stderr=subprocess.STDOUT).stdout_bytes
+            sys.stdout.buffer.write(peer.makefile("rb").read())""")
+        return self.command(*sender, input=request, code=0, cwd=self.state / "runs/job",
+                            stderr=subprocess.STDOUT).stdout_bytes

@@ -39,8 +39,8 @@ class Commands(StartedCase):
         self.assertIn(hashlib.sha256(b"up front\n").hexdigest(), str(self.events("command.allow")))
 
     def test_folder_variables_and_time_limit(self):
-        self.assertEqual(self.exec("cat note; echo $CI", "--folder", "src", "--env", "CI=a=b").stdout,
-                         "first\na=b\n")
+        run = self.exec("cat note; echo $CI", "--folder", "src", "--env", "CI=a=b")
+        self.assertEqual(run.stdout, "first\na=b\n")
         self.assertIn("cannot enter", self.exec("true", "--folder", "nowhere", code=126).stderr)
         self.assertIn("time limit", self.exec("sleep 60", "--timeout", "1", code=125).stderr)
         self.assertIn("not found", self.postern("exec", "job", "--", "nothing", code=127).stderr)
@@ -53,7 +53,8 @@ class Commands(StartedCase):
         self.assertEqual(waiting.wait().stdout, "ready\nmet\n")
 
     def test_what_a_command_leaves_running_lives_on(self):
-        self.exec("mkfifo /tmp/go /tmp/done; (read x </tmp/go; echo late && echo alive >/tmp/done) &")
+        self.exec("mkfifo /tmp/go /tmp/done; "
+                  "(read x </tmp/go; echo late && echo alive >/tmp/done) &")
         self.assertEqual(self.exec("echo >/tmp/go; cat /tmp/done").stdout, "alive\n")
 
     def test_signals_reach_the_command_and_a_lost_caller_ends_it(self):
@@ -110,8 +111,8 @@ class Commands(StartedCase):
         self.assertIn("job", self.postern("ls", code=0).stdout)
         self.assertIn("+second", self.postern("diff", "job", code=0).stdout)
         self.postern("export", "job", "-o", "job.pstn", code=0)
-        self.assertIn("cut short",
-                      self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=1).stdout)
+        verdict = self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=1)
+        self.assertIn("cut short", verdict.stdout)
         self.postern("rm", "job", "--force", code=0)
 
 
@@ -146,7 +147,8 @@ class Api(StartedCase):
                 (post % (3, b"{{{"), 400, "not valid JSON"),
                 (post % (11, b'{"args":[]}'), 400, "unknown field"),
                 (post % (17 << 20, bytes(17 << 20)), 413, "16 MiB"),
-                (b"GET /v1/status HTTP/1.1\r\nHost: job\r\nX: " + b"x" * 70000 + b"\r\n\r\n", 431, ""),
+                (b"GET /v1/status HTTP/1.1\r\nHost: job\r\nX: " + b"x" * 70000 + b"\r\n\r\n",
+                 431, ""),
                 (b"GET /v1/exec HTTP/1.1\r\nHost: job\r\n\r\n", 405, "POST"),
                 (b"GET /v2/status HTTP/1.1\r\nHost: job\r\n\r\n", 404, "no such route"),
                 (b"GET /v1/files?path=%00 HTTP/1.1\r\nHost: job\r\n\r\n", 400, "NUL"),
@@ -186,6 +188,7 @@ class Api(StartedCase):
         self.exec(f"echo {SECRET} >leaked", code=126)
         self.exec("true", "--env", f"COPY={base64.b64encode(SECRET.encode()).decode()}", code=126)
         self.assertEqual(self.curl("/v1/files?path=leaked", "-X", "PUT", "-d", SECRET)[0], 403)
-        self.exec('test ! -e leaked && curl -sf -H "Authorization: Bearer $KEY" https://example.test/')
+        self.exec('test ! -e leaked && '
+                  'curl -sf -H "Authorization: Bearer $KEY" https://example.test/')
         self.assertEqual(self.since.requests()[0].headers["authorization"], f"Bearer {SECRET}")
         self.assertNotIn(SECRET, str(self.events()))
