@@ -153,9 +153,9 @@ err_t secret_plan_check(const struct policy *policy, struct why *why)
 			continue;
 		destination_format(&plan.hosts[i], host);
 		return FAIL(why, ERR_REFUSED,
-			    "a secret, --inspect or a request rule names %s, which does not allow "
-			    "it, and the policy denies it (%s); %s",
-			    host, decision.reason, decision.hint);
+			    "the policy denies %s (%s), and naming it in a secret, --inspect or a "
+			    "request rule does not allow it%s%s",
+			    host, decision.reason, *decision.hint ? "; add " : "", decision.hint);
 	}
 	return ERR_NONE;
 }

@@ -217,8 +217,10 @@ class BeforeTheStart(SecretCase):
             self.refused("--secret", text)
 
     def test_binding_a_host_does_not_allow_it(self):
-        self.assertIn("other.test:443", self.refused("--secret", "OTHER=env:REAL@other.test"))
-        self.assertIn("example.test:443", self.refused("--deny", "example.test:443"))
+        self.assertRegex(self.refused("--secret", "OTHER=env:REAL@other.test"),
+                         "denies other.test:443 .*; add --allow other.test$")
+        self.assertRegex(self.refused("--deny", "example.test:443"),
+                         "denies example.test:443 .* does not allow it$")
         self.assertEqual(self.since.names(), set())
 
     def test_a_bad_setting_in_a_file_is_refused_with_its_line(self):
