@@ -46,7 +46,7 @@ def main() -> None:
     guard = [str(lab.POSTERN), "box" if arguments.wall == "files" else "guard",
              *shlex.split(arguments.flags), "--"]
     # The wall first, so that the other run's last packets cannot be taken for its own.
-    for name, wall in (("wall", guard), ("no-wall", [])):
+    for name, wall in (("wall", guard), ("no-wall", list[str]())):
         with lab.Capture(frames=65536) as link, Scene(link, arguments.wall, False) as scene:
             run = scene.command(*wall, "sh", "-c", arguments.command, cwd=Path.cwd(),
                                 timeout=TIME_LIMIT_SECONDS)

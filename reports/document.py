@@ -97,7 +97,7 @@ def visible(text: str) -> str:
 def kind_of(result: Result) -> Kind:
     if is_peer(result):
         return PEER
-    return KINDS.get(result.name) or KINDS.get(result.tool, Kind(result.tool))
+    return KINDS.get(result.name) or KINDS.get(result.tool) or Kind(result.tool)
 
 
 def build(evidence: list[Evidence], results: list[Result]) -> list[Section]:

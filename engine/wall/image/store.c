@@ -39,7 +39,7 @@ err_t image_open(const char *state_folder, const char *name, struct why *why, st
 		return FAIL(why, ERR_SYS, "the image %s is damaged; `postern image rm` removes it",
 			    name);
 	*out = image;
-	image = (struct image){ 0 };
+	memset(&image, 0, sizeof image);
 	return ERR_NONE;
 }
 
