@@ -7,6 +7,8 @@
 #define BAD_LOGIN "it refused the user name or password"
 #define NO_LOGIN "it wants a user name and password; put them in its URL, or use password_env"
 
+enum { MAX_REPLY_BYTES = 2 * HTTP_MAX_HEAD_BYTES };
+
 static void write_http_request(struct tunnel *tunnel)
 {
 	AUTO_BUF struct buf login = { .secret = true };
@@ -111,9 +113,13 @@ err_t tunnel_step(struct tunnel *tunnel, struct why *why)
 	const err_t err =
 		http ? read_http_reply(tunnel, &in, why) : read_socks_reply(tunnel, &in, why);
 
+	tunnel->reply_bytes += tunnel->in.len - in.left;
 	buf_consume(&tunnel->in, tunnel->in.len - in.left);
 	if (tunnel->in.failed || tunnel->out.failed)
 		return FAIL_MEMORY(why);
+	/* The dial reads for as long as bytes come, and no other connection is served meanwhile. */
+	if (err == ERR_SHORT && tunnel->reply_bytes > MAX_REPLY_BYTES)
+		return FAIL(why, ERR_LIMIT, "its answer, with interim replies, is over 128 KiB");
 	if (!http && err == ERR_SYNTAX)
 		return FAIL(why, err, "it does not answer as a SOCKS5 proxy");
 	return err;

@@ -9,6 +9,7 @@ struct tunnel {
 	bool only_check; /* log in, and ask for no destination */
 	enum { TUNNEL_METHOD, TUNNEL_LOGIN, TUNNEL_REPLY } awaited;
 	struct http_reader *replies;
+	size_t reply_bytes;
 	struct buf in, out; /* once it is open, `in` holds the server's first bytes */
 };
 

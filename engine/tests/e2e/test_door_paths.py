@@ -4,7 +4,7 @@ import base64
 from urllib.parse import urlsplit
 
 import lab
-from door_case import DOORS, DoorCase, proxy_request, read_response
+from door_case import DOORS, DoorCase, proxy_request, read_head, read_response
 from lab import addresses as at, office
 
 LOGIN = f"{office.USER}:{office.PASSWORD}"
@@ -95,6 +95,15 @@ class Failures(PathCase):
             with self.subTest(url):
                 run = self.assert_never_started("--proxy", url, code=123)
                 self.assertNotIn("wrong-word", run.stderr)
+
+    def test_an_exit_cannot_keep_the_doors_busy_with_interim_replies(self):
+        def babble(peer):
+            read_head(peer)
+            peer.sendall(b"HTTP/1.1 100 Continue\r\n\r\n" * 10_000 + b"HTTP/1.1 200 OK\r\n\r\n")
+
+        proxy = self.use(lab.Listener(babble))
+        run = self.assert_never_started("--proxy", f"http://{proxy.endpoint}", code=123)
+        self.assertIn("interim", run.stderr)
 
     def test_an_exit_that_dies_is_not_replaced_by_a_direct_connection(self):
         for scheme, start in (("socks5", office.microsocks), ("http", office.tinyproxy)):
