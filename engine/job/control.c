@@ -6,6 +6,7 @@
 #include "job/supervisor.h"
 #include "wire/http.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -256,6 +257,9 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 			: NULL;
 
 	(void)what;
+	/* The socket stays readable, so the loop would spin. The next tick listens again. */
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+		(void)event_del(&control->accepting);
 	if (!call)
 		return;
 	call->job = job;
@@ -304,6 +308,8 @@ void control_tick(struct job *job)
 {
 	struct call *call;
 
+	if (job->control.fd >= 0)
+		(void)event_add(&job->control.accepting, NULL);
 	TAILQ_FOREACH(call, &job->control.calls, all) {
 		if (call->state == CALL_RUNNING && !call->hung_up && has_gone(call)) {
 			call->hung_up = true;

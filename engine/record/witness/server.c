@@ -12,6 +12,7 @@
 #define ADD_CHECKPOINT "/add-checkpoint"
 
 enum { MOST_CLIENTS = 64, REQUEST_WAIT_MS = 10000, TICK_MS = 1000, READ_BYTES = 4096 };
+enum { ACCEPT_PAUSE_MS = 100 };
 enum { HTTP_NOT_ALLOWED = 405, HTTP_TOO_LARGE = 413 };
 
 struct client {
@@ -92,6 +93,9 @@ static void admit(int listener, struct client *clients)
 	AUTO_FD int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct client *place = clients;
 
+	/* The listener stays readable, so without a pause the loop would spin. */
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+		(void)poll(NULL, 0, ACCEPT_PAUSE_MS);
 	if (fd < 0)
 		return;
 	for (size_t i = 1; i < MOST_CLIENTS && place->reader; i++)
