@@ -37,18 +37,19 @@ def connection(number: int) -> bytes:
     return frame(ASK, ask) + frame(OUTCOME, opened) + frame(OUTCOME, closed)
 
 
-def write_record(state: Path, policy: bytes, connections: int) -> None:
-    (state / "runs/big").mkdir()
-    folder = os.open(state / "runs/big", os.O_RDONLY)
+def write_record(state: Path, name: str, policy: Path, connections: int) -> None:
+    (state / "runs" / name).mkdir()
+    folder = os.open(state / "runs" / name, os.O_RDONLY)
     (supervisor, signer_end), (doors, doors_end) = socket.socketpair(), socket.socketpair()
     program = str(Path(lab.POSTERN).with_name("postern-signer"))
     no_variables: dict[str, str] = {}
     signer = os.posix_spawn(program, [program], no_variables,
                             file_actions=[(os.POSIX_SPAWN_DUP2, signer_end.fileno(), 3)])
-    opening = frame(OPEN, b"big\0" + bytes(state) + b"\0\0\0\1\0" + policy)
+    opening = frame(OPEN, f"{name}\0{state}\0\0\0\1\0".encode() + policy.read_bytes())
     start = frame(EVENT, bytes(8) + b"run.start\0\1wall\0net\0\3enforced\0" + bytes(7) + b"\1")
     socket.send_fds(supervisor, [opening + start], [doors_end.fileno(), folder])
     doors_end.close()
+    os.close(folder)
     for first in range(1, connections + 1, BATCH):
         numbers = range(first, min(first + BATCH, connections + 1))
         doors.sendall(b"".join(map(connection, numbers)))
@@ -70,8 +71,7 @@ def verifier(bench: Bench) -> list[str]:
                        env={**os.environ, "XDG_STATE_HOME": str(folder)})
 
     postern("guard", "--name", "small", "--allow", "example.test", "--", "true")
-    write_record(state, (state / "runs/small/policy.toml").read_bytes(),
-                 RECORDS // RECORDS_A_CONNECTION)
+    write_record(state, "big", state / "runs/small/policy.toml", RECORDS // RECORDS_A_CONNECTION)
     postern("export", "big", "-o", bundle)
     lab.give(folder)
     command = [lab.POSTERN, "verify", bundle, "--trust", str(folder / "big.trust.json"), "--json"]

@@ -1,0 +1,1 @@
+"""The load scenarios that `make stress` runs."""
