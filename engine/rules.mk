@@ -23,12 +23,12 @@ ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lca
 
 # engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
 FILTER_COMPILER := engine/wall/compile_filters.c
-ENGINE_SOURCES := $(filter-out engine/tests/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
+ENGINE_SOURCES := $(filter-out engine/tests/% engine/wall/guest/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
 ENGINE_MAINS := $(wildcard engine/*/main.c engine/*/main_*.c)
 ENGINE_OBJECTS = $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(ENGINE_MAINS),$(ENGINE_SOURCES)))
 ENGINE_ARCHIVE = $(OUT)/obj/libpostern.a
 program_of = $(OUT)/$(subst _,-,$(patsubst main%.c,postern%,$(notdir $(1))))
-PROGRAMS = $(foreach main,$(ENGINE_MAINS),$(call program_of,$(main)))
+PROGRAMS = $(foreach main,$(ENGINE_MAINS),$(call program_of,$(main))) $(OUT)/postern-guest
 
 # engine/tests/FOLDER/*.c is the Criterion program tests/FOLDER.
 UNIT_SOURCES := $(wildcard engine/tests/*/*.c)

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 const char *const program_names[] = {
-	"postern",        "postern-init",    "postern-doors", "postern-inspect",
-	"postern-signer", "postern-collect", "postern-tools", NULL,
+	"postern",         "postern-init",  "postern-doors", "postern-inspect", "postern-signer",
+	"postern-collect", "postern-tools", "postern-vm",    "postern-guest",   NULL,
 };
 
 err_t program_path(const char *name, struct why *why, char out[PATH_MAX])

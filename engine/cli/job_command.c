@@ -35,8 +35,6 @@ static err_t settle_wall(const struct job_request *request, struct job_defaults 
 			    "a box keeps its changes with its record; leave out --no-save");
 	if (!wall_is_box(policy->wall) && request->resume)
 		return FAIL(why, ERR_REFUSED, "--resume needs the files wall; use `postern box`");
-	if (policy->wall == WALL_VM)
-		return FAIL(why, ERR_REFUSED, "this build has no VM wall");
 	if (request->ready_fd && request->json)
 		return FAIL(why, ERR_REFUSED,
 			    "a started box has no standard error for --json; use --out FILE");

@@ -27,16 +27,16 @@ static void on_hold_recorded(struct call *call, struct cursor answer)
 static void on_doors_held(struct call *call, struct cursor answer)
 {
 	struct job *job = call->job;
-	const bool frozen =
-		job->wall.enforced && freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
+	const bool frozen = job->wall.enforced && !job->vm &&
+			    freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
 	AUTO_BUF struct buf fields = { 0 };
 
 	(void)answer;
 	if (!frozen)
 		signals_send_to(job, INIT_EVERYONE, SIGSTOP, true);
 	fields_text(&fields, "freeze", frozen ? "cgroup" : "signal");
-	/* A job can undo SIGSTOP with a timer of its own. Its doors stay shut all the same. */
-	fields_flag(&fields, "best_effort", !frozen);
+	/* Outside a VM, a job can undo SIGSTOP with a timer. Its doors stay shut all the same. */
+	fields_flag(&fields, "best_effort", !frozen && !job->vm);
 	call_record(call, "job.hold", &fields, on_hold_recorded);
 }
 
@@ -96,6 +96,7 @@ void route_quarantine(struct call *call, struct cursor argument)
 {
 	(void)argument;
 	await_end(call);
+	call->job->quarantined = true;
 	journal_event(call->job, "job.quarantine", &(struct buf){ 0 });
 	job_stop(call->job, EXIT_SIGNAL_BASE + SIGKILL, "the job was quarantined");
 }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "doors/protocol.h"
 #include "job/box.h"
-#include "job/supervisor.h"
+#include "job/vm.h"
 #include "record/append.h"
 #include "record/fields.h"
 
@@ -100,6 +100,8 @@ static void add_problems(struct job *job, uint64_t not_shown)
 	why_format(&why, "stopped: %s", job->stop_why.text);
 	if (job->stop_code)
 		add_line(job, why.text);
+	for (size_t i = 0; job->vm && i < job->vm->notes.count; i++)
+		add_line(job, job->vm->notes.items[i]);
 	why_format(&why, "%" PRIu64 " lines came too fast to show; the record has them", not_shown);
 	if (not_shown > 0)
 		add_line(job, why.text);
@@ -130,8 +132,12 @@ int job_finish(struct job *job)
 	AUTO_STRINGS struct strings about_changes = { 0 };
 	struct signer_summary summary = { .code = EXIT_BROKEN };
 
-	wall_kill(&job->wall);
+	/* A guest goes on until its changes are out, so its doors close first. */
+	if (!job->vm)
+		wall_kill(&job->wall);
 	close_doors(job);
+	if (job->vm)
+		vm_finish(job);
 	wall_stop(&job->wall);
 	freezer_thaw(&job->freezer);
 	control_close(job);

@@ -5,7 +5,7 @@
 #include "base/say.h"
 #include "job/box.h"
 #include "job/secrets.h"
-#include "job/supervisor.h"
+#include "job/vm.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -18,7 +18,7 @@ const char *job_folder(const struct job *job)
 
 const char *job_wall_name(const struct job *job)
 {
-	return !job->wall.enforced ? "none" : job->box ? "files" : "net";
+	return !job->wall.enforced ? "none" : job->vm ? "vm" : job->box ? "files" : "net";
 }
 
 void job_send(struct job *job, struct channel *channel, const int *fds, size_t fd_count)
@@ -62,6 +62,7 @@ static void release(struct job *job, int code)
 	control_close(job);
 
 	wall_fini(&job->wall);
+	vm_free(job);
 	terminal_fini(&job->terminal);
 	display_fini(&job->display);
 	channel_fini(&job->doors);

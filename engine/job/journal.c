@@ -3,7 +3,7 @@
 #include "base/program.h"
 #include "base/say.h"
 #include "job/box.h"
-#include "job/supervisor.h"
+#include "job/vm.h"
 #include "record/control.h"
 #include "record/fields.h"
 #include "wall/capture.h"
@@ -133,6 +133,8 @@ static err_t queue_run_start(struct job *job)
 	fields_flag(&fields, "capture", wall->network.capture_fd >= 0);
 	fields_text(&fields, "unix_sockets", unix_sockets[wall->unix_sockets]);
 	fields_number(&fields, "landlock_abi", wall->enforced ? (uint64_t)wall->landlock.abi : 0);
+	if (job->vm)
+		vm_describe(job->vm, &fields);
 	if (list_off(wall, &off) != ERR_NONE || (job->box && box_describe(job->box, &fields, &off)))
 		return ERR_MEMORY;
 	fields_list(&fields, "off", &off);
@@ -167,14 +169,14 @@ static void report_blocked(struct job *job, const char *what, uint64_t count)
 void journal_blocked(struct job *job)
 {
 	const int capture_fd = job->wall.network.capture_fd;
-	uint64_t udp = 0;
+	uint64_t udp = job->vm ? job->vm->udp_refused : 0;
 
 	for (size_t kind = 0; kind < FILTER_MAX_KINDS; kind++) {
 		if (job->refused[kind] > 0)
 			report_blocked(job, filter_kind_name(kind), job->refused[kind]);
 		job->refused[kind] = 0;
 	}
-	if (capture_fd >= 0 && capture_count_udp(capture_fd, &udp) == ERR_NONE &&
+	if ((job->vm || (capture_fd >= 0 && capture_count_udp(capture_fd, &udp) == ERR_NONE)) &&
 	    udp > job->udp_reported) {
 		report_blocked(job, "udp", udp - job->udp_reported);
 		job->udp_reported = udp;

@@ -1,5 +1,5 @@
 /* The job is in a session of its own, so what the terminal or a caller sends us is passed on. */
-#include "job/supervisor.h"
+#include "job/vm.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -34,6 +34,9 @@ err_t signals_catch(struct job *job, struct why *why)
 
 void signals_send_to(struct job *job, uint32_t id, int number, bool whole_group)
 {
+	/* A hold cannot be left to a guest. */
+	if (job->vm && id == INIT_EVERYONE && (number == SIGSTOP || number == SIGCONT))
+		vm_signal_monitor(job, number);
 	init_note_put(&job->wall.init, INIT_SIGNAL,
 		      (struct init_note){ id, (uint32_t)number, whole_group });
 	job_send(job, &job->wall.init, NULL, 0);

@@ -7,7 +7,7 @@
 #include "doors/protocol.h"
 #include "job/box.h"
 #include "job/secrets.h"
-#include "job/supervisor.h"
+#include "job/vm.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -151,6 +151,15 @@ static err_t prepare_box(struct start *start, struct why *why)
 	return err;
 }
 
+static err_t prepare_vm(struct start *start, struct why *why)
+{
+	const err_t err =
+		start->job->policy->wall == WALL_VM ? vm_prepare(start->job, why) : ERR_NONE;
+
+	start->code = err == ERR_LIMIT ? EXIT_USAGE : 0;
+	return err;
+}
+
 static err_t gather_command(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
@@ -256,10 +265,14 @@ static err_t build_wall(struct start *start, struct why *why)
 	if (job->policy->wall != WALL_NONE)
 		TRY(own_files_protect(job, why));
 	TRY(wall_start(&job->wall, &plan, why));
+	if (job->vm)
+		TRY(vm_start_wall(job->vm, why));
 	/* Only now: a child that is not dumpable cannot write its own id maps. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return FAIL_SYS(why, "cannot shield the supervisor");
 	TRY(wall_await(&job->wall, why));
+	if (job->vm)
+		return vm_await_wall(job, why);
 	return job->box ? box_started(job->box, job->wall.init_pid, why) : ERR_NONE;
 }
 
@@ -362,6 +375,12 @@ static err_t hand_over_listeners(struct start *start, struct why *why)
 	return ERR_NONE;
 }
 
+/* After the record has begun, so that a guest which never comes up leaves one too. */
+static err_t boot_vm(struct start *start, struct why *why)
+{
+	return start->job->vm ? vm_boot(start->job, why) : ERR_NONE;
+}
+
 /* The caller's pipes must close, or a shell's $(...) would wait for the box to end. */
 static err_t leave_caller(struct job *job, struct why *why)
 {
@@ -414,6 +433,7 @@ static const struct {
 	{ open_out_file, EXIT_USAGE },
 	{ open_record, EXIT_BROKEN },
 	{ prepare_box, EXIT_NO_WALL },
+	{ prepare_vm, EXIT_NO_WALL },
 	{ gather_command, EXIT_USAGE },
 	{ make_token, EXIT_BROKEN },
 	{ set_up_doors, EXIT_BROKEN },
@@ -425,6 +445,7 @@ static const struct {
 	{ listen_for_control, EXIT_BROKEN },
 	{ begin_record, EXIT_BROKEN },
 	{ hand_over_listeners, EXIT_BROKEN },
+	{ boot_vm, EXIT_NO_WALL },
 	{ spawn_command, EXIT_BROKEN },
 	/* clang-format on */
 };

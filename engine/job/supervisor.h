@@ -36,7 +36,8 @@ struct job {
 	struct run_folder run;
 	int out_fd;
 	struct secrets *secrets;
-	struct box *box; /* NULL unless the wall is "files" */
+	struct box *box; /* NULL unless the wall is "files" or "vm" */
+	struct vm *vm;
 	struct strings argv, variables;
 	struct view view;
 	struct wall wall;
@@ -62,6 +63,7 @@ struct job {
 	bool ended;    /* the command has, with this status */
 	bool over;     /* the loop has no more to do */
 	bool stopping; /* it has had SIGTERM, and has a moment left */
+	bool quarantined;
 	int wait_status, start_error;
 	int stop_code; /* 0 unless Postern stopped the job */
 	struct why stop_why;

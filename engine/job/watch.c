@@ -4,7 +4,7 @@
 #include "base/say.h"
 #include "doors/protocol.h"
 #include "job/box.h"
-#include "job/supervisor.h"
+#include "job/vm.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
@@ -43,6 +43,8 @@ static err_t from_init(struct job *job, struct message message)
 {
 	struct init_note note;
 
+	if (job->vm && message.type >= VM_MESSAGE_PLAN)
+		return vm_receive(job, message);
 	if (message.type == INIT_FAILED) {
 		why_format(&job->stop_why, "%.*s", CURSOR_ARGS(message.body));
 		job_stop(job, EXIT_NO_WALL, job->stop_why.text);
@@ -111,7 +113,8 @@ static void on_init(struct job *job)
 	if (job->box && box_ran_out_of_memory(job->box))
 		job_stop(job, EXIT_LIMIT, "the job ran out of memory; --memory raises the limit");
 	else
-		job_stop(job, EXIT_BROKEN, "init died, and the job with it");
+		job_stop(job, EXIT_BROKEN,
+			 job->vm ? "the VM's bridge died" : "init died, and the job with it");
 }
 
 static void on_signer(struct job *job)
@@ -261,6 +264,8 @@ void job_watch(struct job *job)
 		job_stop(job, EXIT_BROKEN, "cannot watch the job");
 	/* Messages that came with the last one awaited are already in the channel. */
 	on_signer(job);
+	if (job->vm)
+		on_init(job);
 	while (!job->over)
 		if (event_base_loop(job->loop, EVLOOP_ONCE) < 0)
 			job_stop(job, EXIT_BROKEN, "cannot watch the job");

@@ -24,6 +24,7 @@ static const struct {
 	  "closed {@}: {#bytes_up} up, {#bytes_down} down[; name check: {name_check}]" },
 	{ "connection.error", "cannot reach {@}: {error}" },
 	{ "upload.cut", "cut an upload[ to {@}] at the limit of {limit_bytes} bytes for {rule}" },
+	{ "vm.ready", "the VM has booted" },
 	{ "wall.blocked", "the wall blocked {what}[ to {@}] (count: {count})" },
 	{ "secret.use", "used the secret {name} for {@}" },
 	{ "secret.leak", "blocked the {what} of {name} in a request's {where} to {@}" },

@@ -222,6 +222,19 @@ static void put_mark(struct batch *batch, struct nlmsghdr *(*mark)(char *, uint3
 	batch->len += mark(batch->bytes + batch->len, 0)->nlmsg_len;
 }
 
+static err_t put_all(struct batch *batch, bool ipv6)
+{
+	put_mark(batch, nftnl_batch_begin);
+	put_table(batch);
+	put_chain(batch, SENDING, NF_INET_LOCAL_OUT);
+	put_chain(batch, ARRIVING, NF_INET_PRE_ROUTING);
+	for (size_t i = 0; i < COUNT_OF(rules); i++)
+		if (ipv6 || rules[i].family != NFPROTO_IPV6)
+			TRY(put_rule(batch, &rules[i]));
+	put_mark(batch, nftnl_batch_end);
+	return ERR_NONE;
+}
+
 err_t capture_install(bool ipv6, int *fd)
 {
 	AUTO_FD int netfilter = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
@@ -229,14 +242,7 @@ err_t capture_install(bool ipv6, int *fd)
 
 	if (netfilter < 0)
 		return ERR_SYS;
-	put_mark(&batch, nftnl_batch_begin);
-	put_table(&batch);
-	put_chain(&batch, SENDING, NF_INET_LOCAL_OUT);
-	put_chain(&batch, ARRIVING, NF_INET_PRE_ROUTING);
-	for (size_t i = 0; i < COUNT_OF(rules); i++)
-		if (ipv6 || rules[i].family != NFPROTO_IPV6)
-			TRY(put_rule(&batch, &rules[i]));
-	put_mark(&batch, nftnl_batch_end);
+	TRY(put_all(&batch, ipv6));
 	TRY(netlink_talk(netfilter, batch.bytes, batch.len, NULL, NULL));
 	*fd = fd_move(&netfilter);
 	return ERR_NONE;
@@ -263,12 +269,32 @@ static int read_rule(const struct nlmsghdr *header, void *count)
 	return read ? MNL_CB_OK : MNL_CB_ERROR;
 }
 
-err_t capture_count_udp(int fd, uint64_t *out)
+static void put_counting(struct batch *batch)
 {
-	struct batch batch = { .len = 0 };
-	struct nlmsghdr *header = begin(&batch, NFT_MSG_GETRULE, NLM_F_DUMP);
+	struct nlmsghdr *header = begin(batch, NFT_MSG_GETRULE, NLM_F_DUMP);
 
 	mnl_attr_put_strz(header, NFTA_RULE_TABLE, TABLE);
 	mnl_attr_put_strz(header, NFTA_RULE_CHAIN, SENDING);
-	return netlink_talk(fd, header, header->nlmsg_len, read_rule, out);
+	batch->len += header->nlmsg_len;
+}
+
+err_t capture_count_udp(int fd, uint64_t *out)
+{
+	struct batch batch = { .len = 0 };
+
+	put_counting(&batch);
+	return netlink_talk(fd, batch.bytes, batch.len, read_rule, out);
+}
+
+err_t capture_write_requests(bool ipv6, struct buf *installing, struct buf *counting)
+{
+	struct batch batch = { .len = 0 };
+
+	TRY(put_all(&batch, ipv6));
+	buf_add(installing, batch.bytes, batch.len);
+	batch.len = 0;
+	put_counting(&batch);
+	buf_add(counting, batch.bytes, batch.len);
+	TRY(buf_status(installing));
+	return buf_status(counting);
 }

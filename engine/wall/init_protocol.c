@@ -1,5 +1,7 @@
 #include "wall/init_protocol.h"
 
+#include "base/fd.h"
+
 void init_spawn_put(struct channel *ch, const struct init_spawn *spawn)
 {
 	struct buf *out = channel_begin(ch, INIT_SPAWN);
@@ -25,6 +27,22 @@ err_t init_spawn_get(struct cursor body, struct init_spawn *out)
 	TRY(strings_get(&body, &out->environment));
 	out->session = session;
 	return body.left || session > INIT_OWN_SESSION || !out->argv.count ? ERR_SYNTAX : ERR_NONE;
+}
+
+err_t init_spawn_take(struct channel *ch, struct cursor body, struct init_spawn *out,
+		      int streams[INIT_STREAMS])
+{
+	for (size_t i = 0; i < INIT_STREAMS; i++)
+		streams[i] = channel_take_fd(ch);
+	return streams[INIT_STREAMS - 1] < 0 ? ERR_SYNTAX : init_spawn_get(body, out);
+}
+
+void init_spawn_release(struct init_spawn *spawn, int streams[INIT_STREAMS])
+{
+	for (size_t i = 0; i < INIT_STREAMS; i++)
+		fd_drop(&streams[i]);
+	strings_fini(&spawn->argv);
+	strings_fini(&spawn->environment);
 }
 
 void init_note_put(struct channel *ch, enum init_message type, struct init_note note)

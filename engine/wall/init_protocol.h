@@ -4,7 +4,7 @@
 #include "base/channel.h"
 #include "base/strings.h"
 
-enum { INIT_MAX_MESSAGE_BYTES = 16 << 20, INIT_MAX_COMMANDS = 256 };
+enum { INIT_MAX_MESSAGE_BYTES = 16 << 20, INIT_MAX_COMMANDS = 256, INIT_STREAMS = 3 };
 
 /*
  * In INIT_SIGNAL: every process behind the wall. After SIGTERM to them all, an INIT_STATUS with
@@ -54,5 +54,9 @@ struct init_note {
 void init_spawn_put(struct channel *ch, const struct init_spawn *spawn);
 /* The caller owns the lists; `folder` points into the body. */
 MUST_USE err_t init_spawn_get(struct cursor body, struct init_spawn *out);
+/* The same with its streams. Release them all, whether or not it succeeds. */
+MUST_USE err_t init_spawn_take(struct channel *ch, struct cursor body, struct init_spawn *out,
+			       int streams[INIT_STREAMS]);
+void init_spawn_release(struct init_spawn *spawn, int streams[INIT_STREAMS]);
 void init_note_put(struct channel *ch, enum init_message type, struct init_note note);
 MUST_USE err_t init_note_get(struct cursor body, struct init_note *out);

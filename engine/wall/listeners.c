@@ -58,6 +58,21 @@ err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int fa
 	return ERR_NONE;
 }
 
+err_t listeners_add_doors(struct listeners *listeners, int family, const struct port_list *forward,
+			  bool captures, struct why *why)
+{
+	if (family == AF_INET) {
+		TRY(listeners_add(listeners, LISTENER_HTTP, family, HTTP_PROXY_PORT, why));
+		TRY(listeners_add(listeners, LISTENER_SOCKS, family, SOCKS_PROXY_PORT, why));
+	}
+	TRY(listeners_add(listeners, LISTENER_DNS_UDP, family, DNS_PORT, why));
+	TRY(listeners_add(listeners, LISTENER_DNS_TCP, family, DNS_PORT, why));
+	for (size_t i = 0; i < forward->count; i++)
+		TRY(listeners_add(listeners, LISTENER_FORWARD, family, forward->items[i], why));
+	return captures ? listeners_add(listeners, LISTENER_CAPTURE, family, CAPTURE_PORT, why)
+			: ERR_NONE;
+}
+
 uint16_t listeners_port(const struct listeners *listeners, enum listener_kind kind)
 {
 	for (size_t i = 0; i < listeners->count; i++)

@@ -39,6 +39,9 @@ void listeners_fini(struct listeners *listeners);
 /* In the caller's network namespace: on loopback, or for DNS on every address. Port 0 picks one. */
 MUST_USE err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family,
 			     uint16_t port, struct why *why);
+/* All that the doors have in one family. The proxies are IPv4 only. */
+MUST_USE err_t listeners_add_doors(struct listeners *listeners, int family,
+				   const struct port_list *forward, bool captures, struct why *why);
 /* The port of the first of that kind. */
 uint16_t listeners_port(const struct listeners *listeners, enum listener_kind kind);
 

@@ -64,17 +64,16 @@ static err_t require_loopback_alone(int fd, struct why *why)
 	return ERR_NONE;
 }
 
-static err_t bring_up(int fd)
+static struct nlmsghdr *bring_up(struct request *request)
 {
 	const struct ifinfomsg link = { .ifi_index = LOOPBACK_INDEX,
 					.ifi_flags = IFF_UP,
 					.ifi_change = IFF_UP };
-	struct request request;
 
-	return ask(fd, begin(&request, RTM_NEWLINK, 0, &link, sizeof link));
+	return begin(request, RTM_NEWLINK, 0, &link, sizeof link);
 }
 
-static err_t add_address(int fd, const struct address *address)
+static struct nlmsghdr *add_address(struct request *request, const struct address *address)
 {
 	const struct ifaddrmsg body = {
 		.ifa_family = address->len == 4 ? AF_INET : AF_INET6,
@@ -83,15 +82,14 @@ static err_t add_address(int fd, const struct address *address)
 		.ifa_scope = RT_SCOPE_HOST,
 		.ifa_index = LOOPBACK_INDEX,
 	};
-	struct request request;
-	struct nlmsghdr *header = begin(&request, RTM_NEWADDR, NLM_F_CREATE, &body, sizeof body);
+	struct nlmsghdr *header = begin(request, RTM_NEWADDR, NLM_F_CREATE, &body, sizeof body);
 
 	mnl_attr_put(header, IFA_LOCAL, address->len, address->bytes);
-	return ask(fd, header);
+	return header;
 }
 
 /* Makes every address local, so that the capture rules see what is sent to it. */
-static err_t route_all_to_loopback(int fd, int family)
+static struct nlmsghdr *route_all_to_loopback(struct request *request, int family)
 {
 	const struct address source = socket_address_loopback(family);
 	const struct rtmsg body = {
@@ -101,43 +99,70 @@ static err_t route_all_to_loopback(int fd, int family)
 		.rtm_scope = RT_SCOPE_HOST,
 		.rtm_type = RTN_LOCAL,
 	};
-	struct request request;
-	struct nlmsghdr *header = begin(&request, RTM_NEWROUTE, NLM_F_CREATE, &body, sizeof body);
+	struct nlmsghdr *header = begin(request, RTM_NEWROUTE, NLM_F_CREATE, &body, sizeof body);
 
 	mnl_attr_put_u32(header, RTA_OIF, LOOPBACK_INDEX);
 	mnl_attr_put(header, RTA_PREFSRC, source.len, source.bytes);
-	return ask(fd, header);
+	return header;
 }
 
 static err_t listen_in(struct network *network, int family, int fd, const struct port_list *forward,
 		       struct why *why)
 {
-	struct listeners *listeners = &network->listeners;
+	const bool captures = network->capture_fd >= 0;
+	struct request request;
 
-	TRY(listeners_add(listeners, LISTENER_DNS_UDP, family, DNS_PORT, why));
-	TRY(listeners_add(listeners, LISTENER_DNS_TCP, family, DNS_PORT, why));
-	for (size_t i = 0; i < forward->count; i++)
-		TRY(listeners_add(listeners, LISTENER_FORWARD, family, forward->items[i], why));
-	if (network->capture_fd < 0)
-		return ERR_NONE;
-	if (route_all_to_loopback(fd, family) != ERR_NONE)
+	if (captures && ask(fd, route_all_to_loopback(&request, family)) != ERR_NONE)
 		return FAIL_SYS(why, "cannot add the job's route");
-	return listeners_add(listeners, LISTENER_CAPTURE, family, CAPTURE_PORT, why);
+	return listeners_add_doors(&network->listeners, family, forward, captures, why);
 }
 
 err_t network_build(const struct port_list *forward, struct why *why, struct network *out)
 {
 	AUTO_FD int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+	struct request request;
 
 	*out = (struct network){ .capture_fd = -1 };
-	if (fd < 0 || bring_up(fd) != ERR_NONE || add_address(fd, &second_addresses[0]) != ERR_NONE)
+	if (fd < 0 || ask(fd, bring_up(&request)) != ERR_NONE ||
+	    ask(fd, add_address(&request, &second_addresses[0])) != ERR_NONE)
 		return FAIL_SYS(why, "cannot bring up the job's loopback interface");
 	TRY(require_loopback_alone(fd, why));
-	out->ipv6 = add_address(fd, &second_addresses[1]) == ERR_NONE;
+	out->ipv6 = ask(fd, add_address(&request, &second_addresses[1])) == ERR_NONE;
 	if (capture_install(out->ipv6, &out->capture_fd) != ERR_NONE)
 		why_format_errno(&out->no_capture, "the kernel refused the nftables rules");
-	TRY(listeners_add(&out->listeners, LISTENER_HTTP, AF_INET, HTTP_PROXY_PORT, why));
-	TRY(listeners_add(&out->listeners, LISTENER_SOCKS, AF_INET, SOCKS_PROXY_PORT, why));
 	TRY(listen_in(out, AF_INET, fd, forward, why));
 	return out->ipv6 ? listen_in(out, AF_INET6, fd, forward, why) : ERR_NONE;
+}
+
+static void add_step(struct buf *script, enum network_step step, struct cursor request)
+{
+	buf_add_u8(script, (uint8_t)step);
+	buf_add_u32(script, (uint32_t)request.left);
+	buf_add_cursor(script, request);
+}
+
+static void add_routing(struct buf *script, enum network_step step, const struct nlmsghdr *header)
+{
+	add_step(script, step, cursor_of(header, header->nlmsg_len));
+}
+
+err_t network_write_script(const struct network *like, struct buf *script)
+{
+	AUTO_BUF struct buf rules = { 0 };
+	AUTO_BUF struct buf counting = { 0 };
+	struct request request;
+
+	add_routing(script, NETWORK_LOOPBACK, bring_up(&request));
+	add_routing(script, NETWORK_LOOPBACK, add_address(&request, &second_addresses[0]));
+	if (like->ipv6)
+		add_routing(script, NETWORK_IPV6, add_address(&request, &second_addresses[1]));
+	if (like->capture_fd < 0)
+		return buf_status(script);
+	TRY(capture_write_requests(like->ipv6, &rules, &counting));
+	add_step(script, NETWORK_RULES, buf_view(&rules));
+	add_step(script, NETWORK_COUNTING, buf_view(&counting));
+	add_routing(script, NETWORK_ROUTE, route_all_to_loopback(&request, AF_INET));
+	if (like->ipv6)
+		add_routing(script, NETWORK_ROUTE, route_all_to_loopback(&request, AF_INET6));
+	return buf_status(script);
 }

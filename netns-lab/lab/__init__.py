@@ -1,6 +1,6 @@
 """The lab's Python interface. netns-lab/README.md describes it."""
 
-from . import addresses, dns, isolation, office, web
+from . import addresses, dns, guest, isolation, office, web
 from .capture import Capture, Packet
 from .case import Event, Result, Running, TestCase, parse_events, python
 from .certificates import CA, Certificate, certificate
@@ -21,7 +21,7 @@ __all__ = [
     "HttpListener", "LabError", "Listener", "METADATA_SECRET", "Mark", "NotIsolated", "POSTERN",
     "Packet", "Process", "Query", "RUN", "Request", "Result", "Running", "SCRATCH",
     "SECOND_USER_ID", "Server", "Site", "TAKE_CONTROL", "Terminal", "TestCase", "USER_ID",
-    "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "inside",
-    "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
+    "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "guest",
+    "inside", "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
     "parse_events", "process_tree", "python", "several_uids", "wait_until", "web",
 ]

@@ -8,6 +8,7 @@ static const struct event_kind kinds[] = {
 	  "policy policy_sha256 presets isolation uid signer nonce admin_policy_sha256 " },
 	{ "process.start", FROM_SUPERVISOR, 0, "argv ", "" },
 	{ "process.exit", FROM_SUPERVISOR, EVENT_CLOSING, "", "" },
+	{ "vm.ready", FROM_SUPERVISOR, 0, "capture ", "" },
 	{ "wall.blocked", FROM_SUPERVISOR | FROM_DOORS, 0, "what count ", "" },
 	{ "upload.cut", FROM_DOORS, EVENT_PROBLEM | EVENT_DENIAL, "conn rule limit_bytes ", "" },
 	{ "secret.use", FROM_DOORS, 0, "conn name ", "" },

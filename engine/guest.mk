@@ -1,0 +1,17 @@
+# The guest's init is static, so no variant's flags apply to it, and it has objects of its own.
+GUEST_SOURCES := $(wildcard engine/wall/guest/*.c) $(addprefix engine/,\
+	$(addprefix base/,buf.c channel.c cursor.c err.c fd.c say.c strings.c text.c tree.c) \
+	wire/vm_frame.c policy/address.c path/socket_address.c \
+	$(addprefix wall/,init.c init_protocol.c listeners.c vm/commands.c vm/link.c))
+GUEST_OBJECTS = $(GUEST_SOURCES:%.c=$(OUT)/obj/guest/%.o)
+
+$(OUT)/obj/guest/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC    $@"
+	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) -O2 -ffunction-sections -MMD -MP -c -o $@ $<
+
+$(OUT)/postern-guest: $(GUEST_OBJECTS)
+	@echo "  LINK  $@"
+	@$(CC) -static -s -Wl,--gc-sections -o $@ $^
+
+-include $(GUEST_OBJECTS:.o=.d)

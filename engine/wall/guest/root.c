@@ -1,0 +1,149 @@
+/*
+ * The guest's files. The image lies under a layer in memory. The disk of files, which holds the
+ * workspace and the home at their own paths, lies under one on the scratch disk.
+ */
+#include "base/fd.h"
+#include "base/tree.h"
+#include "wall/guest/guest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_ACCOUNTS_BYTES = 16 << 20 };
+
+static void mount_at(const char *source, const char *target, const char *type, unsigned long flags,
+		     const char *options)
+{
+	MUST(tree_make(AT_FDCWD, target, 0755) == ERR_NONE &&
+		     mount(source, target, type, flags, options) == 0,
+	     "cannot mount %s at %s", type, target);
+}
+
+static void mount_disk(size_t index, const char *target)
+{
+	char device[16];
+
+	guest_find_disk(index, device);
+	if (index == VM_SCRATCH_DISK)
+		mount_at(device, target, "ext4", MS_NOATIME, "noinit_itable,nobarrier");
+	else
+		mount_at(device, target, "squashfs", MS_RDONLY, NULL);
+}
+
+static void mount_overlay(const struct guest *guest, const char *lower, const char *above,
+			  const char *target)
+{
+	char options[160];
+
+	MUST(chdir(above) == 0 && mkdir("upper", 0755) == 0 && mkdir("work", 0700) == 0 &&
+		     chown("upper", guest->settings.uid, guest->settings.gid) == 0,
+	     "cannot write to %s", above);
+	/* With redirects a folder can be renamed, and without metacopy a changed file is whole. */
+	(void)snprintf(options, sizeof options,
+		       "lowerdir=%s,upperdir=%s/upper,workdir=%s/work,redirect_dir=on,metacopy=off",
+		       lower, above, above);
+	mount_at("overlay", target, "overlay", MS_NOATIME, options);
+}
+
+static void furnish(void)
+{
+	static const char *const temporary[] = { "/tmp", "/var/tmp", "/dev/shm" };
+	static const char *const streams[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	char target[32];
+
+	mount_at("devtmpfs", "/dev", "devtmpfs", MS_NOSUID, NULL);
+	mount_at("devpts", "/dev/pts", "devpts", MS_NOSUID, "ptmxmode=0666,mode=0600");
+	mount_at("proc", "/proc", "proc", MS_NOSUID, NULL);
+	mount_at("sysfs", "/sys", "sysfs", MS_NOSUID, NULL);
+	for (size_t i = 0; i < COUNT_OF(temporary); i++)
+		mount_at("tmpfs", temporary[i], "tmpfs", MS_NOSUID, "mode=1777");
+	guest_link("/dev/fd", "/proc/self/fd");
+	for (size_t i = 0; i < COUNT_OF(streams); i++) {
+		(void)snprintf(target, sizeof target, "/proc/self/fd/%zu", i);
+		guest_link(streams[i], target);
+	}
+}
+
+/* ssh, among others, refuses to run for a uid that has no name. */
+static void add_account(const struct guest *guest, const char *user, const char *home)
+{
+	AUTO_BUF struct buf accounts = { 0 };
+	AUTO_BUF struct buf line = { 0 };
+
+	buf_addf(&line, "%s:x:%u:%u::%s:/bin/sh\n", user, guest->settings.uid, guest->settings.gid,
+		 home);
+	/* The first line that matches wins, over any of the image's for that name or uid. */
+	if (fd_read_file(AT_FDCWD, "/etc/passwd", MAX_ACCOUNTS_BYTES, &accounts) == ERR_NONE)
+		buf_add_cursor(&line, buf_view(&accounts));
+	guest_write_file("/etc/passwd", buf_view(&line), false);
+	(void)chown("/etc/passwd", guest->settings.uid, guest->settings.gid);
+}
+
+void guest_enter_root(struct guest *guest, const char *user, const char *home)
+{
+	(void)umask(022);
+	mount_disk(VM_ROOT_DISK, "/image");
+	mount_disk(VM_FILES_DISK, "/packed");
+	mount_disk(VM_SCRATCH_DISK, "/scratch");
+	mount_at("tmpfs", "/memory", "tmpfs", 0, NULL);
+	mount_overlay(guest, "/image", "/memory", "/new");
+	mount_overlay(guest, "/packed", "/scratch", "/files");
+	guest->files_fd = open("/files", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	guest->upper_fd = open("/scratch/upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	MUST(guest->files_fd >= 0 && guest->upper_fd >= 0 && chdir("/new") == 0 &&
+		     mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0 &&
+		     chdir("/") == 0,
+	     "cannot move into the image");
+	furnish();
+	add_account(guest, user, home);
+}
+
+static void make_parent(const char *path)
+{
+	char parent[PATH_MAX];
+
+	(void)snprintf(parent, sizeof parent, "%.*s/", (int)(strrchr(path, '/') - path), path);
+	MUST(tree_make(AT_FDCWD, parent, 0755) == ERR_NONE, "cannot make %s", parent);
+}
+
+void guest_show(struct guest *guest, const char *path, bool writable)
+{
+	struct stat status;
+
+	MUST(fchdir(guest->files_fd) == 0 && stat(path + 1, &status) == 0,
+	     "the disk of files has no %s", path);
+	make_parent(path);
+	MUST((S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG, 0)) == 0 ||
+		     errno == EEXIST,
+	     "cannot make %s", path);
+	MUST(mount(path + 1, path, NULL, MS_BIND, NULL) == 0 &&
+		     (writable ||
+		      !mount(NULL, path, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL)) &&
+		     chdir("/") == 0,
+	     "cannot show %s", path);
+	MUST(!writable || strings_add(&guest->writable, path) == ERR_NONE, "out of memory");
+}
+
+void guest_link(const char *path, const char *target)
+{
+	make_parent(path);
+	MUST(symlink(target, path) == 0 || errno == EEXIST, "cannot make the link %s", path);
+}
+
+/* In place of what the image has there, which may be a dangling link. */
+void guest_write_file(const char *path, struct cursor content, bool add)
+{
+	make_parent(path);
+	if (!add)
+		(void)unlink(path);
+
+	AUTO_FD int fd =
+		open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (add ? O_APPEND : O_TRUNC), 0644);
+
+	MUST(fd >= 0 && fd_write_all(fd, content) == ERR_NONE, "cannot write %s", path);
+}

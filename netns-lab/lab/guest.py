@@ -1,0 +1,57 @@
+"""What a VM needs in the lab: a kernel, and an image of this machine's own programs."""
+
+import functools
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from . import users
+from .certificates import CA
+from .system import CHECKOUT, SCRATCH, LabError
+
+IMAGE = "lab.test/guest"
+FLAGS = ("--wall", "vm", "--accel", "tcg", "--image", IMAGE)
+KERNELS = CHECKOUT / "build/guest-kernels"
+# An emulated guest on a busy machine is slow.
+DEADLINE_SECONDS = 240
+PROGRAMS = """sh bash base64 cat chmod cp curl cut date dd dirname env git grep head id ip ln ls mkdir
+    mkfifo mv nproc od rm sed setsid sha256sum sleep sort stat stty timeout touch tr true uname wc
+    yes""".split()
+
+
+def fill_root(root: Path) -> None:
+    paths = {name: shutil.which(name, path="/usr/bin:/bin:/usr/sbin:/sbin") for name in PROGRAMS}
+    copies = {f"usr/bin/{name}": path for name, path in paths.items() if path}
+    needed = subprocess.run(["ldd", *copies.values()], capture_output=True, text=True).stdout
+    copies |= {path[1:]: path for path in re.findall(r"\s(/\S+) \(0x", needed)}
+    copies["etc/ssl/certs/ca-certificates.crt"] = str(CA)
+    for name, source in copies.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / name)
+    (root / "bin").symlink_to("usr/bin")
+
+
+@functools.cache
+def _shelf(uid: int) -> Path:
+    """Made once for each user."""
+    if not (KERNELS / "current").exists():
+        raise LabError("there is no guest kernel; run `make kernel-package`")
+    home = Path(tempfile.mkdtemp(prefix="guest-", dir=SCRATCH))
+    fill_root(home / "root")
+    users.give(home, uid)
+    subprocess.run(users.as_user([users.POSTERN, "image", "import", str(home / "root"), "--name",
+                                  IMAGE], uid),
+                   env=users.environment(home) | {"XDG_STATE_HOME": str(home)}, cwd=home,
+                   check=True, capture_output=True)
+    shutil.rmtree(home / "root")
+    (home / "postern/images/kernels").symlink_to(KERNELS)
+    users.give(home, uid)
+    return home / "postern/images"
+
+
+def install(state: Path, uid: int) -> None:
+    """Gives that user's state folder the image and the kernel."""
+    for command in (["mkdir", "-pm700", state], ["cp", "-al", _shelf(uid), state]):
+        subprocess.run(users.as_user([str(word) for word in command], uid), check=True)
