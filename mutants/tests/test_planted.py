@@ -1,6 +1,8 @@
 import sys
+import unittest
 
-from reports import results
+from mutants import planted_faults
+from reports import claims, results
 from tools.tests.miniature import Miniature
 
 CODE = "def allowed(port):\n    return port == 443  # only\n"
@@ -65,3 +67,14 @@ class Planted(Miniature):
                                 (fault("f", replace="== 443"), "changes nothing"),
                                 (fault("f") * 2, "used twice"), ("[[fault]]", "lacks id")):
             self.assertIn(complaint, self.plant(text, code=1))
+
+
+class OurFaults(unittest.TestCase):
+    def test_each_still_fits_the_code(self):
+        for each in planted_faults.load():
+            with self.subTest(each.id):
+                each.applied_to(results.ROOT)
+
+    def test_each_invariant_has_one(self):
+        covered = {each.invariant for each in planted_faults.load()}
+        self.assertEqual(set(claims.INVARIANTS) - covered, set())
