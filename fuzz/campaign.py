@@ -21,6 +21,8 @@ TOTALS = ("seconds", "executions", "findings")
 MAX_FINDINGS_KEPT = 5
 START_UP_SECONDS = 600
 PROGRESS_SECONDS = 60
+# Shorter runs have a result of their own, so that publishing one replaces no full run.
+FULL_RUN_SECONDS = 300
 
 # With these AFL++ takes the host as it is: any core_pattern, any governor, no free core.
 AFL_SWITCHES = {
@@ -95,19 +97,21 @@ def add_up(earlier: list[Row], row: Row) -> list[Row]:
     return [rows[name] for name in sorted(rows)]
 
 
-def record(row: Row) -> None:
-    file = results.directory() / "fuzz.json"
+def record(row: Row, seconds: int) -> None:
+    variant = "short" if seconds < FULL_RUN_SECONDS else ""
+    file = results.directory() / ("fuzz-short.json" if variant else "fuzz.json")
     with open(BUILD / "results.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         rows = [each for each in add_up(results.read(file).rows if file.exists() else [], row)
                 if (FUZZ / "targets" / f"{each.id}.c").exists()]
         totals = {key: sum(each.figures[key] for each in rows) for key in TOTALS}
-        results.write("fuzz", rows, figures={"targets": len(rows), **totals}, command="make fuzz")
+        results.write("fuzz", rows, figures={"targets": len(rows), **totals}, variant=variant,
+                      command=f"make fuzz FUZZ_SECONDS={seconds}" if variant else "make fuzz")
 
 
 def fuzz_and_record(target: str, seconds: int) -> Row:
     row = fuzz(target, seconds)
-    record(row)
+    record(row, seconds)
     figures = ", ".join(f"{key} {value:,}" for key, value in row.figures.items())
     print(f"{row.status:7} {target}: {figures or 'did not run'}", flush=True)
     return row

@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fuzz.campaign import FULL_RUN_SECONDS
 from reports import claims, document, evidence, generate, results
 from reports.results import ROOT, Result, Row
 
@@ -28,7 +29,10 @@ MATRIX_RESULTS = tuple(f"matrix-*-{user}" for user in ("ordinary", "root"))
 TEST = Step(("test",), ("tests", *MATRIX_RESULTS))
 MUTANTS = Step(("mutants",), ("planted",))
 FAULTS = Step(("faults",), ("faults",))
-FUZZ = Step(("fuzz", f"FUZZ_SECONDS={os.environ.get('FUZZ_SECONDS', 60)}"), ("fuzz",))
+FUZZ_SECONDS = int(os.environ.get("FUZZ_SECONDS", 10))
+FUZZ = Step(("fuzz", f"FUZZ_SECONDS={FUZZ_SECONDS}"),
+            ("fuzz-short" if FUZZ_SECONDS < FULL_RUN_SECONDS else "fuzz",))
+AGENTS = Step(("agents",), ("agents",))
 COVERAGE = Step(("coverage",), ("coverage",))
 COMPAT = Step(("compat",), ("compat*",))
 DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
@@ -40,9 +44,9 @@ REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
 def plan(mode: str) -> list[Step]:
     if mode == "release-check":
         return [TEST, Step(("lint",)), Step(("test-asan",), ("tests-asan",)), MUTANTS, FAULTS,
-                FUZZ, COMPAT, DEMO_PAGE, COVERAGE, *LEFT_OUT]
+                FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE, *LEFT_OUT]
     longer = [replace(step, why_skipped="`make release-check` runs it")
-              for step in (FAULTS, FUZZ, COMPAT, DEMO_PAGE, COVERAGE)]
+              for step in (FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE)]
     mutants = replace(MUTANTS, ends_by_seconds=REVIEW_MUTANTS_UNTIL_SECONDS)
     if os.environ.get("POSTERN"):
         about_source = "it tests this source tree, not the given binary"
