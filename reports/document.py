@@ -26,6 +26,11 @@ KINDS = {
     "matrix": Kind("Ways out", "Each row tries one way out behind the wall, and again without it. "
                    "It is blocked only if that control got through.",
                    ("blocked", "open or not proven", "skipped")),
+    "kernels": Kind("Ways out on another kernel", "The same rows and controls, behind the net and "
+                    "files walls, on Debian's kernel in an emulated machine.",
+                    ("blocked", "open or not proven", "skipped")),
+    "kernel-tests": Kind("Tests on another kernel", "The end-to-end tests that depend most on the "
+                         "kernel, on Debian's kernel in an emulated machine."),
     "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
                     "that it names fails.", ("caught", "not caught", "not run")),
     "generated": Kind("Generated mutants", "Mechanical edits to the parsers and the policy. Those "

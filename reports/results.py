@@ -75,14 +75,16 @@ def summary(rows: Iterable[Row]) -> str:
 
 def write(tool: str, rows: Iterable[Row], *, variant: str = "",
           figures: Mapping[str, Any] | None = None, seed: int | None = None,
-          command: str | None = None, path: str | Path | None = None) -> Path:
+          command: str | None = None, path: str | Path | None = None,
+          origin: Mapping[str, Any] | None = None) -> Path:
     """Replaces the result of `tool` and `variant`, and returns its file.
 
     `command` is what a reader would type to repeat the run; by default, this process's own.
+    `origin` replaces what is said of this machine, for a run that took place on another.
     """
     target = Path(path) if path else directory() / f"{_name(tool, variant)}.json"
     head = {"version": VERSION, "tool": tool, "variant": variant,
-            **_origin(command, seed), "figures": dict(figures or {})}
+            **_origin(command, seed), **(origin or {}), "figures": dict(figures or {})}
     # A row a line keeps the committed files small and their diffs readable.
     lines = [f" {json.dumps(key)}: {json.dumps(scrub(value))}," for key, value in head.items()]
     body = ",\n".join(f"  {json.dumps(_row_fields(row))}" for row in rows)
