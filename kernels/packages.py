@@ -10,6 +10,8 @@ from reports.results import ROOT
 LISTS = ("tools/packages.d/build.engine", "tools/packages.d/lab.core",
          "tools/packages.d/test.matrix", "kernels/guest-packages")
 LEFT_OUT = {"gcc", "binutils", "libllhttp-dev | node-llhttp"}
+# `make kernel-package` leaves this machine's kernel here.
+SHARED_KERNEL = ROOT / "build/kernel"
 
 # The hooks belong to this machine's own state: one of them empties its cache of packages.
 SETTINGS = """\
@@ -47,9 +49,10 @@ def download(guest: Guest) -> list[Path]:
     kernel = _kernel(guest, options)
     tool.run("apt-get", *options, "clean")
     tool.run("apt-get", *options, "satisfy", "--download-only", *wanted())
-    # Alone, because what it depends on only serves to install it.
-    tool.run("env", "--chdir", folder / "archives", "apt-get", *options, "download", kernel)
-    return sorted(folder.glob("archives/*.deb"))
+    if not (at_hand := sorted(SHARED_KERNEL.glob(f"{kernel}_*_{guest.name}.deb"))[-1:]):
+        # Alone, because what it depends on only serves to install it.
+        tool.run("env", "--chdir", folder / "archives", "apt-get", *options, "download", kernel)
+    return sorted(folder.glob("archives/*.deb")) + at_hand
 
 
 def _kernel(guest: Guest, options: tuple[str, ...]) -> str:
