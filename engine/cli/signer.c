@@ -11,11 +11,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The signer holds a run to these tables. Any other is the run's own affair. */
+/* The signer holds a run to these tables, the last of which has the presets' rules. */
 static bool is_administrators(struct cursor table)
 {
-	static const char *const starts[] = { "[policy", "[network", "[paths",
-					      "[limits", "[wall",    "[commands" };
+	static const char *const starts[] = { "[policy", "[network",  "[paths",    "[limits",
+					      "[wall",   "[commands", "[effective" };
 
 	for (size_t i = 0; i < COUNT_OF(starts); i++)
 		if (cursor_eat(&table, starts[i]))
@@ -61,6 +61,8 @@ static err_t prepare_policy(const struct arguments *arguments, struct why *why, 
 
 	if (arguments_has(arguments, "policy")) {
 		TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
+		/* An agent's preset turns this on, but it only loosens a run's own secrets. */
+		policy->placeholders_in_bodies &= policy->presets.count == 0;
 		policy_write(policy, &text);
 		policy_free(policy);
 		TRY(refuse_inert_settings(buf_view(&text), why));

@@ -91,6 +91,14 @@ class Service(RecordCase):
             refused = self.postern("run", *wider, "--", "echo", "started", code=121)
             self.assertEqual((refused.stdout, "administrator" in refused.stderr), ("", True))
 
+    def test_the_administrators_policy_may_use_presets(self):
+        self.serve(POLICY + 'presets = ["pypi", "claude-code"]\n')
+        self.use(lab.Site("pypi.org"))
+        run = self.postern("run", "--", "sh", "-c",
+                           "curl -s https://pypi.org/; ! curl -s https://denied.test/", code=120)
+        self.assertEqual(run.stdout, "hello from pypi.org\n")
+        self.assertIn("administrator", run.one("policy.deny")["reason"])
+
     def test_a_setting_that_the_service_cannot_enforce_is_refused(self):
         refused = self.start_service(POLICY + '[secrets]\ninspect = ["example.test"]\n').wait()
         self.assert_code(refused, 121)
