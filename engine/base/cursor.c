@@ -81,6 +81,26 @@ err_t cursor_until(struct cursor *c, uint8_t separator, struct cursor *out)
 	return cursor_skip(c, 1);
 }
 
+struct cursor cursor_field(struct cursor *c, uint8_t separator)
+{
+	struct cursor field = *c;
+
+	if (cursor_until(c, separator, &field) != ERR_NONE)
+		c->left = 0;
+	return field;
+}
+
+err_t cursor_counted(struct cursor *c, struct cursor *out)
+{
+	struct cursor rest = *c;
+	uint8_t len;
+
+	TRY(cursor_u8(&rest, &len));
+	TRY(cursor_take(&rest, len, out));
+	*c = rest;
+	return ERR_NONE;
+}
+
 err_t cursor_string(struct cursor *c, const char **out)
 {
 	struct cursor text;

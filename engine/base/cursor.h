@@ -32,6 +32,10 @@ MUST_USE err_t cursor_u32(struct cursor *c, uint32_t *out);
 MUST_USE err_t cursor_u64(struct cursor *c, uint64_t *out);
 /* The bytes before the next `separator`, which is passed over. ERR_SHORT if there is none. */
 MUST_USE err_t cursor_until(struct cursor *c, uint8_t separator, struct cursor *out);
+/* The same, but with no separator it takes all that is left. */
+struct cursor cursor_field(struct cursor *c, uint8_t separator);
+/* A length in one byte, and then that many bytes. */
+MUST_USE err_t cursor_counted(struct cursor *c, struct cursor *out);
 /* A NUL-terminated string, as buf_add_string() writes it. *out points into the bytes. */
 MUST_USE err_t cursor_string(struct cursor *c, const char **out);
 

@@ -84,11 +84,7 @@ static err_t print_safely(struct cursor text, bool colour)
 	struct shown_patch state = { .colour = colour };
 
 	while (text.left > 0) {
-		struct cursor line = text;
-
-		if (cursor_until(&text, '\n', &line) != ERR_NONE)
-			text.left = 0;
-		show_line(&state, line, &out);
+		show_line(&state, cursor_field(&text, '\n'), &out);
 		if (out.len >= FLUSH_BYTES)
 			TRY(flush(&out));
 	}

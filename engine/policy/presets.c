@@ -75,10 +75,8 @@ err_t preset_expand(const struct preset *preset, preset_source_fn source, struct
 	if (!preset->rules)
 		return source(preset->name, why, rules);
 
-	struct cursor rest = cursor_of_text(preset->rules), rule;
-
-	while (cursor_until(&rest, ' ', &rule) == ERR_NONE)
-		if (strings_add_cursor(rules, rule) != ERR_NONE)
+	for (struct cursor rest = cursor_of_text(preset->rules); rest.left > 0;)
+		if (strings_add_cursor(rules, cursor_field(&rest, ' ')) != ERR_NONE)
 			return FAIL_MEMORY(why);
-	return strings_add_cursor(rules, rest) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+	return ERR_NONE;
 }

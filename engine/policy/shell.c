@@ -48,16 +48,6 @@ static err_t end_command(struct lexer *l, bool with_pipe)
 	return ERR_NONE;
 }
 
-/* Up to `end`, or all that is left. */
-static struct cursor take_until(struct cursor *in, uint8_t end)
-{
-	struct cursor taken = *in;
-
-	if (cursor_until(in, end, &taken) != ERR_NONE)
-		*in = cursor_of("", 0);
-	return taken;
-}
-
 static struct cursor take_bracketed(struct cursor *in)
 {
 	struct cursor inside = cursor_of(in->at, 0);
@@ -83,7 +73,7 @@ static err_t substitute(struct lexer *l, struct cursor script)
 static void skip_here_text(struct lexer *l)
 {
 	while (l->here_end.len > 0 && l->in.left > 0)
-		if (cursor_is(cursor_trim(take_until(&l->in, '\n')), buf_text(&l->here_end)))
+		if (cursor_is(cursor_trim(cursor_field(&l->in, '\n')), buf_text(&l->here_end)))
 			buf_truncate(&l->here_end, 0);
 }
 
@@ -132,11 +122,11 @@ static err_t step_unquoted(struct lexer *l)
 	if (EAT(l, " ", "\t", "\r", "(", ")", "<"))
 		return end_word(l);
 	if (EAT(l, "'")) {
-		add(l, take_until(&l->in, '\''));
+		add(l, cursor_field(&l->in, '\''));
 		return ERR_NONE;
 	}
 	if (!l->in_word && EAT(l, "#"))
-		(void)take_until(&l->in, '\n');
+		(void)cursor_field(&l->in, '\n');
 	else if (!EAT(l, "\n"))
 		return add_next_byte(l);
 	TRY(end_command(l, false));
@@ -153,7 +143,7 @@ static err_t step(struct lexer *l)
 	if (EAT(l, "$("))
 		return substitute(l, take_bracketed(&l->in));
 	if (EAT(l, "`"))
-		return substitute(l, take_until(&l->in, '`'));
+		return substitute(l, cursor_field(&l->in, '`'));
 	if (EAT(l, "\"")) {
 		l->in_quotes = !l->in_quotes;
 		l->in_word = true;

@@ -36,12 +36,11 @@ static err_t get_flag(struct cursor *in, bool *out)
 static err_t get_addresses(struct cursor *in, struct addresses *out)
 {
 	struct cursor bytes;
-	uint8_t count, len;
+	uint8_t count;
 
 	TRY(get_choice(in, ADDRESSES_MAX, &count));
 	for (out->count = 0; out->count < count; out->count++) {
-		TRY(cursor_u8(in, &len));
-		TRY(cursor_take(in, len, &bytes));
+		TRY(cursor_counted(in, &bytes));
 		TRY(address_from_bytes(bytes, &out->items[out->count]));
 	}
 	return ERR_NONE;

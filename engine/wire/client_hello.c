@@ -9,14 +9,6 @@ enum {
 	EXTENSION_ENCRYPTED_SNI = 0xffce, /* what ECH grew out of; it hides the name as well */
 };
 
-static MUST_USE err_t read_vector8(struct cursor *in, struct cursor *out)
-{
-	uint8_t len;
-
-	TRY(cursor_u8(in, &len));
-	return cursor_take(in, len, out);
-}
-
 static MUST_USE err_t read_vector16(struct cursor *in, struct cursor *out)
 {
 	uint16_t len;
@@ -74,9 +66,9 @@ static MUST_USE err_t read_body(struct cursor in, struct client_hello *out)
 	struct cursor session, suites, compressions, extensions;
 
 	TRY(cursor_skip(&in, VERSION_AND_RANDOM_BYTES));
-	TRY(read_vector8(&in, &session));
+	TRY(cursor_counted(&in, &session));
 	TRY(read_vector16(&in, &suites));
-	TRY(read_vector8(&in, &compressions));
+	TRY(cursor_counted(&in, &compressions));
 	if (session.left > MAX_SESSION_BYTES || suites.left == 0 || suites.left % 2 != 0 ||
 	    compressions.left == 0)
 		return ERR_SYNTAX;

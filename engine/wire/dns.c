@@ -37,12 +37,10 @@ static void write_reply_header(struct header header, struct buf *out)
 
 static MUST_USE err_t read_label(struct cursor *in, struct cursor *out)
 {
-	uint8_t len;
-
-	TRY(cursor_u8(in, &len));
-	TRY(cursor_take(in, len, out));
+	TRY(cursor_counted(in, out));
 	/* With a dot inside a label, two names on the wire would have one spelling. */
-	return len > MAX_LABEL_BYTES || memchr(out->at, '.', len) ? ERR_SYNTAX : ERR_NONE;
+	return out->left > MAX_LABEL_BYTES || memchr(out->at, '.', out->left) ? ERR_SYNTAX
+									      : ERR_NONE;
 }
 
 static MUST_USE err_t read_name(struct cursor *in, size_t size, char *out)

@@ -2,16 +2,6 @@
 
 #include "base/text.h"
 
-/* The bytes before the next `separator`, or all that are left. */
-static struct cursor take_until(struct cursor *in, uint8_t separator)
-{
-	struct cursor taken = *in;
-
-	if (cursor_until(in, separator, &taken) != ERR_NONE)
-		in->left = 0;
-	return taken;
-}
-
 /* Empty at the end of the line. */
 static struct cursor take_word(struct cursor *line)
 {
@@ -36,8 +26,8 @@ void hosts_file_find(struct cursor file, const char *name,
 		     void (*found)(struct cursor address, void *context), void *context)
 {
 	while (file.left > 0) {
-		struct cursor line = take_until(&file, '\n');
-		struct cursor entry = take_until(&line, '#');
+		struct cursor line = cursor_field(&file, '\n');
+		struct cursor entry = cursor_field(&line, '#');
 		const struct cursor address = take_word(&entry);
 
 		if (lists(entry, name))

@@ -12,14 +12,6 @@ static MUST_USE err_t expect_byte(struct cursor *in, uint8_t wanted)
 	return byte == wanted ? ERR_NONE : ERR_SYNTAX;
 }
 
-static MUST_USE err_t read_counted(struct cursor *in, struct cursor *out)
-{
-	uint8_t len;
-
-	TRY(cursor_u8(in, &len));
-	return cursor_take(in, len, out);
-}
-
 static void write_counted(struct cursor bytes, struct buf *out)
 {
 	REQUIRE(bytes.left <= UINT8_MAX);
@@ -32,7 +24,7 @@ err_t socks_read_greeting(struct cursor *in, struct socks_greeting *out)
 	struct cursor c = *in, methods;
 
 	TRY(expect_byte(&c, SOCKS_VERSION));
-	TRY(read_counted(&c, &methods));
+	TRY(cursor_counted(&c, &methods));
 	out->no_auth = memchr(methods.at, SOCKS_NO_AUTH, methods.left) != NULL;
 	out->password = memchr(methods.at, SOCKS_PASSWORD, methods.left) != NULL;
 	*in = c;
@@ -45,8 +37,8 @@ err_t socks_read_login(struct cursor *in, struct socks_login *out)
 	struct socks_login login;
 
 	TRY(expect_byte(&c, LOGIN_VERSION));
-	TRY(read_counted(&c, &login.user));
-	TRY(read_counted(&c, &login.password));
+	TRY(cursor_counted(&c, &login.user));
+	TRY(cursor_counted(&c, &login.password));
 	*in = c;
 	*out = login;
 	return ERR_NONE;
@@ -60,7 +52,7 @@ static MUST_USE err_t read_host(struct cursor *in, uint8_t type, struct cursor *
 	case ADDRESS_IPV6:
 		return cursor_take(in, IPV6_BYTES, out);
 	case ADDRESS_NAME:
-		return read_counted(in, out);
+		return cursor_counted(in, out);
 	default:
 		return ERR_SYNTAX;
 	}
