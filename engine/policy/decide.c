@@ -40,6 +40,14 @@ static void add_hint(struct decision *out, const char *flag, const char *value)
 		(void)snprintf(out->hint + used, room, "%s", words + (used == 0));
 }
 
+bool port_list_has(const struct port_list *list, uint16_t port)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i] == port)
+			return true;
+	return false;
+}
+
 static bool is_usual_port(const struct hearing *h)
 {
 	return h->rules->ports.any || port_list_has(&h->rules->ports.list, h->port);

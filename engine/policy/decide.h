@@ -36,6 +36,8 @@ struct decision {
 	uint64_t upload_limits; /* bit i: policy->upload_limits[i] applies */
 };
 
+bool port_list_has(const struct port_list *list, uint16_t port);
+
 /*
  * A name is allowed without `resolved` only where the path's exit resolves it. A name that is
  * denied whatever its addresses never gives VERDICT_RESOLVE.

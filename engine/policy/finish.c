@@ -1,5 +1,6 @@
 /* What can be settled or refused only once the file and all the flags are in. */
 #include "policy/box_settings.h"
+#include "policy/decide.h"
 #include "policy/presets.h"
 #include "policy/quote.h"
 #include "policy/secret_plan.h"

@@ -149,6 +149,11 @@ err_t destination_parse(struct cursor text, uint16_t default_port, struct why *w
 	return ERR_NONE;
 }
 
+bool destination_equal(const struct destination *a, const struct destination *b)
+{
+	return a->port == b->port && host_equal(&a->host, &b->host);
+}
+
 void destination_format(const struct destination *destination, char out[DESTINATION_TEXT_SIZE])
 {
 	const struct host *host = &destination->host;

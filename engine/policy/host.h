@@ -28,6 +28,7 @@ bool host_equal(const struct host *a, const struct host *b);
 /* HOST:PORT or [IPV6]:PORT. The port may be left out unless `default_port` is 0. */
 MUST_USE err_t destination_parse(struct cursor text, uint16_t default_port, struct why *why,
 				 struct destination *out);
+bool destination_equal(const struct destination *a, const struct destination *b);
 void destination_format(const struct destination *destination, char out[DESTINATION_TEXT_SIZE]);
 
 /* Whether `text` ends in ":PORT"; a bare IPv6 address does not. *host is set either way. */

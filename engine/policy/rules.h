@@ -51,5 +51,3 @@ struct policy_rules {
 /* Puts "FILE:LINE: " or "--flag: " before the explanation, and returns `err`. */
 MUST_USE err_t policy_blame(const struct policy_rules *rules, struct origin origin, err_t err,
 			    struct why *why);
-
-bool port_list_has(const struct port_list *list, uint16_t port);

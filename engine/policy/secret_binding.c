@@ -143,7 +143,7 @@ bool secret_binding_covers(const struct secret_binding *binding,
 			   const struct destination *destination)
 {
 	for (size_t i = 0; i < binding->host_count; i++)
-		if (secret_same_destination(&binding->hosts[i], destination))
+		if (destination_equal(&binding->hosts[i], destination))
 			return true;
 	return false;
 }

@@ -29,8 +29,3 @@ MUST_USE err_t secret_inspect_check(const char *text, struct why *why);
 
 /* A name, variable or path for a message, or a stand-in where it looks more like a key. */
 const char *secret_shown(const char *word);
-
-static inline bool secret_same_destination(const struct destination *a, const struct destination *b)
-{
-	return a->port == b->port && host_equal(&a->host, &b->host);
-}

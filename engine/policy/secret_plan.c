@@ -19,7 +19,7 @@ struct secret_settings secret_settings_of(const struct policy *policy)
 static bool names_host(const struct secret_plan *plan, const struct destination *destination)
 {
 	for (size_t i = 0; i < plan->host_count; i++)
-		if (secret_same_destination(&plan->hosts[i], destination))
+		if (destination_equal(&plan->hosts[i], destination))
 			return true;
 	return false;
 }

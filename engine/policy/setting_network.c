@@ -1,4 +1,5 @@
 /* The types of setting that hold rules, ports and proxies. */
+#include "policy/decide.h"
 #include "policy/quote.h"
 #include "policy/setting.h"
 #include "policy/url.h"
@@ -59,14 +60,6 @@ const struct setting_type setting_addresses = {
 	.write = write_rules,
 	.fini = free_rules,
 };
-
-bool port_list_has(const struct port_list *list, uint16_t port)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (list->items[i] == port)
-			return true;
-	return false;
-}
 
 static MUST_USE err_t add_port(const struct given *given, struct port_list *list, struct why *why)
 {

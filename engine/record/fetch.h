@@ -18,7 +18,6 @@ struct fetched {
 		.link = NO_LINK, .events = -1, .patch = -1 \
 	}
 void fetched_fini(struct fetched *fetched);
-#define AUTO_FETCHED __attribute__((cleanup(fetched_fini)))
 
 /* PURPOSE_READ or PURPOSE_SEAL. What `fetched` held before is dropped. */
 MUST_USE err_t fetch_record(const struct record_place *place, enum purpose purpose, struct why *why,

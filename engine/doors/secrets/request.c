@@ -12,7 +12,7 @@ static bool names_destination(const struct line *line, struct cursor authority)
 	struct why why;
 
 	return destination_parse(authority, line->destination.port, &why, &named) == ERR_NONE &&
-	       secret_same_destination(&named, &line->destination);
+	       destination_equal(&named, &line->destination);
 }
 
 /* One server often answers for many hosts, so another name would take the secret elsewhere. */

@@ -19,7 +19,7 @@ static const struct kept_answer *find_kept(const struct approvals *approvals,
 	const struct kept_answer *kept = (const struct kept_answer *)buf_view(&approvals->kept).at;
 
 	for (size_t i = 0; i < approvals->kept.len / sizeof *kept; i++)
-		if (attempts_share(&kept[i].destination, destination))
+		if (destination_equal(&kept[i].destination, destination))
 			return &kept[i];
 	return NULL;
 }
@@ -68,7 +68,7 @@ enum standing approvals_request(struct run *run, const struct destination *desti
 	if (kept)
 		return kept->approved ? STANDING_APPROVED : STANDING_REFUSED;
 	for (size_t i = 0; i < approvals->waiting_count; i++)
-		if (attempts_share(&approvals->waiting[i].destination, destination))
+		if (destination_equal(&approvals->waiting[i].destination, destination))
 			return STANDING_WAITING;
 	*reason = find_obstacle(run, now_ms);
 	if (*reason)

@@ -357,14 +357,9 @@ err_t attempts_take_refusal(struct run *run, struct cursor body)
 	return ERR_NONE;
 }
 
-bool attempts_share(const struct destination *a, const struct destination *b)
-{
-	return a->port == b->port && host_equal(&a->host, &b->host);
-}
-
 static bool waits_for(const struct attempt *attempt, const struct destination *destination)
 {
-	return attempt->state == WAITING && attempts_share(&attempt->destination, destination);
+	return attempt->state == WAITING && destination_equal(&attempt->destination, destination);
 }
 
 uint64_t attempts_count_waiting(const struct run *run, const struct destination *destination)

@@ -12,19 +12,11 @@ void judge_fini(struct judge *judge)
 	own_addresses_fini(&judge->own);
 }
 
-static bool has_port(const struct port_list *list, uint16_t port)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (list->items[i] == port)
-			return true;
-	return false;
-}
-
 static err_t admit_ports(const struct port_list *run, const struct port_list *admin,
 			 const char *flag, struct why *why)
 {
 	for (size_t i = 0; i < run->count; i++)
-		if (!has_port(admin, run->items[i]))
+		if (!port_list_has(admin, run->items[i]))
 			return WIDER(why, "does not allow --%s %u", flag, run->items[i]);
 	return ERR_NONE;
 }
@@ -36,8 +28,7 @@ static err_t admit_path(const struct path *run, const struct path *admin, struct
 	if (admin->kind == PATH_DIRECT)
 		return run->kind == PATH_DIRECT ? ERR_NONE : WIDER(why, "does not allow a proxy");
 	if (run->kind == admin->kind && run->remote_dns == admin->remote_dns &&
-	    run->proxy.port == admin->proxy.port &&
-	    host_equal(&run->proxy.host, &admin->proxy.host))
+	    destination_equal(&run->proxy, &admin->proxy))
 		return ERR_NONE;
 	destination_format(&admin->proxy, proxy);
 	return WIDER(why, "requires the %s proxy at %s, with dns = \"%s\"",
@@ -117,7 +108,7 @@ static void deny(struct decision *out, const char *rule, const char *reason)
 static void decide_port(const struct port_list *list, const char *flag, uint16_t port,
 			struct decision *out)
 {
-	if (!has_port(list, port)) {
+	if (!port_list_has(list, port)) {
 		deny(out, flag, "the policy does not list this port");
 		return;
 	}
