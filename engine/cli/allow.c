@@ -1,18 +1,18 @@
 #include "base/say.h"
+#include "base/text.h"
 #include "cli/answer.h"
 #include "job/control_client.h"
-#include "record/line.h"
 
 static int run(const struct arguments *arguments)
 {
-	AUTO_BUF struct buf field = { 0 };
 	AUTO_BUF struct buf body = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
 	unsigned status = 0;
 	struct why why;
 
-	line_text(&field, "rule", arguments->operands[1]);
-	buf_addf(&body, "{%s}", field.failed ? "" : buf_text(&field) + strlen(","));
+	buf_add_text(&body, "{\"rule\":");
+	text_add_json(&body, arguments->operands[1]);
+	buf_add_u8(&body, '}');
 
 	const struct control_request request = { arguments->operands[0], "POST", "/v1/allow",
 						 buf_view(&body) };

@@ -1,11 +1,8 @@
 /* postern check: the decision that guard would make, with no look-up and no connection. */
-#include "base/fd.h"
 #include "base/say.h"
 #include "cli/command.h"
 #include "policy/inquiry.h"
 #include "record/own_addresses.h"
-
-#include <unistd.h>
 
 static MUST_USE err_t read_addresses(const struct arguments *arguments, struct why *why,
 				     struct inquiry *inquiry)
@@ -53,10 +50,7 @@ static int run(const struct arguments *arguments)
 	const int code = answer(arguments, policy, &out);
 
 	policy_free(policy);
-	if (buf_status(&out) == ERR_NONE && fd_write_all(STDOUT_FILENO, buf_view(&out)) == ERR_NONE)
-		return code;
-	why_format_errno(&why, "cannot write the answer");
-	return say_why(&why, EXIT_BROKEN);
+	return command_print(&out, "the answer", code);
 }
 
 static const struct flag flags[] = {

@@ -1,9 +1,11 @@
 #include "cli/command.h"
 
+#include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { MAX_FLAGS = 96, HELP_COLUMN = 30 };
 
@@ -175,6 +177,16 @@ int command_main(const char *name, const struct command *command, char **words)
 	say("%s", why.text);
 	say("usage: postern %s %s (--help says more)", name, command->usage);
 	return EXIT_USAGE;
+}
+
+int command_print(const struct buf *text, const char *what, int code)
+{
+	struct why why;
+
+	if (buf_status(text) == ERR_NONE && fd_write_all(STDOUT_FILENO, buf_view(text)) == ERR_NONE)
+		return code;
+	why_format_errno(&why, "cannot write %s", what);
+	return say_why(&why, EXIT_BROKEN);
 }
 
 bool arguments_has(const struct arguments *arguments, const char *flag)

@@ -44,5 +44,8 @@ const char *arguments_value(const struct arguments *arguments, const char *flag)
 MUST_USE err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
 				struct why *why, struct policy **out);
 
+/* Writes `text` to standard output and gives `code`, or says that `what` was lost. */
+int command_print(const struct buf *text, const char *what, int code);
+
 /* Reads the words after the command's name, answers --help, and runs it. Gives the exit code. */
 int command_main(const char *name, const struct command *command, char **words);

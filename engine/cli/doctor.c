@@ -1,10 +1,7 @@
-#include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/doctor_trials.h"
-
-#include <unistd.h>
 
 struct finding {
 	const struct trial *trial;
@@ -51,14 +48,8 @@ static void add_line(struct buf *out, const struct finding *finding)
 
 static void add_json_text(struct buf *out, const char *key, const char *text)
 {
-	AUTO_BUF struct buf safe = { 0 };
-
-	text_add_safe(&safe, cursor_of_text(text));
-	out->failed |= safe.failed;
-	buf_addf(out, "\"%s\":\"", key);
-	for (const char *at = buf_text(&safe); *at; at++)
-		buf_addf(out, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
-	buf_add_u8(out, '"');
+	buf_addf(out, "\"%s\":", key);
+	text_add_json(out, text);
 }
 
 static const char *json_bool(bool value)
@@ -97,11 +88,7 @@ static int run(const struct arguments *arguments)
 	else
 		buf_addf(&out, "\nPostern %s run jobs behind its wall here.\n",
 			 usable ? "can" : "cannot");
-	if (out.failed || fd_write_all(STDOUT_FILENO, buf_view(&out)) != ERR_NONE) {
-		say("cannot print the findings");
-		return EXIT_BROKEN;
-	}
-	return usable ? 0 : EXIT_NO_WALL;
+	return command_print(&out, "the findings", usable ? 0 : EXIT_NO_WALL);
 }
 
 const struct command command_doctor = {

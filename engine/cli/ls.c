@@ -1,5 +1,4 @@
 /* postern ls: the saved runs, their state, and which of them hold unapplied changes. */
-#include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -12,7 +11,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define ROW "%-*s  %-20.20s  %-5s  %-11s  %-9s  %s"
 
@@ -118,10 +116,7 @@ static int run(const struct arguments *arguments)
 	if (state_list_runs(&why, &names) != ERR_NONE)
 		return say_why(&why, EXIT_BROKEN);
 	add_rows(&names, arguments_has(arguments, "json"), &out);
-	if (buf_status(&out) == ERR_NONE && fd_write_all(STDOUT_FILENO, buf_view(&out)) == ERR_NONE)
-		return 0;
-	why_format_errno(&why, "cannot write the list");
-	return say_why(&why, EXIT_BROKEN);
+	return command_print(&out, "the list", 0);
 }
 
 const struct command command_ls = {

@@ -1,13 +1,10 @@
 /* postern presets: what each preset becomes on this machine. */
 #include "policy/presets.h"
 
-#include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "job/preset_source.h"
-
-#include <unistd.h>
 
 static MUST_USE err_t describe(const struct preset *preset, struct why *why, struct buf *out)
 {
@@ -50,10 +47,7 @@ static int run(const struct arguments *arguments)
 			    ERR_NONE ||
 		    describe(preset, &why, &out) != ERR_NONE)
 			return say_why(&why, EXIT_USAGE);
-	if (buf_status(&out) == ERR_NONE && fd_write_all(STDOUT_FILENO, buf_view(&out)) == ERR_NONE)
-		return 0;
-	why_format_errno(&why, "cannot write the list");
-	return say_why(&why, EXIT_BROKEN);
+	return command_print(&out, "the list", 0);
 }
 
 const struct command command_presets = {

@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "record/explain.h"
 
-#include <unistd.h>
-
 enum { NOTE_COLUMNS = 84 };
 
 static void add_note(struct buf *out, const char *note)
@@ -59,30 +57,20 @@ static err_t examine(const struct arguments *arguments, struct why *why, struct 
 	return ERR_NONE;
 }
 
-static err_t print(const struct findings *findings, bool as_json)
-{
-	AUTO_BUF struct buf text = { 0 };
-
-	if (as_json)
-		explain_json(findings, &text);
-	else
-		TRY(explain_rows(findings, add_row, &text));
-	TRY(buf_status(&text));
-	return fd_write_all(STDOUT_FILENO, buf_view(&text));
-}
-
 static int run(const struct arguments *arguments)
 {
+	AUTO_BUF struct buf text = { 0 };
 	struct findings findings;
 	struct why why;
 
 	if (examine(arguments, &why, &findings) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
-	if (print(&findings, arguments_has(arguments, "json")) != ERR_NONE) {
-		why_format_errno(&why, "cannot print the result");
-		return say_why(&why, EXIT_BROKEN);
-	}
-	return findings.integrity == INTEGRITY_VERIFIED ? 0 : EXIT_NO;
+	if (arguments_has(arguments, "json"))
+		explain_json(&findings, &text);
+	else if (explain_rows(&findings, add_row, &text) != ERR_NONE)
+		text.failed = true;
+	return command_print(&text, "the result",
+			     findings.integrity == INTEGRITY_VERIFIED ? 0 : EXIT_NO);
 }
 
 const struct command command_verify = {
