@@ -48,8 +48,12 @@ static void add_line(struct buf *out, const struct finding *finding)
 
 static void add_json_text(struct buf *out, const char *key, const char *text)
 {
+	AUTO_BUF struct buf safe = { 0 };
+
+	text_add_safe(&safe, cursor_of_text(text));
+	out->failed |= safe.failed;
 	buf_addf(out, "\"%s\":", key);
-	text_add_json(out, text);
+	text_add_json(out, buf_text(&safe));
 }
 
 static const char *json_bool(bool value)

@@ -2,6 +2,7 @@
 #include "base/program.h"
 #include "base/say.h"
 #include "cli/service_folder.h"
+#include "policy/presets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,6 +53,16 @@ static err_t refuse_inert_settings(struct cursor effective, struct why *why)
 	return ERR_NONE;
 }
 
+static bool has_agent_preset(const struct policy *policy)
+{
+	const struct preset *preset;
+
+	for (size_t i = 0; (preset = preset_at(i)); i++)
+		if (preset->is_agent && strings_has(&policy->presets, preset->name))
+			return true;
+	return false;
+}
+
 /* A file in memory with the effective policy, or with nothing if none was given. */
 static err_t prepare_policy(const struct arguments *arguments, struct why *why, int *out)
 {
@@ -61,8 +72,8 @@ static err_t prepare_policy(const struct arguments *arguments, struct why *why, 
 
 	if (arguments_has(arguments, "policy")) {
 		TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
-		/* An agent's preset turns this on, but it only loosens a run's own secrets. */
-		policy->placeholders_in_bodies &= policy->presets.count == 0;
+		/* Such a preset turns this on, which concerns only a run's own secrets. */
+		policy->placeholders_in_bodies &= !has_agent_preset(policy);
 		policy_write(policy, &text);
 		policy_free(policy);
 		TRY(refuse_inert_settings(buf_view(&text), why));

@@ -19,7 +19,6 @@ MUST_USE err_t attempts_take_resolved(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_outcome(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_refusal(struct run *run, struct cursor body);
 
-/* Whether attempts at these two share an approval. */
 uint64_t attempts_count_waiting(const struct run *run, const struct destination *destination);
 /* Denies those that wait for this destination or, with no `refusal`, judges them as approved. */
 void attempts_release(struct run *run, const struct destination *destination, const char *refusal);

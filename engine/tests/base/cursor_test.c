@@ -117,3 +117,24 @@ Test(cursor, text_must_fit_with_its_nul_and_hold_no_other)
 		  !strcmp(text, "abc"));
 	cr_assert(cursor_to_text(BYTES("x"), sizeof text, text) == ERR_NONE && !strcmp(text, "x"));
 }
+
+Test(cursor, a_field_ends_at_its_separator_or_at_the_end)
+{
+	struct cursor c = cursor_of_text("a,,bc");
+
+	cr_expect(cursor_is(cursor_field(&c, ','), "a"));
+	cr_expect(cursor_is(cursor_field(&c, ','), ""));
+	cr_expect(cursor_is(cursor_field(&c, ','), "bc"));
+	cr_expect_eq(c.left, 0);
+	cr_expect_eq(cursor_field(&c, ',').left, 0);
+}
+
+Test(cursor, counted_bytes_are_taken_whole_or_not_at_all)
+{
+	struct cursor c = cursor_of_text("\2xy\2z"), taken;
+
+	cr_expect_eq(cursor_counted(&c, &taken), ERR_NONE);
+	cr_expect(cursor_is(taken, "xy"));
+	cr_expect_eq(cursor_counted(&c, &taken), ERR_SHORT);
+	cr_expect_eq(c.left, 2);
+}
