@@ -5,7 +5,7 @@ DEMO_RECORDING := $(DEMO)/story.json
 WASM_CC ?= clang
 WASM_FLAGS := --target=wasm32-wasi --sysroot=/usr -Os
 WASM_SOURCES := demo/page/engine.c $(wildcard engine/policy/*.c engine/wire/toml*.c) \
-	$(patsubst %,engine/base/%.c,arena buf cursor err map strings text)
+	$(patsubst %,engine/base/%.c,arena buf cursor disguise err map strings text)
 WASM_OBJECTS := $(WASM_SOURCES:%.c=$(DEMO)/obj/%.o)
 
 $(DEMO)/obj/%.o: %.c

@@ -1,4 +1,5 @@
 /* From a TOML document to settings. */
+#include "base/disguise.h"
 #include "policy/presets.h"
 #include "policy/quote.h"
 #include "policy/setting.h"
@@ -39,7 +40,12 @@ static MUST_USE err_t read_item(struct given given, const struct toml_value *val
 		(void)snprintf(decimal, sizeof decimal, "%" PRId64, value->integer);
 		given.text = cursor_of_text(decimal);
 	}
-	return setting_apply(&given, why);
+
+	const err_t err = setting_apply(&given, why);
+
+	if (err == ERR_SYNTAX)
+		disguise_add_clue(disguise_in_text(value->key) ? value->key : value->text, why);
+	return err;
 }
 
 static MUST_USE err_t read_setting(const struct section *section, const struct setting *setting,

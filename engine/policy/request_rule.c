@@ -1,5 +1,6 @@
 #include "policy/request_rule.h"
 
+#include "base/disguise.h"
 #include "base/text.h"
 
 #define SHAPE "write 'METHOD HOST/PATH', as in 'GET api.github.com/repos/acme/app/*'"
@@ -194,8 +195,14 @@ err_t request_rule_parse(struct cursor text, bool deny, struct why *why, struct 
 
 err_t request_rule_check(const char *text, struct why *why)
 {
+	const char *disguise = disguise_in_text(cursor_of_text(text));
 	struct request_rule rule;
 
+	if (disguise)
+		return FAIL(why, ERR_REFUSED,
+			    "a request rule with %s in it would not match; retype it in ASCII, or "
+			    "percent-encode it",
+			    disguise);
 	return request_rule_parse(cursor_of_text(text), false, why, &rule);
 }
 

@@ -1,6 +1,9 @@
 /* The structure of a document: lines, tables, arrays and dotted keys. */
+#include "base/disguise.h"
 #include "base/text.h"
 #include "wire/toml_reader.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void toml_fini(struct toml *document)
 {
@@ -37,12 +40,11 @@ const char *toml_type_name(enum toml_type type)
 static MUST_USE err_t check_characters(struct toml_reader *r)
 {
 	struct toml_reader scan = *r;
-	struct cursor start = r->in;
+	const char *disguise = disguise_of_file(r->in);
 	uint32_t point;
 
-	if (cursor_eat(&start, "\xff\xfe") || cursor_eat(&start, "\xfe\xff") ||
-	    (start.left >= 2 && (start.at[0] == 0) != (start.at[1] == 0)))
-		return FAIL(r->why, ERR_SYNTAX, "the file is UTF-16; save it as UTF-8");
+	if (disguise)
+		return FAIL(r->why, ERR_SYNTAX, "%s", disguise);
 	while (scan.in.left > 0) {
 		if (toml_peek(&scan) < 0x20 && toml_eat_line_end(&scan))
 			continue;
@@ -275,7 +277,7 @@ static MUST_USE err_t read_document(struct toml_reader *r)
 	if (r->in.left > TOML_MAX_BYTES)
 		return FAIL(r->why, ERR_LIMIT, "the file is larger than %d MiB",
 			    TOML_MAX_BYTES >> 20);
-	(void)cursor_eat(&r->in, "\xef\xbb\xbf");
+	(void)cursor_eat(&r->in, BYTE_ORDER_MARK);
 	TRY(check_characters(r));
 	for (skip_empty_lines(r); r->in.left > 0; skip_empty_lines(r)) {
 		TRY(cursor_eat(&r->in, "[") ? read_header(r, &table) : read_pair(r, table));
@@ -286,6 +288,17 @@ static MUST_USE err_t read_document(struct toml_reader *r)
 				    "[brackets] and a comment after #");
 	}
 	return ERR_NONE;
+}
+
+/* Without its comment, or anything else after a '#'. */
+static struct cursor line_numbered(struct cursor text, unsigned number)
+{
+	struct cursor line = { 0 };
+
+	(void)cursor_eat(&text, BYTE_ORDER_MARK);
+	while (number-- > 0)
+		line = cursor_field(&text, '\n');
+	return cursor_field(&line, '#');
 }
 
 err_t toml_read(const char *file_name, struct cursor text, struct why *why, struct toml *out)
@@ -302,6 +315,8 @@ err_t toml_read(const char *file_name, struct cursor text, struct why *why, stru
 		return ERR_NONE;
 	}
 	toml_fini(&document);
+	if (err == ERR_SYNTAX)
+		disguise_add_clue(line_numbered(text, r.line), why);
 	return FAIL(why, err, "%s:%u: %s", file_name, r.line,
 		    err == ERR_MEMORY ? "out of memory" : why->text);
 }

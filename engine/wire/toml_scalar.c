@@ -166,8 +166,7 @@ err_t toml_read_scalar(struct cursor *in, struct why *why, struct toml_value *ou
 		return FAIL(why, ERR_SYNTAX, "a value is missing");
 	if (word.at[0] >= 0x80)
 		return FAIL(why, ERR_SYNTAX,
-			    "a value cannot start with a character that is not ASCII; retype any "
-			    "curly quote as \" and any no-break space as a space");
+			    "a value cannot start with a character that is not ASCII");
 	if (as_integer == ERR_LIMIT)
 		return FAIL(why, ERR_LIMIT, "this number does not fit in 64 bits");
 	if (as_integer == ERR_NONE) {

@@ -141,8 +141,7 @@ err_t toml_read_key(struct toml_reader *r)
 		TRY(read_single_line(r));
 	else if (toml_peek(r) >= 0x80)
 		return FAIL(r->why, ERR_SYNTAX,
-			    "a key should be here, but this character is not ASCII; retype any "
-			    "curly quote, no-break space or invisible mark");
+			    "a key should be here, but this character is not ASCII");
 	else if (!is_bare(toml_peek(r)))
 		return FAIL(r->why, ERR_SYNTAX,
 			    "a key should be here; write key = value, [table] or a # comment");

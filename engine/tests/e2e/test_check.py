@@ -92,6 +92,23 @@ class Files(lab.TestCase):
                 self.assertIn(f"p.toml:{line}: ", run.stderr)
                 self.assertIn(remedy, run.stderr)
 
+    def test_what_an_editor_or_a_web_page_put_in_is_named(self):
+        for text, cause in (
+                (f"```toml\n{POLICY}```\n", "Markdown"),
+                ("{\\rtf1\\ansi\n" + POLICY, "rich text"),
+                ("\n<!DOCTYPE html>\n" + POLICY, "web page"),
+                ("PK\3\4", "compressed"),
+                (POLICY.replace("version = 1", "version = 1\u00a0"), "no-break space"),
+                (POLICY.replace('"agent"', '"agent\u201d'), "curly quote"),
+                (POLICY + "\ufeff[limits]\n", "invisible mark"),
+                (POLICY.replace('"example.test"', '"example.test\u200b"'), "invisible mark"),
+                (POLICY + 'default = "\uff44eny"\n', "full-width"),
+                (POLICY + '[commands]\ndeny = ["git\u00a0push"]\n', "no-break space"),
+                (POLICY + '[commands]\ndeny = ["rm \u2013rf"]\n', "long dash"),
+                (POLICY + '[requests]\ndeny = ["* example.test/keys\u200b"]\n', "invisible mark")):
+            with self.subTest(text):
+                self.assertIn(cause, self.check(text.encode(), 121).stderr)
+
     def test_a_file_in_the_workspace_is_not_picked_up(self):
         for name in ("postern.toml", ".postern.toml", "policy.toml"):
             self.write(name, POLICY)

@@ -1,5 +1,6 @@
 """postern learn, on traces that are written here and on real ones."""
 
+import gzip
 import json
 import tomllib
 
@@ -56,6 +57,27 @@ class Files(Case):
             self.assertIn(cause, self.postern("learn", *words, code=121).stderr)
         self.assertEqual((trace.read_text(), draft.read_text()),
                          (trace_of("a.test"), "version = 1\n"))
+
+    def test_a_link_that_the_job_left_does_not_lead_the_draft_into_the_state_folder(self):
+        key = self.state / "signer/key"
+        self.postern("trace", "--", "ln", "-s", str(key), "p.toml", code=0)
+        before = key.read_bytes()
+        self.postern("learn", "-o", "p.toml", code=0)
+        self.assertEqual(key.read_bytes(), before)
+        self.postern("check", "--policy", "p.toml", "a.test:443", code=1)
+
+    def test_a_trace_in_another_form_is_refused_with_the_cause(self):
+        text = trace_of("a.test")
+        events = [json.loads(line) for line in text.splitlines()]
+        for content, cause in ((json.dumps(events).encode(), "JSON array"),
+                               (json.dumps(events, indent=2).encode(), "JSON array"),
+                               (json.dumps(events[0], indent=2).encode(), "spread over lines"),
+                               (text.replace("\n", "\r").encode(), "CR alone"),
+                               (text.encode("utf-16-le"), "UTF-16"),
+                               (gzip.compress(text.encode()), "compressed")):
+            with self.subTest(cause):
+                self.write("t.jsonl", "").write_bytes(content)
+                self.assertIn(cause, self.postern("learn", "t.jsonl", code=121).stderr)
 
     def test_memory_does_not_grow_with_the_length_of_the_trace(self):
         def peak_kib(connections):
