@@ -1,5 +1,4 @@
 /* postern learn: finds the trace, reads it once, and writes the draft. */
-#include "base/disguise.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "cli/command.h"
@@ -14,36 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Why a file that starts so, and holds no event, holds none; or NULL. */
-static const char *name_form(struct cursor start)
-{
-	const char *disguise = disguise_of_file(start);
-
-	(void)cursor_eat(&start, "\xef\xbb\xbf");
-
-	struct cursor line = cursor_trim(cursor_field(&start, '\n'));
-
-	if (disguise)
-		return disguise;
-	if (memchr(line.at, '\r', line.left))
-		return "its lines end in CR alone; save it with LF or CRLF";
-	if (cursor_is(line, "[") || cursor_eat(&line, "[{"))
-		return "it is a JSON array; `jq -c '.[]'` gives one event a line";
-	return cursor_is(line, "{") ? "its events are spread over lines; `jq -c .` joins them"
-				    : NULL;
-}
-
-/* Gives the reader one more piece; the first also sets *form. ERR_CLOSED at the end of the file. */
-static MUST_USE err_t read_piece(int fd, struct trace_reader *reader, struct why *why,
-				 const char **form)
+/* Gives the reader one more piece. ERR_CLOSED at the end of the file. */
+static MUST_USE err_t read_piece(int fd, struct trace_reader *reader, struct why *why)
 {
 	uint8_t bytes[1 << 16];
 	const ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof bytes));
 
 	if (got < 0)
 		return FAIL_SYS(why, "cannot read it");
-	if (form && reader->byte_count == 0)
-		*form = name_form(cursor_of(bytes, (size_t)got));
 	return got == 0 ? ERR_CLOSED : trace_reader_add(reader, cursor_of(bytes, (size_t)got), why);
 }
 
@@ -68,7 +45,7 @@ static bool is_trace(const char *name)
 	err_t err = open_run(name, &why, &fd);
 
 	while (err == ERR_NONE && reader.line_count == 0)
-		err = read_piece(fd, &reader, &why, NULL);
+		err = read_piece(fd, &reader, &why);
 	return reader.is_trace;
 }
 
@@ -109,15 +86,12 @@ static MUST_USE err_t read_trace(int fd, struct learner *learner, struct why *wh
 				 struct strings *warnings)
 {
 	AUTO_TRACE_READER struct trace_reader reader = { .learner = learner };
-	const char *form = NULL;
 	err_t err;
 
 	do
-		err = read_piece(fd, &reader, why, &form);
+		err = read_piece(fd, &reader, why);
 	while (err == ERR_NONE);
-	if (err == ERR_CLOSED)
-		err = trace_reader_end(&reader, why, warnings);
-	return err == ERR_SYNTAX && form ? FAIL(why, err, "%s", form) : err;
+	return err == ERR_CLOSED ? trace_reader_end(&reader, why, warnings) : err;
 }
 
 static bool is_public_suffix(const void *list, const char *name)

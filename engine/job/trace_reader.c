@@ -1,5 +1,7 @@
 #include "job/trace_reader.h"
 
+#include "base/disguise.h"
+
 #include <cjson/cJSON.h>
 #include <inttypes.h>
 
@@ -135,14 +137,30 @@ static MUST_USE err_t read_object(struct trace_reader *reader, const cJSON *obje
 	return ERR_NONE;
 }
 
+/* Why a file with this first line holds no event, should it hold none; or NULL. */
+static const char *name_form(struct cursor line)
+{
+	const char *disguise = disguise_of_file(line);
+
+	line = cursor_trim(line);
+	if (disguise)
+		return disguise;
+	if (cursor_is(line, "[") || cursor_eat(&line, "[{"))
+		return "it is a JSON array; `jq -c '.[]'` gives one event a line";
+	if (cursor_is(line, "{"))
+		return "its events are spread over lines; `jq -c .` joins them";
+	if (memchr(line.at, '\r', line.left) && cursor_eat(&line, "{"))
+		return "its lines end in CR alone; save it with LF or CRLF";
+	return NULL;
+}
+
 static MUST_USE err_t read_line(struct trace_reader *reader, struct why *why)
 {
 	struct cursor line = buf_view(&reader->line);
 
-	if (reader->line_count == 1 &&
-	    (cursor_eat(&line, "\xff\xfe") || cursor_eat(&line, "\xfe\xff")))
-		return FAIL(why, ERR_REFUSED, "the file is UTF-16; save it as UTF-8");
 	(void)cursor_eat(&line, "\xef\xbb\xbf");
+	if (reader->line_count == 1)
+		reader->form = name_form(line);
 	if (reader->line_too_long || holds_nul(line))
 		return ERR_SYNTAX;
 	if (cursor_trim(line).left == 0)
@@ -178,8 +196,10 @@ static void add_to_line(struct trace_reader *reader, struct cursor bytes)
 	buf_add(&reader->line, bytes.at, bytes.left > room ? room : bytes.left);
 }
 
-static MUST_USE err_t refuse_no_events(struct why *why)
+static MUST_USE err_t refuse_no_events(const struct trace_reader *reader, struct why *why)
 {
+	if (reader->form)
+		return FAIL(why, ERR_SYNTAX, "%s", reader->form);
 	return FAIL(why, ERR_SYNTAX,
 		    "it holds no events (one JSON object a line, ending in LF); make a trace with "
 		    "`postern trace --out FILE -- COMMAND`");
@@ -190,7 +210,7 @@ err_t trace_reader_add(struct trace_reader *reader, struct cursor bytes, struct 
 	struct cursor piece;
 
 	if (reader->event_count == 0 && reader->byte_count > TRACE_MAX_BYTES_BEFORE_EVENTS)
-		return refuse_no_events(why);
+		return refuse_no_events(reader, why);
 	reader->byte_count += bytes.left;
 	while (cursor_until(&bytes, '\n', &piece) == ERR_NONE) {
 		add_to_line(reader, piece);
@@ -206,7 +226,7 @@ err_t trace_reader_end(struct trace_reader *reader, struct why *why, struct stri
 
 	TRY(end_line(reader, why));
 	if (reader->event_count == 0)
-		return refuse_no_events(why);
+		return refuse_no_events(reader, why);
 	if ((reader->cut_off || reader->in_run || reader->skipped_count > skipped) &&
 	    strings_add(warnings, "the trace is cut off, so the job may need more than this "
 				  "draft allows") != ERR_NONE)

@@ -10,6 +10,7 @@ struct trace_reader {
 	struct learner *learner; /* borrowed */
 	struct buf line;
 	bool line_too_long;
+	const char *form; /* what the first line shows to be wrong with the file, or NULL */
 	uint64_t byte_count, line_count, event_count, skipped_count, first_skipped;
 	bool in_run, cut_off;
 	bool is_trace; /* its last run.start came from `postern trace` */
