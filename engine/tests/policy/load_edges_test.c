@@ -27,7 +27,7 @@ Test(load_edges, a_secret_for_a_denied_host_stops_the_load)
 	struct why why;
 
 	cr_assert_null(try_policy(POLICY_GUARDED, NULL, "allow=a.test secret=K@b.test", &why));
-	expect_within(why.text, "names b.test:443");
+	expect_within(why.text, "denies b.test:443");
 }
 
 Test(load_edges, placeholders_in_bodies_weaken_only_a_run_with_secrets)
