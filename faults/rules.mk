@@ -15,5 +15,5 @@ test-programs: $(FAULT_PROGRAMS)
 
 .PHONY: faults
 faults: test-packages ## Fail each allocation and system call in turn (ONLY=prefix, SEED=, ALL=1)
-	@+$(SUBMAKE) $(if $(POSTERN),,all) test-programs
+	@+$(SUBMAKE) $(if $(POSTERN),,all) lab-programs $(FAULT_PROGRAMS)
 	@$(PYTHON) -m faults.sweep $(if $(SEED),--seed $(SEED)) $(if $(ALL),--all) $(ONLY)

@@ -13,7 +13,8 @@ from tools.runner.batch import broken
 
 # The test runner keeps each test's own limit.
 RUN_LIMIT_SECONDS = 3600
-REUSED_BUILDS = ("obj", "tests", "asan", "lab", "faults", "matrix")
+REUSED_BUILDS = ("obj", "tests", "asan", "lab", "faults", "matrix", "bench", "crosscheck", "kernel",
+                 "guest-kernels", "mcp-client")
 LEFT_OUT = shutil.ignore_patterns(".git", "__pycache__", ".mypy_cache")
 
 
@@ -26,8 +27,10 @@ class Scratch:
             LEFT_OUT(parent, names) | ({"build"} if Path(parent) == source else set())))
         (folder / "build").mkdir()
         for name in REUSED_BUILDS:
-            if (source / "build" / name).is_dir():
-                shutil.copytree(source / "build" / name, folder / "build" / name)
+            if (built := source / "build" / name).is_dir():
+                shutil.copytree(built, folder / "build" / name, symlinks=True)
+            elif built.exists():
+                shutil.copy2(built, folder / "build" / name)
 
     @contextlib.contextmanager
     def planted(self, fault: Fault) -> Iterator[None]:
