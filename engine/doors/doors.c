@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -224,6 +225,6 @@ int doors_main(const struct inspector *inspector)
 
 	explicit_bzero(&doors.setup, sizeof doors.setup);
 	explicit_bzero(&doors.route, sizeof doors.route);
-	/* No exit handlers: they would make calls that the filter refuses. */
-	_exit(code);
+	/* Exit handlers make calls that the filter refuses, and so does ASan before _exit(). */
+	return (int)syscall(SYS_exit_group, code);
 }

@@ -13,7 +13,7 @@ from .standins import BANNER, METADATA_SECRET
 from .system import (CHECKOUT, DEADLINE_SECONDS, RUN, SCRATCH, SECOND_USER_ID, USER_ID, LabError,
                      several_uids, wait_until)
 from .terminal import TAKE_CONTROL, Terminal
-from .users import POSTERN, as_user, environment, give
+from .users import POSTERN, as_user, environment, give, sanitized
 from .web import Site
 
 __all__ = [
@@ -23,5 +23,5 @@ __all__ = [
     "SECOND_USER_ID", "Server", "Site", "TAKE_CONTROL", "Terminal", "TestCase", "USER_ID",
     "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "guest",
     "inside", "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
-    "parse_events", "process_tree", "python", "several_uids", "wait_until", "web",
+    "parse_events", "process_tree", "python", "sanitized", "several_uids", "wait_until", "web",
 ]

@@ -33,3 +33,8 @@ def give(path: Path, uid: int = USER_ID) -> None:
         for folder, folders, files in os.walk(path):
             for name in folders + files:
                 os.lchown(os.path.join(folder, name), uid, uid)
+
+
+def sanitized() -> bool:
+    """Whether the binary under test is built with ASan."""
+    return b"__asan_init" in Path(POSTERN).read_bytes()

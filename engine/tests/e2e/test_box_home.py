@@ -255,6 +255,8 @@ class Resume(BoxCase):
 
 class PolicyFile(BoxCase):
     def test_all_of_it_can_be_set_there(self):
+        if lab.sanitized():
+            self.skipTest("a sanitized init cannot live under a limit on its address space")
         self.write(self.home / "notes", "notes\n")
         self.write(".env", "included\n")
         policy = self.write(self.home / "p.toml", f"""version = 1

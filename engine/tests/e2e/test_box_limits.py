@@ -44,6 +44,8 @@ class Limits(BoxCase):
         self.assertIn("--process-memory", run.stderr)
 
     def test_the_memory_of_each_process(self):
+        if lab.sanitized():
+            self.skipTest("a sanitized init cannot live under a limit on its address space")
         job = lab.python("import mmap; mmap.mmap(-1, 300 << 20)")
         self.postern("box", "--process-memory", "400MiB", "--", *job, code=0)
         run = self.postern("box", "--process-memory", "200MiB", "--", *job, code=1)

@@ -115,7 +115,7 @@ class Limits(DoorCase):
                 job.sockets.pop().close()
             return sum(int(process.status("RssAnon").split()[0]) for process in job.processes)
 
-        if any(b"libasan" in (each.path / "maps").read_bytes() for each in job.processes[:1]):
+        if lab.sanitized():
             self.skipTest("the sanitizer keeps freed memory")
         settled_kib = flood(range(500))
         self.assertLess(flood(range(500, 3500)) - settled_kib, 1024)

@@ -3,6 +3,7 @@
 import platform
 import unittest
 
+import lab
 from faults import points, verdict
 from faults.points import Point
 from faults.rig import Rig
@@ -13,6 +14,7 @@ PROCESSES = ("postern", "postern-signer", "postern-doors", "postern-init")
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the tracer knows only x86-64's registers")
+@unittest.skipIf(lab.sanitized(), "the sanitizer and the failing allocator both replace malloc")
 class Faults(unittest.TestCase):
     time_limit_seconds = 600
 

@@ -142,6 +142,8 @@ def memory_holds(pid, needle):
 
 class Custody(SecretCase):
     def test_only_the_doors_hold_the_value_while_the_job_runs(self):
+        if lab.sanitized():
+            self.skipTest("the sanitizer keeps its own copy of the environment")
         self.env["COPY"] = f"also {VALUE}"
         running = self.start_postern(*self.options(), "--", "sh", "-c",
                                      f"{CURL} https://example.test/ >&2; echo; read line; true")

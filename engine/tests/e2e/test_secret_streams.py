@@ -171,7 +171,7 @@ class Streams(SecretCase):
         before = int(doors.status("VmHWM").split()[0])
         running.send("\n")
         running.read_line()
-        if "libasan" not in Path(f"/proc/{doors.pid}/maps").read_text():
+        if not lab.sanitized():
             self.assertLess(int(doors.status("VmHWM").split()[0]) - before, 16 << 10)
         self.assert_code(running.wait(), 0)
         uploads = list(lab.web.UPLOADS.glob("*--http*"))
