@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,7 @@ from .system import DEADLINE_SECONDS, SCRATCH, USER_ID, several_uids, wait_until
 Event = dict[str, Any]
 Word = str | int | Path
 _Closing = TypeVar("_Closing", bound=Closing)
+_SANITIZER_REPORT = re.compile(rb"(Address|Leak)Sanitizer:|\.[ch]:\d+:\d+: runtime error:")
 
 
 def parse_events(text: str) -> list[Event]:
@@ -161,6 +163,9 @@ class Running(Closing):
         self._stderr.join(timeout)
         if not self._stderr.ended:
             raise StillRunning(f"what holds the standard error of {self._result()}", timeout)
+        # A helper's report need not change Postern's exit code.
+        if _SANITIZER_REPORT.search(self._stderr.data):
+            raise AssertionError(f"a sanitizer reported: {self._result()}")
         return self._result()
 
     def _result(self) -> Result:

@@ -2,6 +2,7 @@
 
 import shutil
 
+import lab
 from box_case import BoxCase
 
 TOKEN = "made-up-token-4711"
