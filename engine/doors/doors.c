@@ -8,6 +8,7 @@
 #include "doors/network/accept.h"
 #include "doors/network/conn.h"
 #include "doors/network/report.h"
+#include "path/loop.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -138,7 +139,7 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 /* Gives 0 or an exit code. */
 static int prepare(struct doors *doors, struct why *why, struct buf *reply)
 {
-	doors->loop = doors->route.loop = event_base_new();
+	doors->loop = doors->route.loop = loop_new();
 	if (!doors->loop) {
 		why_format(why, "cannot make the doors' event loop");
 		return EXIT_BROKEN;

@@ -8,6 +8,7 @@
 #include "job/box.h"
 #include "job/secrets.h"
 #include "job/vm.h"
+#include "path/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +68,7 @@ static err_t start_helpers(struct start *start, struct why *why)
 							       : "postern-doors",
 			  why, &job->doors_pid, &fd));
 	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
-	job->loop = event_base_new();
+	job->loop = loop_new();
 	return job->loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
 }
 

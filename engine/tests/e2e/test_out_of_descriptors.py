@@ -53,3 +53,8 @@ class OutOfDescriptors(DoorCase):
         self.assert_rests_and_recovers(
             self.use(lab.Process(witness.pid)),
             lambda: socket.create_connection(("127.0.0.1", port), lab.DEADLINE_SECONDS))
+
+    def test_a_start_without_enough_has_an_exit_code_of_posterns(self):
+        for limit in range(5, 12):
+            run = self.postern("guard", "--", "true", under=("prlimit", f"--nofile={limit}"))
+            self.assertIn(run.code, (121, 122, 124), run)
