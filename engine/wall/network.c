@@ -6,6 +6,7 @@
 #include "wall/netlink.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 
@@ -127,6 +128,8 @@ err_t network_build(const struct port_list *forward, struct why *why, struct net
 	    ask(fd, add_address(&request, &second_addresses[0])) != ERR_NONE)
 		return FAIL_SYS(why, "cannot bring up the job's loopback interface");
 	TRY(require_loopback_alone(fd, why));
+	/* Of this namespace only. A host's BBR would pace each packet, with no link to protect. */
+	(void)!fd_write_file(AT_FDCWD, "/proc/sys/net/ipv4/tcp_congestion_control", "reno");
 	out->ipv6 = ask(fd, add_address(&request, &second_addresses[1])) == ERR_NONE;
 	if (capture_install(out->ipv6, &out->capture_fd) != ERR_NONE)
 		why_format_errno(&out->no_capture, "the kernel refused the nftables rules");
