@@ -97,6 +97,8 @@ static err_t start_next(struct race *race, int *out)
 		return ERR_SYS;
 	}
 
+	socket_limit_unsent(fd);
+
 	err_t err = try_connect(race, fd, index);
 
 	/* A near server has answered by now, which saves a turn of the loop. */

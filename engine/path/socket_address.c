@@ -1,5 +1,9 @@
 #include "path/socket_address.h"
 
+#include <netinet/tcp.h>
+
+enum { MAX_UNSENT_BYTES = 128 << 10 };
+
 struct socket_address socket_address_of(const struct address *address, uint16_t port)
 {
 	struct socket_address out;
@@ -49,4 +53,11 @@ struct address socket_address_loopback(int family)
 	if (family == AF_INET)
 		return (struct address){ .len = 4, .bytes = { 127, 0, 0, 1 } };
 	return (struct address){ .len = 16, .bytes = { [15] = 1 } };
+}
+
+void socket_limit_unsent(int fd)
+{
+	const int bytes = MAX_UNSENT_BYTES;
+
+	(void)setsockopt(fd, SOL_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
 }

@@ -21,3 +21,8 @@ MUST_USE err_t socket_address_read(const struct sockaddr *raw, size_t len, struc
 /* This end of a socket. For a captured connection, that is where the job wanted to go. */
 MUST_USE err_t socket_address_local(int fd, struct address *address, uint16_t *port);
 struct address socket_address_loopback(int family);
+/*
+ * Keeps the kernel from queueing megabytes for a peer that does not read; what is in flight is not
+ * limited. A listener's connections inherit it. Best effort.
+ */
+void socket_limit_unsent(int fd);

@@ -1,6 +1,9 @@
 """Upload limits, and the limits that keep a job from wearing Postern down."""
 
 import socket
+import threading
+from contextlib import suppress
+from pathlib import Path
 
 import lab
 from door_case import (DOORS, HTTP_DOOR, SOCKS_DOOR, DoorCase, Refused, client_hello,
@@ -119,6 +122,25 @@ class Limits(DoorCase):
             self.skipTest("the sanitizer keeps freed memory")
         settled_kib = flood(range(500))
         self.assertLess(flood(range(500, 3500)) - settled_kib, 1024)
+
+    def test_the_kernel_queues_little_for_a_job_that_does_not_read(self):
+        stalled = threading.Event()
+
+        def pour(peer):
+            peer.settimeout(0.3)
+            with suppress(TimeoutError):
+                for _ in range(1000):
+                    peer.sendall(bytes(1 << 20))
+            stalled.set()
+            peer.settimeout(None)
+            peer.recv(1)
+
+        self.server("pour.test", pour, port=9)
+        job = self.guard("pour.test:9")
+        job.connect("pour.test", 9)
+        self.assertTrue(stalled.wait(lab.DEADLINE_SECONDS))
+        rows = Path(f"/proc/{job.pid}/net/tcp").read_text().splitlines()[1:]
+        self.assertLess(max(int(row.split()[4].partition(":")[0], 16) for row in rows), 512 << 10)
 
     def test_timeout_stops_a_job_that_ignores_signals(self):
         run = self.postern("run", "--timeout", 1, "--", "sh", "-c", "trap '' TERM; sleep 600",
