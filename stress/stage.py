@@ -84,7 +84,8 @@ class Job:
         policy = stage.write(f"{self.name}.toml", f"version = 1\n[limits]\n{limits}\n")
         self.running = stage.start_postern("guard", "--name", self.name, "--policy", policy, *flags,
                                            "--", "sh", out=False, under=under)
-        self.ask("echo")
+        self.ask("getent", "hosts", "ready.test")  # The doors now have their sockets.
+        self.ask("echo")  # By now getent has gone.
         *own, shell = (stage.use(each) for each in lab.process_tree(self.running.pid))
         self.pid, self.processes = shell.pid, {each.name: each for each in own}
         self.doors = self.processes["postern-doors"]
