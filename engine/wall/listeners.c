@@ -32,7 +32,8 @@ static bool set_options(int fd, enum listener_kind kind, int family)
 	if (kind == LISTENER_CAPTURE &&
 	    !(v6 ? enable(fd, SOL_IPV6, IPV6_TRANSPARENT) : enable(fd, SOL_IP, IP_TRANSPARENT)))
 		return false;
-	/* Accepted sockets inherit TCP_NODELAY, which saves a call for each. */
+	/* Accepted sockets inherit these, which saves calls for each. */
+	socket_limit_unsent(fd);
 	return enable(fd, SOL_TCP, TCP_NODELAY) && enable(fd, SOL_SOCKET, SO_REUSEADDR);
 }
 

@@ -111,8 +111,6 @@ err_t accept_listen(struct doors *doors, struct cursor body)
 		struct door_listener *door = &doors->listeners[i];
 
 		*door = (struct door_listener){ .doors = doors, .listener = sockets->items[i] };
-		if (door->listener.kind != LISTENER_DNS_UDP)
-			socket_limit_unsent(sockets->fds[i]);
 		if (event_assign(&door->event, doors->loop, sockets->fds[i], EV_READ | EV_PERSIST,
 				 on_listener, door) < 0)
 			return ERR_SYS;
