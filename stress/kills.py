@@ -6,8 +6,10 @@ A victim is always found among the children of the command that the scenario sta
 import itertools
 import json
 import os
+import re
 import secrets
 import shutil
+import signal
 import statistics
 import time
 from collections import Counter
@@ -22,6 +24,8 @@ from .stage import Figures, Stage
 KILLS, TRIES_A_KILL, FILES, REQUESTS = 200, 10, 20, 6
 VICTIMS = {"supervisor": "postern", "doors": "postern-doors", "inspector": "postern-inspect",
            "signer": "postern-signer", "init": "postern-init", "collector": "postern-collect"}
+MOUNTS = Path("/proc/self/mountinfo")
+WRITING_CALLS = "trace=/^(write|renameat2?|unlinkat|mkdirat|fchmod|f(data)?sync|syncfs|sendmsg)$"
 EDIT = 'for file in src/*; do echo "$0" >>"$file"; done; rm README; mkdir new; echo "$0" >new/file'
 # Each request has a name of its own, so that whatever arrives can be traced to its decision.
 JOB = f"""{EDIT}
@@ -36,6 +40,7 @@ def _contents(folder: Path) -> dict[str, tuple[int, bytes]]:
 
 
 def _make_checkout(stage: Stage) -> None:
+    stage.need_several_uids()
     stage.keep_files_in_memory()
     for number in range(FILES):
         stage.write(f"src/file{number}", f"line {number}\n" * 100)
@@ -70,11 +75,17 @@ def _users_processes() -> list[str]:
     return found
 
 
+def _assert_nothing_is_left(stage: Stage, name: str, mounts: str) -> None:
+    with suppress(TimeoutError):
+        lab.wait_until(lambda: not _users_processes(), "every process to end")
+    stage.assertEqual(_users_processes(), [], f"left after {name}")
+    stage.assertEqual(MOUNTS.read_text(), mounts, f"mounts after {name}")
+
+
 def _repeat(stage: Stage, victim: str, start: Callable[[str], lab.Running],
             check: Callable[[str, lab.Result], str]) -> Figures:
     """Three whole runs give the victim's lifetime. A kill counts only if it finds it alive."""
-    stage.need_several_uids()
-    wanted, mounts = stage.size(KILLS, 3), Path("/proc/self/mountinfo").read_text()
+    wanted, mounts = stage.size(KILLS, 3), MOUNTS.read_text()
     lifetimes: list[float] = []
     ends = Counter[str]()
     for _ in range(wanted * TRIES_A_KILL):
@@ -90,10 +101,7 @@ def _repeat(stage: Stage, victim: str, start: Callable[[str], lab.Running],
                             process.signal()
                             killed = True
             result = running.wait()
-        with suppress(lab.LabError, TimeoutError):
-            lab.wait_until(lambda: not _users_processes(), "every process to end")
-        stage.assertEqual(_users_processes(), [], f"left after {name}")
-        stage.assertEqual(Path("/proc/self/mountinfo").read_text(), mounts, f"mounts after {name}")
+        _assert_nothing_is_left(stage, name, mounts)
         end = check(name, result)
         ends[end] += killed
         if ends.total() == wanted:
@@ -148,8 +156,12 @@ def box(stage: Stage, role: str) -> Figures:
 
 
 def apply(stage: Stage) -> Figures:
-    """Each file is wholly old or wholly new, and a second `apply` finishes the work."""
+    """Each file is wholly old or wholly new, and a second `apply` finishes the work.
+
+    The writing is too brief to hit by the clock, so strace kills at a seeded system call.
+    """
     _make_checkout(stage)
+    log, mounts = stage.home / "calls", MOUNTS.read_text()
     original, old = stage.folder / "original", _contents(stage.work)
     shutil.copytree(stage.work, original)
 
@@ -161,12 +173,21 @@ def apply(stage: Stage) -> Figures:
     stage.command("sh", "-c", EDIT, "edited", code=0)
     new = _contents(stage.work)
 
-    def start(name: str) -> lab.Running:
+    def attempt(*options: str) -> tuple[str, lab.Result]:
         restore()
+        name = stage.new_name()
         stage.postern("box", "--name", name, "--", "sh", "-c", EDIT, "edited", code=0, out=False)
-        return stage.start_postern("apply", name)
+        return name, stage.postern("apply", name,
+                                   under=("strace", "-qo", log, "-e", WRITING_CALLS, *options))
 
-    def check(name: str, result: lab.Result) -> str:
+    stage.assert_code(attempt()[1], 0)
+    calls = Counter(re.findall(r"^(\w+)\(", log.read_text(), re.MULTILINE))
+    wanted, ends = stage.size(KILLS, 3), Counter[str]()
+    for _ in range(wanted * TRIES_A_KILL):
+        call = stage.chance.choice(sorted(calls.elements()))
+        name, result = attempt(f"--inject={call}:signal=KILL:when="
+                               f"{stage.chance.randint(1, calls[call])}")
+        _assert_nothing_is_left(stage, name, mounts)
         found = _contents(stage.work)
         for path in itertools.chain(old, new):
             stage.assertIn(found.get(path), (old.get(path), new.get(path)), f"{name}: {path}")
@@ -174,6 +195,8 @@ def apply(stage: Stage) -> Figures:
         stage.assertEqual(_contents(stage.work), new, f"the checkout after {name} was finished")
         stage.assertIn(stage.integrity(name)["integrity"], ("verified", "cut short"), name)
         stage.postern("rm", name, code=0)
-        return "all_old" if found == old else "all_new" if found == new else "part_way"
-
-    return _repeat(stage, "postern", start, check)
+        if result.code == -signal.SIGKILL:
+            ends["all_old" if found == old else "all_new" if found == new else "part_way"] += 1
+        if ends.total() == wanted:
+            return {"kills": wanted, **dict(sorted(ends.items()))}
+    raise AssertionError(f"only {ends.total()} kills of {wanted} were made: {result}")
