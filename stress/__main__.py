@@ -1,6 +1,7 @@
 """Runs the load scenarios in the lab. docs/stress.md says what each must show."""
 
 import argparse
+import os
 import random
 import resource
 import sys
@@ -17,15 +18,15 @@ from . import descriptors, floods, growth, kills, liars
 from .stage import Figures, Stage
 
 SCENARIOS: dict[str, Callable[[Stage], Figures]] = {
-    "open-at-once": floods.open_at_once,
-    "long-run": floods.long_run,
-    "stalls": floods.stalls,
+    "flood-open": floods.open_at_once,
+    "flood-million": floods.long_run,
+    "flood-stalls": floods.stalls,
     "descriptors-at-start": descriptors.at_start,
     "descriptors-flood": descriptors.flood,
     "descriptors-taken": descriptors.taken_away,
-    "bad-dns": liars.dns,
-    "bad-proxy-http": partial(liars.proxy, scheme="http"),
-    "bad-proxy-socks": partial(liars.proxy, scheme="socks5h"),
+    "upstream-dns": liars.dns,
+    "upstream-http": partial(liars.proxy, scheme="http"),
+    "upstream-socks": partial(liars.proxy, scheme="socks5h"),
     **{f"kill-{role}": partial(kills.box, role=role) for role in kills.VICTIMS},
     "kill-apply": kills.apply,
     **growth.SCENARIOS,
@@ -60,6 +61,23 @@ def run(name: str, scale: float, seed: int) -> results.Row:
         stage.doCleanups()
 
 
+def save(rows: list[results.Row], arguments: argparse.Namespace) -> None:
+    """A result for each group that ran whole and at full size, and one for the rest."""
+    rest = []
+    for group in dict.fromkeys(row.id.partition("-")[0] for row in rows):
+        own = [row for row in rows if row.id.startswith(group)]
+        if arguments.scale == 1 and len(own) == sum(name.startswith(group) for name in SCENARIOS):
+            results.write("stress", own, variant=group, seed=arguments.seed,
+                          command=f"make stress ONLY={group}",
+                          figures={"load_average": round(os.getloadavg()[2], 1)})
+        else:
+            rest += own
+    if rest:
+        only = " ".join(row.id for row in rest)
+        results.write("stress", rest, variant="selection", seed=arguments.seed,
+                      command=f'make stress SCALE={arguments.scale:g} ONLY="{only}"')
+
+
 def main() -> int:
     arguments, rows = parse_arguments(), []
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -71,11 +89,7 @@ def main() -> int:
             said = row.detail or "; ".join(f"{key} {value}" for key, value in row.figures.items())
             print(visible(f"{row.status:7} {name} ({time.monotonic() - began:.0f} s): {said}"),
                   flush=True)
-    whole = arguments.scale == 1 and not arguments.only
-    command = (f'make stress SCALE={arguments.scale:g} ONLY="{" ".join(arguments.only)}"'
-               if not whole else "make stress")
-    results.write("stress", rows, variant="" if whole else "selection", seed=arguments.seed,
-                  command=command)
+    save(rows, arguments)
     print(f"{results.summary(rows)}; seed {arguments.seed}")
     return int(any(row.status == "failed" for row in rows))
 
