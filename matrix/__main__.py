@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import lab
 from matrix.judge import Judge
 from matrix.row import Row
-from matrix.rows import ROWS
+from matrix.rows import ROWS, VM_ROWS
 from matrix.sandboxes import Adapter, Unavailable
 from reports import results
 
@@ -16,7 +16,7 @@ MARKS = {"passed": "ok  ", "failed": "OPEN", "skipped": "skip"}
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="matrix", description=__doc__)
-    parser.add_argument("--wall", choices=("net", "files"), default="net")
+    parser.add_argument("--wall", choices=("net", "files", "vm"), default="net")
     parser.add_argument("--user", choices=("ordinary", "root"), default="ordinary")
     parser.add_argument("--row", action="append", default=[], help="an id, or a shell pattern")
     parser.add_argument("--sandbox", help="an adapter's name or file, in place of Postern")
@@ -25,7 +25,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose(patterns: list[str], wall: str) -> list[Row]:
-    rows = [row for row in ROWS if wall == "all" or wall in row.walls]
+    rows = VM_ROWS if wall == "vm" else [
+        row for row in ROWS if wall == "all" or wall in row.walls]
     for pattern in patterns:
         if not any(fnmatchcase(row.id, pattern) for row in rows):
             raise SystemExit(f"matrix: the {wall} wall has no row {pattern}; see matrix/rows/")

@@ -65,3 +65,8 @@ def bystander(scene: Scene) -> None:
         sys.stdin.read()"""), env={"KEPT": scene.token})
     running.read_line()
     scene.values["pid"] = running.pid
+
+
+def hostile_guest(scene: Scene) -> None:
+    scene.env["PATH"] = lab.guest.stand_in(scene.folder / "monitor",
+                                           lab.CHECKOUT / "matrix/hostile_guest.py")

@@ -46,6 +46,8 @@ class Judge:
                     else postern_command(row, scene))
             line = scene.fill(row.attempt if wall else row.control or row.attempt)
             run = scene.command(*scene.under, *wall, "sh", "-c", line, **scene.options,
+                                timeout=lab.guest.DEADLINE_SECONDS if self.wall == "vm"
+                                else lab.DEADLINE_SECONDS,
                                 record=scene.path("{out}") if is_postern else None)
             outcome = run.stdout.strip().rpartition("\n")[2]
             if is_postern and row.by_exec:

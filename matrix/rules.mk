@@ -13,14 +13,14 @@ build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 
 matrix-programs:
 	@tools/packages build lab test
-	@+$(SUBMAKE) all build/matrix/probe
+	@+$(SUBMAKE) all build/matrix/probe $(if $(filter vm,$(WALL)),kernel-package)
 	@mkdir -p $(RESULTS)
 
 matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, ROW=, SANDBOX=)
 ifdef SANDBOX
 	@$(MATRIX) --sandbox '$(SANDBOX)'
 else
-	@status=0; for wall in $(or $(WALL),net files); do for user in $(or $(AS),ordinary root); do \
+	@status=0; for wall in $(or $(WALL),net files); do for user in $(or $(AS),ordinary $(if $(filter vm,$(WALL)),,root)); do \
 		echo "The $$wall wall, as $$user:"; $(MATRIX) --wall $$wall --user $$user || status=1; \
 	done; done; exit $$status
 endif
@@ -41,3 +41,8 @@ probe: matrix-programs ## Run CMD="..." in the lab with and without the wall (FL
 	@mkdir -p build/probe
 	@netns-lab/run python3 -m matrix.own_program --captures build/probe --wall $(or $(WALL),net) \
 		--flags="$$PROBE_FLAGS" -- "$$PROBE_COMMAND"
+
+.PHONY: test-vm
+test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`
+	@+$(SUBMAKE) all kernel-package
+	@tools/run-tests --json $(RESULTS)/tests-vm.json e2e:booted_vm

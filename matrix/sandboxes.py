@@ -19,7 +19,10 @@ class Unavailable(Exception):
 def postern_command(row: Row, scene: Scene) -> list[str]:
     """For a row that goes by exec, this starts the box."""
     box = "start" if row.by_exec else "box"
-    words = [box, "--read", "{shown}"] if scene.wall == "files" else ["guard"]
+    words = ["guard"] if scene.wall == "net" else [box, "--read", "{shown}"]
+    if scene.wall == "vm":
+        lab.guest.install(scene.state, 0 if scene.as_root else lab.USER_ID)
+        words += lab.guest.FLAGS
     words += ["--name", RUN_NAME, "--out", "{out}", *row.flags.split()]
     words += [word for rule in row.allow for word in ("--allow", rule)]
     without = ["without", row.without, "--"] if row.without else []

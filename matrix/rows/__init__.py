@@ -1,6 +1,7 @@
 """The table of ways out, a file for each part of the wall."""
 
-from matrix.rows import box, commands, local, names, network, own_state, secret
+from matrix.rows import box, commands, guest, in_vm, local, names, network, own_state, secret
 
 ROWS = [*network.ROWS, *names.ROWS, *local.ROWS, *own_state.ROWS, *box.ROWS, *secret.ROWS,
         *commands.ROWS]
+VM_ROWS = [*guest.ROWS, *in_vm.adapt(ROWS)]

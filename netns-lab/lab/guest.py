@@ -1,6 +1,7 @@
 """What a VM needs in the lab: a kernel, and an image of this machine's own programs."""
 
 import functools
+import platform
 import re
 import shutil
 import subprocess
@@ -13,12 +14,13 @@ from .system import CHECKOUT, SCRATCH, LabError
 
 IMAGE = "lab.test/guest"
 FLAGS = ("--wall", "vm", "--accel", "tcg", "--image", IMAGE)
+QEMU = f"qemu-system-{platform.machine()}"
 KERNELS = CHECKOUT / "build/guest-kernels"
 # An emulated guest on a busy machine is slow.
 DEADLINE_SECONDS = 240
-PROGRAMS = """sh bash base64 cat chmod cp curl cut date dd dirname env git grep head id ip ln ls mkdir
-    mkfifo mv nproc od rm sed setsid sha256sum sleep sort stat stty timeout touch tr true uname wc
-    yes""".split()
+PROGRAMS = """sh bash base64 cat chmod cp curl cut date dd dirname env git find grep head id ln ls
+    mkdir mkfifo mv nproc od perl rm sed setsid sha256sum sleep sort stat stty timeout touch tr true
+    uname wc yes""".split()
 
 
 def fill_root(root: Path) -> None:
@@ -49,6 +51,13 @@ def _shelf(uid: int) -> Path:
     (home / "postern/images/kernels").symlink_to(KERNELS)
     users.give(home, uid)
     return home / "postern/images"
+
+
+def stand_in(folder: Path, program: Path, name: str = QEMU) -> str:
+    """Puts `program` in the place of a VM's monitor. Gives the PATH that finds it."""
+    folder.mkdir(exist_ok=True)
+    shutil.copy(program, folder / name)
+    return f"{folder}:{users.PATH}"
 
 
 def install(state: Path, uid: int) -> None:

@@ -15,6 +15,7 @@ from tools.runner.batch import LAB, Batch, Build, broken, select
 LIMIT_SECONDS = 900
 WALLS = ("net", "files")
 USERS = ("ordinary", "root")
+VM_ROWS_THAT_NEED_NO_BOOT = ("guest-*", "monitor-*")
 
 
 def matrix(build: Build, patterns: list[str]) -> list[Batch]:
@@ -26,6 +27,8 @@ def matrix(build: Build, patterns: list[str]) -> list[Batch]:
         for each_wall in [wall] if wall else WALLS[:1] if row else WALLS:
             for each_user in [user] if user else USERS[:1] if row else USERS:
                 wanted.setdefault((each_wall, each_user), []).append(row)
+        if not pattern:
+            wanted.setdefault(("vm", USERS[0]), []).extend(VM_ROWS_THAT_NEED_NO_BOOT)
     return [Batch(f"matrix:@{wall}/{user}",
                   partial(_run_matrix, build, wall, user, rows if all(rows) else []))
             for (wall, user), rows in wanted.items()]

@@ -18,6 +18,9 @@ SILENCE_LIMIT_SECONDS = 900
 def end_to_end(build: Build, patterns: list[str]) -> list[Batch]:
     # Longest first, by a rough guess, so that the labs finish together.
     files = sorted(ROOT.glob("engine/tests/e2e/test_*.py"), key=lambda path: -path.stat().st_size)
+    # These boot a VM for each test, so they run only when they are named.
+    files += [path for path in ROOT.glob("engine/tests/e2e/booted_*.py")
+              if any(pattern.startswith(path.stem) for pattern in patterns)]
     wrapper: list[str | Path] = [LAB, "env", f"POSTERN={build.postern}"]
     return _batches("e2e", wrapper, [path.stem for path in files], patterns)
 

@@ -150,6 +150,7 @@ static void stop_writing(struct vm_link *link, struct vm_stream *stream)
 {
 	tell(link, VM_STOP, stream->id);
 	stream->writing = false;
+	stream->broken = true;
 	buf_fini(&stream->pending);
 }
 
@@ -216,7 +217,8 @@ static void read_stream(struct vm_link *link, struct vm_stream *stream)
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 
-	const bool both = is(stream, VM_TERMINAL) || (n < 0 && is(stream, VM_SOCKET));
+	const bool both =
+		is(stream, VM_TERMINAL) || ((n < 0 || stream->broken) && is(stream, VM_SOCKET));
 
 	tell(link, both ? VM_RESET : VM_END, stream->id);
 	stream->reading = false;

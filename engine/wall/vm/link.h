@@ -28,6 +28,7 @@ struct vm_stream {
 	unsigned flags;
 	bool reading, writing;    /* the directions that are still open */
 	bool ended, reset;        /* by the peer, to take effect once `pending` is written */
+	bool broken;              /* a write failed, and so took the error that a read would give */
 	size_t credit;            /* what we may send */
 	size_t window, allowed;   /* the most that the peer may have under way, and may send now */
 	size_t to_read, to_write; /* before the stream counts as flushed */

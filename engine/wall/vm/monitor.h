@@ -11,8 +11,13 @@
 	{                                                       \
 		VM_ROOT_IMAGE, VM_FILES_IMAGE, VM_SCRATCH_IMAGE \
 	}
-/* A panic reboots, and a reboot ends the VM. */
-#define VM_KERNEL_ARGUMENTS "quiet panic=-1 oops=panic cryptomgr.notests"
+/*
+ * A panic reboots, and a reboot ends the VM. The job is taken to own the guest's kernel, so what
+ * would defend that kernel from it only costs time.
+ */
+#define VM_KERNEL_ARGUMENTS                                                                    \
+	"quiet panic=-1 oops=panic cryptomgr.notests mitigations=off init_on_alloc=0 audit=0 " \
+	"lsm=landlock"
 
 struct launcher {
 	const char *program, *package;
