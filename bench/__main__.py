@@ -10,12 +10,13 @@ import lab
 from reports import plot, results
 from reports.results import Row
 
-from . import decision, inspection, peers, side_by_side, verify, workspace
+from . import decision, inspection, peers, side_by_side, verify, vm, workspace
 from .rounds import play
 from .stage import Bench, BenchError, Part
 
 PARTS = {"main": side_by_side.PART, "decision": decision.PART, "inspect": inspection.PART,
-         "verify": verify.PART, "workspace": workspace.PART, "peers": peers.PART}
+         "verify": verify.PART, "workspace": workspace.PART, "peers": peers.PART,
+         "vm": vm.PART}
 COLUMNS = {"ratio": "ratio", "interval": "95%", "target": "target", "postern": "postern",
            "postern_range": "range", "postern_p99": "p99", "other": "other", "unit": "unit",
            "failures": "failures"}

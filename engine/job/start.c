@@ -84,23 +84,9 @@ static err_t make_run_folder(struct start *start, struct why *why)
 	return err;
 }
 
-/* It is emptied only once the job is sure to start. */
 static err_t open_out_file(struct start *start, struct why *why)
 {
-	const struct job_request *request = start->job->request;
-	struct stat out, policy;
-
-	if (!request->out_file)
-		return ERR_NONE;
-	start->job->out_fd =
-		open(request->out_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0600);
-	if (start->job->out_fd < 0 || fstat(start->job->out_fd, &out) < 0)
-		return FAIL_SYS(why, "cannot write to --out %s", request->out_file);
-	if (request->policy_file && stat(request->policy_file, &policy) == 0 &&
-	    out.st_dev == policy.st_dev && out.st_ino == policy.st_ino)
-		return FAIL(why, ERR_REFUSED,
-			    "--out would overwrite the policy file; name another");
-	return ERR_NONE;
+	return out_file_open(start->job, why);
 }
 
 static err_t open_record(struct start *start, struct why *why)

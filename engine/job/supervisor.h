@@ -92,6 +92,9 @@ MUST_USE err_t variables_add_proxy(struct job *job);
 const char *variables_find_proxy(void);
 void variables_wipe_proxy_logins(void);
 
+/* out_file.c. It is emptied only once the job is sure to start. */
+MUST_USE err_t out_file_open(struct job *job, struct why *why);
+
 /* own_files.c: fills job->view. */
 MUST_USE err_t own_files_protect(struct job *job, struct why *why);
 

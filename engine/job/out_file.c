@@ -1,0 +1,54 @@
+/* The file that --out names. */
+#include "job/supervisor.h"
+#include "wall/box_root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool is_in_state_folder(const struct job *job, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	char given[PATH_MAX], folder[PATH_MAX], state[PATH_MAX];
+
+	(void)snprintf(given, sizeof given, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+	return realpath(given, folder) && realpath(job->state_folder, state) &&
+	       box_path_is_within(folder, state);
+}
+
+/* An earlier job may have left a link at the path, or on the way, to have us empty the key. */
+static err_t open_without_links(struct job *job, const char *path, struct why *why)
+{
+	const bool is_stream =
+		box_path_is_within(path, "/dev") || box_path_is_within(path, "/proc");
+
+	if (is_in_state_folder(job, path))
+		return FAIL(why, ERR_REFUSED, "--out %s is in the state folder; name another",
+			    path);
+	job->out_fd =
+		open(path,
+		     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY |
+			     (is_stream && !box_path_is_within(path, "/dev/shm") ? 0 : O_NOFOLLOW),
+		     0600);
+	if (job->out_fd < 0 && errno == ELOOP)
+		return FAIL(why, ERR_REFUSED, "--out %s is a link; name the file itself", path);
+	return job->out_fd < 0 ? FAIL_SYS(why, "cannot write to --out %s", path) : ERR_NONE;
+}
+
+err_t out_file_open(struct job *job, struct why *why)
+{
+	const struct job_request *request = job->request;
+	struct stat out, policy;
+
+	if (!request->out_file)
+		return ERR_NONE;
+	TRY(open_without_links(job, request->out_file, why));
+	if (request->policy_file && fstat(job->out_fd, &out) == 0 &&
+	    stat(request->policy_file, &policy) == 0 && out.st_dev == policy.st_dev &&
+	    out.st_ino == policy.st_ino)
+		return FAIL(why, ERR_REFUSED,
+			    "--out would overwrite the policy file; name another");
+	return ERR_NONE;
+}
