@@ -15,7 +15,7 @@ from .stage import HOST, Bench, BenchError, Part
 MEBIBYTES = 128
 DOWNLOAD = f"""exec 3<>/dev/tcp/127.0.0.1/3128; dd --version >/dev/null; echo up
     printf 'GET http://{HOST}/files/vm HTTP/1.0\\r\\nHost: {HOST}\\r\\n\\r\\n' >&3
-    dd bs=256K count={MEBIBYTES}M iflag=count_bytes of=/dev/null <&3 2>&1 | grep bytes"""
+    dd bs=256K count={4 * MEBIBYTES} iflag=fullblock of=/dev/null <&3 2>&1 | grep bytes"""
 
 
 def cpio_member(name: str, content: bytes = b"") -> bytes:

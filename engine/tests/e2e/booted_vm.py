@@ -44,7 +44,8 @@ class Started(VmCase):
         self.assertEqual(job.read_line(), "hello from example.test")
         self.assertEqual(self.exec(f"bash -c 'cat </dev/tcp/127.0.0.1/{outside.port}'").stdout,
                          "from the host\n")
-        self.running(f"""exec perl -e '$| = 1; socket S, 2, 1, 0; bind S, pack "Snx12", 2, {published};
+        self.running(f"""exec perl -e '$| = 1; socket S, 2, 1, 0;
+                         bind S, pack "Snx12", 2, {published};
                          listen S, 1; print "up\\n"; accept C, S; print C "from-the-guest"'""")
         with socket.create_connection(("127.0.0.1", published), lab.DEADLINE_SECONDS) as peer:
             self.assertEqual(peer.makefile("rb").read(), b"from-the-guest")

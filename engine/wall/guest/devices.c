@@ -13,12 +13,31 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DEVICE_WAIT_MS = 20000, RETRY_US = 2000, MAX_SERIAL_BYTES = 64 };
+enum {
+	DEVICE_WAIT_MS = 20000,
+	RETRY_US = 2000,
+	MAX_SERIAL_BYTES = 64,
+	MAX_MODULE_BYTES = 64 << 20
+};
 
 static void mount_kernel_folder(const char *type, const char *target)
 {
 	(void)mkdir(target, 0755);
 	MUST(mount(type, target, type, MS_NOSUID, NULL) == 0, "cannot mount %s", target);
+}
+
+/* Without its signature, which proves nothing here and is slow to check. */
+static void load_module(const char *path)
+{
+	static const char mark[] = "~Module signature appended~\n";
+	AUTO_BUF struct buf module = { 0 };
+
+	if (fd_read_file(AT_FDCWD, path, MAX_MODULE_BYTES, &module) != ERR_NONE)
+		return;
+	if (module.len > strlen(mark) &&
+	    !strcmp(buf_text(&module) + module.len - strlen(mark), mark))
+		buf_truncate(&module, module.len - strlen(mark));
+	(void)syscall(SYS_init_module, buf_text(&module), module.len, "");
 }
 
 /* One that fails may be built in, or be of another kernel. What is really missing shows later. */
@@ -29,10 +48,8 @@ static void load_modules(const char *pattern, bool wanted)
 	if (glob(pattern, 0, NULL, &found) != 0)
 		return;
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		AUTO_FD int module = open(found.gl_pathv[i], O_RDONLY | O_CLOEXEC);
-
 		if (wanted)
-			(void)syscall(SYS_finit_module, module, "", 0);
+			load_module(found.gl_pathv[i]);
 		(void)unlink(found.gl_pathv[i]);
 	}
 	globfree(&found);

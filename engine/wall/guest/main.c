@@ -221,7 +221,7 @@ static void finish(struct guest *guest)
 
 int main(void)
 {
-	static struct guest guest = { .netfilter_fd = -1 };
+	struct guest guest = { .netfilter_fd = -1 };
 	const char *link_kind = getenv(VM_LINK_VARIABLE);
 
 	if (getpid() != 1 || !link_kind) {

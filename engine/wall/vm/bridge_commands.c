@@ -55,8 +55,8 @@ static void describe_terminal(int terminal, struct vm_spawn *spawn)
 static void describe_streams(const int *fds, enum init_session session, struct vm_spawn *spawn)
 {
 	spawn->has_terminal = session != INIT_SHARED_SESSION && isatty(fds[STDIN_FILENO]);
-	for (uint8_t i = 0; i < INIT_STREAMS; i++) {
-		spawn->stream_of[i] = i;
+	for (int i = 0; i < INIT_STREAMS; i++) {
+		spawn->stream_of[i] = (uint8_t)i;
 		if (spawn->has_terminal && is_same_file(fds[i], fds[STDIN_FILENO]))
 			spawn->stream_of[i] = STDIN_FILENO;
 		else if (i == STDERR_FILENO && is_same_file(fds[i], fds[STDOUT_FILENO]))

@@ -15,8 +15,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define CONFIGURATION VM_OWN_FOLDER "/vm.json"
-#define VSOCK VM_OWN_FOLDER "/v.sock"
+#define CONFIGURATION "/postern-vm/own/vm.json"
+#define VSOCK "/postern-vm/own/v.sock"
 
 /* With no "network-interfaces" there is no network card. The root comes from the initramfs. */
 static err_t write_configuration(const struct vm_machine *machine, struct why *why)

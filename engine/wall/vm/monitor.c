@@ -63,6 +63,9 @@ static err_t make_initramfs(struct why *why)
 /* Sparse, and with no journal, since it lasts for one boot. */
 static err_t make_scratch_disk(uint64_t bytes, struct why *why)
 {
+	static const char features[] =
+		"none,sparse_super2,filetype,extent,flex_bg,uninit_bg,dir_index,"
+		"dir_nlink,ext_attr,large_file,huge_file,64bit";
 	AUTO_FD int fd = open(VM_SCRATCH_IMAGE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	AUTO_STRINGS struct strings argv = { 0 };
 
@@ -70,13 +73,10 @@ static err_t make_scratch_disk(uint64_t bytes, struct why *why)
 		return FAIL_SYS(why, "cannot make the guest's disk");
 	/* With no file of settings, so that the features are these whatever the distribution. */
 	if (setenv("MKE2FS_CONFIG", "/dev/null", 1) < 0 ||
-	    vm_tool_add(&argv,
-			(const char *[]){
-				"mke2fs", "-q", "-F", "-b4096", "-I256", "-i8192", "-m0", "-O",
-				"none,sparse_super2,filetype,extent,flex_bg,uninit_bg,dir_index,"
-				"dir_nlink,ext_attr,large_file,huge_file,64bit",
-				"-E", "lazy_itable_init=1,nodiscard,num_backup_sb=0",
-				VM_SCRATCH_IMAGE, NULL }))
+	    vm_tool_add(&argv, (const char *[]){ "mke2fs", "-q", "-F", "-b4096", "-I256", "-i8192",
+						 "-m0", "-O", features, "-E",
+						 "lazy_itable_init=1,nodiscard,num_backup_sb=0",
+						 VM_SCRATCH_IMAGE, NULL }))
 		return FAIL_MEMORY(why);
 	return vm_tool_run(argv.items, "e2fsprogs", why);
 }

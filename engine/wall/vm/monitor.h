@@ -4,8 +4,8 @@
 #include "base/channel.h"
 #include "wall/vm/protocol.h"
 
-#define VM_INITRAMFS VM_OWN_FOLDER "/initramfs"
-#define VM_SCRATCH_IMAGE VM_OWN_FOLDER "/scratch"
+#define VM_INITRAMFS "/postern-vm/own/initramfs"
+#define VM_SCRATCH_IMAGE "/postern-vm/own/scratch"
 /* In the order of VM_DISK_NAMES. The guest may write only the last. */
 #define VM_DISK_IMAGES                                          \
 	{                                                       \
@@ -17,7 +17,7 @@
  */
 #define VM_KERNEL_ARGUMENTS                                                                    \
 	"quiet panic=-1 oops=panic cryptomgr.notests mitigations=off init_on_alloc=0 audit=0 " \
-	"lsm=landlock"
+	"lsm=landlock rcupdate.rcu_expedited=1"
 
 struct launcher {
 	const char *program, *package;

@@ -10,14 +10,13 @@
 #include "policy/policy.h"
 
 /* What those two find in their roots. */
-#define VM_PARTS "/postern-vm"
-#define VM_PROGRAM VM_PARTS "/postern-vm"
-#define VM_GUEST_PROGRAM VM_PARTS "/postern-guest"
-#define VM_KERNEL VM_PARTS "/kernel"
-#define VM_MODULES VM_PARTS "/modules"
-#define VM_ROOT_IMAGE VM_PARTS "/root"
-#define VM_FILES_IMAGE VM_PARTS "/files"
-#define VM_OWN_FOLDER VM_PARTS "/own" /* the monitor's */
+#define VM_PROGRAM "/postern-vm/postern-vm"
+#define VM_GUEST_PROGRAM "/postern-vm/postern-guest"
+#define VM_KERNEL "/postern-vm/kernel"
+#define VM_MODULES "/postern-vm/modules"
+#define VM_ROOT_IMAGE "/postern-vm/root"
+#define VM_FILES_IMAGE "/postern-vm/files"
+#define VM_OWN_FOLDER "/postern-vm/own" /* the monitor's */
 
 /* The standard streams of `postern-vm bridge`, and of `postern-vm monitor`. */
 enum { BRIDGE_SUPERVISOR_FD, BRIDGE_MONITOR_FD, BRIDGE_CONSOLE_FD };

@@ -41,7 +41,7 @@ err_t vm_tool_run(char *const argv[], const char *package, struct why *why)
 	AUTO_FD int output = memfd_create("output", MFD_CLOEXEC);
 	char said[QUOTED_BYTES] = "";
 	int status;
-	pid_t pid;
+	pid_t pid = 0;
 
 	if (output < 0)
 		return FAIL_SYS(why, "cannot start %s", argv[0]);
