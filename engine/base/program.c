@@ -10,8 +10,17 @@
 #include <unistd.h>
 
 const char *const program_names[] = {
-	"postern",         "postern-init",  "postern-doors", "postern-inspect", "postern-signer",
-	"postern-collect", "postern-tools", "postern-vm",    "postern-guest",   NULL,
+	"postern",
+	"postern-init",
+	"postern-doors",
+	"postern-inspect",
+	"postern-signer",
+	"postern-collect",
+	"postern-tools",
+	"postern-vm",
+	"postern-guest",
+	"postern-init-static",
+	NULL,
 };
 
 err_t program_path(const char *name, struct why *why, char out[PATH_MAX])

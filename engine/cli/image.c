@@ -1,7 +1,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "cli/command.h"
+#include "cli/image_pull.h"
 #include "job/state.h"
 #include "policy/setting.h"
 #include "wall/image/import.h"
@@ -29,8 +29,7 @@ static err_t read_budget(const struct request *request, struct unpack_budget *ou
 	const char *bytes = arguments_value(request->arguments, "max-bytes");
 	const char *entries = arguments_value(request->arguments, "max-entries");
 
-	*out = (struct unpack_budget){ .max_bytes = UNPACK_DEFAULT_BYTES,
-				       .max_entries = UNPACK_DEFAULT_ENTRIES };
+	*out = UNPACK_DEFAULT_BUDGET;
 	if (bytes && size_parse(cursor_of_text(bytes), request->why, &out->max_bytes) != ERR_NONE)
 		return FAIL(request->why, ERR_SYNTAX, "--max-bytes: %s", request->why->text);
 	if (entries && cursor_decimal(cursor_of_text(entries), UINT32_MAX, &out->max_entries))
@@ -55,6 +54,22 @@ static err_t name_and_print(const struct request *request, const struct referenc
 	return print(request, &line);
 }
 
+static err_t pull(const struct request *request)
+{
+	struct unpack_budget budget;
+	struct reference name;
+	char digest[IMAGE_DIGEST_SIZE];
+
+	if (image_digest_is_valid(request->operand))
+		return FAIL(request->why, ERR_SYNTAX, "say where to pull it from, as NAME@%s",
+			    request->operand);
+	TRY(reference_parse(request->operand, request->why, &name));
+	TRY(read_budget(request, &budget));
+	TRY(image_pull_by_flags(request->arguments, request->shelf, &name, budget, request->why,
+				digest));
+	return name_and_print(request, &name, digest);
+}
+
 static err_t import(const struct request *request)
 {
 	const char *given = arguments_value(request->arguments, "name");
@@ -69,7 +84,7 @@ static err_t import(const struct request *request)
 		return FAIL(request->why, ERR_SYNTAX,
 			    "an image's digest cannot be chosen; give --name a tag instead");
 	TRY(read_budget(request, &budget));
-	TRY(image_import(request->shelf, request->operand, budget, request->why, digest));
+	TRY(image_import(request->shelf, request->operand, &name, budget, request->why, digest));
 	return name_and_print(request, &name, digest);
 }
 
@@ -164,6 +179,10 @@ static const struct action {
 	const char *flags[8];
 	err_t (*run)(const struct request *request);
 } actions[] = {
+	{ "pull",
+	  "REF",
+	  { "policy", "proxy", "via", "ca", "allow-private", "max-bytes", "max-entries" },
+	  pull },
 	{ "import", "PATH", { "name", "max-bytes", "max-entries" }, import },
 	{ "ls", NULL, { "json" }, list },
 	{ "rm", "REF", { NULL }, remove_image },
@@ -221,21 +240,29 @@ static int run(const struct arguments *arguments)
 
 	const err_t err = act(arguments, &why);
 
-	if (err == ERR_NONE)
-		return 0;
-	if (err == ERR_SYS || err == ERR_MEMORY)
-		return say_why(&why, EXIT_BROKEN);
-	return say_why(&why, err == ERR_CLOSED ? EXIT_NO_PATH : EXIT_USAGE);
+	return err == ERR_NONE ? 0 : say_why(&why, image_exit_code(err));
 }
 
 const struct command command_image = {
-	.usage = "import PATH | ls | rm REF | kernel [options]",
-	.description = "Keeps the images that `postern box --image` starts from, and the kernel\n"
-		       "that `--wall vm` boots.\n",
-	.examples = "  postern image import ./rootfs --name tools:1\n"
+	.usage = "pull REF | import PATH | ls | rm REF | kernel [options]",
+	.description =
+		"Keeps the images that `postern box --image` starts from. `pull` fetches a public\n"
+		"one; `import` takes an OCI layout, a `docker save` archive or a root folder.\n"
+		"`kernel` prepares the distribution's kernel for --wall vm, and installs "
+		"nothing.\n",
+	.examples = "  postern image pull python:3.12-slim\n"
+		    "  postern image import tools.tar --name tools:1\n"
 		    "  postern image kernel\n",
 	.flags =
 		(const struct flag[]){
+			{ "policy", "FILE", "pull: obey its path, deny rules and allow_private",
+			  0 },
+			{ "proxy", "URL",
+			  "pull: go through a socks5://, socks5h:// or http:// proxy", 0 },
+			{ "via", "NAME", "pull: go through a path of the policy file", 0 },
+			{ "ca", "FILE", "pull: trust these roots too", 0 },
+			{ "allow-private", "RULE",
+			  "pull: let the registry send us to these private hosts", 0 },
 			{ "name", "REF", "import: what to call the image", 0 },
 			{ "max-bytes", "SIZE", "pull, import: unpack at most this much (32GiB)",
 			  0 },

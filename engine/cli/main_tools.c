@@ -1,6 +1,8 @@
 /* postern-tools: the commands whose libraries are too slow to load for every run. */
 #include "base/say.h"
 #include "cli/command.h"
+#include "cli/image_pull.h"
+#include "job/box_pull.h"
 
 #define COMMAND(name, summary)
 #define TOOL(name, summary) extern const struct command command_##name;
@@ -16,6 +18,8 @@ int main(int argc, char **argv)
 		return command_main(wanted, &command_##name, argv + 2);
 #include "cli/commands.def"
 
+	if (!strcmp(wanted, BOX_PULL_COMMAND))
+		return image_pull_for_box();
 	say("postern-tools has no command \"%s\"; run `postern` instead", wanted);
 	return EXIT_USAGE;
 }

@@ -144,6 +144,7 @@ static err_t furnish(struct box *box, const struct run_folder *earlier, struct w
 	TRY(check_secrets(box, why));
 	TRY(choose_overlays(box, why));
 	TRY(make_stage(box, why));
+	TRY(box_use_image(box, why));
 	workspace_say(&box->workspace, "--include");
 	if (!box_image(box))
 		box_check_command(box);
@@ -247,6 +248,7 @@ err_t box_describe(const struct box *box, struct buf *start_fields, struct strin
 	if (box_image(box)) {
 		fields_text(start_fields, "image", box->plan.policy->box.image);
 		fields_text(start_fields, "image_digest", box->image.digest);
+		fields_flag(start_fields, "image_pulled", box->image_pulled);
 	}
 	if (box->plan.resume) {
 		fields_text(start_fields, "resumes", box->plan.resume);
@@ -276,8 +278,8 @@ void box_free(struct box *box)
 {
 	if (!box)
 		return;
+	box_drop_image(box);
 	box_root_fini(&box->root);
-	image_close(&box->image);
 	workspace_fini(&box->workspace);
 	box_limits_fini(&box->limits);
 	fd_drop(&box->home_fd);

@@ -30,7 +30,7 @@ struct box {
 	struct strings cached;  /* --cache paths */
 	struct strings to_keep; /* those of them that lie in the private home until the end */
 	struct strings lent;    /* those of these that started with the cache's copy */
-	bool hint_said;
+	bool hint_said, image_pulled;
 };
 
 /* box_paths.c */
@@ -68,7 +68,11 @@ MUST_USE err_t box_replace_settings(struct box *box, const char *path, struct wh
 
 /* box_image.c */
 
+/* Pulls it if it is not cached. */
 MUST_USE err_t box_open_image(struct box *box, struct why *why);
+/* After the last mount: behind the files wall, the image takes the system's place. */
+MUST_USE err_t box_use_image(struct box *box, struct why *why);
+void box_drop_image(struct box *box);
 
 /* box_cache.c */
 

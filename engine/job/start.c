@@ -129,6 +129,7 @@ static err_t prepare_box(struct start *start, struct why *why)
 		.command = job->request->argv ? job->request->argv[0] : NULL,
 		.secrets = job->secrets,
 		.policy_file = job->request->policy_file,
+		.exit_code = &start->code,
 	};
 	const err_t err =
 		wall_is_box(job->policy->wall) ? box_prepare(&plan, why, &job->box) : ERR_NONE;

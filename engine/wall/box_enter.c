@@ -1,7 +1,7 @@
 /* Builds a box's root inside the new mount namespace, and leaves the host's behind. */
 #include "base/fd.h"
 #include "base/program.h"
-#include "wall/box_root.h"
+#include "wall/box_image_root.h"
 #include "wall/box_show.h"
 #include "wall/kernel_folders.h"
 #include "wall/mount.h"
@@ -204,16 +204,27 @@ static err_t set_stage(const struct building *b)
 	if (bytes > 0)
 		(void)snprintf(options, sizeof options, "size=%" PRIu64 ",nr_inodes=%" PRIu64,
 			       bytes, bytes / BYTES_PER_INODE);
-	TRY(mount_new("tmpfs", TEMPORARY, MS_NODEV, options, b->why));
-	TRY(mount_new("tmpfs", ROOT, MS_NODEV, "mode=755", b->why));
-	if (mkdir(ROOT "/proc", 0555) < 0 || mkdir(ROOT "/dev", 0755) < 0)
+	return mount_new("tmpfs", TEMPORARY, MS_NODEV, options, b->why);
+}
+
+static err_t make_root(const struct building *b)
+{
+	if (b->root->image.lower)
+		TRY(box_image_root_mount(b->root, ROOT, b->why));
+	else
+		TRY(mount_new("tmpfs", ROOT, MS_NODEV, "mode=755", b->why));
+	if (!make_target("/proc", true) || !make_target("/dev", true))
 		return FAIL_SYS(b->why, "cannot make /proc and /dev in the box");
+	if (b->root->image.lower)
+		TRY(mount_new("tmpfs", ROOT "/dev", MS_NODEV, "mode=755", b->why));
 	TRY(kernel_folders_mount_proc(ROOT "/proc", b->why));
 	return kernel_folders_make_dev(ROOT "/dev", b->why);
 }
 
 static err_t show_files(const struct building *b, const struct view *view)
 {
+	if (b->root->image.lower)
+		return box_image_root_add_files(b->root, view, REPLACED, ROOT, b->why);
 	for (size_t i = 0; i < view->file_count; i++) {
 		const char *path = view->files[i].path;
 
@@ -225,9 +236,9 @@ static err_t show_files(const struct building *b, const struct view *view)
 }
 
 /* pivot_root(2): with "." twice, the old root lies on top of the new one until it is detached. */
-static err_t pivot(struct why *why)
+static err_t pivot(const struct box_root *root, struct why *why)
 {
-	TRY(mount_restrict(ROOT, MOUNT_ATTR_RDONLY, false, why));
+	TRY(mount_restrict(root->image.lower ? ROOT "/dev" : ROOT, MOUNT_ATTR_RDONLY, false, why));
 	if (chdir(ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
 	    syscall(SYS_umount2, ".", DETACH) < 0 || chdir("/") < 0)
 		return FAIL_SYS(why, "cannot change to the box's root");
@@ -239,12 +250,13 @@ static err_t build(struct building *b, const struct view *view)
 	struct box_root *root = b->root;
 	char init_path[PATH_MAX];
 
-	TRY(program_path("postern-init", b->why, init_path));
+	TRY(program_path(root->view.init_program, b->why, init_path));
 	root->init_program_fd = open(init_path, O_PATH | O_CLOEXEC);
 	if (root->init_program_fd < 0)
 		return FAIL_SYS(b->why, "cannot open %s", init_path);
 	TRY(find_hidden(b, view));
 	TRY(set_stage(b));
+	TRY(make_root(b));
 	for (size_t i = 0; i < root->mount_count; i++)
 		if (root->mounts[i].kind != BOX_LINK)
 			TRY(make_mount(b, i));
@@ -255,7 +267,7 @@ static err_t build(struct building *b, const struct view *view)
 	TRY(show_files(b, view));
 	TRY(hide_all(b, &b->hidden));
 	root->view.hides_outside_sockets = b->show.by_overlay;
-	return pivot(b->why);
+	return pivot(root, b->why);
 }
 
 err_t box_root_enter(const struct private_view *self, const struct view *view, struct why *why)

@@ -47,6 +47,8 @@ err_t box_root_grant(const struct private_view *self, const struct landlock *lan
 	const struct box_root *root = (const struct box_root *)self;
 
 	TRY(landlock_grant(landlock, "/", RUN_FILE | LANDLOCK_ACCESS_FS_READ_DIR, why));
+	if (root->image.lower)
+		TRY(landlock_grant(landlock, "/", CHANGE, why));
 	TRY(landlock_grant(landlock, "/dev", WRITE_FILE, why));
 	TRY(landlock_grant(landlock, "/proc", WRITE_FILE, why));
 	for (size_t i = 0; i < root->mount_count; i++)

@@ -5,21 +5,46 @@
 
 void box_root_init(struct box_root *root)
 {
-	*root = (struct box_root){ .view = { .enter = box_root_enter, .grant = box_root_grant },
+	*root = (struct box_root){ .view = { .enter = box_root_enter,
+					     .grant = box_root_grant,
+					     .init_program = "postern-init" },
 				   .init_program_fd = -1 };
+}
+
+static void mount_fini(struct box_mount *mount)
+{
+	free(mount->source);
+	free(mount->target);
+	free(mount->upper);
+	free(mount->work);
 }
 
 void box_root_fini(struct box_root *root)
 {
-	for (size_t i = 0; i < root->mount_count; i++) {
-		free(root->mounts[i].source);
-		free(root->mounts[i].target);
-		free(root->mounts[i].upper);
-		free(root->mounts[i].work);
-	}
+	for (size_t i = 0; i < root->mount_count; i++)
+		mount_fini(&root->mounts[i]);
 	free(root->mounts);
 	strings_fini(&root->hidden);
 	view_fini(&root->replaced);
+	view_fini(&root->image.files);
+}
+
+void box_root_use_image(struct box_root *root, const char *lower)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < root->mount_count; i++) {
+		struct box_mount *mount = &root->mounts[i];
+
+		if (mount->of_system && !box_path_is_within(mount->target, "/sys"))
+			mount_fini(mount);
+		else
+			root->mounts[kept++] = *mount;
+	}
+	root->mount_count = kept;
+	root->image.lower = lower;
+	/* The usual one would be started by the image's loader, with the image's libraries. */
+	root->view.init_program = "postern-init-static";
 }
 
 bool box_path_is_within(const char *path, const char *folder)

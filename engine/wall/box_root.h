@@ -3,6 +3,8 @@
 
 #include "wall/wall.h"
 
+#include <limits.h>
+
 enum box_mount_kind {
 	BOX_SHOWN,     /* the host's `source`, read-only */
 	BOX_LINK,      /* a symbolic link to `source`, unless something has that name already */
@@ -18,14 +20,23 @@ struct box_mount {
 	char *source, *target;
 	char *upper, *work; /* if set, `source` is the lower layer of an overlay */
 	const char *options;
+	bool of_system; /* box_root_add_system() added it, to show the host's system */
+};
+
+/* An image in place of the host's system, under an overlay that the job may change. */
+struct box_image_root {
+	const char *lower; /* NULL if there is no image */
+	char upper[PATH_MAX], work[PATH_MAX];
+	struct view files; /* written into it */
 };
 
 struct box_root {
 	struct private_view view; /* first, so that it leads back here */
 	struct box_mount *mounts;
 	size_t mount_count;
-	struct strings hidden;    /* link-free paths to cover wherever they would be shown */
-	struct view replaced;     /* system files that lose their credentials */
+	struct strings hidden; /* link-free paths to cover wherever they would be shown */
+	struct view replaced;  /* system files that lose their credentials */
+	struct box_image_root image;
 	const char *stage;        /* an empty folder to build on */
 	const char *trust_folder; /* a shown file may have a new path directly inside it */
 	uint64_t temporary_bytes; /* for all temporary folders together; 0: the kernel's default */
@@ -47,6 +58,8 @@ bool box_path_is_within(const char *path, const char *folder);
 
 /* The system's folders, read-only, and the temporary ones. */
 MUST_USE err_t box_root_add_system(struct box_root *root);
+/* Drops the system's folders for the image at `lower`, which is borrowed. */
+void box_root_use_image(struct box_root *root, const char *lower);
 /* For root: hides the configuration that only root may read. Call it after the last mount. */
 MUST_USE err_t box_root_hide_closed(struct box_root *root, struct why *why);
 

@@ -53,6 +53,8 @@ err_t box_root_add_system(struct box_root *root)
 {
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++)
 		TRY(add_system_folder(root, system_folders[i]));
+	for (size_t i = 0; i < root->mount_count; i++)
+		root->mounts[i].of_system = true;
 	for (size_t i = 0; i < COUNT_OF(temporary_folders); i++)
 		TRY(box_root_place(root, BOX_TEMPORARY, NULL, temporary_folders[i]));
 	/* Every login's variables, which may include a proxy's password. */

@@ -40,7 +40,8 @@ err_t wall_start(struct wall *wall, const struct wall_plan *plan, struct why *wh
 	wall->enforced = plan->policy->wall != WALL_NONE;
 	if (!wall->enforced)
 		return start_without_wall(wall, why);
-	TRY(program_path("postern-init", why, build.init_path));
+	TRY(program_path(plan->private_view ? plan->private_view->init_program : "postern-init",
+			 why, build.init_path));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
 		return FAIL_SYS(why, "cannot make a channel to init");
 

@@ -19,6 +19,7 @@ struct private_view {
 	err_t (*enter)(const struct private_view *self, const struct view *view, struct why *why);
 	err_t (*grant)(const struct private_view *self, const struct landlock *landlock,
 		       struct why *why);
+	const char *init_program;
 	bool hides_outside_sockets; /* by its mounts alone */
 };
 

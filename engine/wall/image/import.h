@@ -3,6 +3,10 @@
 
 #include "wall/image/unpack.h"
 
-/* `path` is a root folder. */
-MUST_USE err_t image_import(int shelf, const char *path, struct unpack_budget budget,
-			    struct why *why, char digest[IMAGE_DIGEST_SIZE]);
+/*
+ * `path` is a folder, or a tar archive of one: an OCI layout, what `docker save` writes, or else
+ * a root. `name` picks one image where there are several.
+ */
+MUST_USE err_t image_import(int shelf, const char *path, const struct reference *name,
+			    struct unpack_budget budget, struct why *why,
+			    char digest[IMAGE_DIGEST_SIZE]);

@@ -25,8 +25,7 @@ enum { SETUP_SECTORS_AT = 0x1f1, MAGIC_AT = 0x202, PAYLOAD_AT = 0x248, SECTOR_BY
 static err_t unpack_in(const struct work *work, const char *name, int archive,
 		       enum unpack_kind kind, struct why *why)
 {
-	struct unpack_budget budget = { .max_bytes = UNPACK_DEFAULT_BYTES,
-					.max_entries = UNPACK_DEFAULT_ENTRIES };
+	struct unpack_budget budget = UNPACK_DEFAULT_BUDGET;
 	AUTO_FD int jail = folder_make(work->fd, name);
 	char unused[IMAGE_DIGEST_SIZE];
 

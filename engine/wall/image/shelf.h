@@ -4,6 +4,7 @@
  *   HEX/          an image, by its digest: root/, variables, size, and later root.squashfs
  *   names/NAME    a link to its digest, with "%" for each "/" of the reference
  *   kernels/      a folder for each version, and the link `current`
+ *   claims        an empty file, whose locks keep two processes from fetching one image
  *   work/         what is being built or removed; each folder is locked by its process
  *
  * Folders are built in work/ and renamed into place, so whatever has a name is whole.

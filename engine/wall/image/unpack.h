@@ -3,14 +3,14 @@
 
 #include "wall/image/reference.h"
 
-#define UNPACK_DEFAULT_BYTES (32ULL << 30)
-#define UNPACK_DEFAULT_ENTRIES 2000000ULL
-
 /* For all the layers of one image together. */
 struct unpack_budget {
 	uint64_t max_bytes, max_entries;
 	uint64_t bytes, entries; /* used so far */
 };
+
+#define UNPACK_DEFAULT_BUDGET \
+	((struct unpack_budget){ .max_bytes = 32ULL << 30, .max_entries = 2000000 })
 
 enum unpack_kind {
 	UNPACK_TAR,
