@@ -1,5 +1,5 @@
 # Init again, for a box whose root is an image. No sanitizer links statically, so none is used.
-STATIC_INIT_SOURCES := $(addprefix engine/wall/,main_init.c init_protocol.c) \
+STATIC_INIT_SOURCES := $(addprefix engine/wall/,main_init.c init.c init_protocol.c) \
 	$(addprefix engine/base/,buf.c channel.c cursor.c err.c fd.c strings.c text.c)
 STATIC_INIT_OBJECTS = $(STATIC_INIT_SOURCES:%.c=$(OUT)/obj/static-init/%.o)
 PROGRAMS += $(OUT)/postern-init-static

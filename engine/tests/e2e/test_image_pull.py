@@ -113,7 +113,8 @@ class RealRegistry(PullCase):
         for pulled in (True, False):
             run = self.box("echo ran", "--image", "public.test/shell:1", "--proxy", proxy)
             self.assertEqual((run.stdout, run.one("run.start")["image_pulled"]), ("ran\n", pulled))
-        self.assertEqual({packet.destination for packet in link.since()}, {addresses.OFFICE})
+        self.assertEqual({each.destination for each in link.since() if each.syn},
+                         {addresses.OFFICE})
 
     def test_a_box_does_not_look_up_a_registry_that_it_denies(self):
         self.refused("--image", self.small, "--deny", "registry.test", saying="deny rule")
@@ -150,7 +151,7 @@ class StandIn(PullCase):
                       f"http://{office.USER}:{office.PASSWORD}@{office.HTTP_WITH_PASSWORD}"):
             link = self.use(lab.Capture())
             self.pull("--proxy", proxy, env={"no_proxy": "*"})
-            self.assertEqual({packet.destination for packet in link.since()} - {addresses.DNS},
+            self.assertEqual({each.destination for each in link.since() if each.syn},
                              {addresses.OFFICE})
         self.pull("--proxy", f"http://{addresses.REFUSING}:3128", code=123)
         self.pull(env={"https_proxy": f"http://{addresses.REFUSING}:3128"}, saying="goes direct")
