@@ -38,7 +38,8 @@ class ImageBox(ImageCase):
 
     def test_the_doors_work_and_the_user_has_a_name(self):
         self.add(shell_image(link("etc/resolv.conf", "/run/absent"), file("etc/passwd", "a:x:7:7")))
-        run = self.postern("box", "--image", "made", "--allow", "example.test", "--", "bash", "-c", """
+        run = self.postern("box", "--image", "made", "--allow", "example.test", "--",
+                           "bash", "-c", """
             exec 3<>/dev/tcp/example.test/80 || exit
             printf 'GET / HTTP/1.1\\r\\nHost: example.test\\r\\nConnection: close\\r\\n\\r\\n' >&3
             cat <&3 /etc/passwd - ; : 4<>/dev/tcp/denied.test/80 && cat /dev/null""")

@@ -8,8 +8,8 @@ import re
 import stat
 import tarfile
 
-from image_case import (DOCKER, Image, ImageCase, digest_of, entry, file, folder, hard_link, layout,
-                        link, tar)
+from image_case import (DOCKER, OCI, Image, ImageCase, digest_of, entry, file, folder, hard_link,
+                        layout, link, tar)
 
 
 class Formats(ImageCase):
@@ -37,6 +37,15 @@ class Formats(ImageCase):
         self.assertEqual(run.stdout.strip(), image.digest)
         self.assertEqual(self.contents(run), {"a": "3", "e\u0301": "2"})
         self.assertEqual(self.add(image).stdout, run.stdout)
+
+    def test_a_layer_in_zstd(self):
+        def frame(data):
+            """RFC 8878: a window of 128 KiB, then one raw block."""
+            return b"\x28\xb5\x2f\xfd\0\x38" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+        types = {**OCI, "layer": "application/vnd.oci.image.layer.v1.tar+zstd"}
+        run = self.add(Image([file("a", "1")], types=types, compress=frame))
+        self.assertEqual(self.contents(run), {"a": "1"})
 
     def test_a_docker_save_archive_of_two_images(self):
         images = {"one": Image([file("a", "1")]), "two": Image([file("a", "1")], [file("b", "2")])}
@@ -153,8 +162,8 @@ class Layers(ImageCase):
                 [file("absolute/one", "1"), file("relative/two", "2"), file("direct", "3"),
                  file("absolute/.wh.victim"), file("relative/.wh..wh..opq"),
                  file(str(outside / "four"), "4")]), under=under)
-            self.assertEqual({path.name for path in (self.root_of(run) / str(outside)[1:]).iterdir()},
-                             {"one", "two", "four"})
+            inside = self.root_of(run) / outside.relative_to("/")
+            self.assertEqual({path.name for path in inside.iterdir()}, {"one", "two", "four"})
             self.assert_outside_untouched()
 
     def test_a_way_out_is_refused(self):
@@ -189,7 +198,8 @@ class Layers(ImageCase):
         image = Image([file(f"a{i}") for i in range(10)], [file("b/c/d")])
         self.add(image, "--max-entries", "12", code=121, saying="more than 12 entries")
         self.add(Image([file("d/" * 129 + "a")]), code=121, saying="128 folders deep")
-        self.add(Image([folder("d/" * 100), link("on", "d/" * 100)], [file("on/" + "d/" * 30 + "a")]),
+        lower = [folder("d/" * 100), link("on", "d/" * 100)]
+        self.add(Image(lower, [file("on/" + "d/" * 30 + "a")]),
                  code=121, saying="128 folders deep")
         self.assert_nothing_kept()
         self.add(image, "--max-entries", "13")

@@ -100,7 +100,7 @@ class RealRegistry(PullCase):
                                         "options": {"baseurl": "https://blobs.test/"}}]}}))
         self.assertEqual(self.contents(self.image("pull", "small")), {"b": "2"})
         self.assertEqual(len(asked), 1)
-        self.assertEqual([request.headers.get("authorization") for request in self.since.requests()],
+        self.assertEqual([each.headers.get("authorization") for each in self.since.requests()],
                          [None] * 3)
 
     def test_a_box_pulls_once_by_its_own_path(self):

@@ -326,6 +326,7 @@ err_t https_get(struct https *https, const struct https_request *request, struct
 	size_t turn = 0;
 	err_t err;
 
+	https_reply_fini(out);
 	TRY(judge(https, &request->location->destination, why, &way));
 	do {
 		struct transfer t = {

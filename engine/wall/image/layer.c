@@ -18,6 +18,9 @@
 /* No set-id bits. The owner may change all of it, as root could in a container. */
 enum { KEPT_MODE = 01777, FILE_MODE = S_IRUSR | S_IWUSR, FOLDER_MODE = S_IRWXU };
 
+/* The paths that are kept for folders' times. Folders beyond that keep the present time. */
+enum { MAX_DATED_BYTES = 64 << 20 };
+
 struct layer {
 	struct layer_tree tree;
 	struct stream stream;
@@ -27,6 +30,7 @@ struct layer {
 	err_t stream_err;
 	struct why stream_why;
 	struct dated *dated; /* folders, whose times each new entry would change */
+	size_t dated_bytes;
 };
 
 struct dated {
@@ -140,21 +144,31 @@ static err_t make_file(struct layer *layer, struct archive_entry *entry, struct 
 	return ftruncate(fd, size) < 0 ? ERR_SYS : set_time(place, archive_entry_mtime(entry));
 }
 
-static err_t make_folder(struct layer *layer, struct archive_entry *entry, struct place place,
-			 const char *path)
+static err_t date_later(struct layer *layer, const char *path, time_t seconds)
 {
-	const mode_t mode = (archive_entry_perm(entry) & KEPT_MODE) | FOLDER_MODE;
+	layer->dated_bytes += sizeof(struct dated) + strlen(path);
+	if (layer->dated_bytes > MAX_DATED_BYTES)
+		return ERR_NONE;
+
 	struct dated *dated = arena_take(&layer->tree.arena, sizeof *dated);
 	const char *copy = arena_copy(&layer->tree.arena, cursor_of_text(path));
 
 	if (!dated || !copy)
 		return FAIL_MEMORY(layer->tree.why);
-	*dated = (struct dated){ layer->dated, copy, archive_entry_mtime(entry) };
+	*dated = (struct dated){ layer->dated, copy, seconds };
 	layer->dated = dated;
+	return ERR_NONE;
+}
+
+static err_t make_folder(struct layer *layer, struct archive_entry *entry, struct place place,
+			 const char *path)
+{
+	const mode_t mode = (archive_entry_perm(entry) & KEPT_MODE) | FOLDER_MODE;
+
 	if (mkdirat(place.folder, place.name, mode) < 0 &&
 	    (errno != EEXIST || fchmodat(place.folder, place.name, mode, 0) < 0))
 		return ERR_SYS;
-	return ERR_NONE;
+	return date_later(layer, path, archive_entry_mtime(entry));
 }
 
 static err_t make_hard_link(const struct layer *layer, const char *target, struct place place)
