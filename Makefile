@@ -5,6 +5,10 @@
 
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
+# AS= chooses the matrix's user. Left alone, it is make's name for the assembler.
+ifeq ($(origin AS),default)
+AS :=
+endif
 export PYTHONDONTWRITEBYTECODE := 1
 
 include engine/rules.mk

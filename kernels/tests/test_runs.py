@@ -9,6 +9,7 @@ from unittest import mock
 from kernels import checkout, emulator, parts
 from kernels.guests import GUESTS
 from reports.results import Result, Row
+from tools import process
 
 
 def booting(status):
@@ -60,3 +61,12 @@ class Runs(unittest.TestCase):
         self.assertEqual({path.name: (path.read_text(), path.stat().st_mtime > 0)
                           for path in copy.rglob("*") if path.is_file()},
                          {"same": ("1", False), "edited": ("2", True), "made": ("", False)})
+
+    def test_make_passes_on_the_chosen_users_and_not_the_assembler(self):
+        for target, chosen, expected in (
+                ("matrix", (), r"for user in ordinary root;"),
+                ("matrix", ("AS=root",), r"for user in root;"),
+                ("matrix-kernels", (), r"kernels +matrix *\n"),
+                ("matrix-kernels", ("AS=root",), r"matrix +--user root *\n")):
+            made = process.make("--dry-run", "--old-file=matrix-programs", target, *chosen)
+            self.assertRegex(made.output, expected)
