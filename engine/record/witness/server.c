@@ -109,22 +109,27 @@ static void admit(int listener, struct client *clients)
 
 err_t witness_serve(const struct witness *witness, int listener, struct why *why)
 {
-	struct pollfd watched[MOST_CLIENTS + 1] = { [MOST_CLIENTS] = { listener, POLLIN, 0 } };
+	struct pollfd watched[MOST_CLIENTS + 1] = { { listener, POLLIN, 0 } };
 	struct client clients[MOST_CLIENTS] = { 0 };
 
 	for (;;) {
-		for (size_t i = 0; i < MOST_CLIENTS; i++)
-			watched[i] = (struct pollfd){ clients[i].reader ? clients[i].fd : -1,
-						      POLLIN, 0 };
-		if (poll(watched, COUNT_OF(watched), TICK_MS) < 0 && errno != EINTR)
+		size_t used = MOST_CLIENTS;
+
+		/* poll() refuses a list that is longer than the limit on descriptors. */
+		while (used > 0 && !clients[used - 1].reader)
+			used--;
+		for (size_t i = 0; i < used; i++)
+			watched[i + 1] = (struct pollfd){ clients[i].reader ? clients[i].fd : -1,
+							  POLLIN, 0 };
+		if (poll(watched, used + 1, TICK_MS) < 0 && errno != EINTR)
 			break;
-		for (size_t i = 0; i < MOST_CLIENTS; i++) {
-			if (watched[i].revents)
+		for (size_t i = 0; i < used; i++) {
+			if (watched[i + 1].revents)
 				hear(witness, &clients[i]);
 			if (clock_ms() >= clients[i].deadline_ms)
 				drop(&clients[i]);
 		}
-		if (watched[MOST_CLIENTS].revents)
+		if (watched[0].revents)
 			admit(listener, clients);
 	}
 	for (size_t i = 0; i < MOST_CLIENTS; i++)

@@ -48,7 +48,7 @@ class OutOfDescriptors(DoorCase):
     def test_the_witness(self):
         port, key = lab.new_port(), self.postern("key", code=0).stdout.strip()
         witness = self.start_postern("witness", "--log", key, "--listen", f"127.0.0.1:{port}",
-                                     "--name", "w.test")
+                                     "--name", "w.test", under=("prlimit", "--nofile=16:"))
         witness.wait_for_stderr("witnessing as")
         self.assert_rests_and_recovers(
             self.use(lab.Process(witness.pid)),
