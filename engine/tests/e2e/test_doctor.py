@@ -48,8 +48,10 @@ class Doctor(lab.TestCase):
         self.assertEqual((checks["capture"]["tried"], checks["seccomp"]["ok"]), (False, True))
 
     def test_it_finds_a_container_that_masks_proc(self):
-        self.assert_finds("/proc", "systempaths", 122,
-                          with_mount("mount --bind /dev/null /proc/version"))
+        masked = with_mount("mount --bind /dev/null /proc/version")
+        if self.command(*masked, "unshare", "-Urpf", "--mount-proc", "true").code == 0:
+            self.skipTest("the host has a second, unmasked mount of /proc, as in a chroot")
+        self.assert_finds("/proc", "systempaths", 122, masked)
 
     def test_it_names_the_step_for_the_rule_of_ubuntu(self):
         """A made-up setting and a refusal stand in for AppArmor."""

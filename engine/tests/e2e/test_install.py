@@ -125,6 +125,8 @@ class Package(InstalledCase):
     def test_dpkg_installs_one_that_works_and_removes_it(self):
         if not shutil.which("dpkg-shlibdeps"):
             self.skipTest("needs Debian's dpkg-dev")
+        if lab.sanitized():
+            self.skipTest("a sanitizer build is not packaged")
         package = self.make("deb-of-programs", f"DEB_DIR={self.home}", GIVEN, timeout=100)
         package = package.stdout.strip()
         self.assertRegex(self.command("dpkg-deb", "--field", package, code=0).stdout,
