@@ -32,21 +32,25 @@ FAULTS = Step(("faults",), ("faults",))
 FUZZ_SECONDS = int(os.environ.get("FUZZ_SECONDS", 10))
 FUZZ = Step(("fuzz", f"FUZZ_SECONDS={FUZZ_SECONDS}"),
             ("fuzz-short" if FUZZ_SECONDS < FULL_RUN_SECONDS else "fuzz",))
+TEST_VM = Step(("test-vm",), ("tests-vm",))
 AGENTS = Step(("agents",), ("agents",))
 COVERAGE = Step(("coverage",), ("coverage",))
 COMPAT = Step(("compat",), ("compat*",))
 DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
 LEFT_OUT = [Step(("mutants-generated",), why_skipped="it takes hours"),
-            Step(("bench",), why_skipped="it needs an idle machine")]
+            *(Step(words, why_skipped="it takes long under emulation")
+              for words in (("matrix", "WALL=vm"), ("matrix-kernels",))),
+            *(Step((target,), why_skipped="it needs an idle machine")
+              for target in ("bench", "bench-vm", "stress"))]
 REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
 
 
 def plan(mode: str) -> list[Step]:
     if mode == "release-check":
-        return [TEST, Step(("lint",)), Step(("test-asan",), ("tests-asan",)), MUTANTS, FAULTS,
-                FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE, *LEFT_OUT]
+        return [TEST, Step(("lint",)), Step(("test-asan",), ("tests-asan",)), TEST_VM, MUTANTS,
+                FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE, *LEFT_OUT]
     longer = [replace(step, why_skipped="`make release-check` runs it")
-              for step in (FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE)]
+              for step in (TEST_VM, FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE)]
     mutants = replace(MUTANTS, ends_by_seconds=REVIEW_MUTANTS_UNTIL_SECONDS)
     if os.environ.get("POSTERN"):
         about_source = "it tests this source tree, not the given binary"

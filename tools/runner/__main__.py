@@ -14,6 +14,7 @@ timed out.
 
 import argparse
 import os
+import re
 import shlex
 import sys
 import textwrap
@@ -127,7 +128,10 @@ def main() -> int:
     except ChildProcessError as error:
         rows = [broken("build", str(error))]
     if options.json or not options.ids:
-        results.write("tests", rows, variant="" if build.variant == "release" else build.variant,
+        # A file named tests-vm.json holds the result "tests-vm", whichever build was tested.
+        named = re.fullmatch(r"tests-(\w+)\.json", os.path.basename(options.json or ""))
+        variant = named[1] if named else "" if build.variant == "release" else build.variant
+        results.write("tests", rows, variant=variant,
                       command=shlex.join(["tools/run-tests", *sys.argv[1:]]), path=options.json)
     report(rows)
     return 2 if any(map(is_broken, rows)) else int(any(row.status == "failed" for row in rows))
