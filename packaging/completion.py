@@ -15,14 +15,21 @@ def _offers(program: Program, word: str, place: str) -> list[str]:
     """What can stand for a word of the help, such as FILE or auto|never: words and @kinds."""
     if place in ("--preset", "presets"):
         return program.presets
-    runs = ["@runs"] if place == "--resume" or not place.startswith(("-", "image")) else []
+    runs = ["@runs"] if place == "--resume" or not place.startswith("-") else []
     kinds = {"FILE": ["@files"], "PATH": ["@files"], "PAGE": ["@files"], "SOCKET": ["@files"],
              "DIR": ["@folders"], "NAME": runs, "TRACE": ["@runs", "@files"]}
     return [offer for part in word.split("|")
             for offer in ([part] if re.fullmatch("[a-z]+", part) else kinds.get(part, []))]
 
 
+def _verbs(command: Command) -> dict[str, str]:
+    """For a usage such as "pull REF | ls": each word, and the operand that follows it."""
+    return dict(re.findall(r"(?:^| \| )([a-z]+)(?: ([A-Z]+))?", command.usage))
+
+
 def _operand_offers(program: Program, command: Command) -> list[str]:
+    if verbs := _verbs(command):
+        return list(verbs)
     first = re.match(r"\[?([\w|]*)", re.sub(r"\[(-.*?|options)\] *", "", command.usage))
     return _offers(program, first.group(1) if first else "", command.name)
 
@@ -36,6 +43,8 @@ def _bash_cases(program: Program, command: Command) -> list[str]:
                    _offers(program, option.value, f"--{option.name}"))
               for option in command.options if option.value),
             case([f"'{command.name} '*' -'*"], names),
+            *(case([f"'{command.name} {verb} '*"], _offers(program, operand, verb))
+              for verb, operand in _verbs(command).items()),
             case([f"'{command.name} '*"], _operand_offers(program, command) or names)]
 
 
@@ -65,7 +74,9 @@ def _zsh_case(program: Program, command: Command) -> str:
         for spelling in option.spellings:
             joined = "=" if value and spelling.startswith("--") else ""
             specifications.append(f"*{spelling}{joined}[{_zsh_text(option.help)}]{value}")
-    if offers := _operand_offers(program, command):
+    if verbs := _verbs(command):
+        specifications += [f"1: :{_zsh_action(list(verbs))}", "*: :_files"]
+    elif offers := _operand_offers(program, command):
         specifications.append(f"*: :{_zsh_action(offers)}")
     return " \\\n\t".join([f"{command.name}) _arguments", *map(quote, specifications)]) + " ;;"
 

@@ -34,7 +34,9 @@ def _by_debians_rules(found: dict[str, File], changelog: str, has_llhttp: bool) 
         notice += b"\nThe programs include llhttp, from a package with this notice:\n\n"
         notice += LLHTTP_NOTICE.read_bytes()
     found = found | {f"{DOCUMENTS}/copyright": File(notice),
-                     f"{DOCUMENTS}/changelog": File(changelog.encode())}
+                     f"{DOCUMENTS}/changelog": File(changelog.encode()),
+                     "share/lintian/overrides/postern":
+                         File((HERE / "debian/lintian-overrides").read_bytes())}
     for name in [name for name in found if name.endswith((".1", "/changelog"))]:
         found[f"{name}.gz"] = File(gzip.compress(found.pop(name).content, mtime=0))
     return {f"usr/{name}": file for name, file in found.items()}

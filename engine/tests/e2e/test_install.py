@@ -96,6 +96,7 @@ class Staged(InstalledCase):
                 "check --policy my": "my policy.toml", "learn -o my": "my policy.toml",
                 "guard -- cat my": "my policy.toml", "guard -- mandoc": "mandoc mandocd",
                 "diff --color a": "auto always", "verify --require w": "witnessed",
+                "image ''": "pull import ls rm kernel", "image import my": "my policy.toml",
                 "ls ''": "--json --help", "diff '$(touch ran)'": ""}
         script = [f". {self.share}/bash-completion/completions/postern"]
         script += [f"COMP_WORDS=(postern {typed}) COMP_CWORD={len(shlex.split(typed))}; _postern; "
@@ -115,6 +116,7 @@ class Staged(InstalledCase):
                               ("box --default=as\t--sec\tA --preset cl\t-- cat my\t",
                                "box --default=ask --secret=A --preset claude-code "
                                "-- cat my policy.toml"),
+                              ("ima\tim\tmy\t", "image import my policy.toml"),
                               ("learn -o my\tj\t", "learn -o my policy.toml job")):
             terminal.expect("ready> ")
             terminal.type(f"postern {typed}\n")

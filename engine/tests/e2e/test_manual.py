@@ -55,6 +55,11 @@ class Text(lab.TestCase):
 
         self.assert_none(broken)
 
+    def test_the_readme_lists_every_page(self):
+        readme = next(page for page in PAGES if page.name == "README.md")
+        self.assert_none(lambda page: [] if page.name in ("README.md", *readme.links)
+                         else ["not in the README"])
+
     def test_documented_options_exist(self):
         self.assertEqual(list(unknown_words("postern ls --nope -- x --y; postern nope")),
                          ["--nope", "nope"])
@@ -66,6 +71,13 @@ class Text(lab.TestCase):
         self.assertEqual([word for command in commands().values()
                           for line in command.examples.splitlines()
                           for word in unknown_words(line)], [])
+
+    def test_every_command_and_option_is_documented(self):
+        text = "\n".join(line for page in PAGES for line in page.command_lines)
+        words = set(re.findall(r"[\w-]+", text))
+        self.assertEqual([(name, option.name) for name, command in commands().items()
+                          for option in command.options
+                          if name not in words or not words & set(option.spellings)], [])
 
     def test_documented_make_targets_and_paths_exist(self):
         rules = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("*/*.mk")))
