@@ -15,7 +15,8 @@ from manual import PAGES, ROOT
 sys.path.append(str(ROOT / "packaging"))
 import usage  # noqa: E402
 
-FOREIGN_OPTIONS = {"--security-opt", "--no-sandbox", "--flag", "--user", "--share", "--remove"}
+FOREIGN_OPTIONS = {"--security-opt", "--no-sandbox", "--flag", "--user", "--share", "--remove",
+                   "--no-api"}
 
 
 @cache
