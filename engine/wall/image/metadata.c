@@ -64,7 +64,7 @@ static const char *text_of(const cJSON *object, const char *key)
 
 static const cJSON *first_of(const cJSON *array)
 {
-	return cJSON_IsArray(array) ? array->child : NULL;
+	return array && cJSON_IsArray(array) ? array->child : NULL;
 }
 
 static err_t read_descriptor(const cJSON *object, struct why *why, struct descriptor *out)
