@@ -123,6 +123,8 @@ static int show_run(const struct run_folder *run, struct style style)
 	    print(text.bytes, style, &why) != ERR_NONE)
 		return say_why(&why, EXIT_BROKEN);
 	changes_say_omitted(&changes, run->name);
+	if (tree_has(run->fd, SAVED_INCOMPLETE))
+		say(SAVED_INCOMPLETE_TEXT "; `postern apply` refuses it");
 	return 0;
 }
 

@@ -191,6 +191,9 @@ static err_t record_result(const struct plan *plan, const char *result,
 
 static err_t decide(struct plan *plan, const char *run, struct record_append *append)
 {
+	if (tree_has(plan->run_fd, SAVED_INCOMPLETE))
+		return FAIL(plan->why, ERR_REFUSED,
+			    SAVED_INCOMPLETE_TEXT "; `postern diff %s` still shows it", run);
 	TRY(read_patch(plan));
 	if (plan->patch.count == 0)
 		return ERR_NONE;

@@ -152,6 +152,10 @@ err_t resume_carry(struct preparation *p)
 		return FAIL(p->why, ERR_REFUSED,
 			    "that box worked in %s; resume it there, or with --workspace",
 			    start.workspace);
+	if (tree_has(run_fd, SAVED_INCOMPLETE) &&
+	    tree_replace(p->request->run_fd, SAVED_INCOMPLETE, cursor_of_text(""), true) !=
+		    ERR_NONE)
+		return FAIL_SYS(p->why, "cannot write to the run's folder");
 	TRY(scan_tree(run_fd, &start, p->why, &scan));
 
 	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);

@@ -9,6 +9,10 @@
 #define SAVED_APPLIED "changes.applied"
 /* Likewise the paths that an apply set out to write, from before its first write to its end. */
 #define SAVED_APPLYING "changes.applying"
+/* Present if a VM ended before all its changes were out, in this box or one that it resumes. */
+#define SAVED_INCOMPLETE "incomplete"
+#define SAVED_INCOMPLETE_TEXT \
+	"the VM ended before all its changes were out, so the patch may hold false deletions"
 
 MUST_USE err_t saved_write_summary(int run_fd, const struct changes *changes);
 MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
