@@ -1,5 +1,6 @@
 #include "cli/exec_relay.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "job/control_client.h"
@@ -13,13 +14,14 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { COPY_BYTES = 65536 };
+enum { COPY_BYTES = 65536, SIGNAL_WAIT_MS = 2000, SIGNAL_POLL_MS = 20 };
 
 struct relay {
 	struct channel *box;
 	int signal_fd;
 	bool input_ended, ended;
-	int code;
+	int code, last_signal;
+	uint64_t signal_due_ms; /* by when the box must have read that signal; or 0 */
 	struct why error;
 };
 
@@ -45,6 +47,10 @@ static void pass_signal(struct relay *relay)
 	if (read(relay->signal_fd, &info, sizeof info) != sizeof info)
 		return;
 	if (info.ssi_signo != SIGWINCH) {
+		if (info.ssi_signo != SIGUSR1 && info.ssi_signo != SIGUSR2) {
+			relay->last_signal = (int)info.ssi_signo;
+			relay->signal_due_ms = clock_ms() + SIGNAL_WAIT_MS;
+		}
 		buf_add_u8(channel_begin(relay->box, FRAME_SIGNAL), (uint8_t)info.ssi_signo);
 		channel_end(relay->box);
 	} else if (ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0) {
@@ -100,16 +106,32 @@ static err_t take_frames(struct relay *relay)
 	return err == ERR_SHORT ? ERR_NONE : err;
 }
 
+/* A signal waits behind input that the command does not read. Hanging up ends the command. */
+static void check_signal(struct relay *relay)
+{
+	int unread = 0;
+
+	if (relay->box->out.len == 0 && ioctl(relay->box->fd, TIOCOUTQ, &unread) == 0 && !unread) {
+		relay->signal_due_ms = 0;
+	} else if (clock_ms() >= relay->signal_due_ms) {
+		relay->ended = true;
+		relay->code = EXIT_SIGNAL_BASE + relay->last_signal;
+		why_format(&relay->error,
+			   "the command took neither its input nor the signal, so it was killed");
+	}
+}
+
 static err_t turn(struct relay *relay)
 {
 	struct channel *box = relay->box;
 	struct pollfd watched[] = {
 		{ box->fd, box->out.len ? POLLIN | POLLOUT : POLLIN, 0 },
 		{ relay->signal_fd, POLLIN, 0 },
-		{ relay->input_ended || box->out.len ? -1 : STDIN_FILENO, POLLIN, 0 },
+		{ relay->input_ended || box->out.len || relay->signal_due_ms ? -1 : STDIN_FILENO,
+		  POLLIN, 0 },
 	};
 
-	if (poll(watched, COUNT_OF(watched), -1) < 0)
+	if (poll(watched, COUNT_OF(watched), relay->signal_due_ms ? SIGNAL_POLL_MS : -1) < 0)
 		return errno == EINTR ? ERR_NONE : ERR_SYS;
 	if (watched[1].revents)
 		pass_signal(relay);
@@ -120,6 +142,8 @@ static err_t turn(struct relay *relay)
 		buf_fini(&box->out);
 		relay->input_ended = true;
 	}
+	if (relay->signal_due_ms)
+		check_signal(relay);
 
 	const err_t err = watched[0].revents & ~POLLOUT ? channel_fill(box) : ERR_NONE;
 

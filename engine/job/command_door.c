@@ -6,7 +6,7 @@
 #include "record/control.h"
 #include "record/fields.h"
 
-enum { MAX_COMMANDS = 128, FILE_WAIT_MS = 30000 };
+enum { MAX_COMMANDS = 128, FILE_WAIT_MS = 30000, MAX_VARIABLES_BYTES = 1 << 20 };
 
 /* A shell in the box does the work, so a path means exactly what it would to the job. */
 #define READ_SCRIPT "exec cat <\"$1\""
@@ -118,6 +118,15 @@ static void make_folder_absolute(const struct job *job, struct buf *folder)
 	buf_add_cursor(folder, buf_view(&given));
 }
 
+static size_t bytes_in(const struct strings *list)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		bytes += strlen(list->items[i]) + 1;
+	return bytes;
+}
+
 void route_exec(struct call *call, struct cursor argument)
 {
 	struct why why;
@@ -127,6 +136,10 @@ void route_exec(struct call *call, struct cursor argument)
 		return;
 	if (exec_request_read(buf_view(&call->body), &why, &call->command->request) != ERR_NONE) {
 		call_refuse(call, 400, why.text);
+		return;
+	}
+	if (bytes_in(&call->command->request.variables) > MAX_VARIABLES_BYTES) {
+		call_refuse(call, 413, "the variables are over 1 MiB; pass a file instead");
 		return;
 	}
 	buf_fini(&call->body);

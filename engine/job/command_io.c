@@ -303,7 +303,8 @@ static void answer_file(struct call *call, int wait_status, const char *error)
 	if (command->content.len > CONTROL_MAX_BODY_BYTES || command->content.failed) {
 		call_refuse(call, 413, "the file is over 16 MiB; read it in parts with exec");
 	} else if (wait_status != 0) {
-		call_refuse(call, strstr(complaint, "No such file") ? 404 : 403, complaint);
+		call_refuse(call, !error && strcasestr(complaint, "no such file") ? 404 : 403,
+			    complaint);
 	} else if (command->kind == COMMAND_WRITE_FILE) {
 		call_reply_json(call, "{}\n");
 	} else {

@@ -4,15 +4,20 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/tree.h"
+#include "doors/changes/saved.h"
 #include "record/fields.h"
 #include "wall/vm/monitor.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define SAVED_INCOMPLETE "incomplete"
 
 /* The bridge has limits of its own. This one is for a bridge that has itself gone wrong. */
 enum { BRIDGE_WAIT_MS = 30 * 60 * 1000 };
@@ -140,8 +145,15 @@ static void stop_if_told(struct job *job)
 	while (read(job->signal_fd, &info, sizeof info) == sizeof info) {
 		const int number = (int)info.ssi_signo;
 
-		if (number != SIGINT && number != SIGTERM && number != SIGHUP && number != SIGQUIT)
+		if ((number != SIGINT && number != SIGTERM && number != SIGHUP &&
+		     number != SIGQUIT) ||
+		    job->ignored_signals >> (number - 1) & 1)
 			continue;
+		if (job->vm->ready && !job->vm->warned) {
+			say("the guest is sending its changes; another signal gives them up");
+			job->vm->warned = true;
+			continue;
+		}
 		job_stop(job, EXIT_SIGNAL_BASE + number, "a signal ended the VM");
 		job->vm->over = true;
 	}
@@ -194,16 +206,31 @@ void vm_signal_monitor(struct job *job, int number)
 	job_send(job, init, NULL, 0);
 }
 
+/* Part of a guest's changes can look like deletions, so they are marked until all are here. */
+static bool fetch_changes(struct job *job)
+{
+	job_thaw(job);
+	terminal_drain(&job->terminal);
+	terminal_release(&job->terminal);
+	control_close(job);
+
+	const bool marked = mknodat(job->run.fd, SAVED_INCOMPLETE, S_IFREG | S_IRUSR, 0) == 0;
+
+	/* A box that resumes a marked one has the mark already, and keeps it. */
+	if (!marked && errno != EEXIST) {
+		job_stop(job, EXIT_BROKEN, "cannot write to the state folder");
+		return false;
+	}
+	channel_put(&job->wall.init, VM_MESSAGE_FINISH, cursor_of("", 0));
+	return await_bridge(job, VM_MESSAGE_FINISHED) &&
+	       (!marked || unlinkat(job->run.fd, SAVED_INCOMPLETE, 0) == 0);
+}
+
 void vm_finish(struct job *job)
 {
 	struct vm *vm = job->vm;
-	bool whole = !vm->ready;
+	const bool whole = !vm->ready || (!vm->over && !job->quarantined && fetch_changes(job));
 
-	if (vm->ready && !vm->over && !job->quarantined) {
-		job_thaw(job);
-		channel_put(&job->wall.init, VM_MESSAGE_FINISH, cursor_of("", 0));
-		whole = await_bridge(job, VM_MESSAGE_FINISHED);
-	}
 	wall_stop(&vm->monitor);
 	if (!whole && strings_add(&vm->notes, "the changes that the guest had not sent are lost"))
 		say("the changes that the guest had not sent are lost");

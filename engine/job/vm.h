@@ -13,6 +13,7 @@ struct vm {
 	char stage[PATH_MAX];
 	char kernel[PATH_MAX]; /* its version, or the path that the user gave */
 	bool ready, over;      /* the guest has booted; the bridge has said its last */
+	bool warned;
 	uint64_t udp_refused;
 	struct strings notes; /* for the user, not for the record */
 };

@@ -24,7 +24,7 @@ enum vm_frame_type {
 	VM_ALIVE,   /* 64 bits: the UDP datagrams refused so far */
 	VM_STATUS,  /* struct vm_status; the id is the command's */
 	VM_CHANGE,  /* struct vm_change */
-	VM_CONTENT, /* the next bytes of the last file */
+	VM_CONTENT, /* more of the last file: a hole of `id` bytes, then these */
 	VM_DONE,
 
 	/* From the host. wall/vm/boot.h has the first. */

@@ -1,6 +1,7 @@
 """More of what needs a real guest. Each test boots one, so `make test-vm` runs these."""
 
 import json
+import queue
 import signal
 import socket
 from pathlib import Path
@@ -19,6 +20,7 @@ class Started(VmCase):
         self.assertEqual(self.exec("cat", input=data).stdout_bytes, data)
         self.assertEqual(self.exec("yes | head -n 1; echo no >/dev/stderr; exit 7", code=7).stdout,
                          "y\n")
+        self.exec("exec </dev/null >/dev/null 2>&1; sleep 1", "--terminal")
         self.exec("kill -9 $$", code=137)
         self.exec("sleep 100", "--timeout", "1", code=125)
         self.assertIn("not in the image", self.postern("exec", "job", "--", "x", code=127).stderr)
@@ -82,6 +84,28 @@ class Alone(VmCase):
         self.assert_code(run, 143)
         self.assertIn("No space left", run.stderr)
         self.assertEqual(self.vm("cat ~/note file", "--resume", "first").stdout, "kept\nwork\n")
+
+    def test_git_works_below_the_top_and_a_sparse_file_or_full_memory_loses_nothing(self):
+        self.write("part/file", "one\n")
+        self.command("git", "init", "-q", code=0)
+        run = self.vm("git status --short; echo two >>file; dd of=$HOME/sparse bs=1G seek=5 count=0;"
+                      "for each in /tmp /dev/shm ''; do cat /dev/zero >$each/full; done; echo on",
+                      "--memory", "192MiB", "--disk", "32MiB", cwd=self.work / "part")
+        self.assertEqual(run.stdout, "?? ./\non\n")
+        self.assertEqual((self.state / "runs/job/home/sparse").stat().st_size, 5 << 30)
+        self.assertIn("+two", self.postern("diff", "job", code=0).stdout)
+
+    def test_the_end_of_an_upload_to_a_slow_peer_arrives(self):
+        sizes = queue.SimpleQueue()
+
+        def read_late(peer):
+            lab.wait_until(lambda: (self.state / "runs/job/incomplete").exists(), "the job's end")
+            sizes.put(len(peer.makefile("rb").read()))
+
+        server = self.use(lab.Listener(read_late))
+        self.vm(f"bash -c 'head -c 1500000 /dev/zero >/dev/tcp/{server.address}/{server.port}'",
+                "--allow", server.endpoint)
+        self.assertEqual(sizes.get(timeout=lab.DEADLINE_SECONDS), 1500000)
 
     def test_a_time_limit_keeps_the_changes(self):
         self.vm("echo work >file; trap '' TERM; sleep 100", "--timeout", "5", code=125)

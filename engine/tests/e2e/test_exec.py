@@ -192,3 +192,21 @@ class Api(StartedCase):
                   'curl -sf -H "Authorization: Bearer $KEY" https://example.test/')
         self.assertEqual(self.since.requests()[0].headers["authorization"], f"Bearer {SECRET}")
         self.assertNotIn(SECRET, str(self.events()))
+
+
+class Backed(StartedCase):
+    def test_a_signal_behind_unread_input_still_ends_the_command(self):
+        self.start_box()
+        with open("/dev/zero", "rb") as endless:
+            job = self.running("echo up; exec sleep 1000", stdin=endless)
+        read = f"/proc/{job.pid}/io"
+        lab.wait_until(lambda: int(open(read).read().split()[1]) > 400_000, "input to back up")
+        job.signal(signal.SIGTERM)
+        self.assert_code(job.wait(), 143)
+
+    def test_huge_variables_are_refused_and_the_box_lives_on(self):
+        self.start_box()
+        body = self.write(self.folder / "body", json.dumps(
+            {"argv": ["true"], "env": {"BIG": "x" * (2**24 - 60)}}))
+        self.assertEqual(self.curl("/v1/exec", "--data-binary", f"@{body}")[0], 413)
+        self.exec("true")

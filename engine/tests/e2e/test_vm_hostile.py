@@ -51,8 +51,29 @@ class Hostile(VmCase):
         self.assertEqual(list(self.state.rglob("planted")), [])
 
     def test_changes_are_no_larger_than_the_disk(self):
-        self.broken(f"for n in range(17): guest.change(FILE, '{self.work}/%d' % n, 'x' * 2**20)",
+        self.broken(f"for n in range(33): guest.change(FILE, '{self.work}/%d' % n, 'x' * 2**20)",
                     "--disk", "16MiB", saying="raise --disk", code=125)
+
+    def test_changes_that_break_off_leave_whole_files_and_cannot_be_applied(self):
+        self.write("file", "whole\n")
+        self.broken(f"guest.change(FILE, '{self.work}/file', 'ha'); "
+                    "guest.at_finish.append(lambda: os._exit(1))", saying="are lost")
+        self.assertNotIn("whole", self.postern("diff", "job").stdout)
+        self.postern("apply", "job", code=1)
+
+    def test_one_signal_or_an_ignored_one_does_not_lose_the_changes(self):
+        job = self.start_postern("box", *lab.guest.FLAGS, "--name", "job", "--", "sh", "-c", f"""
+guest.change(FILE, '{self.work}/file', 'kept')
+guest.at_finish.append(lambda: guest.say('sending'))
+guest.at_finish.append(lambda: next(frame for frame in guest.frames() if frame[0] == DATA))""",
+                                 under=["sh", "-c", 'trap "" HUP; exec "$@"', "-"])
+        job.read_line()
+        job.signal(signal.SIGHUP)
+        job.signal(signal.SIGINT)
+        job.wait_for_stderr("another signal gives them up")
+        job.send("go on\n")
+        self.assert_code(job.wait(), 0)
+        self.assertIn("+kept", self.postern("diff", "job", code=0).stdout)
 
     def test_a_silent_guest_leaves_a_record_that_verifies(self):
         run = self.broken("guest.say('up')" + WAIT, *self.impatient(), saying="the guest hangs")

@@ -39,15 +39,21 @@ static void send_file(const struct walk *walk, int dir, const char *name, const 
 
 	tell(walk, VM_FILE, status, "");
 	for (off_t sent = 0; sent < status->st_size;) {
-		const size_t begun = vm_frame_begin(out, VM_CONTENT, 0);
+		const off_t data = lseek(fd, sent, SEEK_DATA);
+		const off_t hole = (data >= 0        ? data
+				    : errno == ENXIO ? status->st_size
+						     : sent) -
+				   sent;
+		const uint32_t skipped = hole < UINT32_MAX ? (uint32_t)hole : UINT32_MAX;
+		const size_t begun = vm_frame_begin(out, VM_CONTENT, skipped);
 		uint8_t *room = buf_reserve(out, CONTENT_BYTES);
-		const ssize_t n = room ? read(fd, room, CONTENT_BYTES) : -1;
+		const ssize_t n = room ? pread(fd, room, skipped ? 0 : CONTENT_BYTES, sent) : -1;
 
-		MUST(n > 0, "cannot read %s", buf_text(&walk->path));
+		MUST(n > 0 || (n == 0 && skipped), "cannot read %s", buf_text(&walk->path));
 		buf_commit(out, (size_t)n);
 		vm_frame_end(out, begun);
 		guest_wait_for_room(walk->guest);
-		sent += n;
+		sent += skipped + n;
 	}
 }
 

@@ -60,11 +60,19 @@ void guest_start_init(struct guest *guest)
 	(void)setpriority(PRIO_PROCESS, 0, OWN_NICENESS);
 }
 
-static void tell_init(struct guest *guest, enum init_message type, struct cursor body,
+static bool tell_init(struct guest *guest, enum init_message type, struct cursor body,
 		      const int *fds, size_t fd_count)
 {
+	if (guest->init.fd < 0)
+		return false;
 	channel_put(&guest->init, (uint8_t)type, body);
-	MUST(channel_drain(&guest->init, fds, fd_count, CLOCK_NEVER) == ERR_NONE, "init has gone");
+	return channel_drain(&guest->init, fds, fd_count, CLOCK_NEVER) == ERR_NONE;
+}
+
+static void end(struct guest *guest, struct vm_command *command, struct vm_status status)
+{
+	fd_drop(&command->terminal_fd);
+	vm_command_end(command, status, guest->link, vm_stream_flush_reads);
 }
 
 /* Our end, then the command's. */
@@ -104,7 +112,7 @@ static int add_stream(struct guest *guest, const struct vm_spawn *spawn, uint32_
 
 void guest_spawn(struct guest *guest, const struct vm_frame *frame)
 {
-	const struct vm_status failed = { W_EXITCODE(EXIT_CANNOT_RUN, 0), ENFILE };
+	const struct vm_status failed = { W_EXITCODE(EXIT_CANNOT_RUN, 0), ENOMEM };
 	struct cursor body = frame->body, peek;
 	int theirs[INIT_STREAMS];
 	struct vm_spawn spawn;
@@ -124,10 +132,10 @@ void guest_spawn(struct guest *guest, const struct vm_frame *frame)
 						   : add_stream(guest, &spawn, frame->id, i);
 		made &= theirs[i] >= 0;
 	}
-	if (made)
-		tell_init(guest, INIT_SPAWN, body, theirs, INIT_STREAMS);
-	else
-		vm_command_end(command, failed, guest->link, vm_stream_flush_reads);
+	/* Or a command that closes its streams would have its terminal hung up. */
+	command->terminal_fd = spawn.has_terminal ? fcntl(theirs[0], F_DUPFD_CLOEXEC, 0) : -1;
+	if (!made || !tell_init(guest, INIT_SPAWN, body, theirs, INIT_STREAMS))
+		end(guest, command, failed);
 	for (uint32_t i = 0; i < INIT_STREAMS; i++)
 		if (spawn.stream_of[i] == i)
 			fd_drop(&theirs[i]);
@@ -135,7 +143,7 @@ void guest_spawn(struct guest *guest, const struct vm_frame *frame)
 
 void guest_signal(struct guest *guest, struct cursor body)
 {
-	tell_init(guest, INIT_SIGNAL, body, NULL, 0);
+	(void)tell_init(guest, INIT_SIGNAL, body, NULL, 0);
 }
 
 void guest_resize(struct guest *guest, const struct vm_frame *frame)
@@ -148,13 +156,21 @@ void guest_resize(struct guest *guest, const struct vm_frame *frame)
 		(void)ioctl(terminal->fd, TIOCSWINSZ, &size);
 }
 
+/* Memory ran out, say. The commands have gone with it, but their changes are still here. */
+static void lose_init(struct guest *guest)
+{
+	channel_fini(&guest->init);
+	for (size_t i = 0; i < COUNT_OF(guest->commands.items); i++)
+		if (guest->commands.items[i].used && !guest->commands.items[i].ended)
+			end(guest, &guest->commands.items[i], (struct vm_status){ SIGKILL, 0 });
+}
+
 void guest_hear_init(struct guest *guest)
 {
 	const err_t err = channel_fill(&guest->init);
 	struct message message;
 	struct init_note note;
 
-	MUST(err == ERR_NONE || err == ERR_SHORT, "init has gone");
 	while (channel_next(&guest->init, &message) == ERR_NONE &&
 	       init_note_get(message.body, &note) == ERR_NONE) {
 		struct vm_command *command = vm_commands_find(&guest->commands, note.id);
@@ -164,8 +180,10 @@ void guest_hear_init(struct guest *guest)
 		if (command && WIFSTOPPED((int)note.value))
 			vm_status_put(&guest->link->out, note.id, status);
 		else if (command)
-			vm_command_end(command, status, guest->link, vm_stream_flush_reads);
+			end(guest, command, status);
 	}
+	if (err != ERR_NONE && err != ERR_SHORT)
+		lose_init(guest);
 }
 
 void guest_tell_ended(struct guest *guest)

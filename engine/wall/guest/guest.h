@@ -55,8 +55,8 @@ void guest_find_disk(size_t index, char out[16]);
 /* Mounts the disks and moves into the image. */
 void guest_enter_root(struct guest *guest, const char *user, const char *home);
 void guest_show(struct guest *guest, const char *path, bool writable);
-void guest_link(const char *path, const char *target);
-void guest_write_file(const char *path, struct cursor content, bool add);
+void guest_link(const struct guest *guest, const char *path, const char *target);
+void guest_write_file(const struct guest *guest, const char *path, struct cursor content, bool add);
 
 /* network.c */
 void guest_build_network(struct guest *guest, struct cursor script);

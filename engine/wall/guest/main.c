@@ -16,7 +16,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { ALIVE_MS = 500, LAST_BYTES_MS = 3000, SHORT_WAIT_MS = 20, QUEUED_BYTES = 1 << 20 };
+enum { ALIVE_MS = 500, LAST_BYTES_MS = 5000, SHORT_WAIT_MS = 20, QUEUED_BYTES = 1 << 20 };
 
 void guest_die(const char *format, ...)
 {
@@ -115,12 +115,12 @@ static void take_boot(struct guest *guest, enum vm_boot_kind kind, struct cursor
 		return;
 	case VM_BOOT_LINK:
 		path = take_string(&body);
-		guest_link(path, take_string(&body));
+		guest_link(guest, path, take_string(&body));
 		return;
 	case VM_BOOT_FILE:
 	case VM_BOOT_MORE:
 		path = take_string(&body);
-		guest_write_file(path, body, kind == VM_BOOT_MORE);
+		guest_write_file(guest, path, body, kind == VM_BOOT_MORE);
 		return;
 	case VM_BOOT_NETWORK:
 		guest_build_network(guest, body);
@@ -185,6 +185,7 @@ static void serve(struct guest *guest)
 					      POLLIN, 0 };
 	while (take_frames(guest)) {
 		guest_tell_ended(guest);
+		watched[count].fd = guest->init.fd;
 		turn(guest, watched, count + 1, ALIVE_MS);
 		/* First, so that a command's last connection is not overtaken by its status. */
 		for (size_t i = 0; i < count; i++)

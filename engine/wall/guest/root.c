@@ -50,7 +50,7 @@ static void mount_overlay(const struct guest *guest, const char *lower, const ch
 	mount_at("overlay", target, "overlay", MS_NOATIME, options);
 }
 
-static void furnish(void)
+static void furnish(const struct guest *guest, int memory)
 {
 	static const char *const temporary[] = { "/tmp", "/var/tmp", "/dev/shm" };
 	static const char *const streams[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
@@ -60,12 +60,17 @@ static void furnish(void)
 	mount_at("devpts", "/dev/pts", "devpts", MS_NOSUID, "ptmxmode=0666,mode=0600");
 	mount_at("proc", "/proc", "proc", MS_NOSUID, NULL);
 	mount_at("sysfs", "/sys", "sysfs", MS_NOSUID, NULL);
-	for (size_t i = 0; i < COUNT_OF(temporary); i++)
-		mount_at("tmpfs", temporary[i], "tmpfs", MS_NOSUID, "mode=1777");
-	guest_link("/dev/fd", "/proc/self/fd");
+	/* They share the root's half of the memory, so that files cannot use it all. */
+	for (size_t i = 0; i < COUNT_OF(temporary); i++) {
+		(void)snprintf(target, sizeof target, "%zu", i);
+		MUST(fchdir(memory) == 0 && mkdir(target, 0) == 0 && chmod(target, 01777) == 0,
+		     "cannot make %s", temporary[i]);
+		mount_at(target, temporary[i], "tmpfs", MS_BIND, NULL);
+	}
+	guest_link(guest, "/dev/fd", "/proc/self/fd");
 	for (size_t i = 0; i < COUNT_OF(streams); i++) {
 		(void)snprintf(target, sizeof target, "/proc/self/fd/%zu", i);
-		guest_link(streams[i], target);
+		guest_link(guest, streams[i], target);
 	}
 }
 
@@ -80,7 +85,7 @@ static void add_account(const struct guest *guest, const char *user, const char 
 	/* The first line that matches wins, over any of the image's for that name or uid. */
 	if (fd_read_file(AT_FDCWD, "/etc/passwd", MAX_ACCOUNTS_BYTES, &accounts) == ERR_NONE)
 		buf_add_cursor(&line, buf_view(&accounts));
-	guest_write_file("/etc/passwd", buf_view(&line), false);
+	guest_write_file(guest, "/etc/passwd", buf_view(&line), false);
 	(void)chown("/etc/passwd", guest->settings.uid, guest->settings.gid);
 }
 
@@ -93,22 +98,31 @@ void guest_enter_root(struct guest *guest, const char *user, const char *home)
 	mount_at("tmpfs", "/memory", "tmpfs", 0, NULL);
 	mount_overlay(guest, "/image", "/memory", "/new");
 	mount_overlay(guest, "/packed", "/scratch", "/files");
+
+	AUTO_FD int memory = open("/memory", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
 	guest->files_fd = open("/files", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	guest->upper_fd = open("/scratch/upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	MUST(guest->files_fd >= 0 && guest->upper_fd >= 0 && chdir("/new") == 0 &&
 		     mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0 &&
 		     chdir("/") == 0,
 	     "cannot move into the image");
-	furnish();
+	furnish(guest, memory);
 	add_account(guest, user, home);
 }
 
-static void make_parent(const char *path)
+/* The job's, or git would distrust a repository whose top is one of them. */
+static void make_parent(const struct guest *guest, const char *path)
 {
-	char parent[PATH_MAX];
+	char folder[PATH_MAX];
 
-	(void)snprintf(parent, sizeof parent, "%.*s/", (int)(strrchr(path, '/') - path), path);
-	MUST(tree_make(AT_FDCWD, parent, 0755) == ERR_NONE, "cannot make %s", parent);
+	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		(void)snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
+		MUST(mkdir(folder, 0755) == 0
+			     ? !chown(folder, guest->settings.uid, guest->settings.gid)
+			     : errno == EEXIST,
+		     "cannot make %s", folder);
+	}
 }
 
 void guest_show(struct guest *guest, const char *path, bool writable)
@@ -117,7 +131,7 @@ void guest_show(struct guest *guest, const char *path, bool writable)
 
 	MUST(fchdir(guest->files_fd) == 0 && stat(path + 1, &status) == 0,
 	     "the disk of files has no %s", path);
-	make_parent(path);
+	make_parent(guest, path);
 	MUST((S_ISDIR(status.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG, 0)) == 0 ||
 		     errno == EEXIST,
 	     "cannot make %s", path);
@@ -129,16 +143,16 @@ void guest_show(struct guest *guest, const char *path, bool writable)
 	MUST(!writable || strings_add(&guest->writable, path) == ERR_NONE, "out of memory");
 }
 
-void guest_link(const char *path, const char *target)
+void guest_link(const struct guest *guest, const char *path, const char *target)
 {
-	make_parent(path);
+	make_parent(guest, path);
 	MUST(symlink(target, path) == 0 || errno == EEXIST, "cannot make the link %s", path);
 }
 
 /* In place of what the image has there, which may be a dangling link. */
-void guest_write_file(const char *path, struct cursor content, bool add)
+void guest_write_file(const struct guest *guest, const char *path, struct cursor content, bool add)
 {
-	make_parent(path);
+	make_parent(guest, path);
 	if (!add)
 		(void)unlink(path);
 

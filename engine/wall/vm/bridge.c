@@ -21,6 +21,8 @@ enum {
 	BOOT_SILENCES = 1,
 	EMULATED_BOOT_SILENCES = 6,
 	FINISH_SECONDS = 600,
+	/* As long as the doors wait for what a job sent last. */
+	LAST_BYTES_MS = 5000,
 	MAX_UNSENT_BYTES = 1 << 20,
 };
 
@@ -84,7 +86,9 @@ static err_t prepare(struct bridge *bridge)
 	bridge->link = vm_link_new();
 	if (!bridge->link || await_plan(bridge) != ERR_NONE)
 		return FAIL(&bridge->why, ERR_CLOSED, "the VM's bridge did not start");
-	vm_changes_init(&bridge->changes, &bridge->plan.writable, bridge->plan.machine.disk_bytes);
+	/* Twice, since a small file counts both as an entry and by its bytes. */
+	vm_changes_init(&bridge->changes, &bridge->plan.writable,
+			2 * bridge->plan.machine.disk_bytes);
 	TRY(bridge_open_network(bridge));
 	TRY(pack_files(bridge));
 	channel_put(&bridge->monitor, VM_MESSAGE_MACHINE,
@@ -128,7 +132,7 @@ static err_t take_change(struct bridge *bridge, const struct vm_frame *frame)
 	bridge->silent_seconds = 0;
 	if (err == ERR_LIMIT)
 		return GIVE_UP(bridge, EXIT_LIMIT,
-			       "the guest's changes are larger than its disk; raise --disk");
+			       "the guest's changes are over twice its disk's size; raise --disk");
 	if (err == ERR_NONE && frame->type == VM_DONE)
 		enter(bridge, BRIDGE_DONE);
 	return err;
@@ -289,6 +293,17 @@ static err_t turn(struct bridge *bridge, int timeout_ms)
 	return serve_guest(bridge);
 }
 
+static void deliver_last_bytes(struct vm_link *link)
+{
+	const uint64_t deadline_ms = clock_ms() + LAST_BYTES_MS;
+
+	fd_drop(&link->fd);
+	link->closed = false;
+	while (vm_link_has_pending(link) && clock_ms() < deadline_ms &&
+	       vm_link_turn(link, NULL, 0, RESIZE_MS) == ERR_NONE)
+		buf_truncate(&link->out, 0);
+}
+
 static err_t serve(struct bridge *bridge)
 {
 	uint64_t last_tick_ms = clock_ms();
@@ -305,6 +320,7 @@ static err_t serve(struct bridge *bridge)
 		    bridge->supervisor.out.len > MAX_UNSENT_BYTES)
 			return FAIL(&bridge->why, ERR_LIMIT, "the guest floods the supervisor");
 	}
+	deliver_last_bytes(bridge->link);
 	if (bridge->changes.failures > 0)
 		return GIVE_UP(bridge, EXIT_BROKEN,
 			       "%" PRIu64 " of the guest's changes could not be written",
@@ -330,7 +346,7 @@ int bridge_main(void)
 {
 	struct bridge bridge = { .dns_fd = -1,
 				 .console_fd = BRIDGE_CONSOLE_FD,
-				 .changes.file_fd = -1 };
+				 .changes = { .file_fd = -1, .folder_fd = -1 } };
 
 	(void)signal(SIGPIPE, SIG_IGN);
 	channel_init(&bridge.supervisor, BRIDGE_SUPERVISOR_FD, INIT_MAX_MESSAGE_BYTES);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -66,6 +67,23 @@ static void describe_streams(const int *fds, enum init_session session, struct v
 		describe_terminal(fds[STDIN_FILENO], spawn);
 }
 
+/* Another reader, such as a pager, could take the bytes between our poll and our read. */
+static void read_without_blocking(int *input)
+{
+	char path[32];
+
+	if (!isatty(*input))
+		return;
+	(void)snprintf(path, sizeof path, "/proc/self/fd/%d", *input);
+
+	const int own = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (own >= 0) {
+		fd_drop(input);
+		*input = own;
+	}
+}
+
 /* Gives 0 or an errno, and takes the descriptors that it uses. */
 static int start(struct bridge *bridge, const struct init_spawn *asked, struct cursor body,
 		 int *fds)
@@ -82,6 +100,8 @@ static int start(struct bridge *bridge, const struct init_spawn *asked, struct c
 	if (!command)
 		return EAGAIN;
 	describe_streams(fds, asked->session, &spawn);
+	if (!spawn.has_terminal)
+		read_without_blocking(&fds[STDIN_FILENO]);
 	command->has_terminal = spawn.has_terminal;
 	command->rows = spawn.rows;
 	command->columns = spawn.columns;

@@ -11,7 +11,8 @@ struct vm_changes {
 	const struct strings *writable; /* borrowed; a change elsewhere is ERR_REFUSED */
 	uint64_t bytes_left;            /* after which it is ERR_LIMIT */
 	bool in_file;
-	int file_fd; /* -1 if that file could not be written */
+	int file_fd;   /* -1 if that file could not be written */
+	int folder_fd; /* where it will take its name; -1 if it is written in place */
 	uint64_t file_modified_seconds;
 	uint64_t failures;
 	struct buf path, first_failure;

@@ -19,7 +19,8 @@ struct vm_spawn {
 struct vm_command {
 	bool used, has_terminal, ended;
 	uint32_t id, first_stream;
-	uint16_t rows, columns;
+	uint16_t rows, columns;  /* on the host */
+	int terminal_fd;         /* in the guest */
 	struct vm_status status; /* once it has ended */
 };
 

@@ -47,7 +47,8 @@ static void remove_stream(struct vm_link *link, struct vm_stream *stream)
 {
 	const struct linger abort = { .l_onoff = 1 };
 
-	if (stream->reset && is(stream, VM_SOCKET))
+	/* One that is cut short must not seem to have ended. */
+	if ((stream->reset || stream->writing) && is(stream, VM_SOCKET))
 		(void)setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &abort, sizeof abort);
 	fd_drop(&stream->fd);
 	buf_fini(&stream->pending);
@@ -109,6 +110,14 @@ struct vm_stream *vm_link_find(struct vm_link *link, uint32_t id)
 		if (link->streams[i].id == id)
 			return &link->streams[i];
 	return NULL;
+}
+
+bool vm_link_has_pending(const struct vm_link *link)
+{
+	for (size_t i = 0; i < link->count; i++)
+		if (link->streams[i].pending.len > 0)
+			return true;
+	return false;
 }
 
 void vm_stream_flush_reads(struct vm_stream *stream)

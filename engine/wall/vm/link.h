@@ -66,6 +66,8 @@ MUST_USE err_t vm_link_turn(struct vm_link *link, struct pollfd *watched, size_t
 /* The next frame that is not a stream's own, valid until the next turn. ERR_SHORT if none. */
 MUST_USE err_t vm_link_next(struct vm_link *link, struct vm_frame *out);
 
+bool vm_link_has_pending(const struct vm_link *link);
+
 /* Flushed means that all has moved which the descriptor, or the queue for it, holds now. */
 void vm_stream_flush_reads(struct vm_stream *stream);
 void vm_stream_flush_writes(struct vm_stream *stream);
