@@ -208,11 +208,6 @@ struct box_root *box_mounts(struct box *box)
 	return &box->root;
 }
 
-const struct strings *box_read_paths(const struct box *box)
-{
-	return &box->named;
-}
-
 err_t box_started(struct box *box, pid_t init_pid, struct why *why)
 {
 	for (size_t i = 0; i < box->root.mount_count; i++) {

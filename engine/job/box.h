@@ -41,7 +41,6 @@ const char *box_folder(const struct box *box);
 const struct private_view *box_view(const struct box *box);
 /* For a VM, which adds to these mounts and gives its guest a copy of some. */
 struct box_root *box_mounts(struct box *box);
-const struct strings *box_read_paths(const struct box *box);
 /* Sets limits from outside. Call it after wall_await(), and before any command runs. */
 MUST_USE err_t box_started(struct box *box, pid_t init_pid, struct why *why);
 /* After that: -1, or a descriptor that becomes readable when a limit must stop the job. */

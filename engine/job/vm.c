@@ -17,8 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SAVED_INCOMPLETE "incomplete"
-
 /* The bridge has limits of its own. This one is for a bridge that has itself gone wrong. */
 enum { BRIDGE_WAIT_MS = 30 * 60 * 1000 };
 

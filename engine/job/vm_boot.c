@@ -57,30 +57,22 @@ static err_t add_mount(struct bridge_plan *plan, const struct box_mount *mount)
 }
 
 /* The image takes the place of the host's system, but for what --read names there. */
-static bool is_for_guest(const struct job *job, const struct box_root *system,
-			 const struct box_mount *mount)
+static bool is_for_guest(const struct box_mount *mount)
 {
-	const struct box_mount *same = box_root_find(system, mount->target);
-
-	return !same || same->kind != mount->kind || strcmp(same->target, mount->target) != 0 ||
-	       strings_has(box_read_paths(job->box), mount->target);
+	return !mount->of_system && mount->kind != BOX_TEMPORARY;
 }
 
 err_t vm_plan_mounts(struct job *job)
 {
-	__attribute__((cleanup(box_root_fini))) struct box_root system = { .mounts = NULL };
 	const struct box_root *root = box_mounts(job->box);
 	struct bridge_plan *plan = &job->vm->plan;
 
-	TRY(box_root_add_system(&system));
 	put_settings(job, &plan->boot);
 	for (size_t i = 0; i < root->mount_count; i++)
-		if (root->mounts[i].kind != BOX_LINK &&
-		    is_for_guest(job, &system, &root->mounts[i]))
+		if (root->mounts[i].kind != BOX_LINK && is_for_guest(&root->mounts[i]))
 			TRY(add_mount(plan, &root->mounts[i]));
 	for (size_t i = 0; i < root->mount_count; i++)
-		if (root->mounts[i].kind == BOX_LINK &&
-		    is_for_guest(job, &system, &root->mounts[i]))
+		if (root->mounts[i].kind == BOX_LINK && is_for_guest(&root->mounts[i]))
 			put(&plan->boot, VM_BOOT_LINK, cursor_of("", 0), root->mounts[i].target,
 			    root->mounts[i].source, cursor_of("", 0));
 	return buf_status(&plan->boot);

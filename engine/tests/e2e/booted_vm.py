@@ -88,7 +88,7 @@ class Alone(VmCase):
     def test_git_works_below_the_top_and_a_sparse_file_or_full_memory_loses_nothing(self):
         self.write("part/file", "one\n")
         self.command("git", "init", "-q", code=0)
-        run = self.vm("git status --short; echo two >>file; dd of=$HOME/sparse bs=1G seek=5 count=0;"
+        run = self.vm("git status --short; echo two >>file; dd of=~/sparse bs=1G seek=5 count=0; "
                       "for each in /tmp /dev/shm ''; do cat /dev/zero >$each/full; done; echo on",
                       "--memory", "192MiB", "--disk", "32MiB", cwd=self.work / "part")
         self.assertEqual(run.stdout, "?? ./\non\n")
