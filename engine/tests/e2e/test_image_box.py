@@ -78,8 +78,8 @@ class ImageBox(ImageCase):
 
     def test_the_root_counts_against_the_limit_on_disk(self):
         self.add(shell_image())
-        job = self.waiting_box("cat /bin/bash /bin/bash /bin/bash >/large", "--image", "made",
-                               "--disk", "1MiB")
+        job = self.start_postern("box", "--image", "made", "--disk", "1MiB", "--", "sh", "-c",
+                                 "cat /bin/bash /bin/bash /bin/bash >/large; cat")
         job.wait_for_stderr("--disk raises the limit")
         self.assert_code(job.wait(), 125)
 

@@ -145,7 +145,9 @@ class Layers(ImageCase):
             folder("tmp", mode=0o1777, mtime=7,
                    pax_headers={"SCHILY.xattr.user.overlay.opaque": "y"}),
             file("tmp/a"), entry("null", tarfile.CHRTYPE), entry("disk", tarfile.BLKTYPE),
-            entry("pipe", tarfile.FIFOTYPE)])))
+            entry("pipe", tarfile.FIFOTYPE),
+            # The kernel itself drops the bits of a written file and of a new folder.
+            folder("shut", mode=0o6000)])))
         self.assertEqual({str(path.relative_to(root)): stat.S_IMODE(path.stat().st_mode)
                           for path in root.rglob("*")},
                          {"su": 0o755, "shut": 0o700, "shut/a": 0o600, "tmp": 0o1777,
