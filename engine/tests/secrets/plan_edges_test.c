@@ -290,7 +290,7 @@ Test(secret_edges, a_named_host_must_be_one_that_the_policy_can_allow)
 		cr_assert_eq(strings_add(&policy->inspect, allowed ? "a.test" : "b.test"),
 			     ERR_NONE);
 		expect_outcome("check", secret_plan_check(policy, &why), &why,
-			       allowed ? NULL : "names b.test:443");
+			       allowed ? NULL : "denies b.test:443");
 		cr_assert_eq(strings_add(&policy->inspect, "*"), ERR_NONE);
 		expect_outcome("check", secret_plan_check(policy, &why), &why,
 			       "without a wildcard");
