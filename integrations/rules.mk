@@ -1,7 +1,7 @@
 # What the tests of the integrations need beyond Debian's packages. Without it, they are skipped.
 MCP_CLIENT := @modelcontextprotocol/sdk@1.32.3
 
-test test-asan test-binary: build/mcp-client/tried build/actionlint.tried
+test test-asan test-binary coverage: build/mcp-client/tried build/actionlint.tried
 
 build/mcp-client/tried: integrations/rules.mk | test-packages
 	@mkdir -p $(@D)

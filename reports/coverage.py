@@ -16,7 +16,7 @@ GOAL_PERCENT = 90
 BUILD = ROOT / "build" / "coverage"
 # Compiled into the programs by coverage.mk. It is outside BUILD, which a job sees read-only.
 PROFILES = ROOT / "build" / "coverage-profiles"
-TESTS = ["unit:", "e2e:", "matrix:"]
+TESTS = ["unit:", "e2e:", "e2e:booted_vm", "matrix:"]
 
 # For each file and line number, whether the line ran.
 Lines = dict[str, dict[int, bool]]

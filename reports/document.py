@@ -108,7 +108,8 @@ def kind_of(result: Result) -> Kind:
 def build(evidence: list[Evidence], results: list[Result]) -> list[Section]:
     order = list(KINDS)
     results = sorted(results, key=lambda result: (
-        is_peer(result), order.index(result.tool) if result.tool in order else len(order)))
+        is_peer(result), order.index(result.tool) if result.tool in order else len(order),
+        result.variant))
     return [_overview(results), _claims(evidence), *map(_section, results)]
 
 
