@@ -209,7 +209,9 @@ class Layers(ImageCase):
 
     def test_the_unpacker_is_confined_before_it_reads(self):
         path, log = self.write("root.tar", tar(file("a"))), self.work / "calls"
-        self.image("import", path, "--name", "x", under=["strace", "-f", "-o", log])
+        # The leak checker of a sanitizer build cannot work under a tracer.
+        self.image("import", path, "--name", "x", under=["strace", "-f", "-o", log],
+                   env={"ASAN_OPTIONS": "detect_leaks=0"})
         calls = re.search(r"(?ms)^(\d+) +chroot.*?^\1 +read\(0,", log.read_text())
         self.assertTrue(calls)
         self.assertRegex(log.read_text(), "clone.*CLONE_NEWUSER.CLONE_NEWPID.CLONE_NEWNET")
