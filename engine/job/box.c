@@ -27,9 +27,35 @@ static err_t open_earlier(struct box *box, struct why *why, struct run_folder *e
 	return workspace_path_of(earlier->fd, why, workspace);
 }
 
+static err_t add_real(struct strings *list, const char *path)
+{
+	char real[PATH_MAX];
+
+	return realpath(path, real) ? strings_add(list, real) : ERR_NONE;
+}
+
+/* The wall only covers these, and a copy would come out from under that with its folder. */
+static err_t list_secret_paths(const struct box *box, struct strings *out)
+{
+	const struct strings *sources = secrets_source_files(box->plan.secrets);
+	AUTO_BUF struct buf usual_state = { 0 };
+	const char *home = state_home();
+
+	for (size_t i = 0; i < sources->count; i++)
+		TRY(strings_add(out, sources->items[i]));
+	if (box->plan.policy->file_has_password && box->plan.policy_file)
+		TRY(add_real(out, box->plan.policy_file));
+	if (!home)
+		return ERR_NONE;
+	buf_addf(&usual_state, "%s/" STATE_BELOW_HOME, home);
+	TRY(buf_status(&usual_state));
+	return add_real(out, buf_text(&usual_state));
+}
+
 static err_t add_workspace(struct box *box, const struct run_folder *earlier, struct why *why)
 {
 	const struct policy *policy = box->plan.policy;
+	AUTO_STRINGS struct strings hidden = { 0 };
 	const struct workspace_request request = {
 		.run_fd = box->plan.run->fd,
 		.run_path = box->plan.run->path,
@@ -37,10 +63,12 @@ static err_t add_workspace(struct box *box, const struct run_folder *earlier, st
 		.state_folder = box->state,
 		.policy_file = box->plan.policy_file,
 		.let_in = &policy->box.include,
+		.hidden = &hidden,
 		.copy_all = policy->box.copy_all,
 		.resume_path = earlier ? earlier->path : NULL,
 	};
 
+	TRY(list_secret_paths(box, &hidden));
 	TRY(workspace_prepare(&request, why, &box->workspace));
 	for (size_t i = 0; i < box->workspace.mount_count; i++) {
 		const struct workspace_mount *theirs = &box->workspace.mounts[i];

@@ -194,16 +194,29 @@ static err_t copy_parts(struct preparation *p, int from_dir, const char *name, i
 	return ERR_NONE;
 }
 
+static bool has_secret_beneath(const struct preparation *p)
+{
+	const struct strings *hidden = p->request->hidden;
+
+	for (size_t i = 0; hidden && i < hidden->count; i++)
+		if (path_within(hidden->items[i], buf_text(&p->path)))
+			return true;
+	return false;
+}
+
 static err_t copy_part(struct preparation *p, int from, struct folder_entry entry, int to,
 		       enum treatment treatment, unsigned depth)
 {
 	if (treatment == LEAVE)
 		return ERR_NONE;
+	if (preparation_is_secret(p, buf_text(&p->path)))
+		return preparation_leave_out(p, "holds a secret");
 	if (treatment == CONFIG)
 		return copy_config(p, from, entry.name, to);
 	if (treatment == OBJECTS)
 		return share_objects(p, from, to);
-	if (treatment == COPY || (treatment == HOOKS && entry.type == DT_LNK))
+	if ((treatment == COPY && !has_secret_beneath(p)) ||
+	    (treatment == HOOKS && entry.type == DT_LNK))
 		return tree_copy(from, entry.name, to);
 	if (entry.type == DT_DIR)
 		return copy_parts(p, from, entry.name, to, treatment, depth);

@@ -28,6 +28,8 @@ const char *preparation_relative(const struct preparation *p);
 MUST_USE err_t preparation_leave_out(struct preparation *p, const char *reason);
 MUST_USE err_t preparation_mount(struct preparation *p, enum workspace_mount_kind kind,
 				 const char *source, const char *target);
+/* Whether `path` is, or lies in, one that the request hides. */
+bool preparation_is_secret(const struct preparation *p, const char *path);
 /* Whether the job must not see the entry at hand, `name` in `dir`. If so, it is listed. */
 MUST_USE err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden);
 

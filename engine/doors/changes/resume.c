@@ -125,8 +125,12 @@ static err_t carry_all(struct preparation *p, int run_fd, struct earlier earlier
 		TRY(saved_read_paths(run_fd, SAVED_APPLIED, &skipped));
 	for (size_t i = 0; i < scan->changed.count; i++) {
 		const char *path = scan->changed.items[i];
+		AUTO_BUF struct buf real = { 0 };
 
-		if ((!applied || paths_have(&skipped, path)) && !is_in_place(p, earlier, path))
+		buf_addf(&real, "%s/%s", p->request->path, path);
+		TRY(buf_status(&real));
+		if ((!applied || paths_have(&skipped, path)) &&
+		    !preparation_is_secret(p, buf_text(&real)) && !is_in_place(p, earlier, path))
 			TRY(strings_add(&carried, path));
 	}
 	start_sort(&p->start);

@@ -83,6 +83,16 @@ static bool is_in_credential_folder(const struct preparation *p)
 	return false;
 }
 
+bool preparation_is_secret(const struct preparation *p, const char *path)
+{
+	const struct strings *hidden = p->request->hidden;
+
+	for (size_t i = 0; hidden && i < hidden->count; i++)
+		if (path_within(path, hidden->items[i]))
+			return true;
+	return false;
+}
+
 err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden)
 {
 	const char *path = buf_text(&p->path), *state = p->request->state_folder;
@@ -91,6 +101,9 @@ err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *
 	*hidden = (state && strcmp(path, state) == 0) || strcmp(path, p->request->run_path) == 0;
 	if (*hidden)
 		return preparation_leave_out(p, "Postern's state");
+	*hidden = preparation_is_secret(p, path);
+	if (*hidden)
+		return preparation_leave_out(p, "holds a secret");
 	*hidden = ((names_is_credential(path) && !only_looks_secret(dir, name)) ||
 		   is_in_credential_folder(p)) &&
 		  !leads_to_let_in(p, path);

@@ -13,6 +13,7 @@ struct workspace_request {
 	const char *state_folder;     /* left out if it lies inside; may be NULL */
 	const char *policy_file;      /* apply treats it as sensitive; may be NULL */
 	const struct strings *let_in; /* credentials: absolute, or from `path`; may be NULL */
+	const struct strings *hidden; /* always left out; spelt like `path`; may be NULL */
 	bool copy_all;
 	const char *resume_path; /* the folder of a stopped box of the same workspace, or NULL */
 };
