@@ -93,8 +93,9 @@ static err_t apply_upload_limits(struct conn *conn, size_t *len)
 	for (uint64_t rest = conn->attempt.answer.upload_limits; rest; rest &= rest - 1) {
 		const int index = __builtin_ctzll(rest);
 		const struct upload_limit *limit = &doors->setup.upload_limits[index];
+		const uint64_t used = doors->uploaded[index];
 
-		*len = least(limit->bytes - doors->uploaded[index], *len);
+		*len = used < limit->bytes ? least(limit->bytes - used, *len) : 0;
 		if (*len == 0) {
 			report_upload_cut(doors, conn->attempt.id, limit);
 			/* The server's side closes in good order, so that the last allowed byte
@@ -177,7 +178,8 @@ static void read_in(struct conn *conn, struct side *from, struct side *to, bool 
 
 		if (!transfer_is_drained(from, to) || !to->writable || to->broken)
 			return;
-		from->pipe = from->bulk ? take_pipe(conn->doors) : NULL;
+		/* `bulk` may date from an earlier request, to a host with no limit. */
+		from->pipe = from->bulk && !seen_first ? take_pipe(conn->doors) : NULL;
 
 		const size_t len =
 			from->pipe ? splice_in(conn, from) : copy_in(conn, from, to, seen_first);

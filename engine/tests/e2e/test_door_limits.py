@@ -7,7 +7,8 @@ from pathlib import Path
 
 import lab
 from door_case import (DOORS, HTTP_DOOR, SOCKS_DOOR, DoorCase, Refused, client_hello,
-                       connect_request, proxy_request, read_all, read_exactly, read_response)
+                       connect_request, proxy_request, read_all, read_exactly, read_head,
+                       read_response)
 from lab import addresses as at
 
 
@@ -49,6 +50,28 @@ class Uploads(DoorCase):
                                         method="PUT") + bytes(1000)))
         job.finish(120, bytes_up=500)
         self.assert_arrived(500)
+
+    def test_a_large_upload_before_it_on_the_same_connection_does_not_lift_the_limit(self):
+        def take_all(peer):
+            read_head(peer)
+            read_exactly(peer, 1 << 20)
+            peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            read_all(peer)
+
+        def put(host):
+            return proxy_request(host, "/", f"Content-Length: {1 << 20}",
+                                 method="PUT") + bytes(1 << 20)
+
+        self.server("free.collector.test", take_all)
+        job = self.limited(200_000)
+        own = job.http(put("free.collector.test"))
+        self.assertEqual(read_response(own)[0], 200)
+        with suppress(ConnectionError):
+            own.sendall(put("collector.test:9000"))
+            own.shutdown(socket.SHUT_WR)
+        read_all(own)
+        self.assertEqual(job.finish(120).of("connection.close")[-1]["bytes_up"], 200_000)
+        self.assert_arrived(200_000)
 
 
 class Limits(DoorCase):
