@@ -54,12 +54,7 @@ static err_t judge(struct plan *plan)
 		return ERR_REFUSED;
 	}
 	TRY(judge_read_checkout(plan));
-	for (size_t i = 0; i < plan->patch.count; i++) {
-		const char *reason = judge_forbidden(plan, plan->patch.files[i].path);
-
-		if (reason)
-			step_find(&plan->steps[i], FINDING_REFUSED, reason);
-	}
+	judge_places(plan);
 	if (count_found(plan, FINDING_REFUSED) > 0)
 		return ERR_NONE;
 	TRY(build_result(plan));
@@ -267,6 +262,8 @@ static void plan_fini(struct plan *plan)
 	strings_fini(&plan->git_folders);
 	strings_fini(&plan->hooks_folders);
 	strings_fini(&plan->steering);
+	strings_fini(&plan->folder_ways);
+	strings_fini(&plan->steering_ways);
 	fd_drop(&plan->checkout_fd);
 }
 

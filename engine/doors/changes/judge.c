@@ -14,14 +14,24 @@ static err_t add_if_inside(const struct plan *plan, const char *real, struct str
 
 	if (!real)
 		return ERR_MEMORY;
-	return inside ? strings_add(list, inside) : ERR_NONE;
+	return inside && !strings_has(list, inside) ? strings_add(list, inside) : ERR_NONE;
+}
+
+static err_t add_those_inside(const struct plan *plan, const struct strings *reals,
+			      struct strings *list)
+{
+	for (size_t i = 0; i < reals->count; i++)
+		TRY(add_if_inside(plan, reals->items[i], list));
+	return ERR_NONE;
 }
 
 static err_t add_link_target(struct plan *plan, const char *folder, const char *link)
 {
-	AUTO_FREE char *target = repository_resolve(folder, link);
+	AUTO_STRINGS struct strings ways = { 0 };
+	AUTO_FREE char *target = repository_trace(folder, link, &ways);
 
-	return add_if_inside(plan, target, &plan->steering);
+	TRY(add_if_inside(plan, target, &plan->steering));
+	return add_those_inside(plan, &ways, &plan->steering_ways);
 }
 
 static err_t add_linked_hooks(struct plan *plan, const char *hooks_folder)
@@ -46,8 +56,9 @@ static err_t guard_repository(struct plan *plan, const struct repository *reposi
 	TRY(add_if_inside(plan, repository->git_folder, &plan->git_folders));
 	TRY(add_if_inside(plan, repository->common_folder, &plan->git_folders));
 	TRY(add_if_inside(plan, repository->hooks_folder, &plan->hooks_folders));
-	for (size_t i = 0; i < repository->included.count; i++)
-		TRY(add_if_inside(plan, repository->included.items[i], &plan->steering));
+	TRY(add_those_inside(plan, &repository->folder_ways, &plan->folder_ways));
+	TRY(add_those_inside(plan, &repository->included, &plan->steering));
+	TRY(add_those_inside(plan, &repository->included_ways, &plan->steering_ways));
 	return add_linked_hooks(plan, repository->hooks_folder);
 }
 
@@ -98,7 +109,8 @@ err_t judge_read_checkout(struct plan *plan)
 
 	TRY(repository_around(start->workspace, &plan->rules, plan->why, &outer));
 	TRY(guard_repository(plan, &outer));
-	TRY(add_if_inside(plan, start->policy_file, &plan->steering));
+	if (*start->policy_file)
+		TRY(add_link_target(plan, "", start->policy_file));
 	/* CLAUDE.md is often a link to another file, which then steers in its place. */
 	for (size_t i = 0; i < start->count; i++)
 		if (start->files[i].mode == PATCH_MODE_LINK &&
@@ -123,6 +135,37 @@ const char *judge_forbidden(const struct plan *plan, const char *path)
 	if (names_is_in_git(path) || is_listed(&plan->git_folders, path))
 		return "in a git folder";
 	return is_listed(&plan->hooks_folders, path) ? "in the hooks folder" : NULL;
+}
+
+/* Whether it makes, changes or removes a link at one of `ways`, or takes such a link's place. */
+static bool diverts(const struct plan *plan, const struct strings *ways,
+		    const struct patch_file *file)
+{
+	const bool is_link = file->old_mode == PATCH_MODE_LINK || file->new_mode == PATCH_MODE_LINK;
+
+	for (size_t i = 0; i < ways->count; i++) {
+		const char *way = ways->items[i];
+		const struct patch_file *at_way = patch_find(&plan->patch, way);
+
+		if (is_link && names_is_within(file->path, way) && names_is_within(way, file->path))
+			return true;
+		if (at_way && at_way->old_mode == PATCH_MODE_LINK && path_within(file->path, way))
+			return true;
+	}
+	return false;
+}
+
+void judge_places(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+		const char *reason = judge_forbidden(plan, step->file->path);
+
+		if (!reason && diverts(plan, &plan->folder_ways, step->file))
+			reason = "a link on the way to a git or hooks folder";
+		if (reason)
+			step_find(step, FINDING_REFUSED, reason);
+	}
 }
 
 static bool has_policy_table(struct cursor text)
@@ -151,6 +194,8 @@ static const char *sensitive_kind(const struct plan *plan, const struct step *st
 		return kind;
 	if (is_listed(&plan->steering, path))
 		return "used as a hook, a setting or a policy here";
+	if (diverts(plan, &plan->steering_ways, step->file))
+		return "a link on the way to a hook, a setting or a policy";
 	if (dot && cursor_is_folded(cursor_of_text(dot), ".toml") &&
 	    (has_policy_table(step->old) || has_policy_table(step->new)))
 		return "a Postern policy";

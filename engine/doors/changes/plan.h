@@ -34,6 +34,8 @@ struct plan {
 	/* Paths from the checkout. */
 	struct strings git_folders, hooks_folders;
 	struct strings steering; /* sensitive in this checkout, whatever their names */
+	/* What is looked up on the way to those folders, and to those files. */
+	struct strings folder_ways, steering_ways;
 	size_t written, undone;
 };
 
@@ -63,6 +65,8 @@ static inline const struct step *plan_step_at(const struct plan *plan, const cha
 MUST_USE err_t judge_read_checkout(struct plan *plan);
 /* Why nothing may be written at `path`, or NULL. */
 const char *judge_forbidden(const struct plan *plan, const char *path);
+/* Refuses the steps at such paths, and those that would move such a folder. */
+void judge_places(struct plan *plan);
 void judge_sensitive(struct plan *plan);
 MUST_USE err_t judge_ignored(struct plan *plan);
 

@@ -18,12 +18,15 @@ void repository_fini(struct repository *repository)
 	free(repository->common_folder);
 	free(repository->hooks_folder);
 	strings_fini(&repository->included);
+	strings_fini(&repository->folder_ways);
+	strings_fini(&repository->included_ways);
 	buf_fini(&repository->excludes);
 	*repository = (struct repository){ 0 };
 }
 
 /* Unlike realpath(), it follows a link to what is not there yet: a patch may be about to add it. */
-static void resolve_into(struct buf *done, const char *path, unsigned *links_left)
+static void resolve_into(struct buf *done, const char *path, unsigned *links_left,
+			 struct strings *ways)
 {
 	if (*path == '/')
 		buf_truncate(done, 0);
@@ -38,6 +41,8 @@ static void resolve_into(struct buf *done, const char *path, unsigned *links_lef
 		if (name.left == 0 || cursor_is(name, ".") || cursor_is(name, ".."))
 			continue;
 		buf_addf(done, "/%.*s", CURSOR_ARGS(name));
+		if (ways && !strings_has(ways, buf_text(done)))
+			done->failed |= strings_add(ways, buf_text(done)) != ERR_NONE;
 
 		const ssize_t target_len = readlink(buf_text(done), target, sizeof target - 1);
 
@@ -45,19 +50,24 @@ static void resolve_into(struct buf *done, const char *path, unsigned *links_lef
 			--*links_left;
 			target[target_len] = '\0';
 			buf_truncate(done, len);
-			resolve_into(done, target, links_left);
+			resolve_into(done, target, links_left, ways);
 		}
 	}
 }
 
-char *repository_resolve(const char *base, const char *path)
+char *repository_trace(const char *base, const char *path, struct strings *ways)
 {
 	AUTO_BUF struct buf done = { 0 };
 	unsigned links_left = MAX_LINKS_FOLLOWED;
 
-	resolve_into(&done, base, &links_left);
-	resolve_into(&done, path, &links_left);
+	resolve_into(&done, base, &links_left, ways);
+	resolve_into(&done, path, &links_left, ways);
 	return done.failed ? NULL : strdup(done.len ? buf_text(&done) : "/");
+}
+
+char *repository_resolve(const char *base, const char *path)
+{
+	return repository_trace(base, path, NULL);
 }
 
 /* Adds nothing unless FOLDER/NAME is, or links to, a readable regular file. */
@@ -76,7 +86,7 @@ static err_t read_optional(const char *folder, const char *name, size_t max_byte
 
 /* Where the one-line file FOLDER/NAME points, or else `fallback`. */
 static char *follow_pointer(const char *folder, const char *name, const char *prefix,
-			    const char *fallback)
+			    const char *fallback, struct strings *ways)
 {
 	AUTO_BUF struct buf text = { 0 };
 	char target[PATH_MAX];
@@ -88,7 +98,7 @@ static char *follow_pointer(const char *folder, const char *name, const char *pr
 	const bool points = line.left > 0 && cursor_eat(&line, prefix) &&
 			    cursor_to_text(line, sizeof target, target) == ERR_NONE;
 
-	return repository_resolve(folder, points ? target : fallback);
+	return repository_trace(folder, points ? target : fallback, ways);
 }
 
 static bool has(const char *folder, const char *name)
@@ -104,9 +114,10 @@ err_t repository_locate(const char *folder, struct repository *out)
 	if (!has(folder, ".git"))
 		return ERR_NONE;
 	out->top = strdup(folder);
-	out->git_folder = follow_pointer(folder, ".git", "gitdir: ", ".git");
+	out->git_folder = follow_pointer(folder, ".git", "gitdir: ", ".git", &out->folder_ways);
 	if (out->git_folder)
-		out->common_folder = follow_pointer(out->git_folder, "commondir", "", ".");
+		out->common_folder =
+			follow_pointer(out->git_folder, "commondir", "", ".", &out->folder_ways);
 
 	const bool complete = out->top && out->common_folder;
 
@@ -131,23 +142,38 @@ static err_t ask_git(const struct repository *repository, const char *const *wor
 	return err ? FAIL(why, err, "the repository %s: %s", repository->top, why->text) : ERR_NONE;
 }
 
-static err_t take_setting(struct repository *repository, struct cursor key, const char *value,
-			  char **excludes_file)
+static err_t add_included(struct repository *repository, const char *folder, const char *file)
+{
+	AUTO_FREE char *path = repository_trace(folder, file, &repository->included_ways);
+
+	return path ? strings_add(&repository->included, path) : ERR_MEMORY;
+}
+
+/* git takes a relative path from the folder of the file that names it. */
+static err_t take_include(struct repository *repository, const char *origin, const char *value)
+{
+	AUTO_BUF struct buf path = { 0 };
+	const char *file = origin + strcspn(origin, ":");
+
+	file += *file == ':';
+	buf_addf(&path, "%.*s%s", *value == '/' ? 0 : (int)(path_last_name(file) - file), file,
+		 value);
+	TRY(buf_status(&path));
+	return add_included(repository, repository->top, buf_text(&path));
+}
+
+static err_t take_setting(struct repository *repository, const char *origin, struct cursor key,
+			  const char *value, char **excludes_file)
 {
 	const bool is_hooks = cursor_is(key, "core.hookspath");
-	const bool is_excludes = cursor_is(key, "core.excludesfile");
-	AUTO_FREE char *path = repository_resolve(
-		is_hooks || is_excludes ? repository->top : repository->common_folder, value);
 	char **setting = is_hooks ? &repository->hooks_folder : excludes_file;
 
-	if (!path)
-		return ERR_MEMORY;
-	if (!is_hooks && !is_excludes)
-		return strings_add(&repository->included, path);
+	if (!is_hooks && !cursor_is(key, "core.excludesfile"))
+		return take_include(repository, origin, value);
 	free(*setting);
-	*setting = path;
-	path = NULL;
-	return ERR_NONE;
+	*setting = repository_trace(repository->top, value,
+				    is_hooks ? &repository->folder_ways : NULL);
+	return *setting ? ERR_NONE : ERR_MEMORY;
 }
 
 static err_t take_settings(struct repository *repository, struct cursor answer)
@@ -160,15 +186,17 @@ static err_t take_settings(struct repository *repository, struct cursor answer)
 	const char *origin, *value;
 	struct cursor key;
 
-	repository->hooks_folder = repository_resolve(repository->common_folder, "hooks");
+	repository->hooks_folder =
+		repository_trace(repository->common_folder, "hooks", &repository->folder_ways);
 	if (!excludes_file || !repository->hooks_folder)
 		return ERR_MEMORY;
+	TRY(add_included(repository, repository->common_folder, "config"));
 	while (cursor_string(&answer, &origin) == ERR_NONE) {
 		TRY(cursor_until(&answer, '\n', &key));
 		TRY(cursor_string(&answer, &value));
 		/* The command line's are Postern's own. */
 		if (strcmp(origin, "command line:") != 0)
-			TRY(take_setting(repository, key, value, &excludes_file));
+			TRY(take_setting(repository, origin, key, value, &excludes_file));
 	}
 	return read_optional("", excludes_file, IGNORE_MAX_FILE_BYTES, &repository->excludes);
 }

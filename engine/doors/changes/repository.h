@@ -9,8 +9,10 @@ struct repository {
 	char *git_folder;    /* HEAD and the index */
 	char *common_folder; /* objects and config; it differs in a linked worktree */
 	char *hooks_folder;
-	struct strings included; /* files that its configuration includes */
-	struct buf excludes;     /* the user's ignore rules for all repositories */
+	struct strings included; /* its configuration, and the files that this includes */
+	/* What is looked up on the way to its git and hooks folders, and to those files. */
+	struct strings folder_ways, included_ways;
+	struct buf excludes; /* the user's ignore rules for all repositories */
 };
 
 void repository_fini(struct repository *repository);
@@ -36,3 +38,6 @@ MUST_USE err_t repository_read_ignore_file(int dir, const char *folder, struct i
 					   struct why *why);
 /* `path`, taken from `base`, without links and dots as far as it exists. NULL without memory. */
 char *repository_resolve(const char *base, const char *path);
+/* The same, and adds to `ways` each path that it looks up: a link at any of them decides the end.
+ */
+char *repository_trace(const char *base, const char *path, struct strings *ways);

@@ -157,12 +157,27 @@ static err_t check_request(struct preparation *p)
 	return ERR_NONE;
 }
 
+/* Its links are kept, since apply guards them too. One through our descriptors would not last. */
+static char *spell_policy_file(const char *given)
+{
+	struct cursor rest = cursor_of_text(given ? given : "");
+	const bool by_descriptor = cursor_eat(&rest, "/proc/") || cursor_eat(&rest, "/dev/fd/") ||
+				   cursor_is(rest, "/dev/stdin");
+	char path[PATH_MAX], *spelt;
+
+	if (!given || by_descriptor)
+		return strdup(given && realpath(given, path) ? path : "");
+	if (*given == '/')
+		return strdup(given);
+	return getcwd(path, sizeof path) && asprintf(&spelt, "%s/%s", path, given) >= 0 ? spelt
+											: NULL;
+}
+
 static err_t begin(struct preparation *p)
 {
 	const struct workspace_request *request = p->request;
-	char *policy_file = request->policy_file ? realpath(request->policy_file, NULL) : NULL;
 
-	p->start.policy_file = policy_file ? policy_file : strdup("");
+	p->start.policy_file = spell_policy_file(request->policy_file);
 	p->start.workspace = strdup(request->path);
 	buf_add_text(&p->path, request->path);
 	if (!p->start.policy_file || !p->start.workspace || p->path.failed)

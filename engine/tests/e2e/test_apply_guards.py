@@ -3,6 +3,38 @@
 from checkouts import CheckoutCase, tree
 
 
+class Links(CheckoutCase):
+    def assert_denied(self, paths, reason, *flags):
+        self.assert_refused(reason, *flags)
+        self.assertEqual({event["path"] for event in self.recorded("file.deny")}, paths)
+
+    def test_the_way_to_the_hooks_folder_cannot_be_changed(self):
+        self.commit("mkdir -p scripts/hooks; touch scripts/hooks/keep; ln -s scripts/hooks hooks")
+        for setting, script, paths in (
+                ("hooks", "ln -sfn mine hooks", {"hooks"}),
+                ("hooks", "rm hooks; mkdir hooks; touch hooks/pre-push",
+                 {"hooks", "hooks/pre-push"}),
+                ("absent/hooks", "ln -s mine Absent", {"Absent"})):
+            with self.subTest(script=script):
+                self.sh(f"git config core.hooksPath {setting}")
+                self.box(f"mkdir mine; touch mine/pre-push; {script}")
+                self.assert_denied(paths, "on the way to", "--allow-sensitive")
+        self.box("mkdir absent; touch absent/plain; ln -s scripts other")
+        self.apply()
+
+    def test_each_link_on_the_way_to_a_steering_file_is_sensitive(self):
+        self.write("policies/real", "version = 1\n")
+        self.commit("""touch notes settings; ln -s notes middle; ln -s middle CLAUDE.md
+                       ln -s policies/real given; ln -s settings included; ln -s notes plain
+                       git config include.path ../included; git config -f settings include.path more
+                       mkdir .git/hooks; ln -s ../../tools/check .git/hooks/pre-push""")
+        self.box("touch mine more; for link in middle given included tools plain; do "
+                 "ln -sfn mine $link; done", "--policy", "given")
+        self.assert_denied({"middle", "given", "included", "more", "tools"}, "sensitive")
+        self.apply("--skip-sensitive")
+        self.assertEqual(self.sh("readlink middle plain"), "notes\nmine\n")
+
+
 class Run(CheckoutCase):
     def test_an_incomplete_box_is_shown_but_not_applied_even_once_resumed(self):
         self.commit("echo 1 > file")
