@@ -6,6 +6,7 @@
 #include "doors/changes/tree.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 
 static err_t add_if_inside(const struct plan *plan, const char *real, struct strings *list)
@@ -102,6 +103,70 @@ static err_t read_folders(struct plan *plan)
 	return ERR_NONE;
 }
 
+/* Where a listed folder is the checkout itself, it covers the files at the top. */
+static bool is_listed(const struct strings *list, const char *path)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (*list->items[i] ? names_is_within(path, list->items[i]) : !strchr(path, '/'))
+			return true;
+	return false;
+}
+
+/* `path` is that of `dir`: "/a/b", or empty at the top of the checkout. */
+static err_t list_links(const struct plan *plan, int dir, struct buf *path, unsigned depth,
+			struct strings *out)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	struct folder_entry entry;
+
+	TRY(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
+		const size_t len = path_push(path, entry.name);
+
+		TRY(buf_status(path));
+		if (entry.type == DT_LNK && !write_is_staged(plan, entry.name))
+			TRY(strings_add(out, buf_text(path) + 1));
+		if (entry.type == DT_DIR && depth < TREE_MAX_DEPTH &&
+		    !judge_forbidden(plan, buf_text(path) + 1)) {
+			AUTO_FD int folder = tree_open_folder(dir, entry.name);
+
+			if (folder >= 0)
+				TRY(list_links(plan, folder, path, depth + 1, out));
+			else if (errno != EACCES && errno != ENOENT)
+				return ERR_SYS;
+		}
+		buf_truncate(path, len);
+	}
+	return ERR_NONE;
+}
+
+/*
+ * CLAUDE.md is often a link to another file, which then steers in its place. The box's starting
+ * state lacks the links that are ignored, left out or newer, so the checkout itself is listed.
+ */
+static err_t add_steering_links(struct plan *plan)
+{
+	AUTO_STRINGS struct strings links = { 0 };
+	AUTO_BUF struct buf path = { 0 };
+	AUTO_FD int top = tree_open_folder(plan->checkout_fd, ".");
+
+	if (top < 0 || list_links(plan, top, &path, 0, &links) != ERR_NONE)
+		return FAIL_SYS(plan->why, "cannot list %s%.300s", plan->start.workspace,
+				buf_text(&path));
+	/* A target may be a folder, whose links then steer too. */
+	for (size_t known = SIZE_MAX; known != plan->steering.count;) {
+		known = plan->steering.count;
+		for (size_t i = links.count; i-- > 0;) {
+			if (!names_sensitive_kind(links.items[i]) &&
+			    !is_listed(&plan->steering, links.items[i]))
+				continue;
+			TRY(add_link_target(plan, plan->start.workspace, links.items[i]));
+			strings_remove(&links, i);
+		}
+	}
+	return ERR_NONE;
+}
+
 err_t judge_read_checkout(struct plan *plan)
 {
 	AUTO_REPOSITORY struct repository outer = { 0 };
@@ -111,23 +176,10 @@ err_t judge_read_checkout(struct plan *plan)
 	TRY(guard_repository(plan, &outer));
 	if (*start->policy_file)
 		TRY(add_link_target(plan, "", start->policy_file));
-	/* CLAUDE.md is often a link to another file, which then steers in its place. */
-	for (size_t i = 0; i < start->count; i++)
-		if (start->files[i].mode == PATCH_MODE_LINK &&
-		    names_sensitive_kind(start->files[i].path))
-			TRY(add_link_target(plan, start->workspace, start->files[i].path));
 	TRY(repository_read_ignore_file(plan->checkout_fd, start->workspace, &plan->rules,
 					plan->why));
-	return read_folders(plan);
-}
-
-/* Where a listed folder is the checkout itself, it covers the files at the top. */
-static bool is_listed(const struct strings *list, const char *path)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (*list->items[i] ? names_is_within(path, list->items[i]) : !strchr(path, '/'))
-			return true;
-	return false;
+	TRY(read_folders(plan));
+	return add_steering_links(plan);
 }
 
 const char *judge_forbidden(const struct plan *plan, const char *path)

@@ -86,6 +86,7 @@ struct staged {
 	char name[64];
 };
 struct staged write_staged_of(const struct plan *plan, const struct step *step);
+bool write_is_staged(const struct plan *plan, const char *name);
 /* The folder that the first `len` bytes of `path` name; they are none, or end in a slash. */
 int write_open_start_of(const struct plan *plan, const char *path, size_t len);
 /* ERR_REFUSED if the user changed a file at the last moment. */

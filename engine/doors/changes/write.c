@@ -24,6 +24,14 @@ struct staged write_staged_of(const struct plan *plan, const struct step *step)
 	return staged;
 }
 
+bool write_is_staged(const struct plan *plan, const char *name)
+{
+	struct cursor rest = cursor_of_text(name);
+
+	return cursor_eat(&rest, ".postern-") &&
+	       strncmp((const char *)rest.at, plan->changes.sha256, 16) == 0;
+}
+
 int write_open_start_of(const struct plan *plan, const char *path, size_t len)
 {
 	char folder[PATCH_MAX_PATH_BYTES + 1];

@@ -34,6 +34,14 @@ class Links(CheckoutCase):
         self.apply("--skip-sensitive")
         self.assertEqual(self.sh("readlink middle plain"), "notes\nmine\n")
 
+    def test_links_that_the_box_did_not_start_with_count_too(self):
+        self.commit("""mkdir -p tools agents/claude sub; echo .claude > .gitignore
+                       ln -s tools/env.sh .envrc; ln -s agents/claude .claude
+                       ln -s ../../shared agents/claude/settings.json""")
+        self.box("touch tools/env.sh tools/plain agents/claude/new shared later")
+        self.sh("ln -s ../later sub/AGENTS.md")
+        self.assert_denied({"tools/env.sh", "agents/claude/new", "shared", "later"}, "sensitive")
+
 
 class Run(CheckoutCase):
     def test_an_incomplete_box_is_shown_but_not_applied_even_once_resumed(self):
