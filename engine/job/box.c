@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "doors/changes/changes.h"
+#include "doors/changes/start.h"
 #include "doors/changes/tree.h"
 #include "job/box_parts.h"
 #include "job/history.h"
@@ -113,7 +114,26 @@ static err_t search_for_secrets(const struct box *box, const char *folder, struc
 	return secrets_check_tree(box->plan.secrets, folder, unseen, why);
 }
 
-static err_t check_secrets(const struct box *box, struct why *why)
+/* The copy is searched, since not all of the earlier tree is carried. The remedy lies there. */
+static err_t search_carried_work(const struct box *box, const struct run_folder *earlier,
+				 struct why *why)
+{
+	const char *run_path = box->plan.run->path;
+	AUTO_BUF struct buf tree = { 0 };
+
+	buf_addf(&tree, "%s/" START_TREE, run_path);
+	TRY(buf_status(&tree));
+
+	const err_t err = secrets_check_tree(box->plan.secrets, buf_text(&tree), NULL, why);
+	const char *place = err == ERR_REFUSED ? strstr(why->text, run_path) : NULL;
+
+	if (!place)
+		return err;
+	return FAIL(why, err, "%.*s%s%s", (int)(place - why->text), why->text, earlier->path,
+		    place + strlen(run_path));
+}
+
+static err_t check_secrets(const struct box *box, const struct run_folder *earlier, struct why *why)
 {
 	const struct strings *credentials = &box->workspace.credentials;
 	AUTO_STRINGS struct strings unseen = { 0 };
@@ -125,6 +145,8 @@ static err_t check_secrets(const struct box *box, struct why *why)
 	for (size_t i = 0; i < credentials->count; i++)
 		TRY(strings_add(&unseen, credentials->items[i]));
 	TRY(search_for_secrets(box, box->workspace_path, &unseen, why));
+	if (earlier)
+		TRY(search_carried_work(box, earlier, why));
 	for (size_t i = 0; i < box->root.mount_count; i++) {
 		const struct box_mount *mount = &box->root.mounts[i];
 
@@ -169,7 +191,7 @@ static err_t furnish(struct box *box, const struct run_folder *earlier, struct w
 		TRY(box_add_installs(box, why));
 	TRY(box_home_furnish(box, why));
 	TRY(box_root_hide_closed(&box->root, why));
-	TRY(check_secrets(box, why));
+	TRY(check_secrets(box, earlier, why));
 	TRY(choose_overlays(box, why));
 	TRY(make_stage(box, why));
 	TRY(box_use_image(box, why));

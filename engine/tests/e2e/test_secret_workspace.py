@@ -44,3 +44,19 @@ class Sources(CheckoutCase):
         self.write(self.home / ".local/state/postern/kept", VALUE)
         self.box("test ! -e state/postern; mv state moved", cwd=self.home / ".local",
                  env={"XDG_STATE_HOME": str(self.home / "other")})
+
+
+class Resumed(CheckoutCase):
+    def test_a_value_in_the_carried_work_is_refused(self):
+        self.commit("echo out > .gitignore")
+        self.env["REAL"] = VALUE
+        for path in ("notes", "out/log", ".env"):
+            with self.subTest(path=path):
+                self.box(f"mkdir out; cat > {path}", input=VALUE)
+                earlier, kept = self.name, self.run_folder / "workspace/tree"
+                run = self.box("echo ran", "--resume", earlier, *secret("env:REAL"), code=121)
+                self.assertEqual(run.stdout, "")
+                self.assertIn(f"{kept / path},", run.stderr)
+                self.assertNotIn(VALUE, run.stderr)
+        (kept / path).unlink()
+        self.box(":", "--resume", earlier, *secret("env:REAL"))
