@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "doors/secrets/websocket.h"
 
+/* RFC 4253 section 4.2 gives the first. */
+enum { MAX_GREETING_BYTES = 255, HTTP_PORT = 80 };
+
 /* It is taken for HTTP until it proves otherwise. */
 enum content { CONTENT_HTTP, CONTENT_WEBSOCKET, CONTENT_UNKNOWN };
 
@@ -14,6 +17,8 @@ struct watch {
 	struct redactor raw; /* over all bytes as they are, whatever the protocol */
 	bool has_begun, has_head, could_be_http, in_body;
 	bool after_upgrade; /* and no byte has come since */
+	bool in_greeting;   /* ssh's first line, of which `greeting` is the part so far */
+	struct buf greeting;
 	struct websocket socket;
 	struct buf frames; /* the start of one that is not yet whole */
 	struct buf fields, dropped;
@@ -46,6 +51,7 @@ void watch_free(struct watch *w)
 	redactor_fini(&w->raw);
 	http_reader_free(w->reader);
 	websocket_fini(&w->socket);
+	buf_fini(&w->greeting);
 	buf_fini(&w->frames);
 	buf_fini(&w->fields);
 	buf_fini(&w->dropped);
@@ -156,9 +162,30 @@ static MUST_USE err_t check_found(struct watch *w, const struct redactor *redact
 	return ERR_NONE;
 }
 
-static bool opens_tls_or_ssh(struct cursor first)
+/* TLS and ssh are free of the request rules, except where only HTTP is to be expected. */
+static void note_opening(struct watch *w, struct cursor first)
 {
-	return cursor_eat(&first, "\x16\x03") || cursor_eat(&first, "SSH-");
+	const bool may_be_other = w->line.destination.port != HTTP_PORT;
+
+	w->in_greeting =
+		may_be_other && (cursor_eat(&first, "SSH-2.0-") || cursor_eat(&first, "SSH-1.99-"));
+	w->could_be_http = !w->in_greeting && !(may_be_other && cursor_eat(&first, "\x16\x03"));
+}
+
+/* To a web server, "SSH-2.0-x /path HTTP/1.1" is a request with an unusual method. */
+static MUST_USE err_t check_greeting(struct watch *w, struct cursor bytes)
+{
+	size_t i = 0;
+
+	for (; i < bytes.left && bytes.at[i] != '\n' && w->greeting.len < MAX_GREETING_BYTES; i++) {
+		buf_add_u8(&w->greeting, ascii_lower(bytes.at[i]));
+		TRY(buf_status(&w->greeting));
+	}
+	w->could_be_http =
+		w->greeting.len == MAX_GREETING_BYTES ||
+		memmem(buf_text(&w->greeting), w->greeting.len, "http/", strlen("http/"));
+	w->in_greeting = i == bytes.left && !w->could_be_http;
+	return w->could_be_http ? stop_reading_http(w) : ERR_NONE;
 }
 
 static MUST_USE err_t check(struct watch *w, struct cursor bytes)
@@ -166,9 +193,11 @@ static MUST_USE err_t check(struct watch *w, struct cursor bytes)
 	struct cursor rest = bytes;
 
 	if (!w->has_begun)
-		w->could_be_http = !opens_tls_or_ssh(bytes);
+		note_opening(w, bytes);
 	w->has_begun |= bytes.left > 0;
 	buf_truncate(&w->dropped, 0);
+	if (w->in_greeting)
+		TRY(check_greeting(w, bytes));
 	TRY(check_requests(w, &rest));
 	if (w->content == CONTENT_WEBSOCKET)
 		TRY(check_frames(w, rest));

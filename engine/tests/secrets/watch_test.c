@@ -60,3 +60,38 @@ Test(watch, another_protocol_passes_and_is_still_searched)
 		watch_free(watch);
 	}
 }
+
+Test(watch, only_a_true_ssh_greeting_is_free_of_the_request_rules)
+{
+	static const struct {
+		const char *host, *first, *next;
+		bool passes;
+	} rows[] = {
+		{ "api.test:22", "SSH-2.0-client a comment\r\n", "GET /closed" HEAD, true },
+		{ "api.test:22", "SSH-1.99-cli", "ent\n HTTP/", true },
+		{ "api.test:8443", "\x16\x03\x01", "", true },
+		{ "api.test:80", "SSH-2.0-client\r\n", "", false },
+		{ "api.test:80", "\x16\x03\x01", "", false },
+		{ "api.test:8080", "SSH-X /closed\r\n", "", false },
+		{ "api.test:8080", "SSH-2.0-x /closed" HEAD "\r\n", "", false },
+		{ "api.test:8080", "SSH-2.0-x /closed HT", "TP/1.1\r\n", false },
+		{ "api.test:8080", "SSH-2.0-x\t/closed\thttp/1.1\r\n", "", false },
+		{ "api.test:8080", "SSH-2.0-x /closed?",
+		  MASKED MASKED MASKED MASKED MASKED MASKED MASKED MASKED MASKED MASKED, false },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
+			.host = rows[i].host, .deny_request = "* api.test/closed" });
+		struct watch *watch = watch_new(&rig->line);
+		struct why why;
+		const bool passed =
+			watch_show(watch, cursor_of_text(rows[i].first), &why) == ERR_NONE &&
+			watch_show(watch, cursor_of_text(rows[i].next), &why) == ERR_NONE;
+
+		cr_expect_eq(passed, rows[i].passes, "row %zu", i);
+		cr_expect_str_eq(buf_text(&rig->types), rows[i].passes ? "" : "request.deny ",
+				 "row %zu", i);
+		watch_free(watch);
+	}
+}
