@@ -66,6 +66,29 @@ static bool is_over(const struct end *end)
 	       !nghttp2_session_want_write(end->session);
 }
 
+/* Windows bound one connection. This bounds them all, at the cost of the one that grows. */
+static bool holds_too_much(struct http2 *h)
+{
+	size_t *all = h->line->http2_bytes, held = 0;
+	const size_t before = h->held_bytes;
+	const struct pair *pair;
+
+	if (!all)
+		return false;
+	LIST_FOREACH(pair, &h->pairs, link) {
+		held += sizeof *pair;
+		for (size_t i = 0; i < COUNT_OF(pair->flows); i++) {
+			const struct flow *flow = &pair->flows[i];
+
+			held += flow->arrived.capacity + flow->head.capacity +
+				flow->queue.capacity + flow->trailers.capacity;
+		}
+	}
+	*all = *all - before + held;
+	h->held_bytes = held;
+	return held > before && held > SMALL_CONNECTION_BYTES && *all > LINE_MAX_HTTP2_BYTES;
+}
+
 static enum inspect_next http2_step(void *relay)
 {
 	struct http2 *h = relay;
@@ -83,6 +106,11 @@ static enum inspect_next http2_step(void *relay)
 	}
 	if (h->failed)
 		return INSPECT_CUT;
+	if (holds_too_much(h)) {
+		line_record_error(h->line,
+				  "the run's HTTP/2 streams hold over 512 MiB; use fewer at once");
+		return INSPECT_CUT;
+	}
 	if (job_stays && !is_over(job))
 		return INSPECT_MORE;
 	job->clear->shut = server->clear->shut = true;
@@ -99,6 +127,8 @@ static void http2_close(void *relay)
 		next = LIST_NEXT(pair, link);
 		free_pair(h, pair);
 	}
+	if (h->line->http2_bytes)
+		*h->line->http2_bytes -= h->held_bytes;
 	free(h);
 }
 

@@ -15,6 +15,7 @@ enum {
 	MAX_QUEUED_FRAMES = 4096,
 	STREAM_WINDOW_BYTES = 1 << 20,
 	CONNECTION_WINDOW_BYTES = 8 << 20,
+	SMALL_CONNECTION_BYTES = 64 << 10, /* never cut for the sake of the run's limit */
 };
 
 /* One direction of a pair. It is read at ends[direction] and written at the other end. */
@@ -51,6 +52,7 @@ struct http2 {
 	struct end ends[2]; /* the job's, then the server's */
 	LIST_HEAD(, pair) pairs;
 	size_t pair_count;
+	size_t held_bytes; /* its part of the line's http2_bytes */
 	bool server_leaving, server_gone, failed;
 };
 

@@ -8,6 +8,7 @@ static struct {
 	struct vault vault;
 	struct buf system_roots;
 	struct inspection_tools tools;
+	size_t http2_bytes;
 } run;
 
 static MUST_USE err_t take_list(struct cursor *setup, struct cursor *out)
@@ -50,7 +51,11 @@ static struct line line_to(const struct destination *destination, uint64_t conn,
 			   struct inspect_sink sink)
 {
 	return (struct line){
-		.vault = &run.vault, .destination = *destination, .conn = conn, .sink = sink
+		.vault = &run.vault,
+		.destination = *destination,
+		.conn = conn,
+		.sink = sink,
+		.http2_bytes = &run.http2_bytes,
 	};
 }
 

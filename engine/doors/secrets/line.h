@@ -4,12 +4,15 @@
 #include "doors/inspector.h"
 #include "doors/secrets/vault.h"
 
+enum { LINE_MAX_HTTP2_BYTES = 512 << 20 };
+
 struct line {
 	const struct vault *vault;
 	struct destination destination;
 	uint64_t conn;
 	struct inspect_sink sink;
-	bool is_plain; /* no TLS, so no secret may go */
+	bool is_plain;       /* no TLS, so no secret may go */
+	size_t *http2_bytes; /* that all of the run's HTTP/2 streams hold; NULL for no limit */
 	uint64_t uses_sent, uses_written;
 	/* Set by a relay: that end's stream stops short, and must not be closed as if complete. */
 	bool cut_job, cut_server;

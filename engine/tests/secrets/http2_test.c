@@ -197,3 +197,42 @@ Test(http2, an_early_response_is_delivered_and_then_the_upload_is_stopped)
 	rig_step(rig);
 	expect_heard(&rig->ends.job, "^:status=413 END NO_ERROR ");
 }
+
+/* Requests whose bodies stay one byte short, so that all of it is held. */
+static void gather_bodies(struct rig *rig, uint32_t count)
+{
+	static const uint8_t part[15000];
+
+	for (uint32_t stream = 1; stream < 2 * count; stream += 2) {
+		send_headers(rig, &rig->ends.job, stream, MORE,
+			     FIELDS(REQUEST, "content-length", "60001"));
+		for (int i = 0; i < 4; i++)
+			add_frame(&rig->ends.job.in, NGHTTP2_DATA, 0, stream,
+				  cursor_of(part, sizeof part));
+		rig_step(rig);
+	}
+}
+
+Test(http2, connections_share_one_budget_and_give_their_part_back)
+{
+	const size_t others = LINE_MAX_HTTP2_BYTES - (3 << 20);
+	size_t held = others;
+	struct rig *rigs[] = { http2_rig(false), http2_rig(false), http2_rig(false) };
+
+	for (size_t i = 0; i < COUNT_OF(rigs); i++) {
+		rigs[i]->line.http2_bytes = &held;
+		add_frame(&rigs[i]->ends.job.in, NGHTTP2_SETTINGS, NGHTTP2_FLAG_ACK, 0,
+			  cursor_of_text(""));
+	}
+	gather_bodies(rigs[0], 20);
+	gather_bodies(rigs[1], 20);
+	send_headers(rigs[2], &rigs[2]->ends.job, 1, LAST, FIELDS(REQUEST));
+	rig_step(rigs[0]);
+	cr_expect_eq(rigs[0]->next, INSPECT_MORE);
+	cr_expect_eq(rigs[1]->next, INSPECT_CUT);
+	cr_expect_str_eq(buf_text(&rigs[1]->types), "inspect.error ");
+	cr_expect_eq(rigs[2]->next, INSPECT_MORE, "a small one is never cut");
+	for (size_t i = 0; i < COUNT_OF(rigs); i++)
+		rig_drop(&rigs[i]);
+	cr_expect_eq(held, others);
+}
