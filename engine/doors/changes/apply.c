@@ -54,6 +54,7 @@ static err_t judge(struct plan *plan)
 		return ERR_REFUSED;
 	}
 	TRY(judge_read_checkout(plan));
+	TRY(progress_find_settled(plan));
 	judge_places(plan);
 	if (count_found(plan, FINDING_REFUSED) > 0)
 		return ERR_NONE;
@@ -200,9 +201,16 @@ static err_t decide(struct plan *plan, const char *run, struct record_append *ap
 static void say_done(const struct plan *plan, const char *run)
 {
 	const size_t skipped = count_skipped(plan);
+	size_t settled = 0;
 
+	for (size_t i = 0; i < plan->patch.count; i++)
+		settled += plan->steps[i].settled;
 	if (plan->patch.count == 0)
 		say("%s changed no files", run);
+	else if (settled == plan->patch.count)
+		say("%s was applied before, so nothing was written; `postern diff %s` still has "
+		    "its patch",
+		    run, run);
 	else if (plan->written == 0 && skipped == 0)
 		say("%s already has these changes", plan->start.workspace);
 	else

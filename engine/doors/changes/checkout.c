@@ -115,7 +115,8 @@ static err_t compare_step(const struct plan *plan, struct step *step)
 err_t checkout_compare(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (!plan->steps[i].skipped && compare_step(plan, &plan->steps[i]) != ERR_NONE)
+		if (!step_is_left_alone(&plan->steps[i]) &&
+		    compare_step(plan, &plan->steps[i]) != ERR_NONE)
 			return FAIL_SYS(plan->why, "cannot look at %.300s in the checkout",
 					plan->patch.files[i].path);
 	return ERR_NONE;

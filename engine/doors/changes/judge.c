@@ -215,7 +215,7 @@ void judge_places(struct plan *plan)
 
 		if (!reason && diverts(plan, &plan->folder_ways, step->file))
 			reason = "a link on the way to a git or hooks folder";
-		if (reason)
+		if (reason && !step->settled)
 			step_find(step, FINDING_REFUSED, reason);
 	}
 }
@@ -262,7 +262,7 @@ void judge_sensitive(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		struct step *step = &plan->steps[i];
-		const char *kind = sensitive_kind(plan, step);
+		const char *kind = step->settled ? NULL : sensitive_kind(plan, step);
 
 		if (kind)
 			step_find(step, FINDING_SENSITIVE, kind);

@@ -138,7 +138,8 @@ void links_judge(struct plan *plan)
 		struct step *step = &plan->steps[i];
 		const bool is_link = step->file->new_mode == PATCH_MODE_LINK;
 
-		if (step->skipped || (!is_link && step->file->old_mode != PATCH_MODE_LINK))
+		if (step_is_left_alone(step) ||
+		    (!is_link && step->file->old_mode != PATCH_MODE_LINK))
 			continue;
 
 		const char *fault = is_link ? fault_of_new(plan, step) : NULL;

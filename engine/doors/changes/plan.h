@@ -15,6 +15,7 @@ struct step {
 	enum finding finding;
 	const char *reason;
 	bool skipped;
+	bool settled; /* an earlier apply finished with it, and the file is the user's again */
 	bool built;
 	bool in_place; /* the checkout already has the result */
 	struct cursor old, new;
@@ -47,9 +48,14 @@ static inline void step_find(struct step *step, enum finding finding, const char
 	}
 }
 
+static inline bool step_is_left_alone(const struct step *step)
+{
+	return step->skipped || step->settled;
+}
+
 static inline bool step_is_due(const struct step *step)
 {
-	return !step->skipped && !step->in_place;
+	return !step_is_left_alone(step) && !step->in_place;
 }
 
 /* The step that will decide what is at `path`, or NULL. */
@@ -58,7 +64,7 @@ static inline const struct step *plan_step_at(const struct plan *plan, const cha
 	const struct patch_file *file = patch_find(&plan->patch, path);
 	const struct step *step = file ? &plan->steps[file - plan->patch.files] : NULL;
 
-	return step && !step->skipped ? step : NULL;
+	return step && !step_is_left_alone(step) ? step : NULL;
 }
 
 /* judge.c */
@@ -93,6 +99,7 @@ int write_open_start_of(const struct plan *plan, const char *path, size_t len);
 MUST_USE err_t write_all(struct plan *plan);
 
 /* progress.c */
+MUST_USE err_t progress_find_settled(struct plan *plan);
 MUST_USE err_t progress_clear_leftovers(struct plan *plan);
 MUST_USE err_t progress_write(struct plan *plan);
 /* Takes back what an unfinished apply wrote, but for files that the user has changed since. */

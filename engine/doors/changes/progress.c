@@ -46,6 +46,24 @@ err_t progress_clear_leftovers(struct plan *plan)
 	return ERR_NONE;
 }
 
+err_t progress_find_settled(struct plan *plan)
+{
+	AUTO_STRINGS struct strings skipped = { 0 };
+
+	if (!tree_has(plan->run_fd, SAVED_APPLIED))
+		return ERR_NONE;
+	if (saved_read_paths(plan->run_fd, SAVED_APPLIED, &skipped) != ERR_NONE)
+		return FAIL_SYS(plan->why, "cannot read what the earlier apply skipped");
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+
+		step->settled = !paths_have(&skipped, step->file->path);
+		if (step->settled)
+			step->reason = "applied before";
+	}
+	return ERR_NONE;
+}
+
 static err_t save_paths(const struct plan *plan, const char *name, const struct buf *paths)
 {
 	if (paths->failed || tree_replace(plan->run_fd, name, buf_view(paths), true) != ERR_NONE)
@@ -76,13 +94,10 @@ static err_t end(const struct plan *plan)
 
 static err_t mark_applied(const struct plan *plan)
 {
-	AUTO_STRINGS struct strings earlier = { 0 };
 	AUTO_BUF struct buf skipped = { 0 };
-	const bool again = saved_read_paths(plan->run_fd, SAVED_APPLIED, &earlier) == ERR_NONE;
 
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (plan->steps[i].skipped &&
-		    (!again || paths_have(&earlier, plan->patch.files[i].path)))
+		if (plan->steps[i].skipped)
 			buf_add_string(&skipped, plan->patch.files[i].path);
 	TRY(save_paths(plan, SAVED_APPLIED, &skipped));
 	return end(plan);
@@ -141,6 +156,7 @@ err_t progress_undo(struct plan *plan, struct why *why)
 		steps[i] = (struct step){ .file = &files[i],
 					  .old = step->new,
 					  .new = step->old,
+					  .settled = step->settled,
 					  .skipped = !paths_have(&begun, step->file->path) };
 	}
 	back.patch.files = files;

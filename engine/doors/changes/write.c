@@ -226,7 +226,7 @@ err_t write_all(struct plan *plan)
 	TRY(commit_all(plan, true));
 	TRY(commit_all(plan, false));
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (!plan->steps[i].skipped && !plan->patch.files[i].new_mode)
+		if (!step_is_left_alone(&plan->steps[i]) && !plan->patch.files[i].new_mode)
 			prune_folders(plan, plan->patch.files[i].path);
 	return sync_all(plan);
 }

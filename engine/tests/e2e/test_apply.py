@@ -174,6 +174,7 @@ class Writing(CheckoutCase):
         self.box(self.JOB)
 
     def restart(self):
+        (self.run_folder / "changes.applied").unlink(missing_ok=True)
         self.sh(f"find . -mindepth 1 -delete; {self.START}")
 
     def tampering(self, call, action):
@@ -192,6 +193,8 @@ class Writing(CheckoutCase):
         self.assertEqual([events["mode"][key] for key in ("mode", "sha256", "patch")],
                          ["100755", hashlib.sha256(b"old\n").hexdigest(),
                           self.recorded("file.patch")[0]["sha256"]])
+        self.assertIn("was applied before", self.apply().stderr)
+        (self.run_folder / "changes.applied").unlink()
         self.assertIn("already has", self.apply().stderr)
 
     def test_whatever_the_user_also_changed_is_a_conflict(self):

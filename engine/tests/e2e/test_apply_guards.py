@@ -44,6 +44,18 @@ class Links(CheckoutCase):
 
 
 class Run(CheckoutCase):
+    def test_a_second_apply_writes_only_what_the_first_skipped(self):
+        self.commit("echo old > reverted; echo old > edited")
+        self.box("for name in reverted edited removed AGENTS.md; do echo new > $name; done")
+        self.apply("--skip-sensitive")
+        self.sh("git checkout -q reverted; echo mine > edited; rm removed")
+        before = tree(self.work)
+        self.apply("--allow-sensitive")
+        self.assertEqual(tree(self.work), {**before, "AGENTS.md": ("file", b"new\n")})
+        self.sh("rm AGENTS.md")
+        self.assertIn("was applied before", self.apply().stderr)
+        self.assertEqual(tree(self.work), before)
+
     def test_an_incomplete_box_is_shown_but_not_applied_even_once_resumed(self):
         self.commit("echo 1 > file")
         self.box("rm file")
