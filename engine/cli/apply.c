@@ -7,6 +7,7 @@
 #include "job/state.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 static int apply_run(const struct run_folder *run, enum sensitive_choice choice)
 {
@@ -28,7 +29,12 @@ static int apply_run(const struct run_folder *run, enum sensitive_choice choice)
 	/* Then a limit on file size is an error like a full disk, and is cleaned up after. */
 	(void)signal(SIGXFSZ, SIG_IGN);
 
-	const err_t err = apply_changes(&place, choice, &why);
+	/* Another XDG_STATE_HOME for this run must not lay the usual one open. */
+	const char *home = state_home();
+	char usual[PATH_MAX];
+	const bool has_usual =
+		home && snprintf(usual, sizeof usual, "%s/" STATE_BELOW_HOME, home) < PATH_MAX;
+	const err_t err = apply_changes(&place, has_usual ? usual : NULL, choice, &why);
 
 	return err == ERR_NONE ? 0 : say_why(&why, err == ERR_REFUSED ? EXIT_NO : EXIT_BROKEN);
 }

@@ -269,19 +269,24 @@ static void plan_fini(struct plan *plan)
 	ignore_fini(&plan->rules);
 	strings_fini(&plan->git_folders);
 	strings_fini(&plan->hooks_folders);
+	strings_fini(&plan->state_folders);
 	strings_fini(&plan->steering);
 	strings_fini(&plan->folder_ways);
 	strings_fini(&plan->steering_ways);
 	fd_drop(&plan->checkout_fd);
 }
 
-err_t apply_changes(const struct record_place *place, enum sensitive_choice choice, struct why *why)
+err_t apply_changes(const struct record_place *place, const char *usual_state_folder,
+		    enum sensitive_choice choice, struct why *why)
 {
-	__attribute__((cleanup(plan_fini))) struct plan plan = { .run_fd = place->folder_fd,
-								 .checkout_fd = -1,
-								 .choice = choice,
-								 .why = why,
-								 .start = START_EMPTY };
+	__attribute__((
+		cleanup(plan_fini))) struct plan plan = { .run_fd = place->folder_fd,
+							  .checkout_fd = -1,
+							  .choice = choice,
+							  .why = why,
+							  .state_folder = place->state_folder,
+							  .usual_state_folder = usual_state_folder,
+							  .start = START_EMPTY };
 	struct record_append append;
 
 	TRY(start_load(plan.run_fd, why, &plan.start));

@@ -9,5 +9,5 @@ enum sensitive_choice { SENSITIVE_STOP, SENSITIVE_ALLOW, SENSITIVE_SKIP };
  * The caller holds the run's lock. What was decided is told to the user. ERR_REFUSED means "no",
  * with nothing written; after any other failure, a second call finishes the work.
  */
-MUST_USE err_t apply_changes(const struct record_place *place, enum sensitive_choice choice,
-			     struct why *why);
+MUST_USE err_t apply_changes(const struct record_place *place, const char *usual_state_folder,
+			     enum sensitive_choice choice, struct why *why);

@@ -63,6 +63,15 @@ static err_t guard_repository(struct plan *plan, const struct repository *reposi
 	return add_linked_hooks(plan, repository->hooks_folder);
 }
 
+static err_t guard_state(struct plan *plan, const char *folder)
+{
+	AUTO_STRINGS struct strings ways = { 0 };
+	AUTO_FREE char *real = repository_trace("", folder, &ways);
+
+	TRY(add_if_inside(plan, real, &plan->state_folders));
+	return add_those_inside(plan, &ways, &plan->folder_ways);
+}
+
 /* `path` ends in a slash. */
 static err_t read_folder(struct plan *plan, const char *path)
 {
@@ -174,6 +183,9 @@ err_t judge_read_checkout(struct plan *plan)
 
 	TRY(repository_around(start->workspace, &plan->rules, plan->why, &outer));
 	TRY(guard_repository(plan, &outer));
+	TRY(guard_state(plan, plan->state_folder));
+	if (plan->usual_state_folder)
+		TRY(guard_state(plan, plan->usual_state_folder));
 	if (*start->policy_file)
 		TRY(add_link_target(plan, "", start->policy_file));
 	TRY(repository_read_ignore_file(plan->checkout_fd, start->workspace, &plan->rules,
@@ -186,6 +198,8 @@ const char *judge_forbidden(const struct plan *plan, const char *path)
 {
 	if (names_is_in_git(path) || is_listed(&plan->git_folders, path))
 		return "in a git folder";
+	if (is_listed(&plan->state_folders, path))
+		return "in Postern's state folder";
 	return is_listed(&plan->hooks_folders, path) ? "in the hooks folder" : NULL;
 }
 
@@ -214,7 +228,7 @@ void judge_places(struct plan *plan)
 		const char *reason = judge_forbidden(plan, step->file->path);
 
 		if (!reason && diverts(plan, &plan->folder_ways, step->file))
-			reason = "a link on the way to a git or hooks folder";
+			reason = "a link on the way to a git, hooks or state folder";
 		if (reason && !step->settled)
 			step_find(step, FINDING_REFUSED, reason);
 	}

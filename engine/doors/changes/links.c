@@ -52,7 +52,7 @@ static const char *take_name(struct trail *trail, struct cursor name)
 	if (trail->at.failed)
 		return "a link that could not be followed";
 	if (judge_forbidden(trail->plan, buf_text(&trail->at) + 1))
-		return "a link into a git or hooks folder";
+		return "a link into a git, hooks or state folder";
 	read_target(trail, &target);
 	if (target.failed || (target.len > 0 && ++trail->followed > MAX_LINKS_FOLLOWED))
 		return "a link that could not be followed to its end";

@@ -26,6 +26,7 @@ struct plan {
 	int run_fd, checkout_fd;
 	enum sensitive_choice choice;
 	struct why *why;
+	const char *state_folder, *usual_state_folder; /* the second may be NULL */
 	struct changes changes;
 	struct start start;
 	struct mapping text, built;
@@ -33,7 +34,7 @@ struct plan {
 	struct step *steps;        /* one for each of patch.files */
 	struct ignore_rules rules; /* the checkout's, now */
 	/* Paths from the checkout. */
-	struct strings git_folders, hooks_folders;
+	struct strings git_folders, hooks_folders, state_folders;
 	struct strings steering; /* sensitive in this checkout, whatever their names */
 	/* What is looked up on the way to those folders, and to those files. */
 	struct strings folder_ways, steering_ways;

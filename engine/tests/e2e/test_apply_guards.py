@@ -56,6 +56,16 @@ class Run(CheckoutCase):
         self.assertIn("was applied before", self.apply().stderr)
         self.assertEqual(tree(self.work), before)
 
+    def test_nothing_is_written_into_a_state_folder_in_the_checkout(self):
+        self.env["XDG_STATE_HOME"] = str(self.work / "state")
+        for script in ("mkdir state/postern; touch state/postern/new", "ln -s state/postern link"):
+            with self.subTest(script=script):
+                self.box(script)
+                self.assertIn("state folder", self.apply("--allow-sensitive", code=1).stderr)
+        self.assertEqual(self.sh("ls . state/postern | grep -cx 'new\\|link' || :"), "0\n")
+        self.box("touch state/beside")
+        self.apply()
+
     def test_an_incomplete_box_is_shown_but_not_applied_even_once_resumed(self):
         self.commit("echo 1 > file")
         self.box("rm file")
