@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "doors/network/report.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -12,6 +13,8 @@ enum {
 	MAX_HANDSHAKE_BYTES = 16 << 20,
 	SMALL_HANDSHAKE_BYTES = 4096,
 };
+
+static const struct timeval next_turn = { 0 };
 
 static void on_socket(evutil_socket_t fd, short what, void *context)
 {
@@ -202,9 +205,13 @@ static bool has_outlived_job(const struct conn *conn)
 
 static enum step run_rounds(struct conn *conn)
 {
-	static const struct timeval next_turn = { 0 };
-
 	for (unsigned round = 0; round < ROUNDS_PER_TURN; round++) {
+		/* Each request can add an event, and a refused one waits for no answer. */
+		if (conn->attempt.inspection && report_is_backed_up(conn->doors)) {
+			conn->doors->inspections_paused = true;
+			return STEP_WAIT;
+		}
+
 		const enum step step = conn->stage(conn);
 
 		if (step == STEP_CLOSE || step == STEP_RESET)
@@ -243,6 +250,19 @@ void conns_pump_all(struct doors *doors)
 		next = TAILQ_NEXT(conn, all);
 		conn_pump(conn);
 	}
+}
+
+err_t conns_resume_inspections(struct doors *doors)
+{
+	struct conn *conn;
+
+	if (!doors->inspections_paused || report_is_backed_up(doors))
+		return ERR_NONE;
+	doors->inspections_paused = false;
+	TAILQ_FOREACH(conn, &doors->conns, all)
+		if (conn->attempt.inspection && event_add(&conn->resume, &next_turn) < 0)
+			return ERR_SYS;
+	return ERR_NONE;
 }
 
 void conns_close_all(struct doors *doors)

@@ -86,6 +86,8 @@ void conn_queue(struct conn *conn, struct conn_list *list);
 MUST_USE err_t conn_attach_server(struct conn *conn, int fd);
 void conn_drop_server(struct conn *conn);
 void conns_pump_all(struct doors *doors);
+/* Gives the inspected connections a turn, if they waited for a signer that has caught up. */
+MUST_USE err_t conns_resume_inspections(struct doors *doors);
 void conns_close_all(struct doors *doors);
 /* Sends what is in the job's `out`, and closes. */
 enum step stage_farewell(struct conn *conn);

@@ -98,6 +98,7 @@ err_t report_flush(struct doors *doors)
 
 	const err_t err = channel_flush(&doors->signer);
 
+	TRY(conns_resume_inspections(doors));
 	if (err == ERR_SHORT)
 		return event_add(&doors->signer_writable, NULL) < 0 ? ERR_SYS : ERR_NONE;
 	return err;

@@ -54,7 +54,8 @@ struct doors {
 
 	struct channel signer;
 	struct event signer_readable, signer_writable, flush_timer, blocked_timer;
-	bool answer_awaited; /* something queued for the signer should go at once */
+	bool answer_awaited;     /* something queued for the signer should go at once */
+	bool inspections_paused; /* some wait for the queue to shorten */
 	uint64_t last_conn, last_ticket, blocked[BLOCKED_KINDS];
 	TAILQ_HEAD(, ticket) tickets;
 

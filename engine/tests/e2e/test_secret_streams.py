@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -109,6 +110,33 @@ for message in (b"ends in sk-Zq", bytes(200), bytes(300000), b"reflect", os.envi
     reply = websocket.read_message(stream)
     print(reply == message or reply)
 """
+# It says when its answers stop coming, and goes on waiting for them.
+REPEATING_CLIENT = """
+import socket, ssl, struct, sys
+context = ssl.create_default_context()
+context.set_alpn_protocols(["h2"])
+peer = context.wrap_socket(socket.create_connection(("example.test", 443)),
+                           server_hostname="example.test")
+frame = lambda kind, flags, stream, body: struct.pack("!IBI", len(body) << 8 | kind, flags,
+                                                      stream) + body
+head = b"\\2\\4HEAD\\x87\\1\\14example.test\\4\\x7e" + sys.argv[1].encode()
+peer.sendall(b"PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n" + frame(4, 0, 0, b""))
+peer.sendall(frame(8, 0, 0, struct.pack("!I", 1 << 30)))
+input("ready\\n")
+peer.settimeout(0.5)
+answers, got = 0, b""
+for sent in range(0, 10000, 50):
+    peer.sendall(b"".join(frame(1, 5, 2 * n + 1, head) for n in range(sent, sent + 50)))
+    while answers < sent + 50:
+        try:
+            got += peer.recv(65536) or sys.exit("closed")
+        except TimeoutError:
+            print("waiting", flush=True)
+            peer.settimeout(None)
+        while len(got) >= (size := 9 + int.from_bytes(got[:3], "big")):
+            answers, got = answers + (got[3] == 1), got[size:]
+print(answers)
+"""
 
 
 class Events(standin.Handler):
@@ -185,6 +213,22 @@ class Streams(SecretCase):
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"] * 50)
         self.assertEqual(len(run.of("secret.use")), 50)
         self.assert_adds_up(run, connections=1)
+
+    def test_refusals_wait_for_a_signer_that_is_behind(self):
+        path = "/" + "a" * 125
+        running = self.start_postern(*self.options(), "--deny-request", f"* example.test{path}",
+                                     "--", *lab.python(REPEATING_CLIENT, path))
+        self.assertEqual(running.read_line(), "ready")
+        processes = [self.use(each) for each in lab.process_tree(running.pid)]
+        signer = next(each for each in processes if "sign" in each.name)
+        signer.signal(signal.SIGSTOP)
+        running.send("\n")
+        said = running.read_line()
+        signer.signal(signal.SIGCONT)
+        self.assertEqual(said, "waiting")
+        run = running.wait()
+        self.assert_code(run, 120)
+        self.assertEqual(len(run.of("request.deny")), 10000)
 
     def test_websocket(self):
         heard = standin.serve(self, "api.openai.com", Echo)
