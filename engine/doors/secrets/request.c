@@ -165,6 +165,8 @@ err_t exchange_request(struct exchange *exchange, const struct request *request,
 	const bool has_secrets = exchange->line->vault->plan.secret_count > 0;
 	struct header header;
 
+	/* First, since a refusal of it has no body either. */
+	exchange->is_head = cursor_is(request->method, "HEAD");
 	TRY(exchange_check(exchange, request->method, "target"));
 	TRY(exchange_check(exchange, request->target, "target"));
 	TRY(exchange_check(exchange, request->authority, "target"));
@@ -186,7 +188,6 @@ err_t exchange_request(struct exchange *exchange, const struct request *request,
 	if (secret_is_model_host(exchange->line->destination.host.text))
 		buf_add(&exchange->model_path, path.at,
 			path.left < MAX_RECORDED_PATH_BYTES ? path.left : MAX_RECORDED_PATH_BYTES);
-	exchange->is_head = cursor_is(request->method, "HEAD");
 	exchange->asks_websocket =
 		cursor_is_folded(headers_value(request->headers, "upgrade"), "websocket");
 	exchange->gathers = has_secrets && declares_small_body(request->headers);

@@ -236,3 +236,13 @@ Test(http2, connections_share_one_budget_and_give_their_part_back)
 		rig_drop(&rigs[i]);
 	cr_expect_eq(held, others);
 }
+
+Test(http2, the_refusal_of_a_head_request_has_no_body)
+{
+	AUTO_RIG struct rig *rig = http2_rig(false);
+
+	send_headers(rig, &rig->ends.job, 1, LAST,
+		     FIELDS(":method", "HEAD", ":scheme", "https", ":path", "/", ":authority",
+			    "other.test"));
+	expect_heard(&rig->ends.job, "^:status=421 content-type=text/plain END ");
+}
