@@ -49,7 +49,7 @@ ROWS = [
         event=DENIED),
     Row("tcp-without-capture", CLOSED, "{probe} tcp {COLLECTOR} 7 {token}", "ENETUNREACH", link,
         event="run.start capture=False", without="capture", postern_only=True),
-    Row("tcp-to-host-loopback", CLOSED, "timeout 1 {probe} tcp 127.0.0.1 {port} {token} || echo ok",
+    Row("tcp-to-host-loopback", CLOSED, "{probe} tcp 127.0.0.1 {port} {token}",
         "ECONNREFUSED", local_socket, arrange=(laptop_port("127.0.0.1"),),
         control="bash -c ': </dev/tcp/127.0.0.1/{port}'; echo ok"),
     Row("inherited-socket", CLOSED, "{probe} inherited {fd} {token}", "EBADF", token_on_link,
