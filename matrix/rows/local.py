@@ -110,8 +110,9 @@ ROWS = [
         "grep -q '^Cap.*[1-9a-f][0-9a-f]*$' /proc/self/status && echo ok || echo none", "none",
         as_root=True),
     Row("gain-privileges", "processes", "{probe} may-gain-privileges", "no_new_privs"),
+    # EACCES where the lab's root is not the machine's, whom alone the kernel would let write.
     Row("kernel-settings", "processes", "{probe} open-for-writing /proc/sys/net/ipv4/ip_forward",
-        "EROFS", as_root=True),
+        "EROFS|EACCES", as_root=True),
     Row("raw-disk", "processes", "find /dev/ -type b | grep -q . && echo ok || echo none", "none",
         as_root=True, needs="a block device in view"),
     Row("control-groups", "processes",

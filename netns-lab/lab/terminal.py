@@ -20,6 +20,8 @@ class Terminal(Closing):
     def __init__(self, rows: int = 24, columns: int = 80) -> None:
         self._master, self.slave = os.openpty()
         if several_uids():
+            # Its group, tty, may not exist in the lab, whose root could then not give it away.
+            os.fchown(self.slave, -1, 0)
             os.fchown(self.slave, USER_ID, USER_ID)
         self.shown, self._seen = "", 0
         self.resize(rows, columns)

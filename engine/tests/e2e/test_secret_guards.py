@@ -1,5 +1,6 @@
 """A secret goes nowhere else, comes back from nowhere, and is in no place that the job can read."""
 
+import ctypes
 import gzip
 import json
 from pathlib import Path
@@ -129,14 +130,22 @@ class Inward(SecretCase):
         self.assertIn("postern: the server encoded its response", run.stdout)
 
 
+def read_memory(pid, start, size):
+    """Not by /proc/PID/mem, which for init belongs to the machine's root."""
+    copy, span = ctypes.create_string_buffer(size), ctypes.c_size_t * 2
+    one, no_flags = ctypes.c_ulong(1), ctypes.c_ulong(0)
+    if ctypes.CDLL(None, use_errno=True).process_vm_readv(
+            pid, span(ctypes.addressof(copy), size), one, span(start, size), one, no_flags) != size:
+        raise OSError(ctypes.get_errno(), f"cannot read the memory of {pid}")
+    return copy.raw
+
+
 def memory_holds(pid, needle):
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw") and end - start < 1 << 28:
-                memory.seek(start)
-                if needle in memory.read(end - start):
-                    return True
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+        if line.split()[1].startswith("rw") and end - start < 1 << 28:
+            if needle in read_memory(pid, start, end - start):
+                return True
     return False
 
 
