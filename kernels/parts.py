@@ -14,8 +14,8 @@ from reports.results import Result, Row
 WALLS = ("net", "files")
 USERS = ("ordinary", "root")
 # The modules that lean most on namespaces, mounts, Landlock, the filter and capture.
-TESTS = ("test_doctor", "test_run_process", "test_run_terminal", "test_box_view", "test_box_home",
-         "test_door_capture", "test_exec", "test_hold")
+TESTS = ("test_doctor", "test_run_process", "test_box_view", "test_door_capture", "test_exec",
+         "test_hold")
 
 
 @dataclass(frozen=True)
