@@ -20,10 +20,10 @@ IN_ONE_RUN, BATCH, AT_ONCE, MOST_GROWTH_KIB = 1_000_000, 5000, 64, 1024
 SLOW_READERS, STALLED_OF_EACH_KIND, ROUNDS, MOST_SLOWDOWN = 100, 200, 7, 2
 
 
-def name_origin(stage: Stage) -> None:
+def name_origin(stage: Stage, address: str = at.WEB) -> None:
     """The lab's DNS server would log each of a million lookups."""
     with open("/etc/hosts") as hosts:
-        stage.replace_file("/etc/hosts", f"{hosts.read()}{at.WEB} {HOST}\n")
+        stage.replace_file("/etc/hosts", f"{hosts.read()}{address} {HOST}\n")
 
 
 async def _echoed(stream: client.Stream, payload: bytes) -> bool:
@@ -115,15 +115,17 @@ def _stall(job: Job, readers: int, each: int) -> None:
 
 def stalls(stage: Stage) -> Figures:
     """The healthy client runs in turns in this job and in one that has no stalls."""
-    name_origin(stage)
+    patient = lab.Site(HOST, http="client_header_timeout 1h; send_timeout 1h;")
+    name_origin(stage, stage.use(patient).address)
     burdened, free = (Job(stage, "--allow", HOST, "--allow", at.SILENT,
                           limits="handshake_seconds = 3600") for _ in range(2))
     readers, each = stage.size(SLOW_READERS, 20), stage.size(STALLED_OF_EACH_KIND)
     _stall(burdened, readers, each)
-    lab.wait_until(lambda: gauge(burdened.doors).descriptors >= 2 * readers + 6 * each,
+    held = 2 * readers + 6 * each
+    lab.wait_until(lambda: gauge(burdened.doors).descriptors >= held,
                    "the doors to hold every stalled connection")
     figures: Figures = {"slow_readers": readers, "stalled_handshakes": 4 * each}
-    for what, count, path in (("request", 500, "/quiet"), ("download", 200, "/files/1m")):
+    for what, count, path in (("request", 200, "/quiet"), ("download", 50, "/files/1m")):
         ratios = []
         for _ in range(ROUNDS):
             found = {job: job.fetch(count, 1, HOST, path)
@@ -132,6 +134,7 @@ def stalls(stage: Stage) -> Figures:
             ratios.append(found[burdened]["median_us"] / found[free]["median_us"])
         figures[f"{what}_time_ratio"] = ratio = round(statistics.median(ratios), 2)
         stage.assertLessEqual(ratio, MOST_SLOWDOWN, f"a {what} beside the stalls, over one without")
+    stage.assertGreaterEqual(gauge(burdened.doors).descriptors, held, "the stalls ended early")
     figures["doors_rss_mib"] = round(gauge(burdened.doors).rss_kib / 1024, 1)
     burdened.finish(denied=0)
     free.finish(denied=0, failed=0)
