@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reports.results import Row
 
-WIDTH, LEFT, RIGHT, TOP, LINE = 760, 200, 150, 34, 26
+WIDTH, LEFT, RIGHT, TOP, LINE = 820, 215, 180, 34, 26
 COLOURS = {"passed": "#1a7f37", "failed": "#cf222e"}
 INK, FAINT, GRID = "#1c2228", "#59636e", "#d8dee4"
 
