@@ -1,6 +1,6 @@
 """What apply guards beyond a path's own name: the links to it, and what it knows of the run."""
 
-from checkouts import CheckoutCase
+from checkouts import CheckoutCase, tree
 
 
 class Links(CheckoutCase):
