@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -80,6 +81,23 @@ static int spawn(char *path, int channel_fd, pid_t *pid)
 	return error;
 }
 
+/*
+ * Moves a new helper to another processor and frees it again, so that it loads while we go on. In
+ * a VM the scheduler takes a halted processor for a busy one, and would queue the helper behind us.
+ */
+static void move_aside(pid_t pid)
+{
+	const int ours = sched_getcpu();
+	cpu_set_t allowed, others;
+
+	if (ours < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+		return;
+	others = allowed;
+	CPU_CLR((size_t)ours, &others);
+	if (CPU_COUNT(&others) > 0 && sched_setaffinity(pid, sizeof others, &others) == 0)
+		(void)sched_setaffinity(pid, sizeof allowed, &allowed);
+}
+
 err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd)
 {
 	char path[PATH_MAX];
@@ -96,6 +114,7 @@ err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_
 	if (errno)
 		return FAIL_SYS(why, "cannot start %s (Postern's programs must stay together)",
 				path);
+	move_aside(*pid);
 	*channel_fd = fd_move(&ours);
 	return ERR_NONE;
 }
