@@ -98,6 +98,8 @@ MUST_USE err_t transfer(struct conn *conn);
 void transfer_release_pipe(struct side *side);
 /* Whether all that `from` sent has been written to `to`. */
 bool transfer_is_drained(const struct side *from, const struct side *to);
+/* Ends the stream to that side, unless bytes still wait in its buffer. */
+void transfer_shut_if_sent(struct side *to);
 
 /* attempt.c */
 enum step attempt_begin(struct conn *conn, const struct destination *destination);

@@ -57,6 +57,8 @@ static enum step send_head(struct conn *conn)
 
 static enum step finish(struct conn *conn)
 {
+	/* First, since the job may be waiting for it, and closing the server's side is slow. */
+	transfer_shut_if_sent(&conn->job);
 	attempt_end(conn, "");
 	return conn_enter(conn, stage_farewell);
 }

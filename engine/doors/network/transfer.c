@@ -107,6 +107,14 @@ static err_t apply_upload_limits(struct conn *conn, size_t *len)
 	return ERR_NONE;
 }
 
+void transfer_shut_if_sent(struct side *to)
+{
+	if (to->io->out.len > 0 || to->shut_done)
+		return;
+	(void)shutdown(to->fd, SHUT_WR);
+	to->shut_done = true;
+}
+
 static err_t write_out(struct conn *conn, struct side *from, struct side *to, bool *progress)
 {
 	struct buf *out = &to->io->out;
@@ -129,9 +137,8 @@ static err_t write_out(struct conn *conn, struct side *from, struct side *to, bo
 		if (out->len == 0 && out->capacity > KEPT_BUFFER_BYTES && !conn->attempt.inspection)
 			buf_fini(out);
 		*progress = true;
-	} else if (to->io->shut && !to->shut_done) {
-		(void)shutdown(to->fd, SHUT_WR);
-		to->shut_done = true;
+	} else if (to->io->shut) {
+		transfer_shut_if_sent(to);
 	}
 	return ERR_NONE;
 }
