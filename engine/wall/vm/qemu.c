@@ -15,7 +15,8 @@
 #define PACKAGE "qemu-system-x86"
 #define MACHINE "microvm"
 #define CONSOLE "ttyS0"
-#define EMULATED_CPU "max"
+/* With ERMS the guest copies with `rep movsb`, which QEMU emulates byte by byte. */
+#define EMULATED_CPU "max,erms=off"
 #else
 #define PROGRAM "qemu-system-aarch64"
 #define PACKAGE "qemu-system-arm"
