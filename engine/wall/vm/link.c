@@ -15,6 +15,8 @@ enum {
 	MAX_WINDOW_BYTES = 2 << 20,
 	SPARE_WINDOW_BYTES = 64 << 20,
 	COPY_BYTES = 256 << 10,
+	/* Room for many frames, so that a half-read one is seldom moved to the front. */
+	INBOX_BYTES = 4 << 20,
 	/* With this much queued we read no stream, and with the next, nothing of the peer's. */
 	BUSY_BYTES = 512 << 10,
 	STUCK_BYTES = 16 << 20,
@@ -278,7 +280,7 @@ static void send_queued(struct vm_link *link)
 /* Again and again, since a virtio port gives one page at a time. */
 static void receive(struct vm_link *link)
 {
-	uint8_t *room = buf_reserve(&link->in, COPY_BYTES);
+	uint8_t *room = buf_reserve(&link->in, link->in.capacity ? COPY_BYTES : INBOX_BYTES);
 	size_t len = 0;
 	ssize_t n = 1;
 
