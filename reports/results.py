@@ -124,7 +124,7 @@ def scrub(value: Any) -> Any:
     text = str(value)
     for prefix, short in ((f"{ROOT}/", ""), (str(ROOT), "."), (f"{ROOT.parent}/", "$PARENT/"),
                           (f"{os.environ.get('HOME', '')}/", "~/")):
-        if prefix.strip("/"):
+        if prefix.strip("/") not in ("", "tmp", "var/tmp"):
             text = re.sub(r"(?<![\w.-])" + re.escape(prefix), short, text)
     return re.sub(r"(?<![\w.-])(?:/var)?/tmp/[\w.-]+", "$TMP", text)
 
