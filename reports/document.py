@@ -33,8 +33,9 @@ KINDS = {
                          "kernel, on Debian's kernel in an emulated machine."),
     "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
                     "that it names fails.", ("caught", "not caught", "not run")),
-    "generated": Kind("Generated mutants", "Mechanical edits to the parsers and the policy. Those "
-                      "that no test killed are listed.", ("killed", "survived", "equivalent")),
+    "generated": Kind("Generated mutants", "Mechanical edits to the parsers, the policy and the "
+                      "verifier. Those that no test killed are listed.",
+                      ("killed", "survived", "equivalent")),
     "fuzz": Kind("Fuzzing", "AFL++ under ASan and UBSan.", ("clean", "with findings", "skipped")),
     "faults": Kind("Fault sweep", "Each allocation and system call fails in turn. The job must "
                    "not start, or stay behind the whole wall with nothing unrecorded.",
@@ -71,15 +72,17 @@ class Cell:
     status: str = ""
     anchor: str = ""
     links: list[tuple[str, str]] = field(default_factory=list)
+    topic: str = ""  # of the section that has `anchor`
 
 
 @dataclass
 class Table:
-    """`anchors` has one for each row, or is empty."""
+    """`anchors` has one for each row, or is empty. The last `passed` rows are those that passed."""
 
     headings: list[str]
     rows: list[list[Cell]]
     anchors: list[str] = field(default_factory=list)
+    passed: int = 0
 
 
 @dataclass
@@ -91,6 +94,7 @@ class Section:
     facts: list[tuple[str, str]] = field(default_factory=list)
     counts: str = ""
     plot: str = ""  # SVG
+    topic: str = ""  # its page of the manual; none for the sections that sum up
 
 
 def visible(text: str) -> str:
@@ -125,7 +129,7 @@ def _title(result: Result) -> str:
     return kind_of(result).title + (f": {variant}" if variant else "")
 
 
-def _status(status: str, words: tuple[str, ...]) -> Cell:
+def status_cell(status: str, words: tuple[str, ...]) -> Cell:
     return Cell(words[STATUSES.index(status)], status)
 
 
@@ -149,12 +153,21 @@ def _overall(result: Result) -> str:
                key=("failed", "passed", "skipped").index)
 
 
+def _topic(result: Result) -> str:
+    return "other-sandboxes" if is_peer(result) else result.tool
+
+
+def link_to(result: Result) -> Cell:
+    return Cell(_title(result), anchor=_anchor(result), topic=_topic(result))
+
+
+def verdict_of(result: Result) -> Cell:
+    return Cell(_counts(result), _overall(result))
+
+
 def _overview(results: list[Result]) -> Section:
-    rows = []
-    for result in results:
-        rows.append([Cell(_title(result), anchor=_anchor(result)),
-                     Cell(_counts(result), _overall(result)),
-                     Cell(str(result.origin.get("commit", "")))])
+    rows = [[link_to(result), verdict_of(result), Cell(str(result.origin.get("commit", "")))]
+            for result in results]
     return Section("overview", "Overview", "", Table(["Check", "Result", "Commit"], rows))
 
 
@@ -166,7 +179,7 @@ def _cited(cited: list[Cited], noun: str) -> Cell:
 
 
 def _claims(evidence: list[Evidence]) -> Section:
-    rows = [[Cell(each.claim.id), _status(each.status, CLAIM_WORDS), Cell(each.claim.statement),
+    rows = [[Cell(each.claim.id), status_cell(each.status, CLAIM_WORDS), Cell(each.claim.statement),
              Cell(", ".join(map(str, each.claim.invariants))), _cited(each.rows, "passed"),
              _cited(each.faults, "caught")] for each in evidence]
     headings = ["Claim", "Verdict", "Statement", "Invariants", "Tests", "Planted faults"]
@@ -209,13 +222,14 @@ def _section(result: Result) -> Section:
     figure_headings, figure_cells = _figure_cells(result, ordered)
     rows = []
     for row, figures in zip(ordered, figure_cells):
-        word = str(row.figures.get("outcome", _status(row.status, kind.words).text))
+        word = str(row.figures.get("outcome", status_cell(row.status, kind.words).text))
         rows.append([Cell(row.id), Cell(word, "" if is_peer(result) else row.status),
                      *([Cell(row.detail)] if has_detail else []), *figures])
     headings = ["Id", "Result", *(["Detail"] if has_detail else []), *figure_headings]
     facts = [(_label(key), _figure(value)) for key, value in result.figures.items()]
     facts += [(_label(key), str(value)) for key, value in result.origin.items()
               if value is not None]
-    table = Table(headings, rows, [_anchor(result, row) for row in ordered])
+    table = Table(headings, rows, [_anchor(result, row) for row in ordered],
+                  sum(row.status == "passed" for row in ordered))
     return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result),
-                   plot.render(result.rows) if result.tool == "bench" else "")
+                   plot.render(result.rows) if result.tool == "bench" else "", _topic(result))

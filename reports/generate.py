@@ -6,15 +6,16 @@ import shutil
 import sys
 from pathlib import Path
 
-from reports import claims, document, evidence, junit, markdown, page, results
+from reports import claims, document, evidence, headlines, junit, markdown, page, results
 from reports.results import PUBLISHED, ROOT, BadResult, Result
 
 REPORTS = ROOT / "build" / "reports"
-RESULTS_PAGE = "docs/results.md"
+README = ROOT / "README.md"
+TOPICS = ROOT / "docs" / "results"
 PUBLISHED_MAX_BYTES = 400_000
 # The first is repeated in the result of the tests; the others are of partial runs.
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "bench-selection", "stress-selection")
-BLOCK = re.compile(r"(<!-- results: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- results: (checks|speed) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def sections_of(found: list[Result]) -> list[document.Section]:
@@ -37,23 +38,20 @@ def write_reports(found: list[Result], folder: Path = REPORTS) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def published_pages(root: Path = ROOT) -> dict[Path, str]:
-    """What each page of the manual should hold, given the committed results."""
-    sections = sections_of(results.read_all(root / PUBLISHED.relative_to(ROOT)))
-    by_anchor = {section.anchor: section for section in sections}
-    pages = {}
-    for path in [*root.glob("README.md"), *root.glob("docs/*.md")]:
-        def fill(block: re.Match[str]) -> str:
-            if block.group(2) not in by_anchor:
-                raise BadResult(f"{path.name} shows the result {block.group(2)!r}, which is not "
-                                "in reports/results/; run its tool, then make publish-results")
-            link = RESULTS_PAGE if path.parent == root else Path(RESULTS_PAGE).name
-            table = markdown.table_of(by_anchor[block.group(2)], link)
-            return f"{block.group(1)}{table}\n{block.group(3)}"
-
-        pages[path] = BLOCK.sub(fill, path.read_text(encoding="utf-8"))
-    return {**pages, root / RESULTS_PAGE: markdown.render(sections),
-            **_plots(sections, (root / RESULTS_PAGE).parent)}
+def published_pages() -> dict[Path, str]:
+    """What the README and the manual should hold, given the committed results."""
+    found = results.read_all(PUBLISHED)
+    sections = sections_of(found)
+    blocks = {each.anchor: markdown.table_of(each, str(TOPICS.relative_to(ROOT)))
+              for each in (headlines.checks(found), headlines.speed(found))}
+    readme = BLOCK.sub(lambda block: f"{block[1]}{blocks[block[2]]}\n{block[3]}",
+                       README.read_text(encoding="utf-8"))
+    topics = {TOPICS / f"{topic}.md": markdown.render([each for each in sections
+                                                       if each.topic == topic])
+              for topic in {each.topic for each in sections} - {""}}
+    summary = markdown.render([each for each in sections if not each.topic], TOPICS.name)
+    return {README: readme, TOPICS.with_suffix(".md"): summary, **topics,
+            **_plots(sections, TOPICS)}
 
 
 def publish(names: list[str]) -> None:
@@ -68,7 +66,7 @@ def publish(names: list[str]) -> None:
         shutil.copyfile(file, PUBLISHED / file.name)
         print(f"Published {file.stem}")
     for path, text in published_pages().items():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
-from reports import claims, coverage, evidence, generate, junit, markdown, page, results, verdict
+from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page,
+                     results, verdict)
 from reports.results import ROOT, Result, Row
 
 HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
@@ -108,6 +109,23 @@ class Files(unittest.TestCase):
     def test_the_manual_shows_the_committed_results(self):
         for path, text in generate.published_pages().items():
             self.assertTrue(path.read_text() == text, f"{path.name}: run `make publish-results`")
+
+    def test_every_link_to_a_published_result_leads_to_its_section(self):
+        pages = generate.published_pages()
+        links = [(path.parent / file, anchor) for path, text in pages.items()
+                 for file, anchor in re.findall(r"\(([\w/]*results/[\w-]+\.md)#([\w-]+)\)", text)]
+        self.assertGreater(len(links), 10)
+        for path, anchor in links:
+            self.assertIn(f'<a id="{anchor}">', pages[path])
+
+    def test_the_headlines_add_up_our_walls_and_show_a_missed_target(self):
+        walls = [result("matrix", Row("r", status), variant=variant) for variant, status in (
+            ("net-root", "passed"), ("vm-root", "failed"), ("peer-x", "failed"))]
+        self.assertIn("| **1 blocked, 1 open or not proven** |",
+                      markdown.table_of(headlines.checks(walls)))
+        slow = Row("start", "failed", "beside x; more", figures={"ratio": 2, "target": "at most 1"})
+        self.assertIn("| 2x beside x | at most 1x | **missed** |",
+                      markdown.table_of(headlines.speed([result("bench", slow)])))
 
 
 class Coverage(unittest.TestCase):
