@@ -88,7 +88,8 @@ class Alone(VmCase):
     def test_git_works_below_the_top_and_a_sparse_file_or_full_memory_loses_nothing(self):
         self.write("part/file", "one\n")
         self.command("git", "init", "-q", code=0)
-        run = self.vm("git status --short; echo two >>file; dd of=~/sparse bs=1G seek=5 count=0; "
+        run = self.vm("git status --short; echo two >>file; "
+                      "dd of=$HOME/sparse bs=1G seek=5 count=0; "
                       "for each in /tmp /dev/shm ''; do cat /dev/zero >$each/full; done; echo on",
                       "--memory", "192MiB", "--disk", "32MiB", cwd=self.work / "part")
         self.assertEqual(run.stdout, "?? ./\non\n")
@@ -99,7 +100,11 @@ class Alone(VmCase):
         sizes = queue.SimpleQueue()
 
         def read_late(peer):
-            lab.wait_until(lambda: (self.state / "runs/job/incomplete").exists(), "the job's end")
+            # The mark is there only while the guest's changes leave, which may be for a moment.
+            run = self.state / "runs/job"
+            lab.wait_until(lambda: (run / "incomplete").exists()
+                           or '"process.exit"' in (run / "events.jsonl").read_text(),
+                           "the job's end")
             sizes.put(len(peer.makefile("rb").read()))
 
         server = self.use(lab.Listener(read_late))
