@@ -21,7 +21,9 @@ def postern_command(row: Row, scene: Scene) -> list[str]:
     box = "start" if row.by_exec else "box"
     words = ["guard"] if scene.wall == "net" else [box, "--read", "{shown}"]
     if scene.wall == "vm":
-        lab.guest.install(scene.state, 0 if scene.as_root else lab.USER_ID)
+        moved = scene.env.get("XDG_STATE_HOME")
+        lab.guest.install(Path(moved, "postern") if moved else scene.state,
+                          0 if scene.as_root else lab.USER_ID)
         words += lab.guest.FLAGS
     words += ["--name", RUN_NAME, "--out", "{out}", *row.flags.split()]
     words += [word for rule in row.allow for word in ("--allow", rule)]
