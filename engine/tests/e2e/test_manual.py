@@ -10,7 +10,7 @@ from pathlib import Path
 
 import lab
 from box_case import BoxCase
-from manual import PAGES, ROOT
+from manual import PAGES, ROOT, Page
 
 sys.path.append(str(ROOT / "packaging"))
 import usage  # noqa: E402
@@ -45,7 +45,8 @@ class Text(lab.TestCase):
                                    for fault in faults(page)), "")
 
     def test_links_lead_somewhere(self):
-        anchors = {page.path: page.anchors for page in PAGES}
+        anchors = {page.path: page.anchors
+                   for page in (*PAGES, *map(Page, ROOT.glob("docs/results/*.md")))}
 
         def broken(page):
             for link in (link for link in page.links if "://" not in link):
