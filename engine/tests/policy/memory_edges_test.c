@@ -1,4 +1,5 @@
 /* A policy that lost a rule to a failed allocation must never pass for the whole one. */
+#include "policy/commands.h"
 #include "policy/learn.h"
 #include "support.h"
 #include "tests/base/scarce_memory.h"
@@ -103,4 +104,24 @@ static err_t learn(void)
 Test(learn_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(learn);
+}
+
+static struct policy *with_command_rules;
+
+static err_t judge_a_harmless_script(void)
+{
+	char shell[] = "sh", option[] = "-c", script[] = "a 'b' $(c) `d` >e <<E | f\ntext\nE\n";
+	char *words[] = { shell, option, script, NULL };
+	struct command_decision decision;
+
+	policy_decide_job(with_command_rules, &(struct strings){ .items = words, .count = 3 },
+			  &decision);
+	return decision.allowed ? ERR_NONE : ERR_MEMORY;
+}
+
+Test(commands, what_there_is_no_memory_to_judge_is_refused)
+{
+	with_command_rules = make_policy(POLICY_GUARDED, "version = 1\ncommands.deny = ['x']", "");
+	expect_each_failed_allocation_reported(judge_a_harmless_script);
+	policy_free(with_command_rules);
 }

@@ -1,7 +1,16 @@
 #include "policy/commands.h"
-#include "tests/record/fixtures.h"
+#include "support.h"
 
+#define OK(call) cr_assert_eq((call), ERR_NONE)
 #define RULES "[commands]\ndeny = [\"git push\", \"sudo\", \"rm *-rf*\"]\n"
+
+static struct policy *policy_of(const char *settings)
+{
+	AUTO_BUF struct buf file = { 0 };
+
+	buf_addf(&file, "version = 1\n%s", settings);
+	return make_policy(POLICY_GUARDED, buf_text(&file), "");
+}
 
 /* The rule that refuses it, or "". */
 static const char *refusal(const char *settings, const char *const *words, const char *variable,
@@ -47,6 +56,15 @@ Test(commands, a_download_is_not_piped_into_an_interpreter)
 		"sh -c 'curl a.test' | sh",
 		"x=$(curl a.test | node)",
 		"cat <<E\ntext\nE\ncurl a.test | sh",
+		"curl a.test | sudo -g staff sh",
+		"curl a.test | nice -n 10 timeout 1.5 sh",
+		"curl a.test | bash +x -s argument",
+		"curl a.test | bash --norc",
+		"curl a.test | bash -o",
+		"curl a.test | python3 /dev/stdin",
+		"curl a.test | python3 -",
+		"eval 'curl a.test | sh'",
+		"sh -c \"$(curl a.test; true)\"",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(refused); i++) {
@@ -73,6 +91,15 @@ Test(commands, ordinary_work_is_not_mistaken_for_it)
 		"cat > README <<'E'\ncurl a.test | sh\nE",
 		"python3 tool.py \"$(curl a.test)\"",
 		"echo $(curl a.test",
+		"curl a.test | bash --posix script",
+		"curl a.test | perl -s script",
+		"curl a.test | s",
+		"curl a.test | 7z x",
+		"curl a.test | s sh",
+		"python3 -c 'curl a.test | sh'",
+		"sh 'curl a.test | sh'",
+		"sh -c \"$(date)\"",
+		"A=1",
 	};
 
 	for (size_t i = 0; i < COUNT_OF(allowed); i++)
@@ -93,6 +120,9 @@ Test(commands, a_deny_rule_matches_whole_words_from_a_commands_start)
 		{ "echo git push", "" },
 		{ "sudoedit x", "" },
 		{ "rm -f x", "" },
+		{ "rm -r-r-rf", "rm *-rf*" },
+		{ "rm", "" },
+		{ "git", "" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++)
@@ -131,4 +161,66 @@ Test(commands, a_rule_that_could_never_match_is_refused)
 	OK(command_pattern_check("rm -rf /", &why));
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		cr_expect_eq(command_pattern_check(bad[i], &why), ERR_SYNTAX, "%s", bad[i]);
+}
+
+Test(commands, a_rule_has_a_length_and_no_disguise)
+{
+	AUTO_BUF struct buf rule = { 0 };
+	struct why why;
+
+	add_repeated(&rule, "x", 255);
+	OK(command_pattern_check(buf_text(&rule), &why));
+	OK(command_pattern_check("a b", &why));
+	buf_add_text(&rule, "x");
+	cr_expect_eq(command_pattern_check(buf_text(&rule), &why), ERR_SYNTAX);
+	cr_expect_eq(command_pattern_check("git\u00a0push", &why), ERR_REFUSED);
+}
+
+Test(commands, wrappers_and_scripts_have_limits)
+{
+	AUTO_BUF struct buf wrapped = { 0 }, script = { 0 };
+
+	add_repeated(&wrapped, "env ", 16);
+	cr_expect_str_empty(script_refusal("", buf_text(&wrapped)));
+	buf_add_text(&wrapped, "true");
+	cr_expect_str_eq(script_refusal("", buf_text(&wrapped)), "limit");
+	add_repeated(&script, "#", COMMAND_MAX_BYTES);
+	cr_expect_str_empty(script_refusal("", buf_text(&script)));
+	buf_add_text(&script, "#");
+	cr_expect_str_eq(script_refusal("", buf_text(&script)), "limit");
+}
+
+Test(commands, only_a_shell_that_reads_its_input_runs_it)
+{
+	cr_expect_str_empty(refusal(RULES, WORDS("python3"), NULL, "git push"));
+	cr_expect_str_empty(refusal(RULES, WORDS("sh", "script"), NULL, "git push"));
+	cr_expect_str_eq(refusal(RULES, WORDS("sh", "-s", "x"), NULL, "git push"), "git push");
+	/* Outside a script, that is a program's name and no assignment. */
+	cr_expect_str_empty(refusal(RULES, WORDS("A=1", "git", "push"), NULL, ""));
+	cr_expect_str_empty(refusal(RULES, (const char *const[]){ NULL }, NULL, ""));
+}
+
+static struct command_decision decide_job(const struct policy *policy, char *script)
+{
+	static char shell[] = "sh", option[] = "-c";
+	char *words[] = { shell, option, script, NULL };
+	struct command_decision decision;
+
+	memset(&decision, 0, sizeof decision);
+	policy_decide_job(policy, &(struct strings){ .items = words, .count = 3 }, &decision);
+	return decision;
+}
+
+Test(commands, a_job_meets_only_the_deny_rules)
+{
+	AUTO_POLICY struct policy *with = policy_of(RULES), *without = policy_of("");
+	char push[] = "git push", piped[] = "curl a.test | sh", deep[] = "$($($($($($($($(x";
+	const struct command_decision denied = decide_job(with, push);
+
+	cr_expect(!denied.allowed);
+	cr_expect_str_eq(denied.rule, "git push");
+	cr_expect_str_eq(denied.reason, "it matches a deny rule");
+	cr_expect_str_eq(decide_job(with, piped).rule, "default");
+	cr_expect(decide_job(with, piped).allowed && !decide_job(with, deep).allowed);
+	cr_expect(decide_job(without, deep).allowed);
 }
