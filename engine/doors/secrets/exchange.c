@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { GRPC_PREFIX_BYTES = 5, GRPC_WEB_TRAILERS = 0x80 };
+enum { GRPC_PREFIX_BYTES = 5, GRPC_COMPRESSED = 1, GRPC_WEB_TRAILERS = 0x80 };
 
 void exchange_finish(struct exchange *exchange)
 {
@@ -149,10 +149,13 @@ static MUST_USE err_t pass_grpc(struct exchange *exchange, enum direction direct
 	struct cursor part;
 
 	while (in->left > 0) {
-		const bool is_compressed =
-			body->grpc.prefix_bytes == 0 && in->at[0] & ~GRPC_WEB_TRAILERS;
+		const int flags = body->grpc.prefix_bytes == 0 ? in->at[0] & ~GRPC_WEB_TRAILERS : 0;
 
-		if (is_compressed && direction == DOWN)
+		/* Messages are searched one by one, so none may begin with what a secret holds. */
+		if (flags > GRPC_COMPRESSED && direction == UP)
+			return exchange_deny(exchange, 400, "framing",
+					     "its body is not made of gRPC messages");
+		if (flags && direction == DOWN)
 			return exchange_fail(exchange,
 					     "the server sent a compressed gRPC message, which "
 					     "cannot be searched for secrets");

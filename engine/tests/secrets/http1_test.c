@@ -317,3 +317,18 @@ Test(websocket, a_compressed_frame_is_not_passed_on)
 	assert_text(&rig->ends.job.out, "");
 	cr_assert(rig->line.cut_job && rig->ends.job.shut);
 }
+
+Test(http1, a_value_cannot_lie_across_the_end_of_a_grpc_message)
+{
+	AUTO_RIG struct rig *rig = rig_new((struct rig_options){ 0 });
+	static const char body[] = "\0\0\0\0\3" VALUE "\0\0\0\0\0";
+
+	buf_addf(&rig->ends.job.in,
+		 POST "Content-Type: application/grpc-web\r\nContent-Length: %zu\r\n\r\n",
+		 sizeof body - 1);
+	buf_add(&rig->ends.job.in, body, sizeof body - 1);
+	rig_step(rig);
+	cr_expect(!holds(&rig->ends.server.out, VALUE + 3));
+	cr_expect(holds(&rig->ends.job.out, "HTTP/1.1 400 "));
+	cr_expect(holds(&rig->fields, "framing"));
+}
