@@ -81,6 +81,7 @@ def taken_away(stage: Stage) -> Figures:
     """Each process in turn can open nothing more, while callers wait at both of its listeners."""
     name_origin(stage)
     job = Job(stage, "--allow", HOST)
+    job.assert_serves(HOST, "at first")
     folder = os.open(stage.events_file(job.name).parent, os.O_PATH)
     stage.addCleanup(os.close, folder)
     for name, process in job.processes.items():

@@ -20,6 +20,8 @@ class OutOfDescriptors(DoorCase):
 
     def test_the_doors(self):
         job = self.guard()
+        # The job may run before the doors have taken their sockets. An answer shows that they have.
+        job.look_up("example.test")
         doors = next(each for each in job.processes if each.name == "postern-doors")
         self.assert_rests_and_recovers(doors, lambda: job.socket(HTTP_DOOR))
 
