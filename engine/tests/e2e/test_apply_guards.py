@@ -37,10 +37,10 @@ class Links(CheckoutCase):
     def test_links_that_the_box_did_not_start_with_count_too(self):
         self.commit("""mkdir -p tools agents/claude sub; echo .claude > .gitignore
                        ln -s tools/env.sh .envrc; ln -s agents/claude .claude
-                       ln -s ../../shared agents/claude/settings.json""")
-        self.box("touch tools/env.sh tools/plain agents/claude/new shared later")
+                       ln -s ../../common agents/claude/settings.json""")
+        self.box("touch tools/env.sh tools/plain agents/claude/new common later")
         self.sh("ln -s ../later sub/AGENTS.md")
-        self.assert_denied({"tools/env.sh", "agents/claude/new", "shared", "later"}, "sensitive")
+        self.assert_denied({"tools/env.sh", "agents/claude/new", "common", "later"}, "sensitive")
 
 
 class Run(CheckoutCase):
