@@ -4,7 +4,8 @@ import re
 
 from reports.document import Cell, Section, Table, visible
 
-FULL_TABLE_MAX_ROWS = 40
+# Enough for the table of ordinary tools, whose working rows are its point.
+FULL_TABLE_MAX_ROWS = 100
 CELL_MAX_CHARACTERS = 200
 
 
