@@ -12,7 +12,7 @@ bench_packages = $(if $(NO_SUDO),,tools/packages build lab $(1) ||) $(PYTHON) -m
 build/bench/load: bench/load.c
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS) -o $@ $<
+	@$(CC) $(PLAIN_CFLAGS) -o $@ $<
 
 test-programs: build/bench/load
 

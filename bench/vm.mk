@@ -1,7 +1,7 @@
 build/bench/bare_init: bench/bare_init.c
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS) -static -s -o $@ $<
+	@$(CC) $(PLAIN_CFLAGS) -static -s -o $@ $<
 
 .PHONY: bench-vm
 bench-vm: bench-programs ## Time the VM wall's start and downloads, beside QEMU alone

@@ -8,7 +8,7 @@ GUEST_OBJECTS = $(GUEST_SOURCES:%.c=$(OUT)/obj/guest/%.o)
 $(OUT)/obj/guest/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) -O2 -ffunction-sections -MMD -MP -c -o $@ $<
+	@$(CC) $(ENGINE_CPPFLAGS) $(PLAIN_CFLAGS) -ffunction-sections -MMD -MP -c -o $@ $<
 
 $(OUT)/postern-guest: $(GUEST_OBJECTS)
 	@echo "  LINK  $@"

@@ -2,16 +2,13 @@
 STATIC_INIT_SOURCES := $(addprefix engine/wall/,main_init.c init.c init_protocol.c) \
 	$(addprefix engine/base/,buf.c channel.c cursor.c err.c fd.c strings.c text.c)
 STATIC_INIT_OBJECTS = $(STATIC_INIT_SOURCES:%.c=$(OUT)/obj/static-init/%.o)
-# The coverage build uses clang, which before version 16 refuses to zero variables.
-STATIC_INIT_FLAGS = $(filter-out -W% $(if $(findstring clang,$(CC)),-ftrivial-auto-var-init=zero),\
-	$(FLAGS_release))
 PROGRAMS += $(OUT)/postern-init-static
 all: $(OUT)/postern-init-static
 
 $(OUT)/obj/static-init/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) $(ENGINE_CPPFLAGS) $(STATIC_INIT_FLAGS) -fPIE -ffunction-sections -MMD -MP -c -o $@ $<
+	@$(CC) $(ENGINE_CPPFLAGS) $(PLAIN_CFLAGS) -fPIE -ffunction-sections -MMD -MP -c -o $@ $<
 
 $(OUT)/postern-init-static: $(STATIC_INIT_OBJECTS)
 	@echo "  LINK  $@"

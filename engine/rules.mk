@@ -4,9 +4,17 @@ OUT ?= $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
 
 WARNINGS := -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wimplicit-fallthrough -Wswitch-enum
-FLAGS_release := -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong \
-	-fstack-clash-protection -ftrivial-auto-var-init=zero -Wjump-misses-init
-FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Before version 16, clang refuses to zero variables; it has no warning for a jump past one.
+GCC_ONLY = $(if $(findstring clang,$(CC)),,-ftrivial-auto-var-init=zero -Wjump-misses-init)
+# Some distributions' compilers fortify by default, so every file asks for it and fails alike.
+HARDENING = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong \
+	-fstack-clash-protection $(GCC_ONLY)
+# For whatever is built in one way only: static programs, and those of the lab and the checks.
+PLAIN_CFLAGS = -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS) $(HARDENING)
+FLAGS_release = -O2 -g $(HARDENING)
+# Fortified calls would hide their accesses from the sanitizer. Its reports need only line numbers.
+FLAGS_asan := -O1 -g1 -U_FORTIFY_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
 
 # Debian 12 has llhttp only as C sources; later distributions have a library.
 LLHTTP_SOURCES := $(if $(wildcard /usr/include/llhttp.h),,$(wildcard /usr/share/llhttp/*.c))
@@ -53,16 +61,16 @@ $(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
 	@$(CC) $(LLHTTP_INCLUDE) $(ENGINE_CFLAGS) -w -c -o $@ $<
 
 # A cross build sets CC_FOR_BUILD, because the compiler of the filters runs on this machine.
-FILTER_CC = $(if $(CC_FOR_BUILD),$(CC_FOR_BUILD) -std=gnu17 -D_GNU_SOURCE -Iengine,$(CC) $(ENGINE_CPPFLAGS))
+FILTER_CC = $(or $(CC_FOR_BUILD),$(CC) $(CPPFLAGS)) -Iengine $(PLAIN_CFLAGS)
 machine_of = $(firstword $(subst -, ,$(shell $(1) -dumpmachine)))
 FILTER_TARGET = $(if $(CC_FOR_BUILD),$(filter-out $(call machine_of,$(CC_FOR_BUILD)),$(call machine_of,$(CC))))
 
 $(OUT)/obj/filters.o: $(FILTER_COMPILER) $(addprefix engine/wall/,refusals.c refusals.h filters.h)
 	@mkdir -p $(@D)
 	@echo "  BPF   $@"
-	@$(FILTER_CC) $(WARNINGS) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp
+	@$(FILTER_CC) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp
 	@$(@D)/compile-filters $(FILTER_TARGET) >$(@D)/filters.c
-	@$(CC) $(ENGINE_CPPFLAGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/filters.c
+	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/filters.c
 
 # A thin archive: it keeps whole paths, so two folders may each have a file of one name.
 $(ENGINE_ARCHIVE): $(ENGINE_OBJECTS) $(LLHTTP_OBJECTS) $(OUT)/obj/filters.o

@@ -1,5 +1,4 @@
 FAULT_PROGRAMS := build/faults/tracer build/faults/job build/faults/allocator.so
-FAULT_FLAGS = -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS)
 
 build/faults/tracer: FAULT_LIBS := -lseccomp
 build/faults/allocator.so: FAULT_LIBS := -shared -fPIC
@@ -9,7 +8,7 @@ build/faults/allocator.so: faults/allocator.c faults/marker.h
 $(FAULT_PROGRAMS):
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) $(FAULT_FLAGS) -o $@ $< $(FAULT_LIBS)
+	@$(CC) $(PLAIN_CFLAGS) -o $@ $< $(FAULT_LIBS)
 
 test-programs: $(FAULT_PROGRAMS)
 

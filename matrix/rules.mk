@@ -9,7 +9,7 @@ test-programs: build/matrix/probe
 build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) -std=gnu17 -D_GNU_SOURCE -O1 $(WARNINGS) -o $@ $(PROBE_SOURCES)
+	@$(CC) $(PLAIN_CFLAGS) -o $@ $(PROBE_SOURCES)
 
 matrix-programs:
 	@tools/packages build lab test

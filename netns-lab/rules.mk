@@ -7,7 +7,7 @@ all lab-programs: $(LAB_PROGRAMS)
 build/lab/%: netns-lab/programs/%.c
 	@mkdir -p $(@D)
 	@echo "  CC    $@"
-	@$(CC) -std=gnu17 -D_GNU_SOURCE -O2 $(WARNINGS) -o $@.$$$$ $< && mv $@.$$$$ $@
+	@$(CC) $(PLAIN_CFLAGS) -o $@.$$$$ $< && mv $@.$$$$ $@
 
 lab: ## Open a shell in the lab, a private internet with no uplink
 	@tools/packages build lab

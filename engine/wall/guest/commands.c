@@ -79,7 +79,7 @@ static void end(struct guest *guest, struct vm_command *command, struct vm_statu
 static void open_stream(const struct vm_spawn *spawn, uint32_t index, int ends[2])
 {
 	const struct winsize size = { .ws_row = spawn->rows, .ws_col = spawn->columns };
-	int made[2] = { -1, -1 };
+	int made[2];
 
 	if (index == STDIN_FILENO && spawn->has_terminal) {
 		init_open_terminal(ends);
@@ -88,7 +88,8 @@ static void open_stream(const struct vm_spawn *spawn, uint32_t index, int ends[2
 			(void)tcsetattr(ends[0], TCSANOW, &spawn->settings);
 		return;
 	}
-	(void)pipe2(made, O_CLOEXEC);
+	if (pipe2(made, O_CLOEXEC) < 0)
+		made[0] = made[1] = -1;
 	ends[0] = made[index == STDIN_FILENO];
 	ends[1] = made[index != STDIN_FILENO];
 }

@@ -86,7 +86,8 @@ static void add_account(const struct guest *guest, const char *user, const char 
 	if (fd_read_file(AT_FDCWD, "/etc/passwd", MAX_ACCOUNTS_BYTES, &accounts) == ERR_NONE)
 		buf_add_cursor(&line, buf_view(&accounts));
 	guest_write_file(guest, "/etc/passwd", buf_view(&line), false);
-	(void)chown("/etc/passwd", guest->settings.uid, guest->settings.gid);
+	MUST(chown("/etc/passwd", guest->settings.uid, guest->settings.gid) == 0,
+	     "cannot give /etc/passwd to its user");
 }
 
 void guest_enter_root(struct guest *guest, const char *user, const char *home)
