@@ -65,12 +65,12 @@ class Npm(Case):
         self.assertEqual(self.since.names(), set())
 
     def test_a_job_cannot_write_npms_configuration(self):
-        self.env["npm_config_prefix"] = str(self.home / "prefix")
+        self.env["npm_config_globalconfig"] = str(self.home / "prefix/etc/npmrc")
         self.write(self.npmrc, "registry=https://mirror.test/\n")
         self.assert_unwritable("npm", self.npmrc, self.write(self.home / "prefix/etc/npmrc", ""))
 
     def test_a_job_cannot_create_npms_configuration(self):
-        self.env["npm_config_prefix"] = str(self.home / "prefix")
+        self.env["npm_config_globalconfig"] = str(self.home / "prefix/etc/npmrc")
         self.env["npm_config_registry"] = "https://mirror.test/"
         self.write(self.home / "prefix/bin/keep", "")
         job = ("sh", "-c", "mkdir -p ~/prefix/etc; for file in ~/.npmrc ~/prefix/etc/npmrc; do "

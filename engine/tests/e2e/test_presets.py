@@ -28,8 +28,22 @@ class Listing(Case):
 
 
 class Npm(Case):
+    def with_npm(self, own_settings=""):
+        """An npm of our own, since a distribution's may say where the global file is."""
+        self.install_npm(self.home / "npm", "default.test")
+        self.write(self.home / "npm/npmrc", own_settings)
+        return {"PATH": f"{self.home}/npm/bin:/usr/bin:/bin"}
+
+    def test_npms_own_file_moves_the_global_one_as_debians_does(self):
+        moved = self.write(self.home / "etc/npmrc", "registry=https://moved.test\n")
+        self.write(self.home / "prefix/etc/npmrc", "registry=https://prefix.test\n")
+        env = {"npm_config_prefix": str(self.home / "prefix"),
+               **self.with_npm(f"globalconfig={moved}\nprefix=/usr/local\n")}
+        self.assertEqual(self.rules("npm", env), ["moved.test:443"])
+
     def test_variables_outrank_the_users_file_which_outranks_the_global_one(self):
-        env = {"NPM_CONFIG_PREFIX": str(self.home / "prefix"), "MIRROR": "scope.test"}
+        env = {"NPM_CONFIG_PREFIX": str(self.home / "prefix"), "MIRROR": "scope.test",
+               **self.with_npm()}
         self.write(self.home / "prefix/etc/npmrc",
                    "registry=https://global.test\n@g:registry=http://g.test/\n")
         self.assertEqual(self.rules("npm", env), ["g.test:80", "global.test:443"])

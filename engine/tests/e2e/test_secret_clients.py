@@ -121,7 +121,7 @@ class Certificates(SecretCase):
         self.assertRegex(run.stdout, r"Name Constraints: critical\s+Permitted:\s+DNS:example.test"
                                      r"\s+Excluded:\s+IP:0.0.0.0/0.0.0.0\s+IP:0:0:0:0:0:0:0:0/")
         self.assertIn("ecdsa-with-SHA256", run.stdout)
-        self.assertIn("issuer=CN = Postern lab CA", run.stdout)
+        self.assertRegex(run.stdout, "issuer=CN ?= ?Postern lab CA")
 
     def test_each_run_has_its_own_authority_and_placeholder(self):
         first, second = (self.box('echo "$KEY"; sha256sum < "$NODE_EXTRA_CA_CERTS"').stdout.split()
