@@ -4,6 +4,8 @@
 #include "policy/decide.h"
 #include "policy/secret_presets.h"
 
+#include <stdio.h>
+
 struct secret_settings secret_settings_of(const struct policy *policy)
 {
 	return (struct secret_settings){
@@ -56,6 +58,20 @@ static MUST_USE err_t bind_by_preset(const char *text, const struct strings *pre
 	return secret_binding_parse(buf_view(&whole), why, binding);
 }
 
+/* A key that a preset knows keeps its header when the user spells out that preset's host. */
+static void choose_header(struct secret_binding *binding)
+{
+	const struct preset_key *key = secret_preset_key(NULL, binding->name);
+	struct cursor header = cursor_of_text(key ? key->binding : ""), host;
+	bool is_its_host = false;
+
+	if (cursor_until(&header, '#', &host) == ERR_NONE)
+		for (size_t i = 0; i < binding->host_count; i++)
+			is_its_host |= cursor_is(host, binding->hosts[i].host.text);
+	(void)snprintf(binding->header, sizeof binding->header, "%s",
+		       is_its_host ? (const char *)header.at : "authorization");
+}
+
 static MUST_USE err_t add_secret(struct secret_plan *plan, const char *text,
 				 const struct strings *presets, struct why *why)
 {
@@ -65,7 +81,7 @@ static MUST_USE err_t add_secret(struct secret_plan *plan, const char *text,
 	if (binding->host_count == 0)
 		TRY(bind_by_preset(text, presets, why, binding));
 	if (!binding->header[0])
-		memcpy(binding->header, "authorization", sizeof "authorization");
+		choose_header(binding);
 	for (size_t i = 0; i < plan->secret_count; i++)
 		if (strcmp(plan->secrets[i].name, binding->name) == 0)
 			return FAIL(

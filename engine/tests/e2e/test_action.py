@@ -131,6 +131,14 @@ class Example(ActionCase):
             self.write(".github/workflows/agent.yml", text)
             self.command(program, code=code)
 
+    def test_its_agent_reaches_the_model_with_the_real_key(self):
+        self.use(lab.Site("api.anthropic.com", config="location / { return 200 answer; }"))
+        given = dict(re.findall(r"^ +(presets|secrets): (.+)$", EXAMPLE, re.M))
+        ask = 'curl -sSf https://api.anthropic.com/ -H "x-api-key: $ANTHROPIC_API_KEY"'
+        key = "made-up-key-0123456789abcdef"
+        self.act(command=f"sh\n-c\n{ask}", env={"MODEL_KEY": key}, **given)
+        self.assertEqual([each.headers["x-api-key"] for each in self.since.requests()], [key])
+
     def test_its_last_job_pushes_only_the_patch_that_the_agent_made(self):
         self.outside("git init -q; git init -q --bare ~/remote; git remote add origin ~/remote; "
                      "git -c user.name=a -c user.email=a@a.test commit -q --allow-empty -m first")
