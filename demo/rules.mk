@@ -4,7 +4,8 @@ DEMO_RECORDING := $(DEMO)/story.json
 # Only what the page calls is linked. That needs libc alone, and no file, clock or socket.
 WASM_CC ?= clang
 WASM_FLAGS := --target=wasm32-wasi --sysroot=/usr -Os
-WASM_SOURCES := demo/page/engine.c $(wildcard engine/policy/*.c engine/wire/toml*.c) \
+WASM_SOURCES := demo/page/engine.c engine/cli/inquiry.c engine/learn/learn.c \
+	$(wildcard engine/policy/*.c engine/policy/*/*.c engine/learn/draft*.c engine/wire/toml*.c) \
 	$(patsubst %,engine/base/%.c,arena buf cursor disguise err map strings text)
 WASM_OBJECTS := $(WASM_SOURCES:%.c=$(DEMO)/obj/%.o)
 

@@ -27,7 +27,7 @@ build/kernel: | build/postern-tools
 	@mv -T $@.part/packages $@
 	@rm -rf $@.part
 
-build/guest-kernels: $(wildcard engine/wall/image/kernel*.c) | build/kernel build/postern-tools
+build/guest-kernels: $(wildcard engine/image/kernel/*.c) | build/kernel build/postern-tools
 	@rm -rf $@ $@.part
 	@XDG_STATE_HOME=$(abspath $@.part) build/postern-tools image kernel --from build/kernel
 	@chmod -R a+rX $@.part/postern/images/kernels

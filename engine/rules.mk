@@ -31,7 +31,7 @@ ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lca
 
 # engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
 FILTER_COMPILER := engine/wall/compile_filters.c
-ENGINE_SOURCES := $(filter-out engine/tests/% engine/wall/guest/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
+ENGINE_SOURCES := $(filter-out engine/tests/% engine/vm/guest/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
 ENGINE_MAINS := $(wildcard engine/*/main.c engine/*/main_*.c)
 ENGINE_OBJECTS = $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(ENGINE_MAINS),$(ENGINE_SOURCES)))
 ENGINE_ARCHIVE = $(OUT)/obj/libpostern.a

@@ -1,8 +1,8 @@
 /* Runs a relay of the secrets door over a job's bytes, a line of ====, and a server's bytes. */
 #pragma once
 
-#include "doors/secrets/line.h"
 #include "fuzz.h"
+#include "secrets/inspect/connection.h"
 
 #define VALUE "sk-Zq8Vb3mNx7Lr2Ty"
 #define PLACEHOLDER "postern-placeholder-0a"
@@ -39,7 +39,8 @@ static inline uint64_t take_event(void *context, const char *type, struct cursor
 	return 1;
 }
 
-static inline void open_line(struct vault *vault, struct relayed *out, struct line *line)
+static inline void open_line(struct vault *vault, struct relayed *out,
+			     struct connection *connection)
 {
 	char *secrets[] = { "KEY@api.openai.com", NULL };
 	char *denied[] = { "DELETE api.openai.com/v1/*", NULL };
@@ -49,17 +50,18 @@ static inline void open_line(struct vault *vault, struct relayed *out, struct li
 
 	REQUIRE(vault_init(&settings, &why, vault) == ERR_NONE);
 	REQUIRE(vault_fill(vault, 0, cursor_of_text(VALUE), PLACEHOLDER) == ERR_NONE);
-	*line = (struct line){ vault, vault->plan.hosts[0], .sink = { take_event, out } };
+	*connection =
+		(struct connection){ vault, vault->plan.hosts[0], .sink = { take_event, out } };
 }
 
 /* Steps until every use is written. False once the relay is over. */
-static inline bool settle(const struct relay_type *type, void *relay, struct line *line)
+static inline bool settle(const struct relay_type *type, void *relay, struct connection *connection)
 {
 	do {
-		line->uses_written = line->uses_sent;
+		connection->uses_written = connection->uses_sent;
 		if (type->step(relay) != INSPECT_MORE)
 			return false;
-	} while (line->uses_written < line->uses_sent);
+	} while (connection->uses_written < connection->uses_sent);
 	return true;
 }
 
@@ -69,12 +71,12 @@ static inline void relay_input(const struct relay_type *type, struct cursor inpu
 	const uint8_t *divider = memmem(input.at, input.left, DIVIDER, strlen(DIVIDER));
 	struct cursor job = fuzz_take(&input, divider ? (size_t)(divider - input.at) : input.left);
 	struct vault vault;
-	struct line line;
+	struct connection connection;
 
 	(void)cursor_eat(&input, DIVIDER);
-	open_line(&vault, out, &line);
+	open_line(&vault, out, &connection);
 
-	void *relay = type->open(&line, &out->ends);
+	void *relay = type->open(&connection, &out->ends);
 	bool open = true;
 
 	REQUIRE(relay);
@@ -83,11 +85,11 @@ static inline void relay_input(const struct relay_type *type, struct cursor inpu
 			buf_add_cursor(&out->ends.job.in, fuzz_take(&job, step));
 		else
 			buf_add_cursor(&out->ends.server.in, fuzz_take(&input, step));
-		open = settle(type, relay, &line);
+		open = settle(type, relay, &connection);
 	}
 	out->ends.server.ended = true;
 	if (open)
-		(void)settle(type, relay, &line);
+		(void)settle(type, relay, &connection);
 	type->close(relay);
 	vault_fini(&vault);
 }

@@ -3,8 +3,8 @@
  * and each call leaves its own in output(). The page starts a fresh instance for each question.
  */
 #include "base/say.h"
-#include "policy/inquiry.h"
-#include "policy/learn.h"
+#include "cli/inquiry.h"
+#include "learn/learn.h"
 
 #include <stdlib.h>
 

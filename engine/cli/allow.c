@@ -1,7 +1,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/answer.h"
-#include "job/control_client.h"
+#include "control/client.h"
 
 static int run(const struct arguments *arguments)
 {

@@ -1,7 +1,7 @@
 #include "cli/answer.h"
 
 #include "base/say.h"
-#include "job/control_client.h"
+#include "control/client.h"
 #include "job/state.h"
 
 const struct flag answer_flags[] = {

@@ -1,9 +1,9 @@
 /* postern apply: the only way for a box's changes into the checkout. */
-#include "doors/changes/apply.h"
+#include "changes/apply/apply.h"
 
 #include "base/say.h"
+#include "changes/changes.h"
 #include "cli/command.h"
-#include "doors/changes/changes.h"
 #include "job/state.h"
 
 #include <signal.h>

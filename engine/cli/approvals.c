@@ -3,7 +3,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/answer.h"
-#include "job/control_client.h"
+#include "control/client.h"
 #include "job/state.h"
 #include "record/describe.h"
 

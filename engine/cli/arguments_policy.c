@@ -1,7 +1,7 @@
 /* From --policy and the policy flags to a finished policy. */
 #include "base/fd.h"
 #include "cli/command.h"
-#include "job/preset_source.h"
+#include "job/mirrors/source.h"
 
 #include <fcntl.h>
 

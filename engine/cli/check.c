@@ -1,7 +1,7 @@
 /* postern check: the decision that guard would make, with no look-up and no connection. */
 #include "base/say.h"
 #include "cli/command.h"
-#include "policy/inquiry.h"
+#include "cli/inquiry.h"
 #include "record/own_addresses.h"
 
 static MUST_USE err_t read_addresses(const struct arguments *arguments, struct why *why,

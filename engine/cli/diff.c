@@ -1,11 +1,11 @@
 /* postern diff: a box's changes, exactly for a program and safely for a person. */
+#include "base/files.h"
+#include "base/mapping.h"
 #include "base/say.h"
+#include "changes/compute.h"
+#include "changes/saved.h"
+#include "changes/show.h"
 #include "cli/command.h"
-#include "doors/changes/compute.h"
-#include "doors/changes/mapping.h"
-#include "doors/changes/saved.h"
-#include "doors/changes/show.h"
-#include "doors/changes/tree.h"
 #include "job/state.h"
 
 #include <errno.h>

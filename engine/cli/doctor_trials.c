@@ -4,7 +4,7 @@
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/tree.h"
-#include "doors/changes/workspace.h"
+#include "changes/workspace/workspace.h"
 #include "job/state.h"
 #include "wall/filter.h"
 #include "wall/kernel_folders.h"

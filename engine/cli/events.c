@@ -1,8 +1,8 @@
 /* postern events: a run's record, as it is for a program and made safe for a terminal. */
+#include "base/mapping.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "doors/changes/mapping.h"
 #include "job/state.h"
 #include "record/describe.h"
 #include "record/files.h"

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/exec_relay.h"
-#include "job/control_client.h"
-#include "job/control_request.h"
+#include "control/client.h"
+#include "control/request.h"
 
 #include <cjson/cJSON.h>
 #include <sys/ioctl.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
-#include "job/control_client.h"
+#include "control/client.h"
 
 #include <cjson/cJSON.h>
 #include <errno.h>

@@ -1,11 +1,11 @@
+#include "base/replace.h"
 #include "base/say.h"
+#include "changes/changes.h"
 #include "cli/command.h"
-#include "doors/changes/changes.h"
 #include "job/state.h"
-#include "record/draft.h"
-#include "record/fetch.h"
-#include "record/verify.h"
-#include "record/witness/submit.h"
+#include "verify/fetch.h"
+#include "verify/verify.h"
+#include "verify/witness/submit.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ struct export
 	char state[PATH_MAX];
 	struct run_folder run;
 	struct buf bundle_path, trust_path;
-	struct draft bundle, trust;
+	struct replacement bundle, trust;
 	struct fetched record;
 };
 
@@ -68,11 +68,11 @@ static err_t prepare(struct export *export, const struct arguments *arguments, s
 	TRY(run_folder_open(arguments->operands[0], why, &export->run));
 	TRY(run_folder_lock(&export->run, why));
 	TRY(choose_paths(export, arguments_value(arguments, "output"), why));
-	TRY(draft_open(buf_text(&export->bundle_path), why, &export->bundle));
+	TRY(replacement_open(buf_text(&export->bundle_path), why, &export->bundle));
 	if (!*export->bundle.temporary)
 		return FAIL(why, ERR_REFUSED, "%s is not a regular file, as a bundle must be",
 			    export->bundle.path);
-	return draft_open(buf_text(&export->trust_path), why, &export->trust);
+	return replacement_open(buf_text(&export->trust_path), why, &export->trust);
 }
 
 static err_t gather_cosignatures(struct export *export, struct why *why, uint64_t *seen_size)
@@ -146,9 +146,9 @@ static err_t write_files(struct export *export, struct why *why)
 	if (trust.failed)
 		return FAIL_MEMORY(why);
 	TRY(bundle_write(&export->record.bundle, export->bundle.fd, why));
-	TRY(draft_add(&export->trust, buf_view(&trust), why));
-	TRY(draft_publish(&export->trust, why));
-	TRY(draft_publish(&export->bundle, why));
+	TRY(replacement_add(&export->trust, buf_view(&trust), why));
+	TRY(replacement_publish(&export->trust, why));
+	TRY(replacement_publish(&export->bundle, why));
 	say("sealed %s; wrote %s (%" PRIu64 " records) and %s", export->run.name,
 	    export->bundle.path, findings.facts.records, export->trust.path);
 	if (findings.integrity == INTEGRITY_CUT_SHORT)
@@ -162,9 +162,10 @@ static err_t write_files(struct export *export, struct why *why)
 
 static int run(const struct arguments *arguments)
 {
-	struct export export = {
-		.run.fd = -1, .bundle = NO_DRAFT, .trust = NO_DRAFT, .record = FETCHED_NOTHING
-	};
+	struct export export = { .run.fd = -1,
+				 .bundle = NO_REPLACEMENT,
+				 .trust = NO_REPLACEMENT,
+				 .record = FETCHED_NOTHING };
 	struct why why;
 	int code = 0;
 
@@ -173,8 +174,8 @@ static int run(const struct arguments *arguments)
 	else if (seal(&export, &why) != ERR_NONE || write_files(&export, &why) != ERR_NONE)
 		code = say_why(&why, EXIT_BROKEN);
 	fetched_fini(&export.record);
-	draft_fini(&export.bundle);
-	draft_fini(&export.trust);
+	replacement_fini(&export.bundle);
+	replacement_fini(&export.trust);
 	buf_fini(&export.bundle_path);
 	buf_fini(&export.trust_path);
 	run_folder_close(&export.run);

@@ -2,11 +2,11 @@
 #include "base/text.h"
 #include "base/tree.h"
 #include "cli/image_pull.h"
+#include "image/cache.h"
+#include "image/import.h"
+#include "image/kernel/kernel.h"
 #include "job/state.h"
-#include "policy/setting.h"
-#include "wall/image/import.h"
-#include "wall/image/kernel.h"
-#include "wall/image/shelf.h"
+#include "policy/settings/setting.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -20,7 +20,7 @@ enum { MAX_SIZE_BYTES = 32 };
 struct request {
 	const struct arguments *arguments;
 	const char *operand;
-	int shelf;
+	int cache;
 	struct why *why;
 };
 
@@ -49,7 +49,7 @@ static err_t name_and_print(const struct request *request, const struct referenc
 {
 	AUTO_BUF struct buf line = { 0 };
 
-	TRY(shelf_name(request->shelf, name, digest, request->why));
+	TRY(image_cache_name(request->cache, name, digest, request->why));
 	buf_addf(&line, "%s\n", digest);
 	return print(request, &line);
 }
@@ -65,7 +65,7 @@ static err_t pull(const struct request *request)
 			    request->operand);
 	TRY(reference_parse(request->operand, request->why, &name));
 	TRY(read_budget(request, &budget));
-	TRY(image_pull_by_flags(request->arguments, request->shelf, &name, budget, request->why,
+	TRY(image_pull_by_flags(request->arguments, request->cache, &name, budget, request->why,
 				digest));
 	return name_and_print(request, &name, digest);
 }
@@ -84,18 +84,18 @@ static err_t import(const struct request *request)
 		return FAIL(request->why, ERR_SYNTAX,
 			    "an image's digest cannot be chosen; give --name a tag instead");
 	TRY(read_budget(request, &budget));
-	TRY(image_import(request->shelf, request->operand, &name, budget, request->why, digest));
+	TRY(image_import(request->cache, request->operand, &name, budget, request->why, digest));
 	return name_and_print(request, &name, digest);
 }
 
-static uint64_t size_of(int shelf, const char *digest)
+static uint64_t size_of(int cache, const char *digest)
 {
 	AUTO_BUF struct buf text = { 0 };
 	char path[PATH_MAX];
 	uint64_t bytes;
 
-	(void)snprintf(path, sizeof path, "%s/" SHELF_SIZE, SHELF_FOLDER_OF(digest));
-	if (fd_read_file(shelf, path, MAX_SIZE_BYTES, &text) != ERR_NONE ||
+	(void)snprintf(path, sizeof path, "%s/" IMAGE_CACHE_SIZE, IMAGE_CACHE_FOLDER_OF(digest));
+	if (fd_read_file(cache, path, MAX_SIZE_BYTES, &text) != ERR_NONE ||
 	    cursor_decimal(buf_view(&text), UINT64_MAX, &bytes) != ERR_NONE)
 		return 0;
 	return bytes;
@@ -104,7 +104,7 @@ static uint64_t size_of(int shelf, const char *digest)
 static void add_row(const struct request *request, const char *digest, const char *name,
 		    struct buf *out)
 {
-	const uint64_t bytes = size_of(request->shelf, digest);
+	const uint64_t bytes = size_of(request->cache, digest);
 	AUTO_BUF struct buf size = { 0 };
 
 	if (arguments_has(request->arguments, "json")) {
@@ -124,7 +124,7 @@ static err_t list(const struct request *request)
 	AUTO_STRINGS struct strings rows = { 0 };
 	AUTO_BUF struct buf text = { 0 };
 
-	TRY(shelf_list(request->shelf, request->why, &rows));
+	TRY(image_cache_list(request->cache, request->why, &rows));
 	if (!arguments_has(request->arguments, "json")) {
 		if (rows.count == 0)
 			say("there are no images; `postern image pull` or `import` adds one");
@@ -141,7 +141,7 @@ static err_t list(const struct request *request)
 
 static err_t remove_image(const struct request *request)
 {
-	return shelf_remove(request->shelf, request->operand, request->why);
+	return image_cache_remove(request->cache, request->operand, request->why);
 }
 
 static err_t download_kernel(const struct request *request, const char *path)
@@ -169,7 +169,7 @@ static err_t prepare_kernel(const struct request *request)
 	for (size_t i = 0; i < arguments->flag_count; i++)
 		if (strings_add(&from, arguments->flags[i].value) != ERR_NONE)
 			return FAIL_MEMORY(request->why);
-	TRY(kernel_prepare(request->shelf, &from, request->why, version));
+	TRY(kernel_prepare(request->cache, &from, request->why, version));
 	say("the guest kernel is now %s", version);
 	return ERR_NONE;
 }
@@ -223,13 +223,13 @@ static err_t choose(const struct arguments *arguments, struct why *why, const st
 static err_t act(const struct arguments *arguments, struct why *why)
 {
 	const struct action *action;
-	AUTO_FD int shelf = -1;
+	AUTO_FD int cache = -1;
 	char state[PATH_MAX];
 
 	TRY(choose(arguments, why, &action));
 	TRY(state_folder(why, state));
-	TRY(shelf_open(state, why, &shelf));
-	return action->run(&(struct request){ arguments, arguments->operands[1], shelf, why });
+	TRY(image_cache_open(state, why, &cache));
+	return action->run(&(struct request){ arguments, arguments->operands[1], cache, why });
 }
 
 static int run(const struct arguments *arguments)

@@ -2,11 +2,11 @@
 
 #include "base/say.h"
 #include "base/text.h"
-#include "doors/secrets/pem.h"
-#include "job/secret_trust.h"
+#include "image/cache.h"
+#include "image/pull.h"
 #include "job/supervisor.h"
-#include "wall/image/pull.h"
-#include "wall/image/shelf.h"
+#include "secrets/pem.h"
+#include "secrets/trust.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -33,7 +33,7 @@ static err_t write_roots(const struct strings *ca_files, struct why *why, int *o
 	return ERR_NONE;
 }
 
-static err_t pull(struct https_route route, int shelf, const struct reference *name,
+static err_t pull(struct https_route route, int cache, const struct reference *name,
 		  struct unpack_budget budget, struct why *why, char digest[IMAGE_DIGEST_SIZE])
 {
 	AUTO_FD int roots = -1;
@@ -45,7 +45,7 @@ static err_t pull(struct https_route route, int shelf, const struct reference *n
 		route.roots_file = roots_file;
 	}
 	say("pulling %s", name->text);
-	return image_pull(shelf, name, &route, budget, why, digest);
+	return image_pull(cache, name, &route, budget, why, digest);
 }
 
 /* The command lists only the few policy flags that a pull obeys, as its own. */
@@ -61,7 +61,7 @@ static err_t read_policy(const struct arguments *arguments, struct why *why, str
 	return variables_take_password(*out, why);
 }
 
-err_t image_pull_by_flags(const struct arguments *arguments, int shelf,
+err_t image_pull_by_flags(const struct arguments *arguments, int cache,
 			  const struct reference *name, struct unpack_budget budget,
 			  struct why *why, char digest[IMAGE_DIGEST_SIZE])
 {
@@ -75,14 +75,14 @@ err_t image_pull_by_flags(const struct arguments *arguments, int shelf,
 		    "proxy, pass --proxy",
 		    (int)strcspn(proxy, "="), proxy);
 	return pull((struct https_route){ policy, policy->path.user, policy->path.password, NULL },
-		    shelf, name, budget, why, digest);
+		    cache, name, budget, why, digest);
 }
 
 static err_t serve_box(struct why *why)
 {
 	AUTO_BUF struct buf order = { .secret = true };
 	AUTO_POLICY struct policy *policy = NULL;
-	AUTO_FD int shelf = -1;
+	AUTO_FD int cache = -1;
 	const char *state, *given, *user, *password;
 	struct reference name;
 	char digest[IMAGE_DIGEST_SIZE];
@@ -97,10 +97,10 @@ static err_t serve_box(struct why *why)
 		return FAIL(why, ERR_SYNTAX, "this is for boxes; run `postern image pull` instead");
 	TRY(policy_load_effective(in, why, &policy));
 	TRY(reference_parse(given, why, &name));
-	TRY(shelf_open(state, why, &shelf));
-	TRY(pull((struct https_route){ policy, user, password, NULL }, shelf, &name,
+	TRY(image_cache_open(state, why, &cache));
+	TRY(pull((struct https_route){ policy, user, password, NULL }, cache, &name,
 		 UNPACK_DEFAULT_BUDGET, why, digest));
-	return shelf_name(shelf, &name, digest, why);
+	return image_cache_name(cache, &name, digest, why);
 }
 
 int image_pull_for_box(void)

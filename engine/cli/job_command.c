@@ -2,7 +2,7 @@
 
 #include "base/say.h"
 #include "job/job.h"
-#include "policy/box_settings.h"
+#include "policy/settings/box.h"
 
 const struct flag job_flags[] = {
 	{ "resume", "NAME", "Go on with an earlier box's home and unapplied work", 0 },

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "job/state.h"
 #include "record/link.h"
-#include "record/trust.h"
-#include "record/witness/witness.h"
+#include "verify/trust.h"
+#include "verify/witness/witness.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,10 @@
 /* postern learn: finds the trace, reads it once, and writes the draft. */
 #include "base/fd.h"
+#include "base/replace.h"
 #include "base/say.h"
 #include "cli/command.h"
 #include "job/state.h"
-#include "job/trace_reader.h"
-#include "record/draft.h"
+#include "learn/trace_reader.h"
 #include "record/own_addresses.h"
 
 #include <errno.h>
@@ -131,11 +131,11 @@ static MUST_USE err_t write_draft(const char *path, int trace, struct cursor dra
 	    source.st_dev == target.st_dev && source.st_ino == target.st_ino)
 		return FAIL(why, ERR_REFUSED, "%s is the trace itself; give -o another file", path);
 
-	AUTO_DRAFT struct draft file = NO_DRAFT;
+	AUTO_REPLACEMENT struct replacement file = NO_REPLACEMENT;
 
-	TRY(draft_open(path, why, &file));
-	TRY(draft_add(&file, draft, why));
-	TRY(draft_publish(&file, why));
+	TRY(replacement_open(path, why, &file));
+	TRY(replacement_add(&file, draft, why));
+	TRY(replacement_publish(&file, why));
 	say("wrote %s; read it, then run `postern guard --policy %s -- COMMAND`", path, path);
 	return ERR_NONE;
 }

@@ -1,11 +1,11 @@
 /* postern ls: the saved runs, their state, and which of them hold unapplied changes. */
+#include "base/files.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "changes/changes.h"
+#include "changes/saved.h"
+#include "changes/workspace/workspace.h"
 #include "cli/command.h"
-#include "doors/changes/changes.h"
-#include "doors/changes/saved.h"
-#include "doors/changes/tree.h"
-#include "doors/changes/workspace.h"
 #include "job/history.h"
 #include "record/line.h"
 

@@ -1,8 +1,8 @@
 /* postern-tools: the commands whose libraries are too slow to load for every run. */
 #include "base/say.h"
+#include "box/pull.h"
 #include "cli/command.h"
 #include "cli/image_pull.h"
-#include "job/box_pull.h"
 
 #define COMMAND(name, summary)
 #define TOOL(name, summary) extern const struct command command_##name;

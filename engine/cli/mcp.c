@@ -2,7 +2,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "cli/job_command.h"
-#include "cli/mcp_serve.h"
+#include "cli/mcp/serve.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

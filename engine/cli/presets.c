@@ -4,7 +4,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "job/preset_source.h"
+#include "job/mirrors/source.h"
 
 static MUST_USE err_t describe(const struct preset *preset, struct why *why, struct buf *out)
 {

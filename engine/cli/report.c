@@ -1,9 +1,9 @@
+#include "base/replace.h"
 #include "base/say.h"
 #include "cli/command.h"
 #include "job/state.h"
-#include "record/draft.h"
-#include "record/fetch.h"
-#include "record/page/page.h"
+#include "verify/fetch.h"
+#include "verify/page/page.h"
 
 #include <sys/stat.h>
 
@@ -82,15 +82,15 @@ static err_t read_source(struct report *report, const struct arguments *argument
 
 static err_t write_page(const struct report *report, const char *path, struct why *why)
 {
-	AUTO_DRAFT struct draft draft = NO_DRAFT;
+	AUTO_REPLACEMENT struct replacement output = NO_REPLACEMENT;
 	AUTO_BUF struct buf page = { 0 };
 
 	if (page_write(&report->record.bundle, report->is_checked ? &report->findings : NULL,
 		       &page))
 		return FAIL_SYS(why, "cannot make the page");
-	TRY(draft_open(path, why, &draft));
-	TRY(draft_add(&draft, buf_view(&page), why));
-	TRY(draft_publish(&draft, why));
+	TRY(replacement_open(path, why, &output));
+	TRY(replacement_add(&output, buf_view(&page), why));
+	TRY(replacement_publish(&output, why));
 	say("wrote %s", path);
 	if (!report->is_checked)
 		say("the bundle was not checked; give --trust FILE");

@@ -1,7 +1,7 @@
 /* postern rm: removes saved runs, but no live one and, unless forced, no unapplied work. */
 #include "base/say.h"
+#include "changes/changes.h"
 #include "cli/command.h"
-#include "doors/changes/changes.h"
 #include "job/state.h"
 
 enum { MAX_NAMES = 100000 };

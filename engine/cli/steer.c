@@ -1,7 +1,7 @@
 #include "cli/steer.h"
 
 #include "base/say.h"
-#include "job/control_client.h"
+#include "control/client.h"
 
 #include <cjson/cJSON.h>
 

@@ -1,7 +1,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "record/explain.h"
+#include "verify/explain.h"
 
 enum { NOTE_COLUMNS = 84 };
 

@@ -1,4 +1,4 @@
-#include "record/witness/witness.h"
+#include "verify/witness/witness.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "cli/service_folder.h"

@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/loop.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "doors/accept.h"
 #include "doors/confine.h"
-#include "doors/network/accept.h"
-#include "doors/network/conn.h"
-#include "doors/network/report.h"
-#include "path/loop.h"
+#include "doors/conn.h"
+#include "doors/report.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

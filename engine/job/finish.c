@@ -2,11 +2,11 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "box/box.h"
 #include "doors/protocol.h"
-#include "job/box.h"
-#include "job/vm.h"
 #include "record/append.h"
 #include "record/fields.h"
+#include "vm/host/vm.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>

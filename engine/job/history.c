@@ -1,6 +1,6 @@
 #include "job/history.h"
 
-#include "doors/changes/mapping.h"
+#include "base/mapping.h"
 #include "record/files.h"
 #include "record/line.h"
 

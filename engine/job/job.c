@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
-#include "job/box.h"
-#include "job/secrets.h"
-#include "job/vm.h"
+#include "box/box.h"
+#include "secrets/secrets.h"
+#include "vm/host/vm.h"
 
 #include <errno.h>
 #include <sys/wait.h>

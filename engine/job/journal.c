@@ -2,10 +2,10 @@
 #include "base/clock.h"
 #include "base/program.h"
 #include "base/say.h"
-#include "job/box.h"
-#include "job/vm.h"
+#include "box/box.h"
 #include "record/control.h"
 #include "record/fields.h"
+#include "vm/host/vm.h"
 #include "wall/capture.h"
 
 void journal_lose_signer(struct job *job, const char *reason)

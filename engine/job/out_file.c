@@ -1,6 +1,6 @@
 /* The file that --out names. */
+#include "box/root/root.h"
 #include "job/supervisor.h"
-#include "wall/box_root.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* The files that decide or record a run, which its job must neither change nor read. */
 #include "base/fd.h"
 #include "base/program.h"
-#include "job/preset_source.h"
-#include "job/secrets.h"
+#include "job/mirrors/source.h"
 #include "job/supervisor.h"
+#include "secrets/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* The job is in a session of its own, so what the terminal or a caller sends us is passed on. */
-#include "job/vm.h"
+#include "vm/host/vm.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>

@@ -1,14 +1,14 @@
 /* Set-up, as a list of stages. The job starts only if every one of them succeeds. */
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/loop.h"
 #include "base/program.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "box/box.h"
 #include "doors/protocol.h"
-#include "job/box.h"
-#include "job/secrets.h"
-#include "job/vm.h"
-#include "path/loop.h"
+#include "secrets/secrets.h"
+#include "vm/host/vm.h"
 
 #include <errno.h>
 #include <fcntl.h>

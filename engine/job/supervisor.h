@@ -1,7 +1,7 @@
 /* All that the supervisor holds, shared by the files that start, watch and finish a job. */
 #pragma once
 
-#include "job/control.h"
+#include "control/control.h"
 #include "job/display.h"
 #include "job/job.h"
 #include "job/state.h"

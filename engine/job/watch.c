@@ -2,9 +2,9 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
+#include "box/box.h"
 #include "doors/protocol.h"
-#include "job/box.h"
-#include "job/vm.h"
+#include "vm/host/vm.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>

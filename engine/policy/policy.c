@@ -1,5 +1,5 @@
 /* A policy's life: defaults, flags, and the lists that the record asks for. */
-#include "policy/setting.h"
+#include "policy/settings/setting.h"
 
 #include <stdlib.h>
 

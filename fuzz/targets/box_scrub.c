@@ -1,5 +1,5 @@
 /* Scrubbing only takes away, and a login after any text is still taken away. */
-#include "job/box_scrub.h"
+#include "box/scrub.h"
 #include "fuzz.h"
 
 void fuzz_one(struct cursor input)

@@ -1,6 +1,6 @@
 /* A hostile archive. Whatever verifies holds exactly the events that the seed's key signed. */
 #include "fuzz.h"
-#include "record/verify.h"
+#include "verify/verify.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,7 @@
 /* Any shell script is judged in bounded time, and what follows a refused command cannot undo that.
  */
 #include "fuzz.h"
-#include "policy/commands.h"
+#include "policy/commands/commands.h"
 
 #define POLICY "version = 1\n[commands]\ndeny = [\"git push\", \"rm *-r*f*\"]\n"
 

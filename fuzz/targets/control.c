@@ -1,7 +1,7 @@
 /* The control API's bodies and queries. What we write as JSON or base64 reads back the same. */
 #include "base/text.h"
+#include "control/request.h"
 #include "fuzz.h"
-#include "job/control_request.h"
 
 static void check_exec(struct cursor input)
 {

@@ -1,7 +1,7 @@
 /* A path, a line end, then text that is read as ignore rules and as a listing of git's settings. */
-#include "doors/changes/git_config.h"
-#include "doors/changes/ignore.h"
-#include "doors/changes/names.h"
+#include "changes/git_config.h"
+#include "changes/ignore.h"
+#include "changes/names.h"
 #include "fuzz.h"
 
 static void check_rules(const char *path, struct cursor text)

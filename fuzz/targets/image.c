@@ -4,8 +4,8 @@
  * same.
  */
 #include "fuzz.h"
-#include "wall/image/challenge.h"
-#include "wall/image/metadata.h"
+#include "image/challenge.h"
+#include "image/metadata.h"
 
 static bool is_visible(const char *text)
 {

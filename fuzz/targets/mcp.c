@@ -1,5 +1,5 @@
 /* An answer is one line of JSON, and only a well-formed call gets past the reader. */
-#include "cli/mcp_message.h"
+#include "cli/mcp/message.h"
 #include "fuzz.h"
 
 static void check_answer(const struct buf *answer)

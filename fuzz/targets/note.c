@@ -1,6 +1,6 @@
 /* Checkpoints, proof files, verifier keys and trust files. What is accepted has one spelling. */
 #include "fuzz.h"
-#include "record/trust.h"
+#include "verify/trust.h"
 
 static void try_checkpoint(struct cursor input, const struct public_key *key)
 {

@@ -1,6 +1,6 @@
 /* What is accepted stays in the tree, leaves no byte unread, and is safe to show. */
-#include "wire/patch.h"
-#include "doors/changes/show.h"
+#include "changes/patch.h"
+#include "changes/show.h"
 #include "fuzz.h"
 
 static void check_path(const char *path)

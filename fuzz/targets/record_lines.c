@@ -1,6 +1,6 @@
 /* Hostile lines of a record: pieces audit like the whole, and a page shows them only as text. */
 #include "fuzz.h"
-#include "record/page/page.h"
+#include "verify/page/page.h"
 
 static err_t audit_in_steps(struct cursor input, size_t step, struct tree_head *out)
 {

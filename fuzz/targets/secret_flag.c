@@ -1,7 +1,7 @@
 /* --secret reads back as it is written out, and a request's path has one normal spelling. */
 #include "fuzz.h"
-#include "policy/request_rule.h"
-#include "policy/secret_binding.h"
+#include "policy/secrets/binding.h"
+#include "policy/secrets/request_rule.h"
 
 static void write_binding(const struct secret_binding *binding, struct buf *out)
 {

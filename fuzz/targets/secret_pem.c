@@ -1,6 +1,6 @@
 /* The certificates of --ca read back as they are written out for the job. */
-#include "doors/secrets/pem.h"
 #include "fuzz.h"
+#include "secrets/pem.h"
 
 void fuzz_one(struct cursor input)
 {

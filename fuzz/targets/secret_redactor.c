@@ -1,7 +1,7 @@
 /* The first line is a value and the rest a stream. Pieces equal whole, and no form survives. */
 #include "base/text.h"
-#include "doors/secrets/redactor.h"
 #include "fuzz.h"
+#include "secrets/inspect/redactor.h"
 
 static void redact(const struct matcher *matcher, struct cursor in, size_t step, struct buf *out)
 {

@@ -5,9 +5,9 @@
  */
 #include "fuzz.h"
 #include "record/audit.h"
-#include "record/bundle.h"
 #include "record/request.h"
-#include "record/signer/run.h"
+#include "signer/run.h"
+#include "verify/bundle.h"
 
 #include <cjson/cJSON.h>
 #include <sys/mman.h>

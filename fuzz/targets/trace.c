@@ -3,9 +3,9 @@
  * reached, and holds nothing that a terminal would act on.
  */
 #include "fuzz.h"
-#include "job/trace_reader.h"
+#include "learn/learner.h"
+#include "learn/trace_reader.h"
 #include "policy/decide.h"
-#include "policy/learner.h"
 
 static bool is_public_suffix(const void *context, const char *name)
 {

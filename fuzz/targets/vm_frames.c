@@ -3,7 +3,7 @@
  * root, and streams hold no more than their windows, however the bytes are split.
  */
 #include "fuzz.h"
-#include "wall/vm/link.h"
+#include "vm/link.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

@@ -1,7 +1,7 @@
 /* Against plain files in the shape of a cgroup tree: the kernel's part is not tested here. */
 #include "base/fd.h"
-#include "doors/changes/tree.h"
-#include "job/box_cgroup.h"
+#include "base/files.h"
+#include "box/cgroup.h"
 #include "tests/base/bytes.h"
 
 #include <fcntl.h>

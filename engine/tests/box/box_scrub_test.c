@@ -1,4 +1,4 @@
-#include "job/box_scrub.h"
+#include "box/scrub.h"
 #include "tests/base/bytes.h"
 
 Test(scrub, settings_lose_their_credentials_and_keep_the_rest)

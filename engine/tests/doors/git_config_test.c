@@ -1,4 +1,4 @@
-#include "doors/changes/git_config.h"
+#include "changes/git_config.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "doors/changes/ignore.h"
+#include "changes/ignore.h"
 
 #include <criterion/criterion.h>
 

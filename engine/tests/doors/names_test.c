@@ -1,4 +1,4 @@
-#include "doors/changes/names.h"
+#include "changes/names.h"
 
 #include <criterion/criterion.h>
 

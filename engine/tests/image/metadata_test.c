@@ -1,4 +1,4 @@
-#include "wall/image/metadata.h"
+#include "image/metadata.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
-#include "wall/image/challenge.h"
-#include "wall/image/reference.h"
+#include "image/challenge.h"
+#include "image/reference.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "job/control_request.h"
+#include "control/request.h"
 
 #include "base/text.h"
 

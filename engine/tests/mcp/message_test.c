@@ -1,4 +1,4 @@
-#include "cli/mcp_message.h"
+#include "cli/mcp/message.h"
 #include "tests/base/bytes.h"
 
 #define REQUEST(id, rest) "{\"jsonrpc\":\"2.0\",\"id\":" id ",\"method\":" rest "}"

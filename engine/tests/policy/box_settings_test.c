@@ -1,4 +1,4 @@
-#include "policy/box_settings.h"
+#include "policy/settings/box.h"
 #include "support.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "policy/commands.h"
+#include "policy/commands/commands.h"
 #include "support.h"
 
 #define OK(call) cr_assert_eq((call), ERR_NONE)

@@ -1,4 +1,4 @@
-#include "policy/inquiry.h"
+#include "cli/inquiry.h"
 #include "support.h"
 
 #define REMOTE "allow=a.test allow=44.0.0.1 proxy=socks5h://p.test:1"

@@ -1,5 +1,5 @@
 /* The order and the remarks of a draft, from events given to the learner directly. */
-#include "policy/learn.h"
+#include "learn/learn.h"
 #include "support.h"
 
 static struct learner *learner;

@@ -1,4 +1,4 @@
-#include "job/trace_reader.h"
+#include "learn/trace_reader.h"
 #include "support.h"
 
 #define PUBLIC "44.0.0.1"

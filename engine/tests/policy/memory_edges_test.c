@@ -1,6 +1,6 @@
 /* A policy that lost a rule to a failed allocation must never pass for the whole one. */
-#include "policy/commands.h"
-#include "policy/learn.h"
+#include "learn/learn.h"
+#include "policy/commands/commands.h"
 #include "support.h"
 #include "tests/base/scarce_memory.h"
 

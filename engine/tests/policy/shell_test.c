@@ -1,4 +1,4 @@
-#include "policy/shell.h"
+#include "policy/commands/shell.h"
 #include "support.h"
 
 /* A command is written as [word][word], after a | if it is piped, and ends in a semicolon. */

@@ -3,7 +3,7 @@
 
 #include "policy/policy.h"
 #include "record/key.h"
-#include "record/verify.h"
+#include "verify/verify.h"
 
 #include <criterion/criterion.h>
 

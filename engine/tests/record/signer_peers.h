@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/say.h"
-#include "record/signer/run.h"
+#include "signer/run.h"
 #include "tests/record/fixtures.h"
 
 #include <fcntl.h>

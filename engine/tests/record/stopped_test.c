@@ -1,5 +1,5 @@
 #include "base/tree.h"
-#include "record/signer/stopped.h"
+#include "signer/stopped.h"
 #include "tests/record/fixtures.h"
 
 #include <fcntl.h>

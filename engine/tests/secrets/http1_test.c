@@ -102,7 +102,7 @@ Test(http1, a_value_split_over_chunks_is_blocked_before_its_first_byte_goes)
 	assert_text(&rig->types, "secret.leak ");
 	cr_assert(holds(&rig->ends.server.out, PLACEHOLDER) &&
 		  !holds(&rig->ends.server.out, "sk-"));
-	cr_assert(rig->line.cut_server && !holds(&rig->ends.server.out, "\r\n0\r\n"));
+	cr_assert(rig->connection.cut_server && !holds(&rig->ends.server.out, "\r\n0\r\n"));
 }
 
 Test(http1, trailers_pass_and_are_never_swapped)
@@ -182,7 +182,7 @@ Test(http1, a_response_cut_at_any_byte_looks_cut)
 		rig_step(rig);
 		cr_expect_eq(rig->next, INSPECT_FINISH);
 		cr_expect_eq(holds(&rig->ends.job.out, "\r\n0\r\n\r\n"), whole);
-		cr_expect_eq(rig->line.cut_job, !whole && rig->ends.job.out.len > 0);
+		cr_expect_eq(rig->connection.cut_job, !whole && rig->ends.job.out.len > 0);
 		cr_expect_not(holds(&rig->ends.job.out, "sk"));
 	}
 }
@@ -209,7 +209,7 @@ Test(http1, head_has_no_body_and_an_unframed_body_ends_with_the_connection)
 	rig->ends.server.ended = true;
 	rig_step(rig);
 	assert_text(&rig->ends.job.out, OK "Content-Length: 9\r\n\r\n" OK "\r\nends in sk");
-	cr_assert(rig->next == INSPECT_FINISH && !rig->line.cut_job);
+	cr_assert(rig->next == INSPECT_FINISH && !rig->connection.cut_job);
 }
 
 Test(http1, a_slow_reader_stops_the_flow)
@@ -305,7 +305,7 @@ Test(websocket, a_masked_placeholder_is_blocked_in_data_and_control_frames)
 		add_masked_frame(&rig->ends.job.in, first, PLACEHOLDER);
 		rig_step(rig);
 		assert_text(&rig->types, "secret.leak ");
-		cr_assert(rig->ends.server.out.len <= 6 && rig->line.cut_server);
+		cr_assert(rig->ends.server.out.len <= 6 && rig->connection.cut_server);
 	}
 }
 
@@ -315,7 +315,7 @@ Test(websocket, a_compressed_frame_is_not_passed_on)
 
 	rig_server_says(rig, "\xc1\x06hidden");
 	assert_text(&rig->ends.job.out, "");
-	cr_assert(rig->line.cut_job && rig->ends.job.shut);
+	cr_assert(rig->connection.cut_job && rig->ends.job.shut);
 }
 
 Test(http1, a_value_cannot_lie_across_the_end_of_a_grpc_message)

@@ -216,12 +216,12 @@ static void gather_bodies(struct rig *rig, uint32_t count)
 Test(http2, connections_share_one_budget_and_give_their_part_back)
 {
 	enum { RIGS = 3 };
-	const size_t others = LINE_MAX_HTTP2_BYTES - (3 << 20);
+	const size_t others = CONNECTION_MAX_HTTP2_BYTES - (3 << 20);
 	size_t held = others;
 	struct rig *rigs[RIGS] = { http2_rig(false), http2_rig(false), http2_rig(false) };
 
 	for (size_t i = 0; i < RIGS; i++) {
-		rigs[i]->line.http2_bytes = &held;
+		rigs[i]->connection.http2_bytes = &held;
 		add_frame(&rigs[i]->ends.job.in, NGHTTP2_SETTINGS, NGHTTP2_FLAG_ACK, 0,
 			  cursor_of_text(""));
 	}

@@ -1,4 +1,4 @@
-#include "doors/secrets/pem.h"
+#include "secrets/pem.h"
 #include "tests/secrets/rig.h"
 
 #define BLOCK(kind, base64) "-----BEGIN " kind "-----\n" base64 "\n-----END " kind "-----"

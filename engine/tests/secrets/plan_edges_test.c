@@ -1,6 +1,6 @@
 /* The limits and refusals of secret bindings, request rules and the plan that holds them. */
-#include "policy/secret_plan.h"
-#include "policy/secret_presets.h"
+#include "policy/secrets/plan.h"
+#include "policy/secrets/presets.h"
 #include "tests/base/bytes.h"
 
 #define AUTO_PLAN __attribute__((cleanup(secret_plan_fini)))

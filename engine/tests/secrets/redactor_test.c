@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "doors/secrets/redactor.h"
+#include "secrets/inspect/redactor.h"
 #include "tests/secrets/rig.h"
 
 /* VALUE, as Python's standard library spells it. */

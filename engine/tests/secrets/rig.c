@@ -52,11 +52,12 @@ struct rig *rig_new(struct rig_options options)
 	if (!options.type)
 		rig->options.type = &relay_http1;
 	fill_vault(rig);
-	rig->line = (struct line){ .vault = &rig->vault, .conn = 1, .sink = { take_event, rig } };
+	rig->connection =
+		(struct connection){ .vault = &rig->vault, .conn = 1, .sink = { take_event, rig } };
 	cr_assert_eq(destination_parse(cursor_of_text(options.host ? options.host : "api.test"),
-				       443, &why, &rig->line.destination),
+				       443, &why, &rig->connection.destination),
 		     ERR_NONE);
-	rig->relay = rig->options.type->open(&rig->line, &rig->ends);
+	rig->relay = rig->options.type->open(&rig->connection, &rig->ends);
 	rig->next = INSPECT_MORE;
 	cr_assert_not_null(rig->relay);
 	return rig;
@@ -81,15 +82,16 @@ void rig_step(struct rig *rig)
 {
 	while (rig->next == INSPECT_MORE) {
 		rig->next = rig->options.type->step(rig->relay);
-		if (rig->options.slow_record || rig->line.uses_written == rig->line.uses_sent)
+		if (rig->options.slow_record ||
+		    rig->connection.uses_written == rig->connection.uses_sent)
 			return;
-		rig->line.uses_written = rig->line.uses_sent;
+		rig->connection.uses_written = rig->connection.uses_sent;
 	}
 }
 
 void rig_confirm(struct rig *rig)
 {
-	rig->line.uses_written++;
+	rig->connection.uses_written++;
 	rig_step(rig);
 }
 

@@ -1,7 +1,7 @@
-/* A vault with made-up secrets, a line to api.test, and a relay over buffers. */
+/* A vault with made-up secrets, a connection to api.test, and a relay over buffers. */
 #pragma once
 
-#include "doors/secrets/line.h"
+#include "secrets/inspect/connection.h"
 
 #include <criterion/criterion.h>
 
@@ -21,7 +21,7 @@ struct rig_options {
 struct rig {
 	struct rig_options options;
 	struct vault vault;
-	struct line line;
+	struct connection connection;
 	struct inspect_ends ends;
 	void *relay;
 	enum inspect_next next;

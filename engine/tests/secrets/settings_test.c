@@ -118,7 +118,7 @@ Test(binding, a_preset_supplies_the_host_and_header)
 Test(binding, only_the_bound_host_and_port_are_inspected)
 {
 	AUTO_RIG struct rig *rig = rig_new((struct rig_options){ 0 });
-	struct destination destination = rig->line.destination;
+	struct destination destination = rig->connection.destination;
 
 	cr_expect(secret_plan_inspects(&rig->vault.plan, &destination));
 	destination.port = 8443;

@@ -1,4 +1,4 @@
-#include "doors/secrets/watch.h"
+#include "secrets/inspect/watch.h"
 #include "tests/secrets/rig.h"
 
 #define HEAD " HTTP/1.1\r\nHost: api.test\r\n"
@@ -28,7 +28,7 @@ Test(watch, plain_http_is_blocked_at_the_byte_that_completes_a_secret)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
 			.host = "api.test:80", .deny_request = "* api.test/closed" });
-		struct watch *watch = watch_new(&rig->line);
+		struct watch *watch = watch_new(&rig->connection);
 		struct why why;
 
 		for (const char *at = rows[i].passes; *at; at++)
@@ -51,7 +51,7 @@ Test(watch, another_protocol_passes_and_is_still_searched)
 	for (size_t i = 0; i < COUNT_OF(openings); i++) {
 		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
 			.host = "api.test:22", .deny_request = openings[i][1] });
-		struct watch *watch = watch_new(&rig->line);
+		struct watch *watch = watch_new(&rig->connection);
 		struct why why;
 
 		cr_expect_eq(watch_show(watch, cursor_of_text(openings[i][0]), &why), ERR_NONE);
@@ -83,7 +83,7 @@ Test(watch, only_a_true_ssh_greeting_is_free_of_the_request_rules)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		AUTO_RIG struct rig *rig = rig_new((struct rig_options){
 			.host = rows[i].host, .deny_request = "* api.test/closed" });
-		struct watch *watch = watch_new(&rig->line);
+		struct watch *watch = watch_new(&rig->connection);
 		struct why why;
 		const bool passed =
 			watch_show(watch, cursor_of_text(rows[i].first), &why) == ERR_NONE &&

@@ -1,7 +1,7 @@
+#include "changes/patch.h"
 #include "tests/base/scarce_memory.h"
 #include "tests/wire/hello_builder.h"
 #include "wire/http.h"
-#include "wire/patch.h"
 #include "wire/tls_gate.h"
 #include "wire/toml.h"
 

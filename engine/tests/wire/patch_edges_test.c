@@ -1,7 +1,7 @@
 /* Each of the patch reader's checks by itself, beside a twin that passes it. */
+#include "changes/patch.h"
+#include "changes/patch_path.h"
 #include "tests/base/bytes.h"
-#include "wire/patch.h"
-#include "wire/patch_path.h"
 
 #define NO_ID "0000000000000000000000000000000000000000"
 #define ID_START "0123456789abcdef0123456789abcdef0123456"

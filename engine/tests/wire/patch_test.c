@@ -1,4 +1,4 @@
-#include "wire/patch.h"
+#include "changes/patch.h"
 
 #include <criterion/criterion.h>
 

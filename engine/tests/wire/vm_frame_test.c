@@ -1,4 +1,4 @@
-#include "wire/vm_frame.h"
+#include "vm/frame.h"
 
 #include <criterion/criterion.h>
 

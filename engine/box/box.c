@@ -1,0 +1,339 @@
+#include "box/box.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "box/parts.h"
+#include "changes/changes.h"
+#include "changes/start.h"
+#include "job/history.h"
+#include "secrets/secrets.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#define STAGE "stage"
+
+static err_t open_earlier(struct box *box, struct why *why, struct run_folder *earlier,
+			  struct buf *workspace)
+{
+	struct history history;
+
+	TRY(run_folder_open(box->plan.resume, why, earlier));
+	TRY(run_folder_lock(earlier, why));
+	if (!changes_is_box(earlier->fd))
+		return FAIL(why, ERR_REFUSED, "\"%s\" was no box, so there is nothing to resume",
+			    earlier->name);
+	history_read(earlier->fd, &history);
+	memcpy(box->earlier_id, history.id, sizeof box->earlier_id);
+	return workspace_path_of(earlier->fd, why, workspace);
+}
+
+static err_t add_real(struct strings *list, const char *path)
+{
+	char real[PATH_MAX];
+
+	return realpath(path, real) ? strings_add(list, real) : ERR_NONE;
+}
+
+/* The wall only covers these, and a copy would come out from under that with its folder. */
+static err_t list_secret_paths(const struct box *box, struct strings *out)
+{
+	const struct strings *sources = secrets_source_files(box->plan.secrets);
+	AUTO_BUF struct buf usual_state = { 0 };
+	const char *home = state_home();
+
+	for (size_t i = 0; i < sources->count; i++)
+		TRY(strings_add(out, sources->items[i]));
+	if (box->plan.policy->file_has_password && box->plan.policy_file)
+		TRY(add_real(out, box->plan.policy_file));
+	if (!home)
+		return ERR_NONE;
+	buf_addf(&usual_state, "%s/" STATE_BELOW_HOME, home);
+	TRY(buf_status(&usual_state));
+	return add_real(out, buf_text(&usual_state));
+}
+
+static err_t add_workspace(struct box *box, const struct run_folder *earlier, struct why *why)
+{
+	const struct policy *policy = box->plan.policy;
+	AUTO_STRINGS struct strings hidden = { 0 };
+	const struct workspace_request request = {
+		.run_fd = box->plan.run->fd,
+		.run_path = box->plan.run->path,
+		.path = box->workspace_path,
+		.state_folder = box->state,
+		.policy_file = box->plan.policy_file,
+		.let_in = &policy->box.include,
+		.hidden = &hidden,
+		.copy_all = policy->box.copy_all,
+		.resume_path = earlier ? earlier->path : NULL,
+	};
+
+	TRY(list_secret_paths(box, &hidden));
+	TRY(workspace_prepare(&request, why, &box->workspace));
+	for (size_t i = 0; i < box->workspace.mount_count; i++) {
+		const struct workspace_mount *theirs = &box->workspace.mounts[i];
+		const struct box_mount mount = {
+			.kind = theirs->kind == WORKSPACE_BIND_READ_ONLY ? BOX_SHOWN
+									 : BOX_WORKSPACE,
+			.source = theirs->source,
+			.target = theirs->target,
+			.upper = theirs->upper,
+			.work = theirs->work,
+			.options = WORKSPACE_OVERLAY_OPTIONS,
+		};
+
+		TRY(box_root_add(&box->root, &mount));
+	}
+	return ERR_NONE;
+}
+
+static err_t add_if_within(struct strings *list, const char *path, const char *folder)
+{
+	char real[PATH_MAX];
+	const char *inside = realpath(path, real) ? path_within(real, folder) : NULL;
+
+	return inside && *inside ? strings_add(list, inside) : ERR_NONE;
+}
+
+/* Adds to `unseen` what the wall hides below `folder`, and searches the rest. */
+static err_t search_for_secrets(const struct box *box, const char *folder, struct strings *unseen,
+				struct why *why)
+{
+	const struct strings *sources = secrets_source_files(box->plan.secrets);
+
+	TRY(add_if_within(unseen, box->state, folder));
+	TRY(add_if_within(unseen, box->home, folder));
+	TRY(add_if_within(unseen, box->workspace_path, folder));
+	for (size_t i = 0; i < sources->count; i++)
+		TRY(add_if_within(unseen, sources->items[i], folder));
+	for (size_t i = 0; i < box->root.hidden.count; i++)
+		TRY(add_if_within(unseen, box->root.hidden.items[i], folder));
+	for (size_t i = 0; i < box->root.replaced.file_count; i++)
+		TRY(add_if_within(unseen, box->root.replaced.files[i].path, folder));
+	return secrets_check_tree(box->plan.secrets, folder, unseen, why);
+}
+
+/* The copy is searched, since not all of the earlier tree is carried. The remedy lies there. */
+static err_t search_carried_work(const struct box *box, const struct run_folder *earlier,
+				 struct why *why)
+{
+	const char *run_path = box->plan.run->path;
+	AUTO_BUF struct buf tree = { 0 };
+
+	buf_addf(&tree, "%s/" START_TREE, run_path);
+	TRY(buf_status(&tree));
+
+	const err_t err = secrets_check_tree(box->plan.secrets, buf_text(&tree), NULL, why);
+	const char *place = err == ERR_REFUSED ? strstr(why->text, run_path) : NULL;
+
+	if (!place)
+		return err;
+	return FAIL(why, err, "%.*s%s%s", (int)(place - why->text), why->text, earlier->path,
+		    place + strlen(run_path));
+}
+
+static err_t check_secrets(const struct box *box, const struct run_folder *earlier, struct why *why)
+{
+	const struct strings *credentials = &box->workspace.credentials;
+	AUTO_STRINGS struct strings unseen = { 0 };
+
+	if (box->plan.policy->secrets.count == 0)
+		return ERR_NONE;
+	/* The job gets git's configuration without its credentials. */
+	TRY(strings_add(&unseen, ".git/config"));
+	for (size_t i = 0; i < credentials->count; i++)
+		TRY(strings_add(&unseen, credentials->items[i]));
+	TRY(search_for_secrets(box, box->workspace_path, &unseen, why));
+	if (earlier)
+		TRY(search_carried_work(box, earlier, why));
+	for (size_t i = 0; i < box->root.mount_count; i++) {
+		const struct box_mount *mount = &box->root.mounts[i];
+
+		strings_fini(&unseen);
+		if (mount->kind == BOX_PRIVATE || strings_has(&box->named, mount->target))
+			TRY(search_for_secrets(box, mount->source, &unseen, why));
+	}
+	return ERR_NONE;
+}
+
+/* A box that shares a cache with a running one could reach that job's sockets there. */
+static err_t choose_overlays(struct box *box, struct why *why)
+{
+	struct landlock_support landlock;
+
+	TRY(landlock_probe(why, &landlock));
+	box->root.view.hides_outside_sockets = !landlock.own_unix_sockets && !box->shares_caches &&
+					       !box->plan.policy->allow_unix_sockets;
+	return ERR_NONE;
+}
+
+static err_t make_stage(struct box *box, struct why *why)
+{
+	const struct run_folder *run = box->plan.run;
+
+	if (snprintf(box->stage, sizeof box->stage, "%s/" STAGE, run->path) >= PATH_MAX ||
+	    mkdirat(run->fd, STAGE, S_IRWXU) < 0)
+		return FAIL_SYS(why, "cannot make a folder in %s", run->path);
+	box->root.stage = box->stage;
+	box->root.trust_folder = BOX_TRUST_FOLDER;
+	box->root.temporary_bytes = box->plan.policy->limits.disk_bytes;
+	return ERR_NONE;
+}
+
+static err_t furnish(struct box *box, const struct run_folder *earlier, struct why *why)
+{
+	TRY(box_home_make(box, earlier, why));
+	TRY(add_workspace(box, earlier, why));
+	TRY(box_add_reads(box, why));
+	TRY(box_add_caches(box, why));
+	if (!box_image(box))
+		TRY(box_add_installs(box, why));
+	TRY(box_home_furnish(box, why));
+	TRY(box_root_hide_closed(&box->root, why));
+	TRY(check_secrets(box, earlier, why));
+	TRY(choose_overlays(box, why));
+	TRY(make_stage(box, why));
+	TRY(box_use_image(box, why));
+	workspace_say(&box->workspace, "--include");
+	if (!box_image(box))
+		box_check_command(box);
+	return ERR_NONE;
+}
+
+static err_t prepare(struct box *box, struct why *why)
+{
+	const struct policy *policy = box->plan.policy;
+	__attribute__((cleanup(run_folder_close))) struct run_folder earlier = { .fd = -1 };
+	AUTO_BUF struct buf earlier_workspace = { 0 };
+	const char *workspace = policy->box.workspace;
+
+	TRY(box_check_variables(policy, why));
+	/* A VM's limits are its size. */
+	if (policy->wall != WALL_VM)
+		TRY(box_limits_prepare(&box->limits, &policy->limits, why));
+	if (box->plan.resume)
+		TRY(open_earlier(box, why, &earlier, &earlier_workspace));
+	if (!*workspace)
+		workspace = box->plan.resume ? buf_text(&earlier_workspace) : ".";
+	TRY(box_root_add_system(&box->root));
+	TRY(box_paths_settle(box, workspace, why));
+	TRY(box_open_image(box, why));
+	return furnish(box, box->plan.resume ? &earlier : NULL, why);
+}
+
+err_t box_prepare(const struct box_plan *plan, struct why *why, struct box **out)
+{
+	struct box *box = malloc(sizeof *box);
+
+	if (!box)
+		return FAIL_MEMORY(why);
+	*box = (struct box){
+		.plan = *plan, .limits = BOX_LIMITS_EMPTY, .home_fd = -1, .caches_fd = -1
+	};
+	box_root_init(&box->root);
+
+	const err_t err = prepare(box, why);
+
+	if (err != ERR_NONE) {
+		box_free(box);
+		return err == ERR_MEMORY ? FAIL_MEMORY(why) : err;
+	}
+	*out = box;
+	return ERR_NONE;
+}
+
+const char *box_folder(const struct box *box)
+{
+	return box->folder;
+}
+
+const struct private_view *box_view(const struct box *box)
+{
+	return &box->root.view;
+}
+
+struct box_root *box_mounts(struct box *box)
+{
+	return &box->root;
+}
+
+err_t box_started(struct box *box, pid_t init_pid, struct why *why)
+{
+	for (size_t i = 0; i < box->root.mount_count; i++) {
+		const struct box_mount *mount = &box->root.mounts[i];
+
+		if ((mount->kind == BOX_PRIVATE || mount->kind == BOX_WORKSPACE) &&
+		    strings_add(&box->limits.measured, mount->upper ? mount->upper : mount->source))
+			return FAIL_MEMORY(why);
+	}
+	return box_limits_apply(&box->limits, init_pid, why);
+}
+
+int box_alarm_fd(const struct box *box)
+{
+	return box->limits.alarm_fd;
+}
+
+void box_alarm_why(struct box *box, struct why *why)
+{
+	box_meter_why(box->limits.alarm_fd, box->limits.wanted.disk_bytes, why);
+}
+
+bool box_ran_out_of_memory(const struct box *box)
+{
+	return box_cgroup_kills(&box->limits.cgroup) > 0;
+}
+
+err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off)
+{
+	fields_text(start_fields, "workspace", box->workspace_path);
+	fields_list(start_fields, "shown", &box->shown);
+	fields_list(start_fields, "cached", &box->cached);
+	if (box_image(box)) {
+		fields_text(start_fields, "image", box->plan.policy->box.image);
+		fields_text(start_fields, "image_digest", box->image.digest);
+		fields_flag(start_fields, "image_pulled", box->image_pulled);
+	}
+	if (box->plan.resume) {
+		fields_text(start_fields, "resumes", box->plan.resume);
+		fields_text(start_fields, "resumes_run", box->earlier_id);
+	}
+	if (box->plan.policy->box.include.count > 0)
+		TRY(strings_add(off, "credential_files"));
+	return buf_status(start_fields);
+}
+
+err_t box_collect(struct box *box, struct why *why, struct buf *patch_event_fields,
+		  struct strings *closing_lines)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	if (box_limits_end(&box->limits, closing_lines) != ERR_NONE ||
+	    box_keep_caches(box, closing_lines) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	TRY(changes_collect(box->plan.run->fd, why, &changes));
+	changes_fields(&changes, patch_event_fields);
+	if (changes_lines(&changes, box->plan.run->name, closing_lines) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
+void box_free(struct box *box)
+{
+	if (!box)
+		return;
+	box_drop_image(box);
+	box_root_fini(&box->root);
+	workspace_fini(&box->workspace);
+	box_limits_fini(&box->limits);
+	fd_drop(&box->home_fd);
+	fd_drop(&box->caches_fd);
+	buf_fini(&box->caches);
+	strings_fini(&box->shown);
+	strings_fini(&box->named);
+	strings_fini(&box->cached);
+	strings_fini(&box->to_keep);
+	strings_fini(&box->lent);
+	free(box);
+}

@@ -1,0 +1,85 @@
+/* What the files of the box share. An ERR_MEMORY from these calls may leave `why` empty. */
+#pragma once
+
+#include "box/box.h"
+#include "box/limits.h"
+#include "box/root/root.h"
+#include "changes/workspace/workspace.h"
+#include "image/store.h"
+
+/* In a run's folder. */
+#define BOX_HOME "home"
+
+struct box {
+	struct box_plan plan;
+	struct box_root root;
+	struct workspace workspace;
+	struct box_limits limits;
+	struct image image;
+	/* These have no link in them. */
+	char workspace_path[PATH_MAX], folder[PATH_MAX], state[PATH_MAX], home[PATH_MAX];
+	char home_given[PATH_MAX]; /* as $HOME spells it */
+	char stage[PATH_MAX];
+	char earlier_id[RUN_NAME_SIZE]; /* of the resumed run */
+	int home_fd;                    /* the private home */
+	struct buf caches;              /* the folder that holds this workspace's */
+	int caches_fd;
+	bool shares_caches;     /* with another box that is running */
+	struct strings shown;   /* --read paths and per-user installs */
+	struct strings named;   /* --read paths alone */
+	struct strings cached;  /* --cache paths */
+	struct strings to_keep; /* those of them that lie in the private home until the end */
+	struct strings lent;    /* those of these that started with the cache's copy */
+	bool hint_said, image_pulled;
+};
+
+/* box_paths.c */
+
+/* Absolute, with ~ expanded and with no "." or "..". Links stay, but for one to the home. */
+MUST_USE err_t box_path_spell(const struct box *box, const char *given, struct why *why,
+			      char out[PATH_MAX]);
+/* Settles the home, the workspace and the starting folder. */
+MUST_USE err_t box_paths_settle(struct box *box, const char *workspace, struct why *why);
+/* Whether the box makes that folder itself, as it does /proc. */
+bool box_path_is_reserved(const char *path);
+/* Whether the job finds the host's file, or a copy of it, under that name. */
+bool box_shows(const struct box *box, const char *path);
+/* Shows `real` read-only, with a link to it at `spelt` if that differs. */
+MUST_USE err_t box_show_path(struct box *box, const char *spelt, const char *real);
+MUST_USE err_t box_add_reads(struct box *box, struct why *why);
+
+/* box_installs.c, box_command.c */
+
+/* The next folder of a search path such as $PATH. False at the end. */
+bool box_next_folder(struct cursor *search_path, char out[PATH_MAX]);
+const char *box_search_path(void);
+MUST_USE err_t box_add_installs(struct box *box, struct why *why);
+/* Warns if the command will start, but not as it does outside. */
+void box_check_command(struct box *box);
+
+/* box_home.c */
+
+/* `earlier` is the run to resume, or NULL. */
+MUST_USE err_t box_home_make(struct box *box, const struct run_folder *earlier, struct why *why);
+/* git's name and email, and npm's and pip's settings. */
+MUST_USE err_t box_home_furnish(struct box *box, struct why *why);
+/* If the host's file of settings at `path` holds a credential, the job gets a copy without it. */
+MUST_USE err_t box_replace_settings(struct box *box, const char *path, struct why *why);
+
+/* box_image.c */
+
+/* Pulls it if it is not cached. */
+MUST_USE err_t box_open_image(struct box *box, struct why *why);
+/* After the last mount: behind the files wall, the image takes the system's place. */
+MUST_USE err_t box_use_image(struct box *box, struct why *why);
+void box_drop_image(struct box *box);
+
+/* box_cache.c */
+
+MUST_USE err_t box_add_caches(struct box *box, struct why *why);
+/* Adds a line for each cache that could not be kept. */
+MUST_USE err_t box_keep_caches(struct box *box, struct strings *lines);
+
+/* box_variables.c */
+
+MUST_USE err_t box_check_variables(const struct policy *policy, struct why *why);

@@ -1,0 +1,121 @@
+#include "box/root/show.h"
+
+#include "base/fd.h"
+#include "wall/mount.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum { MAX_PIECES = 4096, SHOWN = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+
+#define BY_FD "/proc/self/fd/%d"
+
+err_t box_show_overlay(const char *top, const char *bottom, const char *work, const char *options,
+		       const char *target, struct why *why)
+{
+	const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+	AUTO_FD int top_fd = open(top, flags);
+	AUTO_FD int bottom_fd = open(bottom, flags);
+	AUTO_FD int work_fd = work ? open(work, flags) : -1;
+	char text[256];
+
+	if (top_fd < 0 || bottom_fd < 0 || (work && work_fd < 0))
+		return FAIL_SYS(why, "cannot open the layers of %s", target);
+	if (work)
+		(void)snprintf(text, sizeof text,
+			       "upperdir=" BY_FD ",lowerdir=" BY_FD ",workdir=" BY_FD ",%s", top_fd,
+			       bottom_fd, work_fd, options);
+	else
+		(void)snprintf(text, sizeof text, "lowerdir=" BY_FD ":" BY_FD ",%s", top_fd,
+			       bottom_fd, options);
+	return mount_new("overlay", target, MS_NODEV | (work ? 0 : MS_RDONLY), text, why);
+}
+
+static bool has_mounts_below(const struct box_show *show, const char *folder)
+{
+	char wanted[PATH_MAX + 2];
+	const int len = snprintf(wanted, sizeof wanted, " %s/", folder);
+
+	return memmem(show->mountinfo.at, show->mountinfo.left, wanted, (size_t)len) != NULL;
+}
+
+static err_t show_piece(struct box_show *show, const char *source, const char *target,
+			struct why *why)
+{
+	char link[PATH_MAX] = "";
+	struct stat status;
+
+	if (lstat(source, &status) < 0)
+		return errno == ENOENT ? ERR_NONE : FAIL_SYS(why, "cannot look at %s", source);
+	if (S_ISLNK(status.st_mode))
+		return readlink(source, link, sizeof link - 1) < 0 || symlink(link, target) < 0
+			       ? FAIL_SYS(why, "cannot copy the link %s", source)
+			       : ERR_NONE;
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return ERR_NONE;
+	if (S_ISDIR(status.st_mode) ? mkdir(target, 0755) < 0 : mknod(target, S_IFREG, 0) < 0)
+		return FAIL_SYS(why, "cannot make a place for %s", source);
+	if (S_ISDIR(status.st_mode) && access(source, X_OK) < 0)
+		return ERR_NONE;
+	show->pieces++;
+	return box_show(show, source, target, why);
+}
+
+/* The kernel takes no layer with mounts in it, such as /etc in a container. */
+static err_t take_apart(struct box_show *show, const char *source, const char *target,
+			struct why *why)
+{
+	DIR *folder = opendir(source);
+
+	if (!folder)
+		return FAIL_SYS(why, "cannot read %s", source);
+
+	err_t err = mount_new("tmpfs", target, MS_NODEV, "mode=755", why);
+
+	for (const struct dirent *entry; err == ERR_NONE && (entry = readdir(folder));) {
+		char from[PATH_MAX], to[PATH_MAX];
+
+		if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+			continue;
+		(void)snprintf(from, sizeof from, "%s/%s", source, entry->d_name);
+		if (snprintf(to, sizeof to, "%s/%s", target, entry->d_name) >= PATH_MAX ||
+		    show->pieces == MAX_PIECES)
+			err = ERR_LIMIT;
+		else
+			err = show_piece(show, from, to, why);
+	}
+	(void)closedir(folder);
+	return err == ERR_NONE ? mount_restrict(target, MOUNT_ATTR_RDONLY, false, why) : err;
+}
+
+static bool can_hold_no_socket(const struct box_show *show, const char *source)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (stat(source, &status) == 0 && S_ISREG(status.st_mode))
+		return true;
+	return statfs(source, &system) == 0 && system.f_type == SYSFS_MAGIC &&
+	       !has_mounts_below(show, source);
+}
+
+err_t box_show(struct box_show *show, const char *source, const char *target, struct why *why)
+{
+	if (show->by_overlay && !can_hold_no_socket(show, source)) {
+		if (box_show_overlay(source, show->empty, NULL, "userxattr", target, why) ==
+		    ERR_NONE)
+			return ERR_NONE;
+		if (has_mounts_below(show, source) &&
+		    take_apart(show, source, target, why) == ERR_NONE)
+			return ERR_NONE;
+		show->by_overlay = false;
+	}
+	return mount_bind(source, target, SHOWN, why);
+}

@@ -1,0 +1,230 @@
+#include "changes/changes.h"
+
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "changes/saved.h"
+#include "changes/scan.h"
+#include "record/files.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+enum { COLLECT_MAX_MS = 30 * 60 * 1000 };
+
+void changes_fini(struct changes *changes)
+{
+	strings_fini(&changes->notes);
+}
+
+bool changes_is_box(int run_fd)
+{
+	return tree_has(run_fd, START_INDEX);
+}
+
+static err_t find_first_change(int run_fd, struct why *why, struct scan *scan, bool *found)
+{
+	AUTO_START struct start start = START_EMPTY;
+
+	scan->first_only = true;
+	TRY(start_load(run_fd, why, &start));
+	TRY(scan_tree(run_fd, &start, why, scan));
+	*found = scan->changed.count + scan->omitted.count > 0;
+	return ERR_NONE;
+}
+
+static err_t ask_helper(struct channel *channel, int run_fd, struct why *why)
+{
+	const uint64_t deadline_ms = clock_ms() + COLLECT_MAX_MS;
+	struct message answer;
+	uint8_t err;
+
+	channel_put(channel, COLLECT_ASK, cursor_of_text(""));
+	if (channel_drain(channel, &run_fd, 1, deadline_ms) != ERR_NONE ||
+	    channel_await(channel, deadline_ms, &answer) != ERR_NONE ||
+	    cursor_u8(&answer.body, &err) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "postern-collect died, or took over 30 minutes");
+	return err ? FAIL(why, err, "%.*s", CURSOR_ARGS(answer.body)) : ERR_NONE;
+}
+
+static err_t run_helper(int run_fd, struct why *why)
+{
+	struct channel channel;
+	pid_t pid;
+	int fd;
+
+	TRY(program_start("postern-collect", why, &pid, &fd));
+	channel_init(&channel, fd, COLLECT_MAX_MESSAGE_BYTES);
+
+	const err_t err = ask_helper(&channel, run_fd, why);
+
+	channel_fini(&channel);
+	if (err == ERR_CLOSED)
+		(void)kill(pid, SIGKILL);
+	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return err;
+}
+
+static err_t save(int run_fd, struct why *why)
+{
+	AUTO_SCAN struct scan scan = { .stopped = true };
+	bool found;
+
+	TRY(find_first_change(run_fd, why, &scan, &found));
+	if (found)
+		return run_helper(run_fd, why);
+
+	const struct changes none = { .ignored = scan.ignored, .sha256 = SHA256_OF_NOTHING };
+
+	(void)unlinkat(run_fd, CHANGES_PATCH, 0);
+	if (tree_write(run_fd, CHANGES_PATCH, cursor_of_text("")) != ERR_NONE ||
+	    saved_write_summary(run_fd, &none) != ERR_NONE)
+		return FAIL_SYS(why, "cannot save the patch");
+	return ERR_NONE;
+}
+
+err_t changes_collect(int run_fd, struct why *why, struct changes *out)
+{
+	if (saved_read_summary(run_fd, out) == ERR_NONE)
+		return ERR_NONE;
+
+	const err_t err = save(run_fd, why);
+	char folder[PATH_MAX];
+
+	if (err == ERR_NONE && saved_read_summary(run_fd, out) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the patch's summary");
+	if (err != ERR_NONE && changes_is_box(run_fd) &&
+	    realpath(tree_path_of(run_fd).text, folder))
+		why_format(why,
+			   "no patch was made: %.500s. The box's files are kept in %s/" START_TREE
+			   ", and `postern box --resume` goes on with them",
+			   why->text, folder);
+	return err;
+}
+
+static bool is_recorded(int run_fd)
+{
+	/* Quotes inside a value are escaped, so no text from the job can look like this. */
+	static const char mark[] = "\"type\":\"file.patch\"";
+	AUTO_MAPPING struct mapping events = { 0 };
+
+	if (mapping_open_file(run_fd, RECORD_EVENTS, &events) != ERR_NONE)
+		return false;
+
+	const uint8_t *found = memmem(events.bytes.at, events.bytes.left, mark, sizeof mark - 1);
+
+	/* A line that a crash cut short does not count. */
+	return found && memchr(found, '\n', events.bytes.left - (size_t)(found - events.bytes.at));
+}
+
+static err_t record_patch(const struct record_place *place, const struct changes *changes,
+			  struct why *why)
+{
+	AUTO_BUF struct buf fields = { 0 };
+	struct record_append append;
+	err_t err = record_append_open(place, why, &append);
+
+	if (err != ERR_NONE)
+		return err == ERR_REFUSED ? ERR_NONE : err;
+	changes_fields(changes, &fields);
+	record_append_event(&append, "file.patch", &fields);
+	err = record_append_commit(&append, why);
+	record_append_close(&append);
+	return err;
+}
+
+err_t changes_settle(const struct record_place *place, struct why *why, struct changes *out)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	TRY(changes_collect(place->folder_fd, why, &changes));
+	if (!is_recorded(place->folder_fd))
+		TRY(record_patch(place, &changes, why));
+	*out = changes;
+	changes = (struct changes){ 0 };
+	return ERR_NONE;
+}
+
+bool changes_are_unapplied(int run_fd)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+	AUTO_STRINGS struct strings skipped = { 0 };
+	AUTO_SCAN struct scan scan = { 0 };
+	struct why why;
+	bool found;
+
+	if (!changes_is_box(run_fd))
+		return false;
+	if (saved_read_summary(run_fd, &changes) != ERR_NONE)
+		return find_first_change(run_fd, &why, &scan, &found) != ERR_NONE || found;
+	return changes.omitted > 0 || tree_has(run_fd, SAVED_APPLYING) ||
+	       (changes.files > 0 &&
+		(saved_read_paths(run_fd, SAVED_APPLIED, &skipped) != ERR_NONE ||
+		 skipped.count > 0));
+}
+
+void changes_fields(const struct changes *changes, struct buf *fields)
+{
+	fields_text(fields, "sha256", changes->sha256);
+	fields_number(fields, "bytes", changes->bytes);
+	fields_number(fields, "files", changes->files);
+	fields_number(fields, "added", changes->added);
+	fields_number(fields, "removed", changes->removed);
+	fields_number(fields, "ignored", changes->ignored);
+	fields_number(fields, "omitted", changes->omitted);
+}
+
+static err_t list_omitted(const struct changes *changes, const char *run_name, struct strings *out)
+{
+	if (changes->omitted == 0)
+		return ERR_NONE;
+	TRY(strings_addf(
+		out, "not in the patch, but kept in runs/%s/" START_TREE " of the state folder:",
+		run_name));
+	for (size_t i = 0; i < changes->notes.count; i++)
+		TRY(strings_addf(out, "  %s", changes->notes.items[i]));
+	return changes->omitted > changes->notes.count
+		       ? strings_addf(out, "  and %" PRIu64 " more",
+				      changes->omitted - changes->notes.count)
+		       : ERR_NONE;
+}
+
+void changes_say_omitted(const struct changes *changes, const char *run_name)
+{
+	AUTO_STRINGS struct strings lines = { 0 };
+
+	if (list_omitted(changes, run_name, &lines) != ERR_NONE)
+		say("some of the box's files are not in the patch");
+	for (size_t i = 0; i < lines.count; i++)
+		say("%s", lines.items[i]);
+}
+
+err_t changes_lines(const struct changes *changes, const char *run_name, struct strings *out)
+{
+	AUTO_BUF struct buf line = { 0 };
+
+	if (changes->files == 0)
+		buf_add_text(&line, "no files changed");
+	else
+		buf_addf(&line, "%" PRIu64 " file%s changed, +%" PRIu64 " -%" PRIu64,
+			 changes->files, changes->files == 1 ? "" : "s", changes->added,
+			 changes->removed);
+	if (changes->ignored > 0)
+		buf_addf(&line, "; %" PRIu64 " ignored file%s left out", changes->ignored,
+			 changes->ignored == 1 ? "" : "s");
+	TRY(buf_status(&line));
+	TRY(strings_add(out, buf_text(&line)));
+	TRY(list_omitted(changes, run_name, out));
+	return changes->files > 0
+		       ? strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,
+				      run_name)
+		       : ERR_NONE;
+}

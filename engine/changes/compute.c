@@ -1,0 +1,150 @@
+#include "changes/compute.h"
+
+#include "base/files.h"
+#include "changes/patch.h"
+#include "changes/patch_path.h"
+#include "changes/saved.h"
+#include "changes/scan.h"
+#include "changes/scratch.h"
+#include "record/digest.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define DRAFT CHANGES_PATCH ".new"
+
+enum { MAX_NOTES = 10 };
+
+static err_t add_new(struct scratch *scratch, int tree_fd, const char *path, struct why *why)
+{
+	AUTO_BUF struct buf contents = { 0 };
+	uint32_t mode;
+
+	if (scan_read(tree_fd, path, &mode, &contents) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the box's %s", path);
+	return mode ? scratch_add(scratch, path, mode, buf_view(&contents), why) : ERR_NONE;
+}
+
+/* git gets bytes and paths only. It never looks at the job's tree, so obeys nothing in it. */
+static err_t write_difference(int run_fd, const struct start *start, const struct scan *scan,
+			      int patch_fd, struct why *why)
+{
+	AUTO_SCRATCH struct scratch scratch = SCRATCH_NONE;
+	AUTO_FD int tree_fd = tree_open_folder(run_fd, START_TREE);
+	const struct strings *paths = &scan->changed;
+
+	if (paths->count > PATCH_MAX_FILES)
+		return FAIL(why, ERR_LIMIT, "%zu files changed, and a patch holds at most %d",
+			    paths->count, PATCH_MAX_FILES);
+	TRY(scratch_check_size(scan->changed_bytes, why));
+	TRY(scratch_open(run_fd, scan->stopped, why, &scratch));
+	TRY(scratch_begin(&scratch, "old", why));
+	for (size_t i = 0; i < paths->count; i++)
+		TRY(scratch_add_old(&scratch, start, paths->items[i], why));
+	TRY(scratch_begin(&scratch, "new", why));
+	for (size_t i = 0; i < paths->count; i++)
+		TRY(add_new(&scratch, tree_fd, paths->items[i], why));
+	TRY(scratch_import(&scratch, why));
+
+	struct git_call call = scratch_call(&scratch);
+
+	call.output_fd = patch_fd;
+	return GIT(&call, why, "diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames",
+		   "--no-ext-diff", "--no-textconv", "refs/heads/old", "refs/heads/new", "--");
+}
+
+static bool has_folder_ending_in_space(const struct strings *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (strstr(paths->items[i], " /"))
+			return true;
+	return false;
+}
+
+/* git 2.39 cannot read its own header for a path such as "folder /file", unless it is quoted. */
+static err_t quote_headers(int patch_fd)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_MAPPING struct mapping written = { 0 };
+	struct cursor line;
+
+	TRY(mapping_open(patch_fd, &written));
+	for (struct cursor rest = written.bytes; cursor_until(&rest, '\n', &line) == ERR_NONE;) {
+		AUTO_BUF struct buf path = { 0 };
+		struct cursor names = line;
+
+		if (cursor_eat(&names, "diff --git ")) {
+			TRY(patch_path_read(names, &path));
+			patch_add_header(&text, buf_text(&path), strstr(buf_text(&path), " /"));
+		} else {
+			buf_add_cursor(&text, line);
+		}
+		buf_add_u8(&text, '\n');
+	}
+	TRY(buf_status(&text));
+	return lseek(patch_fd, 0, SEEK_SET) < 0 ? ERR_SYS : fd_write_all(patch_fd, buf_view(&text));
+}
+
+static err_t summarise(int patch_fd, struct why *why, struct changes *changes)
+{
+	AUTO_MAPPING struct mapping text = { 0 };
+	AUTO_PATCH struct patch patch = { 0 };
+
+	if (mapping_open(patch_fd, &text) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the patch back");
+	TRY(patch_read(text.bytes, why, &patch));
+
+	const struct digest digest = digest_of(text.bytes);
+
+	digest_format(&digest, changes->sha256);
+	changes->bytes = text.bytes.left;
+	changes->files = patch.count;
+	for (size_t i = 0; i < patch.count; i++) {
+		changes->added += patch.files[i].added;
+		changes->removed += patch.files[i].removed;
+	}
+	return ERR_NONE;
+}
+
+err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why, struct changes *out)
+{
+	AUTO_START struct start start = START_EMPTY;
+	AUTO_SCAN struct scan scan = { .stopped = stopped };
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	TRY(start_load(run_fd, why, &start));
+	TRY(scan_tree(run_fd, &start, why, &scan));
+	if (scan.changed.count > 0)
+		TRY(write_difference(run_fd, &start, &scan, patch_fd, why));
+	if (has_folder_ending_in_space(&scan.changed) && quote_headers(patch_fd) != ERR_NONE)
+		return FAIL_SYS(why, "cannot write the patch");
+	TRY(summarise(patch_fd, why, &changes));
+	changes.ignored = scan.ignored;
+	changes.omitted = scan.omitted.count;
+	for (size_t i = 0; i < scan.notes.count && i < MAX_NOTES; i++)
+		if (strings_add(&changes.notes, scan.notes.items[i]) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	*out = changes;
+	changes = (struct changes){ 0 };
+	return ERR_NONE;
+}
+
+err_t compute_and_save(int run_fd, struct why *why)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	(void)unlinkat(run_fd, DRAFT, 0);
+
+	AUTO_FD int fd = tree_create(run_fd, DRAFT, 0600);
+	const err_t err = fd < 0 ? FAIL_SYS(why, "cannot save the patch")
+				 : compute_patch(run_fd, true, fd, why, &changes);
+
+	if (err != ERR_NONE) {
+		(void)unlinkat(run_fd, DRAFT, 0);
+		return err;
+	}
+	if (fsync(fd) < 0 || renameat(run_fd, DRAFT, run_fd, CHANGES_PATCH) < 0 ||
+	    saved_write_summary(run_fd, &changes) != ERR_NONE)
+		return FAIL_SYS(why, "cannot save the patch");
+	return ERR_NONE;
+}

@@ -1,0 +1,173 @@
+#include "changes/git.h"
+
+#include "base/fd.h"
+#include "base/strings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_FILE_BYTES (2ULL << 30)
+
+enum { STREAM_COUNT = 3, MAX_COMPLAINT_BYTES = 400 };
+
+static const char *const always[] = {
+	"git",
+	"--no-pager",
+	"--no-optional-locks",
+	"--literal-pathspecs",
+	"-c",
+	"core.fsmonitor=",
+	"-c",
+	"core.hooksPath=/dev/null",
+	"-c",
+	"protocol.allow=never",
+	"-c",
+	"core.fsync=none",
+	"-c",
+	"core.bigFileThreshold=16m",
+};
+
+static const char *const fixed_variables[] = {
+	"LC_ALL=C",
+	"GIT_NO_LAZY_FETCH=1",
+	"GIT_ATTR_NOSYSTEM=1",
+	"GIT_ALLOC_LIMIT=1g",
+};
+
+static const char *const user_variables[] = {
+	"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
+};
+
+static bool find_in(const char *folders, char out[PATH_MAX])
+{
+	for (const char *at = folders; at && *at; at += *at == ':') {
+		const int len = (int)strcspn(at, ":");
+
+		if (*at == '/' && snprintf(out, PATH_MAX, "%.*s/git", len, at) < PATH_MAX &&
+		    access(out, X_OK) == 0)
+			return true;
+		at += len;
+	}
+	return false;
+}
+
+static err_t list_arguments(const struct git_call *call, const char *const *words,
+			    struct strings *out)
+{
+	for (size_t i = 0; i < COUNT_OF(always); i++)
+		TRY(strings_add(out, always[i]));
+	TRY(strings_addf(out, "--git-dir=%s", call->git_folder));
+	if (call->has_work_tree)
+		TRY(strings_add(out, "--work-tree=."));
+	for (; *words; words++)
+		TRY(strings_add(out, *words));
+	return ERR_NONE;
+}
+
+static err_t list_variables(const struct git_call *call, struct strings *out)
+{
+	for (size_t i = 0; i < COUNT_OF(fixed_variables); i++)
+		TRY(strings_add(out, fixed_variables[i]));
+	if (!call->as_user) {
+		TRY(strings_add(out, "HOME=/dev/null"));
+		return strings_add(out, "GIT_CONFIG_NOSYSTEM=1");
+	}
+	for (size_t i = 0; i < COUNT_OF(user_variables); i++) {
+		const char *value = getenv(user_variables[i]);
+
+		if (value)
+			TRY(strings_addf(out, "%s=%s", user_variables[i], value));
+	}
+	return ERR_NONE;
+}
+
+static _Noreturn void become_git(const char *program, char **argv, char **envp, int folder_fd,
+				 const int streams[STREAM_COUNT])
+{
+	const struct rlimit file_limit = { MAX_FILE_BYTES, MAX_FILE_BYTES };
+	sigset_t none;
+
+	(void)sigemptyset(&none);
+	(void)sigprocmask(SIG_SETMASK, &none, NULL);
+	(void)signal(SIGALRM, SIG_DFL);
+	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+	(void)setrlimit(RLIMIT_FSIZE, &file_limit);
+	(void)alarm(GIT_MAX_SECONDS);
+	for (int i = 0; i < STREAM_COUNT; i++)
+		if (dup2(streams[i], i) < 0)
+			_exit(127);
+	if (fchdir(folder_fd) == 0) {
+		closefrom(STREAM_COUNT);
+		(void)execve(program, argv, envp);
+	}
+	_exit(127);
+}
+
+static err_t explain(const char *verb, int status, int error_fd, struct why *why)
+{
+	char text[MAX_COMPLAINT_BYTES];
+	const ssize_t len = pread(error_fd, text, sizeof text, 0);
+	const struct cursor complaint = cursor_trim(cursor_of(text, len < 0 ? 0 : (size_t)len));
+
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+		return FAIL(why, ERR_LIMIT, "git %s took over %d seconds", verb, GIT_MAX_SECONDS);
+	if (WIFSIGNALED(status))
+		return FAIL(why, ERR_CLOSED, "git %s died of signal %d", verb, WTERMSIG(status));
+	for (size_t i = 0; i < sizeof text; i++)
+		text[i] = (ssize_t)i < len && text[i] != '\n' ? text[i] : ' ';
+	return FAIL(why, ERR_REFUSED, "git %s failed: %.*s", verb, CURSOR_ARGS(complaint));
+}
+
+static err_t run_and_wait(const struct git_call *call, const char *const *words,
+			  const int streams[STREAM_COUNT], struct why *why)
+{
+	AUTO_STRINGS struct strings argv = { 0 };
+	AUTO_STRINGS struct strings envp = { 0 };
+	char program[PATH_MAX];
+	int status;
+
+	/* PATH comes last, because it often leads into the checkout. */
+	if (!find_in("/usr/local/bin:/usr/bin:/bin", program) && !find_in(getenv("PATH"), program))
+		return FAIL(why, ERR_CLOSED, "git is needed on this machine; install it");
+	if (list_arguments(call, words, &argv) != ERR_NONE ||
+	    list_variables(call, &envp) != ERR_NONE)
+		return FAIL_MEMORY(why);
+
+	const pid_t pid = fork();
+
+	if (pid == 0)
+		become_git(program, argv.items, envp.items, call->folder_fd, streams);
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return FAIL_SYS(why, "cannot run %s", program);
+	if (WIFEXITED(status) && WEXITSTATUS(status) <= call->may_say_no)
+		return ERR_NONE;
+	return explain(words[0], status, streams[STDERR_FILENO], why);
+}
+
+/* Files, not pipes, so that neither side can wait for the other. */
+err_t git_run(const struct git_call *call, const char *const *words, struct why *why)
+{
+	AUTO_FD int input = memfd_create("git-input", MFD_CLOEXEC);
+	AUTO_FD int output = memfd_create("git-output", MFD_CLOEXEC);
+	AUTO_FD int errors = memfd_create("git-errors", MFD_CLOEXEC);
+	const int streams[] = { call->input_fd ? call->input_fd : input,
+				call->output_fd ? call->output_fd : output, errors };
+
+	if (input < 0 || output < 0 || errors < 0 || fd_write_all(input, call->input) != ERR_NONE ||
+	    lseek(streams[STDIN_FILENO], 0, SEEK_SET) < 0)
+		return FAIL_SYS(why, "cannot prepare to run git");
+	TRY(run_and_wait(call, words, streams, why));
+	if (call->output && (lseek(output, 0, SEEK_SET) < 0 ||
+			     fd_read_all(output, GIT_MAX_OUTPUT_BYTES, call->output) != ERR_NONE))
+		return FAIL_SYS(why, "cannot read the answer of git %s", words[0]);
+	return ERR_NONE;
+}

@@ -1,0 +1,50 @@
+/* postern-collect: saves the patch of a stopped box, away from the supervisor's start-up path. */
+#include "base/channel.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/program.h"
+#include "base/say.h"
+#include "changes/compute.h"
+#include "changes/saved.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+enum { WAIT_MS = 60000 };
+
+static err_t serve(struct channel *channel)
+{
+	struct message message;
+	struct why why = { "" };
+
+	TRY(channel_await(channel, clock_ms() + WAIT_MS, &message));
+
+	AUTO_FD int run_fd = channel_take_fd(channel);
+
+	if (message.type != COLLECT_ASK || run_fd < 0)
+		return ERR_SYNTAX;
+
+	const err_t err = compute_and_save(run_fd, &why);
+	struct buf *answer = channel_begin(channel, COLLECT_ANSWER);
+
+	buf_add_u8(answer, (uint8_t)err);
+	buf_add_text(answer, why.text);
+	channel_end(channel);
+	return channel_drain(channel, NULL, 0, clock_ms() + WAIT_MS);
+}
+
+int main(void)
+{
+	struct channel channel;
+
+	/* It shares the run's lock, which must not outlive its holder. */
+	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+	channel_init(&channel, PROGRAM_CHANNEL_FD, COLLECT_MAX_MESSAGE_BYTES);
+
+	const err_t err = serve(&channel);
+
+	channel_fini(&channel);
+	if (err != ERR_NONE)
+		say("postern-collect is a helper that only postern starts");
+	return err == ERR_NONE ? 0 : EXIT_BROKEN;
+}

@@ -1,0 +1,305 @@
+#include "changes/names.h"
+
+#include "base/files.h"
+#include "base/text.h"
+
+/* Patterns are in lower case, may start or end with "*", and match the end of a path. */
+static const char *const hidden_credentials[] = {
+	".env*",
+	".netrc",
+	".npmrc",
+	".yarnrc",
+	".pypirc",
+	".ssh",
+	".aws",
+	".azure",
+	".gnupg",
+	".kube",
+	".pgpass",
+	".my.cnf",
+	".htpasswd",
+	".s3cfg",
+	".boto",
+	".dockercfg",
+	".git-credentials",
+	".gitcookies",
+	".vault-token",
+	".terraformrc",
+	".password-store",
+	".credentials.json",
+	".dev.vars",
+	".secrets",
+};
+
+static const char *const credential_endings[] = {
+	".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".ppk", ".kdbx", ".tfstate",
+};
+
+static const char *const other_credentials[] = {
+	"_netrc",
+	"id_rsa",
+	"id_dsa",
+	"id_ecdsa",
+	"id_ecdsa_sk",
+	"id_ed25519",
+	"id_ed25519_sk",
+	"kubeconfig",
+	"credentials.json",
+	"credentials.tfrc.json",
+	"terraform.tfstate.backup",
+	".docker/config.json",
+	".cargo/credentials",
+	".cargo/credentials.toml",
+	".gem/credentials",
+	".codex/auth.json",
+	".config/gcloud",
+	".config/gh",
+};
+
+static const char *const example_words[] = { "example", "sample", "template", "tmpl", "dist" };
+
+static const char *const certificate_bundles[] = {
+	"cacert.pem", "cacerts.pem",   "cert.pem",
+	"roots.pem",  "ca-bundle.pem", "ca-certificates.pem",
+};
+
+/* Each list is patterns with spaces between. A folder covers all beneath it. */
+static const struct {
+	const char *kind, *patterns;
+} sensitive[] = {
+	{ "CI or repository automation",
+	  ".github .gitlab .gitlab-ci* .gitea .forgejo .circleci .buildkite .woodpecker* .drone.* "
+	  ".travis.yml .cirrus.* .semaphore .teamcity .tekton jenkinsfile* azure-pipelines* "
+	  ".azure-pipelines bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.yaml "
+	  "cloudbuild.yml buildspec.yml action.yml action.yaml codeowners" },
+	{ "a git attribute, ignore or module file",
+	  ".gitattributes .gitignore .gitmodules .gitconfig .lfsconfig gitmod~* gitatt~* "
+	  "gitign~*" },
+	{ "a hook manager's file",
+	  ".husky .huskyrc* husky.config.* .githooks .git-hooks .pre-commit-config.* "
+	  ".pre-commit-hooks.* lefthook.* lefthook-local.* .lefthook* .overcommit.yml "
+	  ".lintstagedrc* lint-staged.config.* .simple-git-hooks.*" },
+	{ "run by the shell on entering the folder",
+	  ".envrc* .direnv mise.toml .mise.toml mise.local.toml .mise.local.toml .mise" },
+	{ "a dev-container or editor task file",
+	  ".devcontainer .devcontainer.json .gitpod.* .vscode *.code-workspace .idea .run .zed "
+	  ".fleet .helix .exrc .vimrc .nvimrc .nvim.lua .dir-locals.el *.sublime-project" },
+	{ "an agent's settings or instructions",
+	  ".claude .claude.json claude.md claude.local.md agents.md agents.override.md agent.md "
+	  ".agents .codex .gemini gemini.md .qwen qwen.md .cursor .cursorrules .cursorignore "
+	  ".windsurf .windsurfrules .clinerules .roo .roomodes .continue .aider* .mcp.json "
+	  "mcp.json .opencode opencode.json* .goosehints .amazonq .kiro .junie "
+	  "copilot-instructions.md" },
+	{ "a Postern policy", ".postern* postern.toml *.postern.toml postern-policy.toml" },
+};
+
+/* HFS+ passes over these; git's own list is the same. */
+static bool is_invisible(uint32_t point)
+{
+	return (point >= 0x200c && point <= 0x200f) || (point >= 0x202a && point <= 0x202e) ||
+	       (point >= 0x206a && point <= 0x206f) || point == 0xfeff;
+}
+
+static void fold_name(struct cursor name, struct buf *out)
+{
+	enum { LONG_S = 0x17f, KELVIN_SIGN = 0x212a };
+	size_t kept = out->len;
+
+	/* On NTFS a colon starts a stream's name, and final dots and spaces mean nothing. */
+	while (name.left > 0 && name.at[0] != ':') {
+		const struct cursor before = name;
+		uint32_t point = name.at[0];
+
+		if (text_read_utf8(&name, &point) != ERR_NONE)
+			name = cursor_of(name.at + 1, name.left - 1);
+		if (is_invisible(point))
+			continue;
+		if (point == LONG_S || point == KELVIN_SIGN)
+			buf_add_u8(out, point == LONG_S ? 's' : 'k');
+		else if (point < 0x80)
+			buf_add_u8(out, ascii_lower((uint8_t)point));
+		else
+			buf_add(out, before.at, before.left - name.left);
+		if (point != '.' && point != ' ')
+			kept = out->len;
+	}
+	buf_truncate(out, kept);
+}
+
+void names_fold(const char *path, struct buf *out)
+{
+	for (;;) {
+		const size_t len = strcspn(path, "/\\");
+
+		fold_name(cursor_of(path, len), out);
+		if (path[len] == '\0')
+			return;
+		buf_add_u8(out, '/');
+		path += len + 1;
+	}
+}
+
+/* Here and below, a lack of memory gives the answer that refuses. */
+bool names_is_within(const char *path, const char *folder)
+{
+	AUTO_BUF struct buf folded_path = { 0 };
+	AUTO_BUF struct buf folded_folder = { 0 };
+
+	names_fold(path, &folded_path);
+	names_fold(folder, &folded_folder);
+	return folded_path.failed || folded_folder.failed ||
+	       path_within(buf_text(&folded_path), buf_text(&folded_folder));
+}
+
+static bool same_letters(const uint8_t *text, struct cursor lower)
+{
+	for (size_t i = 0; i < lower.left; i++)
+		if (ascii_lower(text[i]) != lower.at[i])
+			return false;
+	return true;
+}
+
+static struct cursor last_name(struct cursor path)
+{
+	const uint8_t *slash = memrchr(path.at, '/', path.left);
+
+	return slash ? cursor_of(slash + 1, path.left - (size_t)(slash + 1 - path.at)) : path;
+}
+
+static bool ends_with(struct cursor path, struct cursor ending)
+{
+	return path.left >= ending.left && same_letters(path.at + path.left - ending.left, ending);
+}
+
+static bool matches(struct cursor path, struct cursor pattern)
+{
+	if (cursor_eat(&pattern, "*"))
+		return ends_with(path, pattern);
+	if (pattern.at[pattern.left - 1] == '*') {
+		const struct cursor name = last_name(path);
+
+		pattern.left--;
+		return name.left >= pattern.left && same_letters(name.at, pattern);
+	}
+	return ends_with(path, pattern) &&
+	       (path.left == pattern.left || path.at[path.left - pattern.left - 1] == '/');
+}
+
+static bool matches_any(struct cursor path, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (matches(path, cursor_of_text(patterns[i])))
+			return true;
+	return false;
+}
+
+static bool is_example(struct cursor name)
+{
+	for (size_t start = 0, end = 0; end <= name.left; end++) {
+		if (end < name.left && !strchr(".-_", name.at[end]))
+			continue;
+		/* Not the first word: "example.com.key" is a site's key. */
+		if (start > 0 && matches_any(cursor_of(name.at + start, end - start), example_words,
+					     COUNT_OF(example_words)))
+			return end == name.left || ends_with(name, cursor_of_text(".env")) ||
+			       matches(name, cursor_of_text(".env*"));
+		start = end + 1;
+	}
+	return cursor_is_folded(name, "example.env") || cursor_is_folded(name, "sample.env");
+}
+
+static bool is_credential(struct cursor path)
+{
+	const struct cursor name = last_name(path);
+	const uint8_t *dot = memrchr(name.at, '.', name.left);
+	const bool by_ending =
+		dot && matches_any(cursor_of(dot, name.left - (size_t)(dot - name.at)),
+				   credential_endings, COUNT_OF(credential_endings));
+	const bool hidden = name.left > 0 && name.at[0] == '.';
+
+	return (by_ending || matches_any(path, other_credentials, COUNT_OF(other_credentials)) ||
+		(hidden && matches_any(name, hidden_credentials, COUNT_OF(hidden_credentials)))) &&
+	       !is_example(name);
+}
+
+bool names_is_credential(const char *path)
+{
+	return is_credential(cursor_of_text(path));
+}
+
+bool names_is_certificate_bundle(const char *path)
+{
+	return matches_any(cursor_of_text(path), certificate_bundles,
+			   COUNT_OF(certificate_bundles));
+}
+
+/* Shortens a path to its folder. */
+static bool go_up(struct cursor *path)
+{
+	const size_t name_len = last_name(*path).left;
+
+	if (name_len == path->left)
+		return false;
+	path->left -= name_len + 1;
+	return true;
+}
+
+bool names_is_in_git(const char *path)
+{
+	AUTO_BUF struct buf folded = { 0 };
+
+	names_fold(path, &folded);
+
+	struct cursor rest = buf_view(&folded);
+
+	do {
+		if (cursor_is(last_name(rest), ".git") || cursor_is(last_name(rest), "git~1"))
+			return true;
+	} while (go_up(&rest));
+	return folded.failed;
+}
+
+static const char *kind_of_last_name(struct cursor path)
+{
+	for (size_t i = 0; i < COUNT_OF(sensitive); i++) {
+		for (const char *at = sensitive[i].patterns; *at; at += *at == ' ') {
+			const size_t len = strcspn(at, " ");
+
+			if (matches(path, cursor_of(at, len)))
+				return sensitive[i].kind;
+			at += len;
+		}
+	}
+	return is_credential(path) ? "a credential file" : NULL;
+}
+
+const char *names_sensitive_kind(const char *path)
+{
+	AUTO_BUF struct buf folded = { 0 };
+
+	/* With "objects" and "refs" beside it, git would obey the "config" there too. */
+	if (strcmp(path_last_name(path), "HEAD") == 0)
+		return "can make its folder a git repository";
+	names_fold(path, &folded);
+
+	struct cursor rest = buf_view(&folded);
+
+	do {
+		const char *kind = kind_of_last_name(rest);
+
+		if (kind)
+			return kind;
+	} while (go_up(&rest));
+	return folded.failed ? "could not be examined" : NULL;
+}
+
+bool names_leads_to_credential(const char *path)
+{
+	struct cursor rest = cursor_of_text(path);
+
+	do {
+		if (is_credential(rest))
+			return true;
+	} while (go_up(&rest));
+	return false;
+}

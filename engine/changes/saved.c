@@ -1,0 +1,69 @@
+#include "changes/saved.h"
+
+#include "base/files.h"
+#include "changes/patch.h"
+
+#include <inttypes.h>
+
+enum { MAX_SUMMARY_BYTES = 1 << 20 };
+
+err_t saved_write_summary(int run_fd, const struct changes *changes)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	buf_addf(&text,
+		 "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
+		 changes->sha256, changes->bytes, changes->files, changes->added, changes->removed,
+		 changes->ignored, changes->omitted);
+	for (size_t i = 0; i < changes->notes.count; i++)
+		buf_add_string(&text, changes->notes.items[i]);
+	TRY(buf_status(&text));
+	/* Syncing would double the time of a box that changes nothing. */
+	return tree_replace(run_fd, SAVED_SUMMARY, buf_view(&text), changes->files > 0);
+}
+
+static err_t get_strings(struct cursor text, struct strings *out)
+{
+	for (const char *item; text.left > 0;) {
+		TRY(cursor_string(&text, &item));
+		TRY(strings_add(out, item));
+	}
+	return ERR_NONE;
+}
+
+static err_t get_summary(struct cursor text, struct changes *out)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+	uint64_t *const numbers[] = { &changes.bytes,   &changes.files,   &changes.added,
+				      &changes.removed, &changes.ignored, &changes.omitted };
+	struct cursor word;
+
+	TRY(cursor_until(&text, ' ', &word));
+	TRY(cursor_to_text(word, sizeof changes.sha256, changes.sha256));
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		TRY(cursor_until(&text, ' ', &word));
+		TRY(cursor_decimal(word, UINT64_MAX, numbers[i]));
+	}
+	TRY(get_strings(text, &changes.notes));
+	*out = changes;
+	changes.notes = (struct strings){ 0 };
+	return ERR_NONE;
+}
+
+err_t saved_read_summary(int run_fd, struct changes *out)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	TRY(tree_read(run_fd, SAVED_SUMMARY, MAX_SUMMARY_BYTES, &text));
+	return get_summary(buf_view(&text), out);
+}
+
+err_t saved_read_paths(int run_fd, const char *name, struct strings *out)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	TRY(tree_read(run_fd, name, PATCH_MAX_BYTES, &text));
+	TRY(get_strings(buf_view(&text), out));
+	paths_sort(out);
+	return ERR_NONE;
+}

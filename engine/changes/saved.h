@@ -1,0 +1,24 @@
+/* The files that collecting and applying keep in a run's folder, beside the patch. */
+#pragma once
+
+#include "changes/changes.h"
+
+/* Written after the patch, so its presence means that the patch is whole. */
+#define SAVED_SUMMARY "changes.summary"
+/* The paths that apply has skipped, each ending in NUL. Absent until an apply has finished. */
+#define SAVED_APPLIED "changes.applied"
+/* Likewise the paths that an apply set out to write, from before its first write to its end. */
+#define SAVED_APPLYING "changes.applying"
+/* Present if a VM ended before all its changes were out, in this box or one that it resumes. */
+#define SAVED_INCOMPLETE "incomplete"
+#define SAVED_INCOMPLETE_TEXT \
+	"the VM ended before all its changes were out, so the patch may hold false deletions"
+
+MUST_USE err_t saved_write_summary(int run_fd, const struct changes *changes);
+MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
+/* Adds the paths in SAVED_APPLIED or SAVED_APPLYING, and sorts the list. */
+MUST_USE err_t saved_read_paths(int run_fd, const char *name, struct strings *out);
+
+/* postern-collect gets the run's folder with COLLECT_ASK, and answers with an err_t byte and text.
+ */
+enum { COLLECT_ASK = 1, COLLECT_ANSWER, COLLECT_MAX_MESSAGE_BYTES = 4096 };

@@ -1,0 +1,28 @@
+/* Compares the job's tree, which is hostile, with the starting state. */
+#pragma once
+
+#include "base/strings.h"
+#include "changes/start.h"
+
+enum { SCAN_MAX_ENTRIES = 5000000 };
+
+struct scan {
+	/* Asked for. */
+	bool stopped;    /* the job has ended, so what it made unreadable may be opened up */
+	bool first_only; /* stop at the first path that is changed or omitted */
+	/* Found, as sorted paths from the workspace. */
+	struct strings changed;       /* added, modified or deleted */
+	uint64_t changed_bytes;       /* their sizes, before and after */
+	struct strings omitted;       /* no patch can carry these */
+	struct strings notes;         /* the same, each with its reason */
+	struct strings ignored_roots; /* ignored files and trees that the job wrote in */
+	uint64_t ignored;             /* files written there */
+};
+
+void scan_fini(struct scan *scan);
+#define AUTO_SCAN __attribute__((cleanup(scan_fini)))
+
+/* Once for each loaded `start`. */
+MUST_USE err_t scan_tree(int run_fd, struct start *start, struct why *why, struct scan *scan);
+/* What a changed path now is in the tree: its mode, or 0 if it was deleted, and its contents. */
+MUST_USE err_t scan_read(int tree_fd, const char *path, uint32_t *mode, struct buf *contents);

@@ -1,0 +1,229 @@
+#include "changes/start.h"
+
+#include "base/files.h"
+#include "changes/patch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define START_CONTENTS START_FOLDER "/contents"
+#define START_MAGIC "postern start 1\n"
+
+enum { BLOCK_BYTES = 4096, MAX_INDEX_BYTES = 1 << 30 };
+
+void start_fini(struct start *start)
+{
+	for (size_t i = 0; i < start->count; i++)
+		free(start->files[i].path);
+	free(start->files);
+	free(start->workspace);
+	free(start->policy_file);
+	free(start->git_folder);
+	ignore_fini(&start->rules);
+	mapping_close(&start->contents);
+	fd_drop(&start->contents_fd);
+	*start = START_EMPTY;
+}
+
+uint32_t start_mode_of(mode_t mode)
+{
+	if (S_ISREG(mode))
+		return mode & S_IXUSR ? PATCH_MODE_PROGRAM : PATCH_MODE_FILE;
+	return S_ISLNK(mode) ? PATCH_MODE_LINK : 0;
+}
+
+uint64_t start_nanoseconds(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+err_t start_begin(struct start *start, int run_fd)
+{
+	start->contents_fd = tree_create(run_fd, START_CONTENTS, 0600);
+	return start->contents_fd < 0 ? ERR_SYS : ERR_NONE;
+}
+
+static err_t append(struct start *start, const char *path, struct start_file file)
+{
+	if (start->count == start->capacity) {
+		const size_t capacity = start->capacity ? 2 * start->capacity : 64;
+		struct start_file *files = reallocarray(start->files, capacity, sizeof *files);
+
+		if (!files)
+			return ERR_MEMORY;
+		start->files = files;
+		start->capacity = capacity;
+	}
+	file.path = strdup(path);
+	if (!file.path)
+		return ERR_MEMORY;
+	start->files[start->count++] = file;
+	return ERR_NONE;
+}
+
+err_t start_add(struct start *start, const char *path, const struct stat *status,
+		struct cursor bytes, int fd)
+{
+	struct start_file file = { .mode = start_mode_of(status->st_mode),
+				   .offset = start->contents_bytes,
+				   .size = fd < 0 ? bytes.left : (uint64_t)status->st_size,
+				   .inode = status->st_ino,
+				   .changed_ns = start_nanoseconds(status->st_ctim),
+				   .modified_ns = start_nanoseconds(status->st_mtim) };
+
+	if (fd < 0) {
+		TRY(fd_write_all(start->contents_fd, bytes));
+	} else {
+		/* Only whole blocks can be shared. */
+		file.offset = (file.offset + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+		TRY(tree_copy_bytes(fd, file.size, start->contents_fd, file.offset));
+		if (lseek(start->contents_fd, 0, SEEK_END) < 0)
+			return ERR_SYS;
+	}
+	start->contents_bytes = file.offset + file.size;
+	return append(start, path, file);
+}
+
+static int compare_files(const void *a, const void *b)
+{
+	return strcmp(((const struct start_file *)a)->path, ((const struct start_file *)b)->path);
+}
+
+void start_sort(struct start *start)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < start->count; i++) {
+		if (start->files[i].mode)
+			start->files[kept++] = start->files[i];
+		else
+			free(start->files[i].path);
+	}
+	start->count = kept;
+	if (kept > 1)
+		qsort(start->files, kept, sizeof *start->files, compare_files);
+}
+
+err_t start_save(struct start *start, int run_fd)
+{
+	AUTO_BUF struct buf index = { 0 };
+
+	start_sort(start);
+	buf_add_text(&index, START_MAGIC);
+	buf_add_string(&index, start->workspace);
+	buf_add_string(&index, start->policy_file);
+	buf_add_string(&index, start->git_folder);
+	ignore_put(&start->rules, &index);
+	buf_add_u64(&index, start->count);
+	for (size_t i = 0; i < start->count; i++) {
+		const struct start_file *file = &start->files[i];
+		const uint64_t numbers[] = { file->offset, file->size, file->inode,
+					     file->changed_ns, file->modified_ns };
+
+		buf_add_string(&index, file->path);
+		buf_add_u32(&index, file->mode);
+		buf_add_u8(&index, file->tracked);
+		for (size_t j = 0; j < COUNT_OF(numbers); j++)
+			buf_add_u64(&index, numbers[j]);
+	}
+	TRY(buf_status(&index));
+	return tree_replace(run_fd, START_INDEX, buf_view(&index), false);
+}
+
+static err_t read_file(struct cursor *in, struct start *start)
+{
+	struct start_file file = { 0 };
+	uint64_t *const numbers[] = { &file.offset, &file.size, &file.inode, &file.changed_ns,
+				      &file.modified_ns };
+	const char *path;
+	uint8_t tracked;
+
+	TRY(cursor_string(in, &path));
+	TRY(cursor_u32(in, &file.mode));
+	TRY(cursor_u8(in, &tracked));
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		TRY(cursor_u64(in, numbers[i]));
+	if (file.offset > start->contents_bytes || file.size > start->contents_bytes - file.offset)
+		return ERR_SYNTAX;
+	file.tracked = tracked;
+	return append(start, path, file);
+}
+
+static err_t read_index(struct cursor in, struct start *start)
+{
+	const char *workspace, *policy_file, *git_folder;
+	uint64_t count;
+
+	if (!cursor_eat(&in, START_MAGIC))
+		return ERR_SYNTAX;
+	TRY(cursor_string(&in, &workspace));
+	TRY(cursor_string(&in, &policy_file));
+	TRY(cursor_string(&in, &git_folder));
+	start->git_folder = strdup(git_folder);
+	start->workspace = strdup(workspace);
+	start->policy_file = strdup(policy_file);
+	if (!start->workspace || !start->policy_file || !start->git_folder)
+		return ERR_MEMORY;
+	TRY(ignore_get(&in, &start->rules));
+	TRY(cursor_u64(&in, &count));
+	for (uint64_t i = 0; i < count; i++)
+		TRY(read_file(&in, start));
+	return in.left ? ERR_SYNTAX : ERR_NONE;
+}
+
+err_t start_load(int run_fd, struct why *why, struct start *start)
+{
+	AUTO_BUF struct buf index = { 0 };
+	struct stat status;
+	AUTO_FD int fd = tree_open_regular(run_fd, START_INDEX, &status);
+
+	if (fd < 0 && errno == ENOENT)
+		return FAIL(why, ERR_REFUSED,
+			    "that run has no private workspace; only a box keeps its changes");
+	if (fd < 0 || fd_read_all(fd, MAX_INDEX_BYTES, &index) != ERR_NONE ||
+	    mapping_open_file(run_fd, START_CONTENTS, &start->contents) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the box's starting state");
+	start->contents_bytes = start->contents.bytes.left;
+	start->ready_ns = start_nanoseconds(status.st_mtim);
+
+	const err_t err = read_index(buf_view(&index), start);
+
+	if (err == ERR_MEMORY)
+		return FAIL_MEMORY(why);
+	return err ? FAIL(why, ERR_SYNTAX,
+			  "the box's starting state is damaged; its files are in " START_TREE
+			  " of the run's folder")
+		   : ERR_NONE;
+}
+
+size_t start_seek(const struct start *start, const char *path)
+{
+	size_t low = 0, high = start->count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (strcmp(start->files[middle].path, path) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct start_file *start_find(const struct start *start, const char *path)
+{
+	const size_t at = start_seek(start, path);
+
+	return at < start->count && strcmp(start->files[at].path, path) == 0 ? &start->files[at]
+									     : NULL;
+}
+
+struct cursor start_contents(const struct start *start, const struct start_file *file)
+{
+	return file && file->size ? cursor_of(start->contents.bytes.at + file->offset, file->size)
+				  : cursor_of_text("");
+}

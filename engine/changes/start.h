@@ -1,0 +1,59 @@
+/*
+ * The workspace as it was when the box started: an index, and one file of all contents. The job
+ * sees neither.
+ */
+#pragma once
+
+#include "base/mapping.h"
+#include "changes/ignore.h"
+
+#include <sys/stat.h>
+
+/* In the run's folder. The tree is the job's: the private copy, or the overlay's upper layer. */
+#define START_FOLDER "workspace"
+#define START_INDEX START_FOLDER "/start"
+#define START_TREE START_FOLDER "/tree"
+
+struct start_file {
+	char *path;    /* from the workspace */
+	uint32_t mode; /* as git has it; 0 once the entry is dropped */
+	bool tracked;
+	bool seen; /* by a scan */
+	uint64_t offset, size;
+	uint64_t inode, changed_ns, modified_ns; /* of the copy: while they hold, it is unchanged */
+};
+
+struct start {
+	char *workspace;
+	char *policy_file; /* absolute, or "" */
+	char *git_folder;  /* likewise; it may lie in the workspace under any name */
+	struct ignore_rules rules;
+	struct start_file *files;
+	size_t count, capacity;
+	int contents_fd;
+	uint64_t contents_bytes;
+	struct mapping contents; /* once loaded */
+	uint64_t ready_ns;       /* once loaded: when the copy was complete */
+};
+
+#define START_EMPTY ((struct start){ .contents_fd = -1 })
+void start_fini(struct start *start);
+#define AUTO_START __attribute__((cleanup(start_fini)))
+
+uint32_t start_mode_of(mode_t mode);
+uint64_t start_nanoseconds(struct timespec time);
+
+MUST_USE err_t start_begin(struct start *start, int run_fd);
+/* Adds a file whose copy has `status`. Its contents are `bytes`, or else all of `fd`. */
+MUST_USE err_t start_add(struct start *start, const char *path, const struct stat *status,
+			 struct cursor bytes, int fd);
+/* Sorts the entries, and forgets the dropped ones. */
+void start_sort(struct start *start);
+MUST_USE err_t start_save(struct start *start, int run_fd);
+
+/* ERR_REFUSED if the run is no box. */
+MUST_USE err_t start_load(int run_fd, struct why *why, struct start *start);
+struct start_file *start_find(const struct start *start, const char *path);
+/* The place of the first entry that is not before `path`. */
+size_t start_seek(const struct start *start, const char *path);
+struct cursor start_contents(const struct start *start, const struct start_file *file);

@@ -1,0 +1,205 @@
+#include "base/files.h"
+#include "changes/workspace/preparation.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define TRIAL START_FOLDER "/trial"
+
+/* The lower layer is live: these stay hidden even if the user makes them during the job. */
+static const char *const likely_credentials[] = { ".env", ".env.local", ".envrc", ".npmrc" };
+
+static err_t make_whiteout(int dir, const char *name)
+{
+	return mknodat(dir, name, S_IFCHR, 0) < 0 && errno != EEXIST ? ERR_SYS : ERR_NONE;
+}
+
+static err_t make_opaque(int dir, const char *name)
+{
+	AUTO_FD int folder = tree_open_folder(dir, name);
+
+	return folder < 0 || fsetxattr(folder, "user.overlay.opaque", "y", 1, 0) < 0 ? ERR_SYS
+										     : ERR_NONE;
+}
+
+static bool enter_namespaces(void)
+{
+	char uid_map[32], gid_map[32];
+
+	(void)snprintf(uid_map, sizeof uid_map, "%u %u 1", geteuid(), geteuid());
+	(void)snprintf(gid_map, sizeof gid_map, "%u %u 1", getegid(), getegid());
+	return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 &&
+	       fd_write_file(AT_FDCWD, "/proc/self/setgroups", "deny") == ERR_NONE &&
+	       fd_write_file(AT_FDCWD, "/proc/self/uid_map", uid_map) == ERR_NONE &&
+	       fd_write_file(AT_FDCWD, "/proc/self/gid_map", gid_map) == ERR_NONE;
+}
+
+static bool mount_trial(const char *workspace, int trial)
+{
+	char options[128];
+
+	if (fchdir(trial) < 0 || !enter_namespaces())
+		return false;
+
+	AUTO_FD int lower = tree_open_folder(AT_FDCWD, workspace);
+
+	(void)snprintf(options, sizeof options,
+		       "lowerdir=%s,upperdir=upper,workdir=work," WORKSPACE_OVERLAY_OPTIONS,
+		       tree_path_of(lower).text);
+	return mount("overlay", "view", "overlay", 0, options) == 0 &&
+	       mkdir("view/.postern-trial", 0700) == 0;
+}
+
+static bool run_trial(const char *workspace, int trial)
+{
+	int status;
+
+	if (mkdirat(trial, "upper", 0700) < 0 || mkdirat(trial, "work", 0700) < 0 ||
+	    mkdirat(trial, "view", 0700) < 0 || make_whiteout(trial, "whiteout") != ERR_NONE ||
+	    make_opaque(trial, "view") != ERR_NONE)
+		return false;
+
+	const pid_t pid = fork();
+
+	if (pid == 0)
+		_exit(!mount_trial(workspace, trial));
+	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+}
+
+/* The trial's folder stays until the run is removed: the kernel leaves unreadable parts in it. */
+bool overlay_is_possible(const struct preparation *p)
+{
+	AUTO_FD int trial = tree_make_folder(p->request->run_fd, TRIAL);
+
+	return trial >= 0 && run_trial(p->request->path, trial);
+}
+
+/* Opens the upper folder of the entry at hand, making it and those above like the real ones. */
+static int open_upper_parent(const struct preparation *p)
+{
+	AUTO_FD int upper = tree_open_folder(p->tree_fd, ".");
+	AUTO_FD int real = tree_open_folder(p->real_fd, ".");
+	struct cursor rest = cursor_of_text(preparation_relative(p)), step;
+	char name[NAME_MAX + 1];
+	struct stat status;
+
+	while (cursor_until(&rest, '/', &step) == ERR_NONE) {
+		if (cursor_to_text(step, sizeof name, name) != ERR_NONE)
+			return -1;
+
+		AUTO_FD int real_above = fd_move(&real);
+		AUTO_FD int upper_above = fd_move(&upper);
+
+		real = tree_open_folder(real_above, name);
+		upper = real < 0 ? -1 : tree_make_folder(upper_above, name);
+		if (upper < 0 || fstat(real, &status) < 0 ||
+		    tree_copy_status(upper, &status) != ERR_NONE)
+			return -1;
+	}
+	return fd_move(&upper);
+}
+
+static err_t screen_folder(struct preparation *p, int dir, unsigned depth);
+
+static err_t screen_entry(struct preparation *p, int dir, struct folder_entry entry, unsigned depth)
+{
+	const bool is_git = entry.type == DT_DIR && strcmp(entry.name, ".git") == 0;
+	bool hidden;
+
+	TRY(preparation_hides(p, dir, entry.name, &hidden));
+	if (!hidden && !is_git) {
+		if (entry.type != DT_DIR)
+			return ERR_NONE;
+
+		AUTO_FD int folder = tree_open_folder(dir, entry.name);
+
+		if (folder >= 0 && depth < TREE_MAX_DEPTH)
+			return screen_folder(p, folder, depth + 1);
+		if (folder < 0 && errno != EACCES)
+			return errno == ENOENT ? ERR_NONE : ERR_SYS;
+		TRY(preparation_leave_out(p, "cannot be searched for credentials"));
+	}
+
+	AUTO_FD int upper = open_upper_parent(p);
+
+	if (upper < 0)
+		return ERR_SYS;
+	if (hidden || !is_git)
+		return make_whiteout(upper, entry.name);
+	TRY(git_folder_copy(p, dir, entry.name, upper));
+	return tree_has(upper, entry.name) ? make_opaque(upper, entry.name)
+					   : make_whiteout(upper, entry.name);
+}
+
+/* Hides the credentials in a borrowed tree. It reads folders only, which is what makes it quick. */
+static err_t screen_folder(struct preparation *p, int dir, unsigned depth)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	struct folder_entry entry;
+
+	TRY(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
+		const size_t len = path_push(&p->path, entry.name);
+
+		TRY(screen_entry(p, dir, entry, depth));
+		buf_truncate(&p->path, len);
+	}
+	return ERR_NONE;
+}
+
+static err_t seal_folder(struct preparation *p, int real, int upper, unsigned depth);
+
+static err_t seal_entry(struct preparation *p, int real, int upper, struct folder_entry entry,
+			unsigned depth)
+{
+	struct stat copy;
+	const bool copied = fstatat(upper, entry.name, &copy, AT_SYMLINK_NOFOLLOW) == 0;
+
+	TRY(buf_status(&p->path));
+	if (copied && !S_ISDIR(copy.st_mode))
+		return ERR_NONE;
+	if (paths_have(&p->borrowed, buf_text(&p->path)))
+		return screen_entry(p, real, entry, depth);
+	if (!copied)
+		return make_whiteout(upper, entry.name);
+	if (!paths_have_beneath(&p->borrowed, buf_text(&p->path)))
+		return make_opaque(upper, entry.name);
+
+	AUTO_FD int real_next = tree_open_folder(real, entry.name);
+	AUTO_FD int upper_next = tree_open_folder(upper, entry.name);
+
+	return real_next < 0 || upper_next < 0 ? ERR_SYS
+					       : seal_folder(p, real_next, upper_next, depth + 1);
+}
+
+/* Whiteouts go only into folders that have both layers: elsewhere they would be listed. */
+static err_t seal_folder(struct preparation *p, int real, int upper, unsigned depth)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	struct folder_entry entry;
+
+	TRY(tree_list(real, &listing));
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
+		const size_t len = path_push(&p->path, entry.name);
+
+		TRY(seal_entry(p, real, upper, entry, depth));
+		buf_truncate(&p->path, len);
+	}
+	return ERR_NONE;
+}
+
+err_t overlay_seal(struct preparation *p)
+{
+	TRY(seal_folder(p, p->real_fd, p->tree_fd, 0));
+	for (size_t i = 0; i < COUNT_OF(likely_credentials); i++)
+		if (!tree_has(p->real_fd, likely_credentials[i]))
+			TRY(make_whiteout(p->tree_fd, likely_credentials[i]));
+	return ERR_NONE;
+}

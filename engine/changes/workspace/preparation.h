@@ -1,0 +1,50 @@
+/* What the stages of workspace_prepare() share. Paths are absolute unless a name says otherwise. */
+#pragma once
+
+#include "changes/repository.h"
+#include "changes/start.h"
+#include "changes/workspace/workspace.h"
+
+struct preparation {
+	const struct workspace_request *request;
+	struct why *why;
+	struct workspace result;
+	struct start start;
+	int real_fd, tree_fd;
+	struct buf path; /* of the real entry at hand */
+	struct strings let_in, tracked;
+	struct strings borrowed;                /* ignored files and trees that come from below */
+	struct strings withheld;                /* tracked files that the job does not get */
+	struct repository outer;                /* the one that the workspace is, or is part of */
+	struct strings tops;                    /* of all repositories that git should work in */
+	struct strings git_folders, git_copies; /* each real folder and, alike, its copy */
+	size_t object_mounts;
+	bool copy_all, overlay_tried;
+	uint64_t ignored_files, ignored_bytes; /* copied so far */
+};
+
+/* The entry at hand, from the workspace. */
+const char *preparation_relative(const struct preparation *p);
+MUST_USE err_t preparation_leave_out(struct preparation *p, const char *reason);
+MUST_USE err_t preparation_mount(struct preparation *p, enum workspace_mount_kind kind,
+				 const char *source, const char *target);
+/* Whether `path` is, or lies in, one that the request hides. */
+bool preparation_is_secret(const struct preparation *p, const char *path);
+/* Whether the job must not see the entry at hand, `name` in `dir`. If so, it is listed. */
+MUST_USE err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden);
+
+/* copy.c: fills the tree and the starting state, and lists what is borrowed. */
+MUST_USE err_t copy_workspace(struct preparation *p);
+
+/* git_folder.c: private git folders, whose objects are the real ones, read-only. */
+MUST_USE err_t git_folder_copy(struct preparation *p, int from_dir, const char *name, int to_dir);
+MUST_USE err_t git_folder_copy_outer(struct preparation *p);
+/* Tells each private index not to miss the tracked files that the job does not get. */
+MUST_USE err_t git_folder_settle(struct preparation *p);
+
+/* overlay.c: tries a real mount in a child, and makes only the borrowed paths show through. */
+bool overlay_is_possible(const struct preparation *p);
+MUST_USE err_t overlay_seal(struct preparation *p);
+
+/* resume.c: puts an earlier box's unapplied work into the tree. */
+MUST_USE err_t resume_carry(struct preparation *p);

@@ -1,0 +1,319 @@
+#include "changes/workspace/workspace.h"
+
+#include "base/files.h"
+#include "base/say.h"
+#include "base/text.h"
+#include "changes/names.h"
+#include "changes/workspace/preparation.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { MAX_LISTED = 50, MAX_BUNDLE_BYTES = 4 << 20 };
+
+const char *preparation_relative(const struct preparation *p)
+{
+	const char *inside = path_within(buf_text(&p->path), p->request->path);
+
+	return inside ? inside : buf_text(&p->path);
+}
+
+err_t preparation_leave_out(struct preparation *p, const char *reason)
+{
+	TRY(strings_add(&p->withheld, buf_text(&p->path)));
+	return strings_addf(&p->result.left_out, "%s (%s)", preparation_relative(p), reason);
+}
+
+err_t preparation_mount(struct preparation *p, enum workspace_mount_kind kind, const char *source,
+			const char *target)
+{
+	struct workspace *result = &p->result;
+	struct workspace_mount *mounts =
+		reallocarray(result->mounts, result->mount_count + 1, sizeof *mounts);
+
+	if (!mounts)
+		return ERR_MEMORY;
+	result->mounts = mounts;
+
+	struct workspace_mount *mount = &mounts[result->mount_count++];
+
+	*mount = (struct workspace_mount){ kind, strdup(source), strdup(target), NULL, NULL };
+	return mount->source && mount->target ? ERR_NONE : ERR_MEMORY;
+}
+
+/* pip needs its list of authorities, and a virtual environment is often called ".env". */
+static bool only_looks_secret(int dir, const char *name)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_FD int folder = tree_open_folder(dir, name);
+
+	if (folder >= 0)
+		return strncmp(path_last_name(name), ".env", 4) == 0 &&
+		       tree_has(folder, "pyvenv.cfg");
+	return names_is_certificate_bundle(name) &&
+	       tree_read(dir, name, MAX_BUNDLE_BYTES, &text) == ERR_NONE &&
+	       strstr(buf_text(&text), "-----BEGIN CERTIFICATE-----") &&
+	       !memmem(buf_text(&text), text.len, "PRIVATE KEY", strlen("PRIVATE KEY"));
+}
+
+static bool leads_to_let_in(const struct preparation *p, const char *path)
+{
+	for (size_t i = 0; i < p->let_in.count; i++)
+		if (path_within(path, p->let_in.items[i]) || path_within(p->let_in.items[i], path))
+			return true;
+	return false;
+}
+
+/* A credential folder is entered only to reach a file that was let in; the rest stays out. */
+static bool is_in_credential_folder(const struct preparation *p)
+{
+	char folder[PATH_MAX];
+
+	if (p->let_in.count == 0 || !names_leads_to_credential(preparation_relative(p)))
+		return false;
+	if (cursor_to_text(buf_view(&p->path), sizeof folder, folder) != ERR_NONE)
+		return true;
+	for (char *slash; (slash = strrchr(folder + strlen(p->request->path) + 1, '/'));) {
+		*slash = '\0';
+		if (names_is_credential(folder) && !only_looks_secret(AT_FDCWD, folder))
+			return true;
+	}
+	return false;
+}
+
+bool preparation_is_secret(const struct preparation *p, const char *path)
+{
+	const struct strings *hidden = p->request->hidden;
+
+	for (size_t i = 0; hidden && i < hidden->count; i++)
+		if (path_within(path, hidden->items[i]))
+			return true;
+	return false;
+}
+
+err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden)
+{
+	const char *path = buf_text(&p->path), *state = p->request->state_folder;
+
+	TRY(buf_status(&p->path));
+	*hidden = (state && strcmp(path, state) == 0) || strcmp(path, p->request->run_path) == 0;
+	if (*hidden)
+		return preparation_leave_out(p, "Postern's state");
+	*hidden = preparation_is_secret(p, path);
+	if (*hidden)
+		return preparation_leave_out(p, "holds a secret");
+	*hidden = ((names_is_credential(path) && !only_looks_secret(dir, name)) ||
+		   is_in_credential_folder(p)) &&
+		  !leads_to_let_in(p, path);
+	if (!*hidden)
+		return ERR_NONE;
+	TRY(strings_add(&p->withheld, path));
+	return strings_add(&p->result.credentials, preparation_relative(p));
+}
+
+static err_t read_let_in(struct preparation *p, const char *given)
+{
+	const char *workspace = p->request->path;
+	AUTO_FREE char *folder = strdup(given);
+	AUTO_BUF struct buf path = { 0 };
+
+	if (!folder)
+		return ERR_MEMORY;
+	for (size_t len = strlen(folder); len > 1 && folder[len - 1] == '/';)
+		folder[--len] = '\0';
+
+	/* The last name is not resolved: it may be the link that is to be let in. */
+	const char *name = path_last_name(folder);
+	AUTO_FREE char *above = strndup(folder, (size_t)(name - folder));
+	AUTO_FREE char *real = above ? repository_resolve(workspace, above) : NULL;
+
+	if (!real)
+		return ERR_MEMORY;
+	buf_addf(&path, "%s/%s", real, name);
+	if (!path_within(real, workspace) || !*name || strcmp(name, ".") == 0 ||
+	    strcmp(name, "..") == 0 || !tree_has(AT_FDCWD, buf_text(&path)))
+		return FAIL(p->why, ERR_REFUSED, "cannot let in %s: there is no such file in %s",
+			    given, workspace);
+	return strings_add(&p->let_in, buf_text(&path));
+}
+
+static err_t check_request(struct preparation *p)
+{
+	const struct workspace_request *request = p->request;
+
+	if (request->path[0] != '/' || request->path[1] == '\0' ||
+	    (request->state_folder && path_within(request->path, request->state_folder)))
+		return FAIL(p->why, ERR_REFUSED,
+			    "%s cannot be a workspace; name a project's folder with --workspace",
+			    request->path);
+	p->real_fd = tree_open_folder(AT_FDCWD, request->path);
+	if (p->real_fd < 0)
+		return FAIL(p->why, ERR_REFUSED, "cannot open the workspace %s: %s", request->path,
+			    strerror(errno));
+	for (size_t i = 0; request->let_in && i < request->let_in->count; i++)
+		TRY(read_let_in(p, request->let_in->items[i]));
+	return ERR_NONE;
+}
+
+/* Its links are kept, since apply guards them too. One through our descriptors would not last. */
+static char *spell_policy_file(const char *given)
+{
+	struct cursor rest = cursor_of_text(given ? given : "");
+	const bool by_descriptor = cursor_eat(&rest, "/proc/") || cursor_eat(&rest, "/dev/fd/") ||
+				   cursor_is(rest, "/dev/stdin");
+	char path[PATH_MAX], *spelt;
+
+	if (!given || by_descriptor)
+		return strdup(given && realpath(given, path) ? path : "");
+	if (*given == '/')
+		return strdup(given);
+	return getcwd(path, sizeof path) && asprintf(&spelt, "%s/%s", path, given) >= 0 ? spelt
+											: NULL;
+}
+
+static err_t begin(struct preparation *p)
+{
+	const struct workspace_request *request = p->request;
+
+	p->start.policy_file = spell_policy_file(request->policy_file);
+	p->start.workspace = strdup(request->path);
+	buf_add_text(&p->path, request->path);
+	if (!p->start.policy_file || !p->start.workspace || p->path.failed)
+		return ERR_MEMORY;
+	if (mkdirat(request->run_fd, START_FOLDER, 0700) < 0)
+		return ERR_SYS;
+	p->tree_fd = tree_make_folder(request->run_fd, START_TREE);
+	return p->tree_fd < 0 ? ERR_SYS : start_begin(&p->start, request->run_fd);
+}
+
+static err_t mount_tree(struct preparation *p)
+{
+	const struct workspace_request *request = p->request;
+	AUTO_BUF struct buf tree = { 0 };
+	AUTO_BUF struct buf work = { 0 };
+
+	buf_addf(&tree, "%s/" START_TREE, request->run_path);
+	TRY(buf_status(&tree));
+	if (p->borrowed.count == 0)
+		return preparation_mount(p, WORKSPACE_BIND, buf_text(&tree), request->path);
+	buf_addf(&work, "%s/" START_FOLDER "/work", request->run_path);
+	TRY(buf_status(&work));
+	if (mkdir(buf_text(&work), 0700) < 0)
+		return ERR_SYS;
+	TRY(overlay_seal(p));
+	TRY(preparation_mount(p, WORKSPACE_OVERLAY, request->path, request->path));
+
+	struct workspace_mount *mount = &p->result.mounts[p->result.mount_count - 1];
+
+	mount->upper = strdup(buf_text(&tree));
+	mount->work = strdup(buf_text(&work));
+	return mount->upper && mount->work ? ERR_NONE : ERR_MEMORY;
+}
+
+static err_t run_stages(struct preparation *p)
+{
+	TRY(check_request(p));
+	TRY(begin(p));
+	TRY(repository_around(p->request->path, &p->start.rules, p->why, &p->outer));
+	p->start.git_folder = strdup(p->outer.top ? p->outer.common_folder : "");
+	if (!p->start.git_folder)
+		return ERR_MEMORY;
+	TRY(git_folder_copy_outer(p));
+	TRY(copy_workspace(p));
+	TRY(git_folder_settle(p));
+	if (p->request->resume_path)
+		TRY(resume_carry(p));
+	TRY(mount_tree(p));
+	paths_sort(&p->result.credentials);
+	return start_save(&p->start, p->request->run_fd);
+}
+
+static void preparation_fini(struct preparation *p)
+{
+	strings_fini(&p->let_in);
+	strings_fini(&p->tracked);
+	strings_fini(&p->borrowed);
+	strings_fini(&p->withheld);
+	strings_fini(&p->tops);
+	strings_fini(&p->git_folders);
+	strings_fini(&p->git_copies);
+	workspace_fini(&p->result);
+	start_fini(&p->start);
+	repository_fini(&p->outer);
+	buf_fini(&p->path);
+	fd_drop(&p->real_fd);
+	fd_drop(&p->tree_fd);
+}
+
+err_t workspace_prepare(const struct workspace_request *request, struct why *why,
+			struct workspace *out)
+{
+	struct preparation p = { .request = request,
+				 .why = why,
+				 .start = START_EMPTY,
+				 .real_fd = -1,
+				 .tree_fd = -1,
+				 .copy_all = request->copy_all };
+
+	why->text[0] = '\0';
+
+	const err_t err = run_stages(&p);
+
+	if (err == ERR_NONE) {
+		*out = p.result;
+		p.result = (struct workspace){ 0 };
+	} else if (!why->text[0]) {
+		/* The path still names the entry that failed. */
+		why_format_errno(why, "cannot make the private copy of %s", buf_text(&p.path));
+	}
+	preparation_fini(&p);
+	return err;
+}
+
+void workspace_fini(struct workspace *workspace)
+{
+	for (size_t i = 0; i < workspace->mount_count; i++) {
+		free(workspace->mounts[i].source);
+		free(workspace->mounts[i].target);
+		free(workspace->mounts[i].upper);
+		free(workspace->mounts[i].work);
+	}
+	free(workspace->mounts);
+	strings_fini(&workspace->credentials);
+	strings_fini(&workspace->left_out);
+	*workspace = (struct workspace){ 0 };
+}
+
+static void say_list(const struct strings *list)
+{
+	for (size_t i = 0; i < list->count && i < MAX_LISTED; i++)
+		say("  %s", list->items[i]);
+	if (list->count > MAX_LISTED)
+		say("  and %zu more", list->count - MAX_LISTED);
+}
+
+void workspace_say(const struct workspace *workspace, const char *let_in_flag)
+{
+	if (workspace->credentials.count > 0)
+		say("credential files left out of the box (%s PATH lets one in):", let_in_flag);
+	say_list(&workspace->credentials);
+	if (workspace->left_out.count > 0)
+		say("%sleft out of the box:", workspace->credentials.count ? "also " : "");
+	say_list(&workspace->left_out);
+	if (workspace->no_overlay)
+		say("an overlay cannot be mounted here, so the ignored files were copied too");
+	if (workspace->carried > 0)
+		say("carried over %zu unapplied change%s", workspace->carried,
+		    workspace->carried == 1 ? "" : "s");
+}
+
+err_t workspace_path_of(int run_fd, struct why *why, struct buf *out)
+{
+	AUTO_START struct start start = START_EMPTY;
+
+	TRY(start_load(run_fd, why, &start));
+	buf_add_text(out, start.workspace);
+	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
+}

@@ -1,0 +1,84 @@
+/* The control API's server (docs/api.md): its connections, and what the routes share. */
+#pragma once
+
+#include "base/channel.h"
+#include "control/request.h"
+
+#include <event2/event_struct.h>
+#include <sys/queue.h>
+
+struct job;
+
+enum call_state {
+	CALL_READING,
+	CALL_WAITING, /* for another of Postern's processes; it outlives a caller who hangs up */
+	CALL_RUNNING, /* a command */
+	CALL_CLOSING,
+};
+
+/* One connection, which carries one request. */
+struct call {
+	TAILQ_ENTRY(call) all;
+	struct job *job;
+	enum call_state state;
+	struct channel peer;
+	struct event readable, writable, timer;
+	struct http_reader *reader;
+	struct buf method, target, body;
+	bool upgraded, hung_up, awaits_end;
+
+	uint32_t ticket;
+	void (*then)(struct call *call, struct cursor answer);
+	struct box_command *command;
+};
+
+enum hold_state { HOLD_OFF, HOLD_CHANGING, HOLD_ON };
+
+struct control {
+	int fd;
+	struct event accepting;
+	TAILQ_HEAD(, call) calls;
+	LIST_HEAD(, sink) sinks;
+	size_t call_count, sink_count, running_commands;
+	uint32_t last_command;
+	struct strings denials;
+	enum hold_state hold;
+};
+
+/* control.c */
+MUST_USE err_t control_listen(struct job *job, struct why *why);
+/* Gives an answer to the call that waits for `ticket`. False if none does. */
+bool control_deliver(struct job *job, uint64_t ticket, struct cursor answer);
+void control_note_event(struct job *job, struct cursor line);
+void control_tick(struct job *job);
+/* Once the job has gone: takes no more requests, and ends those under way. */
+void control_close(struct job *job);
+/* Last of all, so that a caller of stop finds the run's folder free. */
+void control_fini(struct job *job, int code);
+
+/* Gives the ticket whose answer `then` gets. */
+uint32_t call_await(struct call *call, void (*then)(struct call *call, struct cursor answer));
+/* Records an event, and goes on once it is written. */
+void call_record(struct call *call, const char *type, const struct buf *fields,
+		 void (*then)(struct call *call, struct cursor answer));
+void call_reply(struct call *call, unsigned status, const char *content_type, struct cursor body);
+void call_reply_json(struct call *call, const char *json);
+void call_refuse(struct call *call, unsigned status, const char *text);
+/* Sends what is queued as the socket takes it; after call_close(), then closes. */
+void call_flush(struct call *call);
+void call_close(struct call *call);
+void call_set_timer(struct call *call, uint64_t ms);
+
+/* control_routes.c */
+void control_route(struct call *call);
+
+/* control_hold.c */
+void route_hold(struct call *call, struct cursor argument);
+void route_resume(struct call *call, struct cursor argument);
+void route_stop(struct call *call, struct cursor argument);
+void route_quarantine(struct call *call, struct cursor argument);
+
+/* command_door.c */
+void route_exec(struct call *call, struct cursor argument);
+void route_read_file(struct call *call, struct cursor query);
+void route_write_file(struct call *call, struct cursor query);

@@ -1,0 +1,219 @@
+#include "control/request.h"
+
+#include "base/text.h"
+
+#include <cjson/cJSON.h>
+
+enum { MAX_MEMBERS = 1024 };
+
+static void json_drop(cJSON **json)
+{
+	cJSON_Delete(*json);
+}
+#define AUTO_JSON __attribute__((cleanup(json_drop)))
+
+/* cJSON would cut the string there, so that what was judged differed from what was meant. */
+static bool holds_nul(struct cursor json)
+{
+	struct cursor before;
+
+	if (json.left > 0 && memchr(json.at, '\0', json.left))
+		return true;
+	while (cursor_until(&json, '\\', &before) == ERR_NONE)
+		if (cursor_eat(&json, "u0000") || cursor_skip(&json, 1) != ERR_NONE)
+			return json.left > 0;
+	return false;
+}
+
+static err_t check_object(const cJSON *object, const char *name, struct why *why)
+{
+	if (!cJSON_IsObject(object) || cJSON_GetArraySize(object) > MAX_MEMBERS)
+		return FAIL(why, ERR_SYNTAX, "%s must be a JSON object of at most %d members", name,
+			    MAX_MEMBERS);
+	for (const cJSON *member = object->child; member; member = member->next)
+		if (cJSON_GetObjectItemCaseSensitive(object, member->string) != member)
+			return FAIL(why, ERR_SYNTAX, "%s has \"%.64s\" twice", name,
+				    member->string);
+	return ERR_NONE;
+}
+
+static err_t parse(struct cursor body, struct why *why, cJSON **out)
+{
+	const char *end = NULL;
+
+	body = cursor_trim(body);
+	if (body.left == 0)
+		body = cursor_of_text("{}");
+	if (holds_nul(body))
+		return FAIL(why, ERR_SYNTAX,
+			    "the body holds a NUL; send such input as input_base64");
+	*out = cJSON_ParseWithLengthOpts((const char *)body.at, body.left, &end, false);
+	if (!*out || end != (const char *)body.at + body.left)
+		return FAIL(why, ERR_SYNTAX, "the body is not valid JSON");
+	return check_object(*out, "the body", why);
+}
+
+static err_t read_text(const cJSON *member, struct why *why, struct buf *out)
+{
+	if (!cJSON_IsString(member))
+		return FAIL(why, ERR_SYNTAX, "%s must be a string", member->string);
+	buf_add_text(out, member->valuestring);
+	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
+static err_t read_argv(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	if (!cJSON_IsArray(member))
+		return FAIL(why, ERR_SYNTAX, "argv must be a list of strings");
+	for (const cJSON *word = member->child; word; word = word->next) {
+		if (!cJSON_IsString(word))
+			return FAIL(why, ERR_SYNTAX, "argv must be a list of strings");
+		if (strings_add(&out->argv, word->valuestring) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	}
+	return ERR_NONE;
+}
+
+static err_t read_env(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	TRY(check_object(member, "env", why));
+	for (const cJSON *variable = member->child; variable; variable = variable->next) {
+		if (!cJSON_IsString(variable) || !*variable->string ||
+		    strchr(variable->string, '='))
+			return FAIL(why, ERR_SYNTAX, "env must map names without = to strings");
+		if (strings_addf(&out->variables, "%s=%s", variable->string, variable->valuestring))
+			return FAIL_MEMORY(why);
+	}
+	return ERR_NONE;
+}
+
+static err_t read_folder(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	return read_text(member, why, &out->folder);
+}
+
+static err_t read_input(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	AUTO_BUF struct buf encoded = { 0 };
+
+	if (out->has_input)
+		return FAIL(why, ERR_SYNTAX, "give input or input_base64, not both");
+	out->has_input = true;
+	if (!strcmp(member->string, "input"))
+		return read_text(member, why, &out->input);
+	TRY(read_text(member, why, &encoded));
+	if (text_read_base64(buf_view(&encoded), &out->input) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "input_base64 is not padded base64");
+	return ERR_NONE;
+}
+
+static bool is_within(const cJSON *number, double least, double most)
+{
+	return cJSON_IsNumber(number) && number->valuedouble >= least &&
+	       number->valuedouble <= most;
+}
+
+static err_t read_timeout(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	if (!is_within(member, 0.001, EXEC_MAX_TIMEOUT_SECONDS))
+		return FAIL(why, ERR_SYNTAX, "timeout_seconds must be a number from 0.001 to %d",
+			    EXEC_MAX_TIMEOUT_SECONDS);
+	out->timeout_ms = (uint64_t)(member->valuedouble * 1000);
+	return ERR_NONE;
+}
+
+static err_t read_terminal(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	const cJSON *rows = cJSON_GetObjectItemCaseSensitive(member, "rows");
+	const cJSON *columns = cJSON_GetObjectItemCaseSensitive(member, "columns");
+
+	if (cJSON_GetArraySize(member) != 2 || !is_within(rows, 0, UINT16_MAX) ||
+	    !is_within(columns, 0, UINT16_MAX))
+		return FAIL(why, ERR_SYNTAX,
+			    "terminal must be an object of rows and columns, 0 to 65535");
+	out->terminal = true;
+	out->rows = (uint16_t)rows->valuedouble;
+	out->columns = (uint16_t)columns->valuedouble;
+	return ERR_NONE;
+}
+
+static const struct {
+	const char *key;
+	err_t (*read)(const cJSON *member, struct why *why, struct exec_request *out);
+} exec_members[] = {
+	{ "argv", read_argv },          { "env", read_env },
+	{ "folder", read_folder },      { "input", read_input },
+	{ "input_base64", read_input }, { "timeout_seconds", read_timeout },
+	{ "terminal", read_terminal },
+};
+
+static err_t read_exec_member(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	for (size_t i = 0; i < COUNT_OF(exec_members); i++)
+		if (!strcmp(member->string, exec_members[i].key))
+			return exec_members[i].read(member, why, out);
+	return FAIL(why, ERR_SYNTAX,
+		    "unknown field \"%.64s\"; exec takes argv, folder, env, input, "
+		    "input_base64, timeout_seconds and terminal",
+		    member->string);
+}
+
+err_t exec_request_read(struct cursor body, struct why *why, struct exec_request *out)
+{
+	AUTO_JSON cJSON *json = NULL;
+
+	TRY(parse(body, why, &json));
+	for (const cJSON *member = json->child; member; member = member->next)
+		TRY(read_exec_member(member, why, out));
+	if (out->argv.count == 0)
+		return FAIL(why, ERR_SYNTAX, "argv must hold at least the command's name");
+	return ERR_NONE;
+}
+
+void exec_request_fini(struct exec_request *request)
+{
+	strings_fini(&request->argv);
+	strings_fini(&request->variables);
+	buf_fini(&request->folder);
+	buf_fini(&request->input);
+}
+
+err_t control_read_member(struct cursor body, const char *key, struct why *why, struct buf *out)
+{
+	AUTO_JSON cJSON *json = NULL;
+
+	TRY(parse(body, why, &json));
+	for (const cJSON *member = json->child; member; member = member->next) {
+		if (strcmp(member->string, key) != 0)
+			return FAIL(why, ERR_SYNTAX, "unknown field \"%.64s\"; this route takes %s",
+				    member->string, key);
+		TRY(read_text(member, why, out));
+	}
+	return ERR_NONE;
+}
+
+err_t control_read_escaped(struct cursor text, struct buf *out)
+{
+	struct cursor plain, digits;
+
+	while (cursor_until(&text, '%', &plain) == ERR_NONE) {
+		if (cursor_take(&text, 2, &digits) != ERR_NONE ||
+		    ascii_hex_value(digits.at[0]) < 0 || ascii_hex_value(digits.at[1]) < 0)
+			return ERR_SYNTAX;
+		buf_add_cursor(out, plain);
+		buf_add_u8(out, (uint8_t)(16 * ascii_hex_value(digits.at[0]) +
+					  ascii_hex_value(digits.at[1])));
+	}
+	buf_add_cursor(out, text);
+	TRY(buf_status(out));
+	return strlen(buf_text(out)) == out->len ? ERR_NONE : ERR_SYNTAX;
+}
+
+err_t control_read_path(struct cursor query, struct why *why, struct buf *out)
+{
+	if (!cursor_eat(&query, "path=") || query.left == 0 || memchr(query.at, '&', query.left) ||
+	    control_read_escaped(query, out) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "the query must be path=PATH, percent-encoded, with no NUL");
+	return ERR_NONE;
+}

@@ -1,0 +1,172 @@
+#include "policy/secrets/binding.h"
+
+#include "base/text.h"
+
+#define SHAPE "write NAME=env:VAR@HOST[,HOST][#Header], or file:PATH in place of env:VAR"
+
+static bool is_made_of(struct cursor word, const char *punctuation)
+{
+	for (size_t i = 0; i < word.left; i++) {
+		const uint8_t c = word.at[i];
+
+		if (!ascii_is_letter(c) && !ascii_is_digit(c) && (!c || !strchr(punctuation, c)))
+			return false;
+	}
+	return word.left > 0;
+}
+
+static MUST_USE err_t read_variable(struct cursor word, char out[SECRET_NAME_SIZE])
+{
+	if (!is_made_of(word, "_") || ascii_is_digit(word.at[0]))
+		return ERR_SYNTAX;
+	return cursor_to_text(word, SECRET_NAME_SIZE, out);
+}
+
+static MUST_USE err_t read_source(struct cursor text, struct why *why, struct secret_binding *out)
+{
+	if (cursor_eat(&text, "env:")) {
+		if (read_variable(text, out->place) != ERR_NONE)
+			return FAIL(why, ERR_SYNTAX,
+				    "env: takes the name of a variable, without a $");
+		return ERR_NONE;
+	}
+	if (!cursor_eat(&text, "file:"))
+		return FAIL(why, ERR_SYNTAX,
+			    "a secret takes the place of its value, never the value: " SHAPE);
+	out->source = SECRET_FROM_FILE;
+	if (text.left == 0 || cursor_to_text(text, sizeof out->place, out->place) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "file: takes a path of 1 to %zu bytes",
+			    sizeof out->place - 1);
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_header(struct cursor text, struct why *why, struct secret_binding *out)
+{
+	/* The doors or the next hop act on these, so a secret there would not arrive as it was. */
+	static const char *const reserved[] = {
+		"accept-encoding",
+		"connection",
+		"content-encoding",
+		"content-length",
+		"expect",
+		"host",
+		"if-range",
+		"keep-alive",
+		"range",
+		"te",
+		"trailer",
+		"upgrade",
+		"transfer-encoding",
+	};
+
+	if (!is_made_of(text, "-_") ||
+	    cursor_to_text(text, sizeof out->header, out->header) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "after # comes the name of one header, such as x-api-key");
+	for (char *at = out->header; *at; at++)
+		*at = (char)ascii_lower((uint8_t)*at);
+
+	bool is_reserved = strncmp(out->header, "proxy-", strlen("proxy-")) == 0;
+
+	for (size_t i = 0; i < COUNT_OF(reserved); i++)
+		is_reserved |= strcmp(out->header, reserved[i]) == 0;
+	if (is_reserved)
+		return FAIL(why, ERR_REFUSED,
+			    "that header steers the request itself and cannot carry a secret");
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_exact_host(struct cursor text, struct why *why, struct destination *out)
+{
+	if (text.left > 0 && memchr(text.at, '*', text.left))
+		return FAIL(why, ERR_SYNTAX, "name each host exactly, without a wildcard");
+	if (text.left > 0 && memchr(text.at, '/', text.left))
+		return FAIL(why, ERR_SYNTAX, "write HOST or HOST:PORT, without a scheme or a path");
+	TRY(destination_parse(text, SECRET_DEFAULT_PORT, why, out));
+	if (out->port == 80)
+		return FAIL(why, ERR_REFUSED, "port 80 carries plain HTTP; name a port with TLS");
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_hosts(struct cursor text, struct why *why, struct secret_binding *out)
+{
+	struct cursor hosts = text, host;
+
+	if (cursor_until(&text, '#', &hosts) == ERR_NONE)
+		TRY(read_header(text, why, out));
+	for (bool more = true; more;) {
+		struct destination destination;
+
+		more = cursor_until(&hosts, ',', &host) == ERR_NONE;
+		TRY(read_exact_host(more ? host : hosts, why, &destination));
+		if (secret_binding_covers(out, &destination))
+			return FAIL(why, ERR_SYNTAX, "a secret names one host twice");
+		if (out->host_count == SECRET_MAX_HOSTS)
+			return FAIL(why, ERR_LIMIT, "a secret can be bound to at most %d hosts",
+				    SECRET_MAX_HOSTS);
+		out->hosts[out->host_count++] = destination;
+	}
+	return ERR_NONE;
+}
+
+err_t secret_binding_parse(struct cursor text, struct why *why, struct secret_binding *out)
+{
+	/* The last @, because a path may hold one and a host may not. */
+	const uint8_t *at = text.left > 0 ? memrchr(text.at, '@', text.left) : NULL;
+	struct cursor source = at ? cursor_of(text.at, (size_t)(at - text.at)) : text;
+	struct cursor name = source;
+	struct secret_binding binding = { 0 };
+	const bool has_source = cursor_until(&source, '=', &name) == ERR_NONE;
+
+	if (read_variable(name, binding.name) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "a secret starts with the name of the job's variable: " SHAPE);
+	if (has_source)
+		TRY(read_source(source, why, &binding));
+	else
+		memcpy(binding.place, binding.name, sizeof binding.name);
+	if (at)
+		TRY(read_hosts(cursor_of(at + 1, text.left - (size_t)(at + 1 - text.at)), why,
+			       &binding));
+	*out = binding;
+	return ERR_NONE;
+}
+
+err_t secret_binding_check(const char *text, struct why *why)
+{
+	struct secret_binding binding;
+
+	return secret_binding_parse(cursor_of_text(text), why, &binding);
+}
+
+bool secret_binding_covers(const struct secret_binding *binding,
+			   const struct destination *destination)
+{
+	for (size_t i = 0; i < binding->host_count; i++)
+		if (destination_equal(&binding->hosts[i], destination))
+			return true;
+	return false;
+}
+
+err_t secret_inspect_check(const char *text, struct why *why)
+{
+	struct destination destination;
+
+	if (strcmp(text, "all") == 0)
+		return ERR_NONE;
+	return read_exact_host(cursor_of_text(text), why, &destination);
+}
+
+const char *secret_shown(const char *word)
+{
+	enum { LONGEST_PLAIN_RUN = 15 };
+	size_t run = 0;
+
+	/* Names and paths break into short words; keys have long runs of letters and digits. */
+	for (const char *at = word; *at; at++) {
+		run = ascii_is_letter((uint8_t)*at) || ascii_is_digit((uint8_t)*at) ? run + 1 : 0;
+		if (run > LONGEST_PLAIN_RUN)
+			return "(not shown: it looks like a key)";
+	}
+	return word;
+}

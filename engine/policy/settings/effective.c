@@ -1,0 +1,74 @@
+/* The effective policy: the text that the signer is given, digests and keeps with the record. */
+#include "policy/settings/setting.h"
+
+static void write_setting(const struct setting *setting, const void *base, struct buf *out)
+{
+	const size_t start = out->len;
+
+	buf_addf(out, "%s = ", setting->key);
+
+	const size_t value_start = out->len;
+
+	setting->type->write(setting, (const char *)base + setting->offset, out);
+	if (out->len == value_start)
+		buf_truncate(out, start);
+	else
+		buf_add_text(out, "\n");
+}
+
+static void write_preset(const struct strings *listing, const char *preset, struct buf *out)
+{
+	buf_addf(out, "%s = [\n", preset);
+	for (size_t i = 0; i < listing->count; i++) {
+		struct cursor entry = cursor_of_text(listing->items[i]);
+
+		if (cursor_eat(&entry, preset) && cursor_eat(&entry, "="))
+			buf_addf(out, "  \"%.*s\",\n", CURSOR_ARGS(entry));
+	}
+	buf_add_text(out, "]\n");
+}
+
+void policy_write(const struct policy *policy, struct buf *out)
+{
+	const struct policy_rules *rules = policy->rules;
+	const struct setting *setting;
+	const char *table = "";
+
+	buf_add_text(out, "version = 1\n");
+	for (size_t i = 0; (setting = setting_at(i)); i++) {
+		if (strcmp(setting->table, table) != 0)
+			buf_addf(out, "\n[%s]\n", setting->table);
+		table = setting->table;
+		if (setting->key)
+			write_setting(setting, rules, out);
+	}
+	if (rules->chosen) {
+		buf_addf(out, "\n[paths.%s]\n", rules->chosen->path.name);
+		for (size_t i = 0; (setting = path_setting_at(i)); i++)
+			write_setting(setting, rules->chosen, out);
+	}
+	buf_addf(out, "\n[effective]\nguarded = %s\n",
+		 rules->mode == POLICY_GUARDED ? "true" : "false");
+	for (size_t i = 0; i < policy->presets.count; i++)
+		write_preset(&rules->preset_listing, policy->presets.items[i], out);
+}
+
+err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out)
+{
+	struct policy *policy = policy_new(POLICY_GUARDED);
+
+	if (!policy)
+		return FAIL_MEMORY(why);
+	policy->rules->effective = true;
+
+	err_t err = policy_read(policy, "the effective policy", text, why);
+
+	if (err == ERR_NONE)
+		err = policy_finish(policy, NULL, why);
+	if (err != ERR_NONE) {
+		policy_free(policy);
+		return err;
+	}
+	*out = policy;
+	return ERR_NONE;
+}

@@ -1,0 +1,229 @@
+/* The types of setting that hold rules, ports and proxies. */
+#include "policy/decide.h"
+#include "policy/quote.h"
+#include "policy/settings/setting.h"
+#include "policy/url.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static err_t add_rule(const struct given *given, struct why *why)
+{
+	struct rule *rule;
+
+	TRY(rule_parse(given->text, &given->rules->arena, why, &rule));
+	rule->origin = given->origin;
+	return rule_set_add(given->field, rule) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+static void write_rules(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct rule_set *set = field;
+
+	(void)setting;
+	buf_add_text(out, set->first ? "[\n" : "[");
+	for (const struct rule *rule = set->first; rule; rule = rule->next)
+		buf_addf(out, "  \"%s\",\n", rule->text);
+	buf_add_text(out, "]");
+}
+
+static void free_rules(void *field)
+{
+	rule_set_fini(field);
+}
+
+const struct setting_type setting_rules = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a list of rules in quotes, as in [\"example.com\"]",
+	.set = add_rule,
+	.write = write_rules,
+	.fini = free_rules,
+};
+
+static err_t add_address(const struct given *given, struct why *why)
+{
+	struct host host;
+
+	if (host_parse(given->text, why, &host) != ERR_NONE || !host.is_address)
+		return FAIL(why, ERR_SYNTAX,
+			    "\"%s\" is not an IP address; write one with no port or prefix length",
+			    quote(given->text).text);
+	return add_rule(given, why);
+}
+
+const struct setting_type setting_addresses = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a list of addresses in quotes, as in [\"203.0.113.7\"]",
+	.set = add_address,
+	.write = write_rules,
+	.fini = free_rules,
+};
+
+static MUST_USE err_t add_port(const struct given *given, struct port_list *list, struct why *why)
+{
+	uint16_t port;
+
+	TRY(port_parse(given->text, why, &port));
+	if (port_list_has(list, port))
+		return ERR_NONE;
+	if (list->count == POLICY_MAX_PORTS)
+		return FAIL(why, ERR_LIMIT, "%s holds at most %d ports", given->setting->key,
+			    POLICY_MAX_PORTS);
+	list->items[list->count++] = port;
+	return ERR_NONE;
+}
+
+static void write_ports(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct port_list *list = field;
+
+	(void)setting;
+	buf_add_text(out, "[");
+	for (size_t i = 0; i < list->count; i++)
+		buf_addf(out, "%s%u", i > 0 ? ", " : "", list->items[i]);
+	buf_add_text(out, "]");
+}
+
+static err_t add_door_port(const struct given *given, struct why *why)
+{
+	static const struct port_list taken = { 4, { 53, 1080, 3128, 3129 } };
+	uint16_t port;
+
+	TRY(port_parse(given->text, why, &port));
+	if (port_list_has(&taken, port))
+		return FAIL(
+			why, ERR_REFUSED,
+			"Postern itself listens on port %u behind the wall; use any port but 53, "
+			"1080, 3128 and 3129",
+			port);
+	return add_port(given, given->field, why);
+}
+
+const struct setting_type setting_door_ports = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_INTEGER),
+	.expected = "a list of port numbers, as in [5432]",
+	.set = add_door_port,
+	.write = write_ports,
+};
+
+static err_t begin_usual_ports(const struct given *given, const struct toml_value *value,
+			       struct why *why)
+{
+	struct usual_ports *ports = given->field;
+
+	*ports = (struct usual_ports){ .any = cursor_is(value->text, "any") };
+	if (!ports->any && !(value->type == TOML_ARRAY && value->first))
+		return FAIL(why, ERR_SYNTAX, "ports must be %s", given->setting->type->expected);
+	return ERR_NONE;
+}
+
+static err_t add_usual_port(const struct given *given, struct why *why)
+{
+	return add_port(given, &((struct usual_ports *)given->field)->list, why);
+}
+
+static void write_usual_ports(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct usual_ports *ports = field;
+
+	if (ports->any)
+		buf_add_text(out, "\"any\"");
+	else
+		write_ports(setting, &ports->list, out);
+}
+
+const struct setting_type setting_usual_ports = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_INTEGER),
+	.expected = "\"any\" or a list of one or more port numbers, as in [80, 443]",
+	.set = add_usual_port,
+	.write = write_usual_ports,
+	.begin = begin_usual_ports,
+};
+
+static err_t set_upload_limit(const struct given *given, struct why *why)
+{
+	struct policy_rules *rules = given->rules;
+	struct policy *policy = &rules->policy;
+	struct rule *rule;
+	uint64_t bytes;
+	size_t at = 0;
+
+	TRY(rule_parse(given->key, &rules->arena, why, &rule));
+	TRY(size_parse(given->text, why, &bytes));
+	while (at < policy->upload_limit_count &&
+	       strcmp(policy->upload_limits[at].rule, rule->text) != 0)
+		at++;
+	if (at == POLICY_MAX_UPLOAD_LIMITS)
+		return FAIL(why, ERR_LIMIT, "a policy has at most %d upload limits",
+			    POLICY_MAX_UPLOAD_LIMITS);
+	if (at == policy->upload_limit_count)
+		policy->upload_limit_count++;
+	else if (!given->origin.flag)
+		return FAIL(why, ERR_SYNTAX, "\"%s\" already has a limit on line %u; keep one",
+			    rule->text, rules->upload_rules[at]->origin.line);
+	rule->origin = given->origin;
+	rules->upload_rules[at] = rule;
+	policy->upload_limits[at].bytes = bytes;
+	(void)snprintf(policy->upload_limits[at].rule, RULE_TEXT_SIZE, "%s", rule->text);
+	return ERR_NONE;
+}
+
+static void write_upload_limits(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct policy *policy =
+		(const struct policy *)((const char *)field - setting->offset);
+
+	for (size_t i = 0; i < policy->upload_limit_count; i++)
+		buf_addf(out, "%s \"%s\" = %" PRIu64, i > 0 ? "," : "{",
+			 policy->upload_limits[i].rule, policy->upload_limits[i].bytes);
+	if (policy->upload_limit_count > 0)
+		buf_add_text(out, " }");
+}
+
+const struct setting_type setting_upload_limits = {
+	.shape = SHAPE_TABLE,
+	.accepts = TOML_BIT(TOML_STRING) | TOML_BIT(TOML_INTEGER),
+	.expected = "a table of sizes with each rule in quotes, as in \"example.com\" = \"10MiB\"",
+	.set = set_upload_limit,
+	.write = write_upload_limits,
+};
+
+static err_t set_url(const struct given *given, struct why *why)
+{
+	return url_read_proxy(given->text, why, given->field);
+}
+
+static void write_url(const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct path *path = field;
+	const char *socks = path->remote_dns ? "socks5h" : "socks5";
+	char proxy[DESTINATION_TEXT_SIZE];
+
+	(void)setting;
+	destination_format(&path->proxy, proxy);
+	buf_addf(out, "\"%s://%s\"", path->kind == PATH_HTTP ? "http" : socks, proxy);
+}
+
+const struct setting_type setting_url = {
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a URL in quotes, as in \"socks5h://gateway.example:1080\"",
+	.set = set_url,
+	.write = write_url,
+};
+
+static err_t set_proxy(const struct given *given, struct why *why)
+{
+	struct named_path *proxy = given->field;
+
+	TRY(url_read_proxy(given->text, why, &proxy->path));
+	(void)snprintf(proxy->path.name, sizeof proxy->path.name, "proxy");
+	proxy->dns = proxy->path.remote_dns ? DNS_REMOTE : DNS_LOCAL;
+	proxy->origin = given->origin;
+	return ERR_NONE;
+}
+
+const struct setting_type setting_proxy = { .set = set_proxy };

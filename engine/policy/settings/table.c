@@ -1,0 +1,257 @@
+#include "base/text.h"
+#include "policy/commands/commands.h"
+#include "policy/presets.h"
+#include "policy/secrets/binding.h"
+#include "policy/secrets/request_rule.h"
+#include "policy/settings/box.h"
+#include "policy/settings/setting.h"
+
+#define FIELD_OF(type, member) .offset = offsetof(type, member), .size = sizeof((type *)0)->member
+#define FIELD(member) FIELD_OF(struct policy_rules, member)
+#define PATH_FIELD(member) FIELD_OF(struct named_path, member)
+#define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
+
+static const char *const verdicts[] = {
+	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
+};
+static const char *const walls[] = {
+	[WALL_UNSTATED] = "",   [WALL_NONE] = "none", [WALL_NET] = "net",
+	[WALL_FILES] = "files", [WALL_VM] = "vm",
+};
+static const char *const accelerators[] = {
+	[ACCEL_UNSTATED] = "", [ACCEL_AUTO] = "auto", [ACCEL_KVM] = "kvm", [ACCEL_TCG] = "tcg"
+};
+static const char *const launchers[] = {
+	[LAUNCHER_UNSTATED] = "", [LAUNCHER_QEMU] = "qemu", [LAUNCHER_FIRECRACKER] = "firecracker"
+};
+static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
+
+static bool is_word(const char *text, bool dashes)
+{
+	for (const char *at = text; *at; at++)
+		if (!ascii_is_letter((uint8_t)*at) && !ascii_is_digit((uint8_t)*at) && *at != '_' &&
+		    !(dashes && *at == '-'))
+			return false;
+	return text[0] != '\0';
+}
+
+err_t path_name_check(const char *name, struct why *why)
+{
+	if (!is_word(name, true) || strlen(name) >= sizeof((struct path){ 0 }).name)
+		return FAIL(why, ERR_SYNTAX,
+			    "a path's name is 1 to 63 letters, digits, '-' or '_'; a proxy's URL "
+			    "goes in [paths.NAME] or after --proxy");
+	return ERR_NONE;
+}
+
+static err_t check_variable(const char *name, struct why *why)
+{
+	if (!is_word(name, false) || ascii_is_digit((uint8_t)name[0]))
+		return FAIL(why, ERR_SYNTAX,
+			    "password_env is the name of an environment variable, such as "
+			    "\"PROXY_PASSWORD\"");
+	return ERR_NONE;
+}
+
+static err_t check_preset(const char *name, struct why *why)
+{
+	const struct preset *preset;
+
+	return preset_find(cursor_of_text(name), why, &preset);
+}
+
+/* Rows of one table stay together. */
+/* clang-format off */
+static const struct setting settings[] = {
+	{ { 0 }, "", "name", &setting_text, FIELD(policy.name) },
+
+	{ { "allow", "RULE", FLAGS_POLICY,
+	    "Allow a name, *.name, address or network, with :PORT if not 80 or 443" },
+	  "policy", "allow", &setting_rules, FIELD(allow) },
+	{ { "deny", "RULE", FLAGS_POLICY, "Deny these, whatever else allows them" },
+	  "policy", "deny", &setting_rules, FIELD(deny) },
+	{ { "preset", "NAME", FLAGS_POLICY, "Allow the hosts of a preset (see `postern presets`)" },
+	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset },
+	{ { "default", "allow|deny|ask", FLAGS_POLICY, "What happens when no rule matches" },
+	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts) },
+	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports) },
+	{ { "deny-private", NULL, FLAGS_POLICY,
+	    "Refuse private and special addresses, and this machine's own" },
+	  "policy", "deny_private", &setting_boolean, FIELD(deny_private), .flag_means = "true" },
+	{ { "no-deny-private", NULL, FLAGS_POLICY, "Do not refuse them" },
+	  "policy", NULL, &setting_boolean, FIELD(deny_private), .flag_means = "false" },
+	{ { "allow-private", "RULE", FLAGS_POLICY,
+	    "Exempt these from --deny-private; they still need an allow rule" },
+	  "policy", "allow_private", &setting_rules, FIELD(allow_private) },
+	{ { "host-address", "ADDRESS", FLAGS_POLICY,
+	    "Count this address as the machine's own, as behind NAT" },
+	  "policy", "host_addresses", &setting_addresses, FIELD(host_addresses) },
+	{ { "allow-ech", NULL, FLAGS_POLICY,
+	    "Let Encrypted ClientHello pass the name check (browsers send it)" },
+	  "policy", "allow_ech", &setting_boolean, FIELD(policy.allow_ech), .flag_means = "true" },
+	{ { "upload-limit", "RULE=SIZE", FLAGS_POLICY,
+	    "Cap what the run sends to these hosts, as in example.com=10MiB" },
+	  "policy", "upload_limits", &setting_upload_limits, FIELD(policy.upload_limits) },
+
+	{ { "proxy", "URL", FLAGS_PATH, "Go out through a socks5://, socks5h:// or http:// proxy" },
+	  "network", NULL, &setting_proxy, FIELD(proxy) },
+	{ { "via", "NAME", FLAGS_PATH, "Go out through a path of the policy file, or \"direct\"" },
+	  "network", "via", &setting_text, FIELD(via), .check = path_name_check },
+	{ { "forward", "PORT", FLAGS_PATH, "Let the job reach this loopback port of the host" },
+	  "network", "forward", &setting_door_ports, FIELD(policy.forward) },
+	{ { "publish", "PORT", FLAGS_PATH, "Let the host reach this loopback port of the job" },
+	  "network", "publish", &setting_door_ports, FIELD(policy.publish) },
+
+	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
+	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
+	  "secrets", "bind", &setting_strings, FIELD(policy.secrets),
+	  .check = secret_binding_check },
+	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
+	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect),
+	  .check = secret_inspect_check },
+	{ { "ca", "FILE", FLAGS_SECRETS, "Trust these roots too, in the doors and in the job" },
+	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files) },
+	{ { "placeholders-in-bodies", NULL, FLAGS_SECRETS,
+	    "Let placeholders, never values, pass in request bodies" },
+	  "secrets", "placeholders_in_bodies", &setting_boolean,
+	  FIELD(policy.placeholders_in_bodies), .flag_means = "true" },
+
+	{ { "allow-request", "RULE", FLAGS_SECRETS,
+	    "Allow only such requests to a host: 'GET HOST/PATH/*'" },
+	  "requests", "allow", &setting_strings, FIELD(policy.allow_requests),
+	  .check = request_rule_check },
+	{ { "deny-request", "RULE", FLAGS_SECRETS, "Refuse such requests" },
+	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests),
+	  .check = request_rule_check },
+
+	{ { 0 }, "commands", "deny", &setting_strings, FIELD(deny_commands),
+	  .check = command_pattern_check },
+	{ { 0 }, "commands", "allow_piped_downloads", &setting_boolean,
+	  FIELD(allow_piped_downloads) },
+
+	{ { "wall", "none|net|files|vm", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
+	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
+	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "Let the job reach the host's Unix sockets" },
+	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
+	  .flag_means = "true" },
+	{ { "accel", "auto|kvm|tcg", FLAGS_BOX, "How a VM runs; \"tcg\" is slow software emulation" },
+	  "wall", "accel", &setting_choice, FIELD(policy.vm.accel), WORDS(accelerators) },
+	{ { "launcher", "qemu|firecracker", FLAGS_BOX, "What runs a VM (default: qemu)" },
+	  "wall", "launcher", &setting_choice, FIELD(policy.vm.launcher), WORDS(launchers) },
+	{ { "kernel", "FILE", FLAGS_BOX, "Boot a VM from this kernel" },
+	  "wall", "kernel", &setting_text, FIELD(policy.vm.kernel), .check = box_check_path },
+
+	{ { "image", "REF", FLAGS_BOX, "Run in this container image, in place of the host's system" },
+	  "box", "image", &setting_text, FIELD(policy.box.image) },
+	{ { "workspace", "DIR", FLAGS_BOX, "The folder to work on (default: the current one)" },
+	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path },
+	{ { "read", "PATH", FLAGS_BOX, "Show this file or folder too, read-only" },
+	  "box", "read", &setting_strings, FIELD(policy.box.read), .check = box_check_path },
+	{ { "cache", "PATH", FLAGS_BOX, "Keep this file or folder between the workspace's boxes" },
+	  "box", "cache", &setting_strings, FIELD(policy.box.cache), .check = box_check_path },
+	{ { "env", "NAME[=VALUE]", FLAGS_BOX, "Pass this variable in, or set it" },
+	  "box", "env", &setting_variables, FIELD(policy.box.env) },
+	{ { "include", "PATH", FLAGS_BOX, "Let this credential file of the workspace in" },
+	  "box", "include", &setting_strings, FIELD(policy.box.include), .check = box_check_path },
+	{ { "copy-all", NULL, FLAGS_BOX, "Copy ignored files too, in place of an overlay" },
+	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true" },
+
+	{ { 0 }, "limits", "connections", &setting_number, FIELD(policy.limits.connections),
+	  .least = 1, .most = 1000000 },
+	{ { 0 }, "limits", "names", &setting_number, FIELD(policy.limits.names),
+	  .least = 1, .most = POLICY_MAX_NAMES },
+	{ { 0 }, "limits", "handshake_seconds", &setting_number,
+	  FIELD(policy.limits.handshake_seconds), .least = 1, .most = 3600 },
+	{ { 0 }, "limits", "record", &setting_size, FIELD(policy.limits.record_bytes),
+	  .least = 1024, .most = INT64_MAX },
+	{ { "timeout", "SECONDS", FLAGS_WALL, "Stop the job after this long, with exit 125" },
+	  "limits", "timeout", &setting_number, FIELD(policy.limits.timeout_seconds),
+	  .most = 1000000000 },
+	{ { "processes", "COUNT", FLAGS_BOX, "Limit the job's processes and threads" },
+	  "limits", "processes", &setting_number, FIELD(policy.limits.processes), .most = 4000000 },
+	{ { "memory", "SIZE", FLAGS_BOX, "Limit the job's memory (needs a VM or a delegated cgroup)" },
+	  "limits", "memory", &setting_size, FIELD(policy.limits.memory_bytes), .most = INT64_MAX },
+	{ { "process-memory", "SIZE", FLAGS_BOX, "Limit the address space of each process" },
+	  "limits", "process_memory", &setting_size, FIELD(policy.limits.process_memory_bytes),
+	  .most = INT64_MAX },
+	{ { "disk", "SIZE", FLAGS_BOX, "Limit what the job's files may grow by" },
+	  "limits", "disk", &setting_size, FIELD(policy.limits.disk_bytes), .most = INT64_MAX },
+	{ { "cpus", "COUNT", FLAGS_BOX, "Give a VM this many processors" },
+	  "limits", "cpus", &setting_number, FIELD(policy.limits.cpus), .most = 32 },
+};
+
+static const struct setting path_settings[] = {
+	{ { 0 }, "paths.NAME", "url", &setting_url, PATH_FIELD(path) },
+	{ { 0 }, "paths.NAME", "dns", &setting_choice, PATH_FIELD(dns), WORDS(resolvers) },
+	{ { 0 }, "paths.NAME", "direct", &setting_rules, PATH_FIELD(direct) },
+	{ { 0 }, "paths.NAME", "password_env", &setting_text, PATH_FIELD(path.password_env),
+	  .check = check_variable },
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(settings) <= POLICY_MAX_SETTINGS, "each row needs room for its origin");
+
+const struct setting *setting_at(size_t index)
+{
+	return index < COUNT_OF(settings) ? &settings[index] : NULL;
+}
+
+const struct setting *path_setting_at(size_t index)
+{
+	return index < COUNT_OF(path_settings) ? &path_settings[index] : NULL;
+}
+
+const struct policy_flag *policy_flag_at(size_t index)
+{
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (settings[i].flag.name && index-- == 0)
+			return &settings[i].flag;
+	return NULL;
+}
+
+/* Rows that share a field share the first one's origin. A path's field has no row here. */
+static size_t row_of(const struct policy_rules *rules, const void *field)
+{
+	size_t row = 0;
+
+	while (row < COUNT_OF(settings) && (const char *)rules + settings[row].offset != field)
+		row++;
+	return row;
+}
+
+struct origin setting_origin(const struct policy_rules *rules, const void *field)
+{
+	const size_t row = row_of(rules, field);
+
+	REQUIRE(row < COUNT_OF(settings));
+	return rules->origins[row];
+}
+
+void setting_note_origin(const struct given *given)
+{
+	const size_t row = row_of(given->rules, given->field);
+
+	if (row < COUNT_OF(settings))
+		given->rules->origins[row] = given->origin;
+}
+
+static MUST_USE err_t check_and_set(const struct given *given, struct why *why)
+{
+	const char *text = (const char *)given->text.at;
+
+	if (strlen(text) != given->text.left)
+		return FAIL(why, ERR_SYNTAX, "a value cannot hold \\u0000; remove it");
+	if (given->setting->check)
+		TRY(given->setting->check(text, why));
+	return given->setting->type->set(given, why);
+}
+
+err_t setting_apply(const struct given *given, struct why *why)
+{
+	const err_t err = check_and_set(given, why);
+
+	if (err != ERR_NONE)
+		return policy_blame(given->rules, given->origin, err, why);
+	setting_note_origin(given);
+	return ERR_NONE;
+}

@@ -1,0 +1,189 @@
+#include "secrets/search.h"
+
+#include "base/fd.h"
+#include "secrets/inspect/redactor.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_DEPTH = 512, READ_BYTES = 128 << 10 };
+
+struct search {
+	const struct vault *vault;
+	const struct strings *left_out;
+	struct why *why;
+	struct buf path; /* of the entry being searched */
+	size_t root_bytes;
+	struct buf read, passed;
+};
+
+const char *secret_search_text(const struct vault *vault, struct cursor text)
+{
+	struct match match;
+
+	if (matcher_find(vault->values, text, true, &match) == FOUND_NOTHING)
+		return NULL;
+	return vault_name_of(vault, &match);
+}
+
+static MUST_USE err_t refuse(struct search *s, const char *name, const char *place)
+{
+	return FAIL(
+		s->why, ERR_REFUSED,
+		"the value of the secret %s is in %s %s, where the job could read it; remove it "
+		"from there",
+		name, place, buf_text(&s->path));
+}
+
+/* The job can make its user's own files readable, and no one else's. */
+static MUST_USE err_t cannot_read(struct search *s, int dir, const char *name)
+{
+	const int error = errno;
+	struct stat status;
+
+	if (error == ENOENT ||
+	    (error == EACCES &&
+	     (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || status.st_uid != geteuid())))
+		return ERR_NONE;
+	errno = error;
+	return FAIL_SYS(s->why, "cannot search %s for the secrets' values", buf_text(&s->path));
+}
+
+/* Holes are passed over, so a huge sparse file costs only what it holds. */
+static MUST_USE err_t search_content(struct search *s, int fd, struct redactor *redactor)
+{
+	for (ssize_t got = 1; got > 0 && !redactor->found;) {
+		uint8_t *room = buf_reserve(&s->read, READ_BYTES);
+
+		if (!room)
+			return FAIL_MEMORY(s->why);
+		got = TEMP_FAILURE_RETRY(read(fd, room, READ_BYTES));
+		if (got < 0)
+			return FAIL_SYS(s->why, "cannot read %s", buf_text(&s->path));
+		buf_truncate(&s->passed, 0);
+		redactor_pass(redactor, cursor_of(room, (size_t)got), got == 0, &s->passed);
+		if (got == READ_BYTES && room[got - 1] == '\0' &&
+		    lseek(fd, lseek(fd, 0, SEEK_CUR), SEEK_DATA) < 0 && errno == ENXIO)
+			break;
+	}
+	return buf_status(&s->passed) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(s->why);
+}
+
+static MUST_USE err_t search_file(struct search *s, int dir, const char *name)
+{
+	__attribute__((
+		cleanup(redactor_fini))) struct redactor redactor = { .matcher = s->vault->values };
+	AUTO_FD int fd =
+		openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return cannot_read(s, dir, name);
+	TRY(search_content(s, fd, &redactor));
+	if (redactor.found)
+		return refuse(s, vault_name_of(s->vault, &redactor.first), "the file");
+	return ERR_NONE;
+}
+
+static MUST_USE err_t search_link(struct search *s, int dir, const char *name)
+{
+	uint8_t *target = buf_reserve(&s->read, PATH_MAX);
+
+	if (!target)
+		return FAIL_MEMORY(s->why);
+
+	const ssize_t len = readlinkat(dir, name, (char *)target, PATH_MAX);
+
+	if (len < 0)
+		return cannot_read(s, dir, name);
+
+	const char *secret = secret_search_text(s->vault, cursor_of(target, (size_t)len));
+
+	return secret ? refuse(s, secret, "the link") : ERR_NONE;
+}
+
+static MUST_USE err_t search_entry(struct search *s, int dir, const char *name, unsigned type,
+				   unsigned depth);
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it.
+static MUST_USE err_t search_entries(struct search *s, DIR *folder, unsigned depth)
+{
+	const size_t path_bytes = s->path.len;
+	const struct dirent *entry;
+
+	while (errno = 0, entry = readdir(folder)) {
+		const struct cursor name = cursor_of_text(entry->d_name);
+		const char *secret = secret_search_text(s->vault, name);
+
+		if (secret)
+			return refuse(s, secret, "the name of a file in");
+		if (cursor_is(name, ".") || cursor_is(name, ".."))
+			continue;
+		buf_add_u8(&s->path, '/');
+		buf_add_cursor(&s->path, name);
+		if (buf_status(&s->path) != ERR_NONE)
+			return FAIL_MEMORY(s->why);
+		if (!s->left_out ||
+		    !strings_has(s->left_out, buf_text(&s->path) + s->root_bytes + 1))
+			TRY(search_entry(s, dirfd(folder), entry->d_name, entry->d_type,
+					 depth + 1));
+		buf_truncate(&s->path, path_bytes);
+	}
+	return errno ? FAIL_SYS(s->why, "cannot list %s", buf_text(&s->path)) : ERR_NONE;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it.
+static err_t search_entry(struct search *s, int dir, const char *name, unsigned type,
+			  unsigned depth)
+{
+	struct stat status;
+
+	if (type == DT_UNKNOWN) {
+		if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			return cannot_read(s, dir, name);
+		type = IFTODT(status.st_mode);
+	}
+	if (type == DT_REG)
+		return search_file(s, dir, name);
+	if (type == DT_LNK)
+		return search_link(s, dir, name);
+	if (type != DT_DIR)
+		return ERR_NONE;
+	if (depth == MAX_DEPTH)
+		return FAIL(s->why, ERR_LIMIT, "cannot search over %d folders deep for secrets: %s",
+			    MAX_DEPTH, buf_text(&s->path));
+
+	AUTO_FD int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder)
+		return cannot_read(s, dir, name);
+	(void)fd_move(&fd);
+
+	const err_t err = search_entries(s, folder, depth);
+
+	(void)closedir(folder);
+	return err;
+}
+
+err_t secret_search_tree(const struct vault *vault, const char *path,
+			 const struct strings *left_out, struct why *why)
+{
+	struct search s = { vault, left_out, why, .read.secret = true, .passed.secret = true };
+	char real[PATH_MAX];
+
+	buf_add_text(&s.path, path);
+	s.root_bytes = s.path.len;
+
+	const err_t err = realpath(path, real) ? search_entry(&s, AT_FDCWD, real, DT_UNKNOWN, 0)
+					       : cannot_read(&s, AT_FDCWD, path);
+
+	buf_fini(&s.path);
+	buf_fini(&s.read);
+	buf_fini(&s.passed);
+	return err;
+}

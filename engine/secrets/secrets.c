@@ -1,0 +1,289 @@
+#include "secrets/secrets.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "policy/secrets/presets.h"
+#include "secrets/search.h"
+#include "secrets/trust.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { PLACEHOLDER_RANDOM_BYTES = 16, MAX_COMMAND_LINE_BYTES = 64 << 20, SCRUBBED = '*' };
+
+struct secrets {
+	struct secret_settings settings; /* the policy's own lists */
+	struct vault vault;
+	struct trust trust;
+	struct strings source_files;
+	struct strings scrubbed; /* "VARIABLE=SECRET" for each that held a value */
+};
+
+static MUST_USE err_t read_source_file(struct secrets *s, const struct secret_binding *binding,
+				       struct why *why, struct buf *out)
+{
+	const err_t err = fd_read_file(AT_FDCWD, binding->place, MATCHER_MAX_TEXT_BYTES + 2, out);
+	char real[PATH_MAX];
+	struct stat status;
+
+	if (err == ERR_SYS)
+		return FAIL_SYS(why, "cannot read the secret %s from %s", binding->name,
+				secret_shown(binding->place));
+	if (err != ERR_NONE)
+		return FAIL(why, err, "the file of the secret %s has over %d bytes", binding->name,
+			    MATCHER_MAX_TEXT_BYTES);
+	/* A pipe, as from a password manager, leaves nothing behind to hide. */
+	if (realpath(binding->place, real) && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
+	    strings_add(&s->source_files, real) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_source(struct secrets *s, const struct secret_binding *binding,
+				  struct why *why, struct buf *out)
+{
+	if (binding->source == SECRET_FROM_FILE)
+		return read_source_file(s, binding, why, out);
+
+	const char *value = getenv(binding->place);
+
+	if (!value)
+		return FAIL(why, ERR_REFUSED,
+			    "the secret %s comes from the variable %s, which is not set; export it",
+			    secret_shown(binding->name), secret_shown(binding->place));
+	buf_add_text(out, value);
+	return buf_status(out) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+static MUST_USE err_t read_secret(struct secrets *s, size_t index, struct why *why)
+{
+	AUTO_BUF struct buf source = { .secret = true }, placeholder = { 0 };
+	const struct secret_binding *binding = &s->vault.plan.secrets[index];
+	uint8_t random[PLACEHOLDER_RANDOM_BYTES];
+
+	TRY(read_source(s, binding, why, &source));
+	if (fd_random(sizeof random, random) != ERR_NONE)
+		return FAIL_SYS(why, "cannot make a placeholder");
+	buf_add_text(&placeholder, "postern-placeholder-");
+	text_add_hex(&placeholder, cursor_of(random, sizeof random));
+	if (buf_status(&placeholder) != ERR_NONE)
+		return FAIL_MEMORY(why);
+
+	const struct cursor value = cursor_trim(buf_view(&source));
+	const err_t err = vault_fill(&s->vault, index, value, buf_text(&placeholder));
+
+	if (err == ERR_LIMIT && value.left < MATCHER_MIN_TEXT_BYTES)
+		return FAIL(
+			why, err,
+			"the value of the secret %s is too short to tell from ordinary text; it "
+			"needs at least %d bytes",
+			binding->name, MATCHER_MIN_TEXT_BYTES);
+	if (err == ERR_LIMIT || err == ERR_SYNTAX)
+		return FAIL(
+			why, err,
+			"the value of the secret %s cannot go in a header: it must be one line of "
+			"printable ASCII, of at most %d bytes",
+			binding->name, MATCHER_MAX_TEXT_BYTES);
+	return err == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+/* The command line is recorded, and shown to the job and to every user of the machine. */
+static MUST_USE err_t check_command_line(const struct secrets *s, struct why *why)
+{
+	AUTO_BUF struct buf line = { .secret = true };
+	struct cursor word;
+	size_t position = 0;
+
+	if (fd_read_file(AT_FDCWD, "/proc/self/cmdline", MAX_COMMAND_LINE_BYTES, &line) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read /proc/self/cmdline");
+	for (struct cursor rest = buf_view(&line); cursor_until(&rest, '\0', &word) == ERR_NONE;
+	     position++) {
+		const char *name = secret_search_text(&s->vault, word);
+
+		if (name)
+			return FAIL(
+				why, ERR_REFUSED,
+				"the value of the secret %s is on the command line, in argument "
+				"%zu; let the job read its placeholder from $%s",
+				name, position, name);
+	}
+	return ERR_NONE;
+}
+
+/* In place, because /proc goes on showing a variable that is only unset. */
+static MUST_USE err_t scrub_environment(struct secrets *s, struct why *why)
+{
+	for (char **entry = environ; *entry; entry++) {
+		char *value = strchr(*entry, '=');
+		const char *name =
+			value ? secret_search_text(&s->vault, cursor_of_text(++value)) : NULL;
+
+		if (!name)
+			continue;
+		memset(value, SCRUBBED, strlen(value));
+		if (strings_addf(&s->scrubbed, "%.*s%s", (int)(value - *entry), *entry, name) !=
+		    ERR_NONE)
+			return FAIL_MEMORY(why);
+	}
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_all(struct secrets *s, const struct policy *policy, bool hides_files,
+			       struct why *why)
+{
+	s->settings = secret_settings_of(policy);
+	if (policy->secrets.count > 0 && !hides_files)
+		return FAIL(why, ERR_REFUSED,
+			    "a secret needs a wall that hides your files, where the job could find "
+			    "its value; use `postern box`");
+	TRY(vault_init(&s->settings, why, &s->vault));
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+		TRY(read_secret(s, i, why));
+	if (s->vault.plan.secret_count > 0) {
+		TRY(scrub_environment(s, why));
+		TRY(check_command_line(s, why));
+	}
+	if (secrets_need_inspector(s) || policy->ca_files.count > 0)
+		TRY(trust_read(&s->trust, &policy->ca_files, why));
+	return ERR_NONE;
+}
+
+err_t secrets_read(const struct policy *policy, bool hides_files, struct why *why,
+		   struct secrets **out)
+{
+	struct secrets *s = calloc(1, sizeof *s);
+	const err_t err = s ? read_all(s, policy, hides_files, why) : FAIL_MEMORY(why);
+
+	if (err == ERR_NONE)
+		*out = s;
+	else
+		secrets_free(s);
+	return err;
+}
+
+void secrets_free(struct secrets *s)
+{
+	if (!s)
+		return;
+	vault_fini(&s->vault);
+	trust_fini(&s->trust);
+	strings_fini(&s->source_files);
+	strings_fini(&s->scrubbed);
+	free(s);
+}
+
+bool secrets_need_inspector(const struct secrets *s)
+{
+	return s->vault.plan.host_count > 0 || s->vault.plan.inspect_all;
+}
+
+const struct strings *secrets_source_files(const struct secrets *s)
+{
+	return &s->source_files;
+}
+
+static MUST_USE err_t refuse_variable(const char *secret, struct cursor variable, struct why *why)
+{
+	return FAIL(
+		why, ERR_REFUSED,
+		"the value of the secret %s is in the variable %.*s, which would be passed to the "
+		"job; leave that out, since the job gets a placeholder in $%s",
+		secret, CURSOR_ARGS(variable), secret);
+}
+
+/* A variable that was scrubbed and is passed on still has the look that scrubbing gave it. */
+static MUST_USE err_t check_scrubbed(const struct secrets *s, const struct strings *variables,
+				     struct why *why)
+{
+	for (size_t i = 0; i < s->scrubbed.count; i++) {
+		AUTO_BUF struct buf name = { 0 };
+		const char *entry = s->scrubbed.items[i], *secret = strchr(entry, '=') + 1;
+
+		buf_add(&name, entry, (size_t)(secret - 1 - entry));
+		if (buf_status(&name) != ERR_NONE)
+			return FAIL_MEMORY(why);
+
+		const char *passed = variables_value(variables, buf_text(&name));
+
+		if (passed && passed[0] == SCRUBBED)
+			return refuse_variable(secret, buf_view(&name), why);
+	}
+	return ERR_NONE;
+}
+
+err_t secrets_check_variables(const struct secrets *s, const struct strings *variables,
+			      struct why *why)
+{
+	TRY(check_scrubbed(s, variables, why));
+	for (size_t i = 0; i < variables->count && s->vault.plan.secret_count > 0; i++) {
+		const struct cursor entry = cursor_of_text(variables->items[i]);
+		const struct cursor name = cursor_of(entry.at, strcspn(variables->items[i], "="));
+		const char *secret = secret_search_text(&s->vault, entry);
+
+		if (secret)
+			return refuse_variable(secret,
+					       secret_search_text(&s->vault, name)
+						       ? cursor_of_text("of that name")
+						       : name,
+					       why);
+	}
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+		if (variables_value(variables, s->vault.plan.secrets[i].name))
+			return FAIL(why, ERR_REFUSED,
+				    "%s names both a secret and a variable of the job; drop one",
+				    s->vault.plan.secrets[i].name);
+	return ERR_NONE;
+}
+
+err_t secrets_check_tree(const struct secrets *s, const char *path, const struct strings *left_out,
+			 struct why *why)
+{
+	if (s->vault.plan.secret_count == 0)
+		return ERR_NONE;
+	return secret_search_tree(&s->vault, path, left_out, why);
+}
+
+void secrets_put_setup(const struct secrets *s, struct buf *setup)
+{
+	REQUIRE(setup->secret && s->vault.values);
+	vault_put(&s->vault, &s->settings, setup);
+	buf_add_u32(setup, (uint32_t)s->trust.system.len);
+	buf_add_cursor(setup, buf_view(&s->trust.system));
+	buf_add_u32(setup, (uint32_t)s->trust.added.len);
+	buf_add_cursor(setup, buf_view(&s->trust.added));
+}
+
+void secrets_wipe(struct secrets *s)
+{
+	vault_wipe(&s->vault);
+}
+
+static MUST_USE err_t equip(struct secrets *s, struct cursor reply, const char *folder,
+			    struct strings *variables)
+{
+	const struct preset_variable *quiet;
+
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+		TRY(variables_set(variables, s->vault.plan.secrets[i].name,
+				  s->vault.secrets[i].placeholder));
+	for (size_t i = 0; (quiet = secret_preset_variable_at(i)); i++)
+		if (strings_has(&s->settings.presets, quiet->preset) &&
+		    !variables_value(variables, quiet->name))
+			TRY(variables_set(variables, quiet->name, quiet->value));
+	if (reply.left == 0 && s->trust.added.len == 0)
+		return ERR_NONE;
+	return trust_equip(&s->trust, reply, folder, variables);
+}
+
+err_t secrets_equip(struct secrets *s, struct cursor reply, const char *folder, struct why *why,
+		    struct strings *variables)
+{
+	return equip(s, reply, folder, variables) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+const struct trust_file *secrets_file_at(const struct secrets *s, size_t index)
+{
+	return index < s->trust.file_count ? &s->trust.files[index] : NULL;
+}

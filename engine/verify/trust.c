@@ -1,0 +1,176 @@
+#include "verify/trust.h"
+
+#include "base/fd.h"
+
+#include <cjson/cJSON.h>
+#include <fcntl.h>
+
+#define BAD(why, ...) FAIL(why, ERR_SYNTAX, __VA_ARGS__)
+
+static const cJSON *get(const cJSON *object, const char *key)
+{
+	return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* cJSON takes a repeated key, and two readers may each believe another of its values. */
+static err_t check_keys(const cJSON *object, const char *const *known, struct why *why)
+{
+	const cJSON *field;
+
+	cJSON_ArrayForEach(field, object) {
+		size_t i = 0;
+
+		while (known[i] && strcmp(known[i], field->string) != 0)
+			i++;
+		if (!known[i])
+			return BAD(why, "\"%s\" is not a setting", field->string);
+		if (get(object, field->string) != field)
+			return BAD(why, "\"%s\" is given twice", field->string);
+	}
+	return ERR_NONE;
+}
+
+static err_t add_signer(struct trust *trust, const char *key, struct why *why)
+{
+	if (trust->signer_count == TRUST_MAX_SIGNERS)
+		return BAD(why, "there are more than %d signers", TRUST_MAX_SIGNERS);
+	if (!key || public_key_parse(cursor_of_text(key), KEY_SIGNER,
+				     &trust->signers[trust->signer_count]) != ERR_NONE)
+		return BAD(why, "signer %zu is not a key as `postern key` prints it",
+			   trust->signer_count + 1);
+	trust->signer_count++;
+	return ERR_NONE;
+}
+
+static bool has_key(const struct trust *trust, const struct public_key *key)
+{
+	for (size_t i = 0; i < trust->signer_count; i++)
+		if (memcmp(trust->signers[i].bytes, key->bytes, sizeof key->bytes) == 0)
+			return true;
+	for (size_t i = 0; i < trust->witness_count; i++)
+		if (memcmp(trust->witnesses[i].key.bytes, key->bytes, sizeof key->bytes) == 0)
+			return true;
+	return false;
+}
+
+err_t trust_add_witness(struct trust *trust, struct cursor key, bool own, struct why *why)
+{
+	struct trusted_witness witness = { .own = own };
+
+	if (trust->witness_count == TRUST_MAX_WITNESSES)
+		return BAD(why, "there are more than %d witnesses", TRUST_MAX_WITNESSES);
+	if (public_key_parse(key, KEY_WITNESS, &witness.key) != ERR_NONE)
+		return BAD(why, "witness %zu has no key as `postern key --witness` prints it",
+			   trust->witness_count + 1);
+	/* A cosignature does not cover the witness's name, so one key could pass for many. */
+	if (has_key(trust, &witness.key))
+		return FAIL(why, ERR_REFUSED, "the key of witness %s is given twice",
+			    witness.key.name);
+	trust->witnesses[trust->witness_count++] = witness;
+	return ERR_NONE;
+}
+
+static err_t read_witness(const cJSON *entry, struct trust *trust, struct why *why)
+{
+	static const char *const known[] = { "key", "own", NULL };
+
+	if (!cJSON_IsObject(entry) || !cJSON_IsString(get(entry, "key")) ||
+	    !cJSON_IsBool(get(entry, "own")))
+		return BAD(why, "each witness must be {\"key\": \"...\", \"own\": true or false}");
+	TRY(check_keys(entry, known, why));
+	return trust_add_witness(trust, cursor_of_text(get(entry, "key")->valuestring),
+				 cJSON_IsTrue(get(entry, "own")), why);
+}
+
+static err_t read_quorum(const cJSON *quorum, struct trust *trust, struct why *why)
+{
+	size_t outside = 0;
+
+	if (!quorum)
+		return ERR_NONE;
+	for (size_t i = 0; i < trust->witness_count; i++)
+		outside += !trust->witnesses[i].own;
+	for (trust->quorum = 1; trust->quorum <= outside; trust->quorum++)
+		if (cJSON_GetNumberValue(quorum) == (double)trust->quorum)
+			return ERR_NONE;
+	return BAD(why,
+		   "\"quorum\" must be from 1 to the number of outside witnesses, which is %zu",
+		   outside);
+}
+
+static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
+{
+	static const char *const known[] = { "version", "signers", "witnesses", "quorum", NULL };
+	const cJSON *signers = get(root, "signers"), *witnesses = get(root, "witnesses"), *entry;
+
+	if (!cJSON_IsObject(root))
+		return BAD(why, "it is not one JSON object");
+	TRY(check_keys(root, known, why));
+	if (cJSON_GetNumberValue(get(root, "version")) != 1)
+		return BAD(why, "\"version\" must be 1");
+	if (!cJSON_IsArray(signers) || !signers->child)
+		return BAD(why, "\"signers\" must list at least one key");
+	if (witnesses && !cJSON_IsArray(witnesses))
+		return BAD(why, "\"witnesses\" must be a list");
+	cJSON_ArrayForEach(entry, signers)
+		TRY(add_signer(trust, cJSON_GetStringValue(entry), why));
+	cJSON_ArrayForEach(entry, witnesses)
+		TRY(read_witness(entry, trust, why));
+	return read_quorum(get(root, "quorum"), trust, why);
+}
+
+err_t trust_parse(struct cursor text, struct why *why, struct trust *out)
+{
+	static const char escaped_nul[] = "\\u0000";
+	struct trust trust = { .quorum = 1 };
+	const char *end = NULL;
+
+	text = cursor_trim(text);
+	/* cJSON would cut a string there. */
+	if (memchr(text.at, '\0', text.left) ||
+	    memmem(text.at, text.left, escaped_nul, sizeof escaped_nul - 1))
+		return BAD(why, "it holds a NUL; save it as UTF-8 text");
+
+	cJSON *root = cJSON_ParseWithLengthOpts((const char *)text.at, text.left, &end, false);
+	const err_t err =
+		read_trust(end == (const char *)text.at + text.left ? root : NULL, &trust, why);
+
+	cJSON_Delete(root);
+	if (err == ERR_NONE)
+		*out = trust;
+	return err;
+}
+
+err_t trust_load(const char *path, struct why *why, struct trust *out)
+{
+	AUTO_BUF struct buf text = { 0 };
+
+	if (fd_read_file(AT_FDCWD, path, TRUST_MAX_FILE_BYTES, &text) != ERR_NONE)
+		return FAIL_SYS(why, "cannot read the trust file %s", path);
+	if (trust_parse(buf_view(&text), why, out) != ERR_NONE)
+		return BAD(why, "%s is not a usable trust file: %s", path, why->text);
+	return ERR_NONE;
+}
+
+err_t trust_in(const char *key, struct why *why, struct trust *out)
+{
+	*out = (struct trust){ .quorum = 1 };
+	return add_signer(out, key, why);
+}
+
+void trust_write(const struct trust *trust, struct buf *out)
+{
+	buf_add_text(out, "{\n  \"version\": 1,\n  \"signers\": [");
+	for (size_t i = 0; i < trust->signer_count; i++) {
+		buf_add_text(out, i ? ",\n    \"" : "\n    \"");
+		public_key_format(&trust->signers[i], out);
+		buf_add_u8(out, '"');
+	}
+	buf_add_text(out, "\n  ],\n  \"witnesses\": [");
+	for (size_t i = 0; i < trust->witness_count; i++) {
+		buf_addf(out, "%s\n    {\"key\": \"", i ? "," : "");
+		public_key_format(&trust->witnesses[i].key, out);
+		buf_add_text(out, "\", \"own\": true}");
+	}
+	buf_add_text(out, trust->witness_count ? "\n  ]\n}\n" : "]\n}\n");
+}

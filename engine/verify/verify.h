@@ -1,0 +1,31 @@
+/* The verifier. It stops at the first thing wrong, and holds no more than one record in memory. */
+#pragma once
+
+#include "record/audit.h"
+#include "verify/bundle.h"
+#include "verify/trust.h"
+
+enum integrity {
+	INTEGRITY_FAILED,
+	INTEGRITY_UNSEALED,  /* right as far as it is signed, but more could follow */
+	INTEGRITY_CUT_SHORT, /* sealed and unchanged, but not the whole run */
+	INTEGRITY_VERIFIED,
+};
+
+enum assurance { ASSURANCE_DEV, ASSURANCE_LOCAL, ASSURANCE_WITNESSED };
+
+struct findings {
+	enum integrity integrity;
+	struct why problem; /* unless it is verified */
+
+	/* The rest means nothing if it failed. */
+	struct run_facts facts;
+	struct public_key key;
+	bool has_patch; /* and not only its digest */
+	enum assurance assurance;
+	size_t own_witnesses, outside_witnesses;
+};
+
+void verify_bundle(const struct bundle *bundle, const struct trust *trust, struct findings *out);
+/* The same for an archive. `bundle` gets its parts, or none if they cannot be found. */
+void verify_archive(int fd, const struct trust *trust, struct bundle *bundle, struct findings *out);
