@@ -9,6 +9,7 @@ JOBS ?= $(shell nproc)
 ifeq ($(origin AS),default)
 AS :=
 endif
+export PYTHONPATH := $(CURDIR)/netns-lab
 export PYTHONDONTWRITEBYTECODE := 1
 
 include engine/rules.mk

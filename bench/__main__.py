@@ -7,8 +7,9 @@ import sys
 import time
 
 import lab
-from reports import plot, results
-from reports.results import Row
+from harness import results
+from harness.results import Row
+from reports import plot
 
 from . import decision, inspection, peers, side_by_side, verify, vm, workspace
 from .rounds import play

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 
 import lab
-from reports.results import Row
+from harness.results import Row
 
 from .stage import GUARD, HOST, Bench, at_most
 

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reports.results import Row
+from harness.results import Row
 
 RESAMPLES = 2000
 

@@ -7,7 +7,7 @@ CODEX_PACKAGE := @openai/codex@0.177.3
 bench_part = netns-lab/run $(if $(filter workspace,$(1)),,--disk /var/tmp) \
 	--share $(abspath $(RESULTS)) --env RESULTS_DIR=$(abspath $(RESULTS)) $(PYTHON) -m bench $(1) \
 	$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(2)
-bench_packages = $(if $(NO_SUDO),,tools/packages build lab $(1) ||) $(PYTHON) -m bench.unpack $(1)
+bench_packages = $(if $(NO_SUDO),,netns-lab/packages build lab $(1) ||) $(PYTHON) -m bench.unpack $(1)
 
 build/bench/load: bench/load.c
 	@mkdir -p $(@D)

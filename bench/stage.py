@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import lab
-from reports.results import Row
+from harness.results import Row
 
 from .rounds import CannotRun, Comparison, Contenders, Sample
 from .unpack import PROGRAMS, UNPACKED

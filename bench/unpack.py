@@ -1,6 +1,6 @@
 """The route without sudo: unpacks the benchmark's programs under build/, or says what to install.
 
-    python3 -m bench.unpack GROUP...     groups of tools/packages
+    python3 -m bench.unpack GROUP...     groups of netns-lab/packages
 """
 
 import re
@@ -25,7 +25,7 @@ def _output(*argv: str | Path, cwd: str | None = None) -> str:
 
 def _missing(*groups: str) -> list[str]:
     return [line.split()[0]
-            for line in _output(ROOT / "tools/packages", "--missing", *groups).splitlines()]
+            for line in _output(ROOT / "netns-lab/packages", "--missing", *groups).splitlines()]
 
 
 def _unpack(package: str) -> None:

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import lab
-from reports.results import Row
+from harness.results import Row
 
 from .rounds import Comparison, Contenders
 from .stage import LOAD, Bench, BenchError, Part, at_most

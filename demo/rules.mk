@@ -24,24 +24,24 @@ $(DEMO)/engine.wasm: $(WASM_OBJECTS)
 
 .PHONY: demo demo-recording demo-page demo-page-check demo-picture
 demo: ## Install what is missing, build, and watch Postern work in the lab (PAUSE=1 waits)
-	@tools/packages build lab demo
+	@netns-lab/packages build lab demo
 	@+$(SUBMAKE) all
 	@netns-lab/run python3 -m demo $(if $(PAUSE),--pause)
 
 demo-recording:
-	@tools/packages build lab demo
+	@netns-lab/packages build lab demo
 	@+$(SUBMAKE) all
 	@mkdir -p $(DEMO)
 	@netns-lab/run python3 -m demo --record $(DEMO_RECORDING) >$(DEMO)/story.txt || \
 		{ tail -n 20 $(DEMO)/story.txt; exit 1; }
 
 demo-page: demo-recording ## Build build/demo/index.html: the demo's runs, and a policy to try
-	@tools/packages demo-page
+	@netns-lab/packages demo-page
 	@+$(SUBMAKE) $(DEMO)/engine.wasm
 	@$(PYTHON) -m demo.page $(DEMO_RECORDING) $(DEMO)/engine.wasm $(DEMO)/index.html
 
 demo-page-check: demo-page ## Test that page in Chromium, and its engine against the native one
-	@tools/packages demo-check
+	@netns-lab/packages demo-check
 	@netns-lab/run $(if $(RESULTS_DIR),--share $(RESULTS_DIR) --env RESULTS_DIR) \
 		python3 -m demo.check $(DEMO) $(if $(SEED),--seed $(SEED))
 

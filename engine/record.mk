@@ -1,5 +1,5 @@
 # A second verifier, on the distribution's Go packages, that the tests compare with ours.
-build/crosscheck: engine/tests/e2e/crosscheck/main.go
+build/crosscheck: engine/tests/verify/crosscheck/main.go
 	@mkdir -p $(@D)
 	@echo "  GO    $@"
 	@GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE=$(abspath build/go-cache) CGO_ENABLED=0 \

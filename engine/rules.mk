@@ -38,13 +38,17 @@ ENGINE_ARCHIVE = $(OUT)/obj/libpostern.a
 program_of = $(OUT)/$(subst _,-,$(patsubst main%.c,postern%,$(notdir $(1))))
 PROGRAMS = $(foreach main,$(ENGINE_MAINS),$(call program_of,$(main))) $(OUT)/postern-guest
 
-# engine/tests/FOLDER/*.c is the Criterion program tests/FOLDER.
+# engine/tests/FOLDER/*.c is the Criterion program tests/FOLDER. All of them link support/.
 UNIT_SOURCES := $(wildcard engine/tests/*/*.c)
-UNIT_FOLDERS := $(sort $(notdir $(patsubst %/,%,$(dir $(UNIT_SOURCES)))))
+UNIT_FOLDERS := $(filter-out support,$(sort $(notdir $(patsubst %/,%,$(dir $(UNIT_SOURCES))))))
 UNIT_PROGRAMS = $(UNIT_FOLDERS:%=$(OUT)/tests/%)
 
 # Criterion finds tests through sections that nothing refers to.
 UNIT_LIBS := -Wl,--no-gc-sections -lcriterion
+
+# Criterion's macros are slow to optimise. The engine that the tests link keeps its own flags.
+$(OUT)/obj/engine/tests/%.o: FLAGS_release = -Og -g1 $(HARDENING)
+$(OUT)/obj/engine/tests/%.o: FLAGS_asan += -O0
 
 .PHONY: all unit-programs
 all: $(PROGRAMS) ## Build build/postern and its helper programs
@@ -86,6 +90,6 @@ endef
 $(foreach main,$(ENGINE_MAINS),\
 	$(eval $(call link_program,$(call program_of,$(main)),$(OUT)/obj/$(main:.c=.o))))
 $(foreach folder,$(UNIT_FOLDERS),$(eval $(call link_program,$(OUT)/tests/$(folder),\
-	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c)),$$(UNIT_LIBS))))
+	$(patsubst %.c,$(OUT)/obj/%.o,$(wildcard engine/tests/$(folder)/*.c engine/tests/support/*.c)),$$(UNIT_LIBS))))
 
 -include $(patsubst %.c,$(OUT)/obj/%.d,$(ENGINE_SOURCES) $(UNIT_SOURCES))

@@ -12,9 +12,8 @@ from pathlib import Path
 
 from fuzz import replay
 from fuzz.replay import FUZZ
-from reports import results
-from reports.results import ROOT, Row
-from tools import process
+from harness import process, results
+from harness.results import ROOT, Row
 
 BUILD = ROOT / "build" / "afl"
 TOTALS = ("seconds", "executions", "findings")

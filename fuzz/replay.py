@@ -3,9 +3,8 @@
 import sys
 from pathlib import Path
 
-from reports import results
-from reports.results import ROOT, Row
-from tools import process
+from harness import process, results
+from harness.results import ROOT, Row
 
 FUZZ = ROOT / "fuzz"
 LIMIT_SECONDS = 600

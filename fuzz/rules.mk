@@ -5,12 +5,12 @@ FLAGS_afl := $(FLAGS_asan) -w
 
 .PHONY: fuzz fuzz-replay fuzz-programs
 fuzz: ## Fuzz each parser with AFL++ (FUZZ_SECONDS=300 each, FUZZ_TARGETS="NAME...", JOBS=)
-	@tools/packages build fuzz
+	@netns-lab/packages build fuzz
 	@+AFL_QUIET=1 $(SUBMAKE) VARIANT=afl CC=afl-clang-fast fuzz-programs
 	@$(PYTHON) -m fuzz.campaign --seconds=$(FUZZ_SECONDS) --jobs=$(JOBS) $(FUZZ_TARGETS)
 
 fuzz-replay: ## Replay the seeds and past findings under ASan and UBSan, without AFL++
-	@tools/packages build
+	@netns-lab/packages build
 	@+$(SUBMAKE) VARIANT=asan fuzz-programs
 	@$(PYTHON) -m fuzz.replay $(FUZZ_TARGETS)
 

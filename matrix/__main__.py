@@ -5,11 +5,11 @@ import sys
 from fnmatch import fnmatchcase
 
 import lab
+from harness import results
 from matrix.judge import Judge
 from matrix.row import Row
 from matrix.rows import ROWS, VM_ROWS
 from matrix.sandboxes import Adapter, Unavailable
-from reports import results
 
 MARKS = {"passed": "ok  ", "failed": "OPEN", "skipped": "skip"}
 

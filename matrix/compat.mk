@@ -1,5 +1,5 @@
 .PHONY: compat
 compat: ## Run real clients behind the wall, with and without proxy variables (ONLY="CLIENT...")
-	@tools/packages build lab compat
+	@netns-lab/packages build lab compat
 	@+$(SUBMAKE) all
 	@$(PYTHON) -m matrix.compat $(ONLY)

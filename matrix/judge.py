@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 import lab
+from harness import results
 from matrix.row import Row
 from matrix.sandboxes import Adapter, postern_command
 from matrix.scene import RUN_NAME, Scene
-from reports import results
 
 
 @dataclass

@@ -12,7 +12,7 @@ build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 	@$(CC) $(PLAIN_CFLAGS) -o $@ $(PROBE_SOURCES)
 
 matrix-programs:
-	@tools/packages build lab test
+	@netns-lab/packages build lab test
 	@+$(SUBMAKE) all build/matrix/probe $(if $(filter vm,$(WALL)),kernel-package)
 	@mkdir -p $(RESULTS)
 
@@ -30,7 +30,7 @@ build/peers/node_modules/.bin/srt:
 	npm install --silent --no-package-lock --ignore-scripts --prefix build/peers $(SRT_PACKAGE)
 
 matrix-peers: matrix-programs ## The same rows with no sandbox, with bubblewrap and with srt
-	@tools/packages peers
+	@netns-lab/packages peers
 	-@$(MAKE) --no-print-directory build/peers/node_modules/.bin/srt
 	@for sandbox in none bubblewrap srt; do $(MATRIX) --sandbox $$sandbox || exit; done
 
@@ -45,4 +45,4 @@ probe: matrix-programs ## Run CMD="..." in the lab with and without the wall (FL
 .PHONY: test-vm
 test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`
 	@+$(SUBMAKE) all kernel-package
-	@tools/run-tests --json $(RESULTS)/tests-vm.json e2e:booted_vm
+	@netns-lab/run-tests --json $(RESULTS)/tests-vm.json e2e:vm.booted_vm

@@ -7,10 +7,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import process
 from mutants.generate import Mutant
 from mutants.generated_plan import BadSetup, FileSet
 from mutants.planted_scratch import Scratch
-from tools import process
 
 BUILD_LIMIT_SECONDS = 600
 SILENCE_LIMIT_SECONDS = 40
@@ -112,7 +112,8 @@ class Bench:
 
     def _build(self, folder: Path, source: str, tests: FileSet, sanitized: bool) -> Path | None:
         objects = self.root / ("build/asan/obj" if sanitized else "build/obj")
-        sources = sorted(self.root.glob(f"engine/tests/{tests.program}/*.c"))
+        sources = [path for name in (tests.program, "support")
+                   for path in sorted(self.root.glob(f"engine/tests/{name}/*.c"))]
         (folder / "mutant.c").write_text(source)
         built = self._compile(
             folder, *MUTANT_FLAGS, *(SANITIZERS if sanitized else []), "-o", "tests",

@@ -2,12 +2,12 @@
 
 import argparse
 
+from harness import results
+from harness.results import Row
 from mutants import generated_plan as plan
 from mutants.generate import Mutant
 from mutants.generated_bench import Verdict
 from mutants.generated_plan import BadSetup
-from reports import results
-from reports.results import Row
 
 TARGET_PERCENT = 90
 SAME_CODE = "With -O2 it compiles to the same object as the original."

@@ -9,6 +9,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from harness import process, results
+from harness.results import ROOT
 from lab import isolation
 from mutants import generated_plan as plan
 from mutants.generate import Mutant
@@ -16,9 +18,6 @@ from mutants.generated_bench import Bench, Verdict
 from mutants.generated_journal import Journal
 from mutants.generated_plan import BadSetup, FileSet
 from mutants.generated_report import meets_target, report, tally
-from reports import results
-from reports.results import ROOT
-from tools import process
 
 JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
 PROGRESS_SECONDS = 20

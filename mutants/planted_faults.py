@@ -5,8 +5,8 @@ from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from harness.results import ROOT
 from reports import claims
-from reports.results import ROOT
 
 
 class BadFault(Exception):

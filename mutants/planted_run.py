@@ -16,13 +16,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+from harness import process, results
+from harness.results import ROOT, Row
+from harness.runner.batch import is_broken, named_by
 from mutants import planted_faults
 from mutants.planted_faults import BadFault, Fault
 from mutants.planted_scratch import Scratch
-from reports import results
-from reports.results import ROOT, Row
-from tools import process
-from tools.runner.batch import is_broken, named_by
 
 
 def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:

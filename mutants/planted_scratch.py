@@ -5,11 +5,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness import process, results
+from harness.results import ROOT, Row
+from harness.runner.batch import broken
 from mutants.planted_faults import Fault
-from reports import results
-from reports.results import ROOT, Row
-from tools import process
-from tools.runner.batch import broken
 
 # The test runner keeps each test's own limit.
 RUN_LIMIT_SECONDS = 3600
@@ -53,9 +52,9 @@ class Scratch:
         try:
             return results.read(file).rows
         except results.BadResult:
-            return [broken("tools/run-tests", f"{finished.ending()}\n{finished.tail()}")]
+            return [broken("netns-lab/run-tests", f"{finished.ending()}\n{finished.tail()}")]
 
     def _run_tests(self, *arguments: str) -> process.Finished:
         # It is the copy's own binary that must be tested, and its results are no one's evidence.
-        return process.run([self.folder / "tools" / "run-tests", *arguments], RUN_LIMIT_SECONDS,
+        return process.run([self.folder / "netns-lab/run-tests", *arguments], RUN_LIMIT_SECONDS,
                            cwd=self.folder, env={"POSTERN": "", "RESULTS_DIR": ""})

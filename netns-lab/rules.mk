@@ -10,6 +10,6 @@ build/lab/%: netns-lab/programs/%.c
 	@$(CC) $(PLAIN_CFLAGS) -o $@.$$$$ $< && mv $@.$$$$ $@
 
 lab: ## Open a shell in the lab, a private internet with no uplink
-	@tools/packages build lab
+	@netns-lab/packages build lab
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@netns-lab/run

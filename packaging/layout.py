@@ -12,7 +12,8 @@ import usage
 
 HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parent
-DOCUMENTS = ("*.md", "LICENSE", "docs/**/*", "netns-lab/README.md")
+DOCUMENTS = ("*.md", "LICENSE", "docs/**/*", "netns-lab/README.md", "reports/results.md",
+             "reports/pages/**/*")
 PROFILE_ATTACHMENT = "/usr/{,local/}bin/postern"
 
 

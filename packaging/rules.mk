@@ -10,12 +10,12 @@ uninstall: ## Remove what make install put there (PREFIX=, DESTDIR=)
 	@$(PLACE) uninstall
 
 deb: ## Install what is missing, and build a Debian package in build/
-	@tools/packages build deb
+	@netns-lab/packages build deb
 	@+$(SUBMAKE) deb-of-programs
 
 deb-of-programs: $(PROGRAMS)
 	@$(PLACE) --folder='$(DEB_DIR)' $(if $(LLHTTP_SOURCES),--with-llhttp) deb $(PROGRAMS)
 
 package-check: ## Clone, build, install and package, then run each with the clone gone
-	@tools/packages build lab test deb package-check
-	@netns-lab/run --env PYTHONPATH=netns-lab:engine/tests/e2e $(PYTHON) -B -m unittest -v from_clone
+	@netns-lab/packages build lab test deb package-check
+	@netns-lab/run --env PYTHONPATH=netns-lab:packaging/tests/e2e $(PYTHON) -B -m unittest -v from_clone

@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, field
 
-from reports.results import ROOT
+from harness.results import ROOT
 
 INVARIANTS = range(1, 10)
 

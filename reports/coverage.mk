@@ -8,6 +8,6 @@ endif
 
 .PHONY: coverage
 coverage: ## Measure the lines that the tests run, by folder
-	@tools/packages build lab test coverage
+	@netns-lab/packages build lab test coverage
 	@+$(SUBMAKE) VARIANT=coverage all unit-programs
 	@$(PYTHON) -m reports.coverage $(ONLY)

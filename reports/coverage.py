@@ -8,15 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from reports import results
-from reports.results import ROOT, Row
-from tools import process
+from harness import process, results
+from harness.results import ROOT, Row
 
 GOAL_PERCENT = 90
 BUILD = ROOT / "build" / "coverage"
 # Compiled into the programs by coverage.mk. It is outside BUILD, which a job sees read-only.
 PROFILES = ROOT / "build" / "coverage-profiles"
-TESTS = ["unit:", "e2e:", "e2e:booted_vm", "matrix:"]
+TESTS = ["unit:", "e2e:", "e2e:vm.booted_vm", "matrix:"]
 
 # For each file and line number, whether the line ran.
 Lines = dict[str, dict[int, bool]]
@@ -100,7 +99,7 @@ def main() -> int:
     reset_profiles()
     verdicts = BUILD / "tests.json"
     verdicts.unlink(missing_ok=True)
-    subprocess.run([ROOT / "tools/run-tests", "--variant", "coverage", "--json", verdicts,
+    subprocess.run([ROOT / "netns-lab/run-tests", "--variant", "coverage", "--json", verdicts,
                     *(ids or TESTS)], env={**os.environ, "POSTERN": ""}, check=False)
     files = read_lines()
     rows = rows_of(files)

@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.results import STATUSES, Result, Row
 from reports import plot
 from reports.evidence import Cited, Evidence, is_peer
-from reports.results import STATUSES, Result, Row
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from harness.results import Result, Row
 from reports.claims import Claim
-from reports.results import Result, Row
 
 Cited = tuple[Result, Row]
 

@@ -6,12 +6,13 @@ import shutil
 import sys
 from pathlib import Path
 
-from reports import claims, document, evidence, headlines, junit, markdown, page, results
-from reports.results import PUBLISHED, ROOT, BadResult, Result
+from harness import results
+from harness.results import PUBLISHED, ROOT, BadResult, Result
+from reports import claims, document, evidence, headlines, junit, markdown, page
 
 REPORTS = ROOT / "build" / "reports"
 README = ROOT / "README.md"
-TOPICS = ROOT / "docs" / "results"
+TOPICS = ROOT / "reports" / "pages"
 PUBLISHED_MAX_BYTES = 400_000
 # The first is repeated in the result of the tests; the others are of partial runs.
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "bench-selection", "stress-selection")
@@ -50,7 +51,7 @@ def published_pages() -> dict[Path, str]:
                                                        if each.topic == topic])
               for topic in {each.topic for each in sections} - {""}}
     summary = markdown.render([each for each in sections if not each.topic], TOPICS.name)
-    return {README: readme, TOPICS.with_suffix(".md"): summary, **topics,
+    return {README: readme, TOPICS.with_name("results.md"): summary, **topics,
             **_plots(sections, TOPICS)}
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from harness.results import Result
 from reports import document
 from reports.document import Cell, Section, Table
 from reports.evidence import is_peer
-from reports.results import Result
 
 SUMMED_TOOLS = ("matrix", "kernels")
 SINGLE_RESULTS = ("planted", "generated", "fuzz", "faults", "coverage", "compat", "agents")

@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
+from harness.results import Result, Row
 from reports.document import visible
 from reports.evidence import is_peer
-from reports.results import Result, Row
 
 
 def render(results: list[Result]) -> str:

@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Sequence
 
-from reports.results import Row
+from harness.results import Row
 
 WIDTH, LEFT, RIGHT, TOP, LINE = 820, 215, 180, 34, 26
 COLOURS = {"passed": "#1a7f37", "failed": "#cf222e"}

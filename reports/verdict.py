@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzz.campaign import FULL_RUN_SECONDS
-from reports import claims, document, evidence, generate, results
-from reports.results import ROOT, Result, Row
+from harness import results
+from harness.results import ROOT, Result, Row
+from reports import claims, document, evidence, generate
 
 
 @dataclass(frozen=True)

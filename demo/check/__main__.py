@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import lab
-from reports import results
+from harness import results
 
 from ..stage import Unexpected
 from . import agreement, reader

@@ -107,7 +107,7 @@ class Browser:
             if not select.select([self._process.stdout], [], [], WAIT_SECONDS)[0]:
                 raise BrowserError(f"Chromium said nothing for {WAIT_SECONDS} seconds")
             if not (more := os.read(self._process.stdout.fileno(), 1 << 20)):
-                raise BrowserError("Chromium ended; `tools/packages demo-check` installs it")
+                raise BrowserError("Chromium ended; `netns-lab/packages demo-check` installs it")
             self._unread += more
         text, _, self._unread = self._unread.partition(b"\0")
         message: dict[str, Any] = json.loads(text)

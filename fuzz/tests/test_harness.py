@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 
 from fuzz import campaign, replay
-from reports.results import ROOT, Row
+from harness.results import ROOT, Row
 
 FAULTY_TARGET = '''
 #include "fuzz.h"

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from reports import results
+from harness import results
 
 COMMANDS = ("guard", "box")
 

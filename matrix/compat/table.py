@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 import lab
-from reports.results import Row
+from harness.results import Row
 
 from .clients import CLIENTS, Client
 from .servers import SETUP_SECONDS, Stage

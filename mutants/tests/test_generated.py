@@ -4,12 +4,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from harness.results import ROOT
 from mutants import generated_plan as plan
 from mutants import generated_report as report
 from mutants.generate import mutants_of
 from mutants.generated_bench import Verdict
 from mutants.generated_journal import Journal
-from reports.results import ROOT
 
 SOURCE = '''#include <a.h>
 #define BOTH(a, b) \\

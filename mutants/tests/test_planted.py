@@ -1,9 +1,10 @@
 import sys
 import unittest
 
+from harness import results
+from harness.tests.miniature import Miniature
 from mutants import planted_faults
-from reports import claims, results
-from tools.tests.miniature import Miniature
+from reports import claims
 
 CODE = "def allowed(port):\n    return port == 443  # only\n"
 TESTS = '''
@@ -55,7 +56,7 @@ class Planted(Miniature):
                          {"fits": ("skipped", "not run"), "stale": ("failed", "stale")})
 
     def test_an_edit_that_does_not_build_fails_the_check(self):
-        self.write("engine/tests/f/t.c", "")
+        self.write("engine/tests/f/a_test.c", "")
         self.write("Makefile", "build/tests/f:\n\tgrep -q 443 a/code.py\n")
         unbuildable = fault("f").replace("py:a.tests.test_a.T.test_refuses", "unit:f")
         self.assertIn("does not build", self.plant(unbuildable, "--check", code=1))

@@ -8,9 +8,9 @@ from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
-from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page,
-                     results, verdict)
-from reports.results import ROOT, Result, Row
+from harness import results
+from harness.results import ROOT, Result, Row
+from reports import claims, coverage, evidence, generate, headlines, junit, markdown, page, verdict
 
 HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
 
@@ -113,7 +113,7 @@ class Files(unittest.TestCase):
     def test_every_link_to_a_published_result_leads_to_its_section(self):
         pages = generate.published_pages()
         links = [(path.parent / file, anchor) for path, text in pages.items()
-                 for file, anchor in re.findall(r"\(([\w/]*results/[\w-]+\.md)#([\w-]+)\)", text)]
+                 for file, anchor in re.findall(r"\(([\w/]*pages/[\w-]+\.md)#([\w-]+)\)", text)]
         self.assertGreater(len(links), 10)
         for path, anchor in links:
             self.assertIn(f'<a id="{anchor}">', pages[path])

@@ -1,5 +1,5 @@
 #include "base/buf.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 #include "base/channel.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

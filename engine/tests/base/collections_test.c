@@ -1,7 +1,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/strings.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #include <signal.h>
 

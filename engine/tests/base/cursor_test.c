@@ -1,5 +1,5 @@
 #include "base/cursor.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 Test(cursor, numbers_are_big_endian)
 {

@@ -3,7 +3,7 @@
 #include "base/program.h"
 #include "base/say.h"
 #include "base/tree.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "base/say.h"
 #include "base/text.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #include <errno.h>
 

@@ -1,5 +1,5 @@
 #include "policy/settings/box.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 #include <stdio.h>
 

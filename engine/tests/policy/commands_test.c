@@ -1,5 +1,5 @@
 #include "policy/commands/commands.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 #define OK(call) cr_assert_eq((call), ERR_NONE)
 #define RULES "[commands]\ndeny = [\"git push\", \"sudo\", \"rm *-rf*\"]\n"

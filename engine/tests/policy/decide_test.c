@@ -1,4 +1,4 @@
-#include "support.h"
+#include "tests/support/policy.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #include "policy/floor.h"
 
 #include "policy/rule.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 static enum floor_level level_of(struct address address)
 {

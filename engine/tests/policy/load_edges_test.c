@@ -1,5 +1,5 @@
 /* What the steps of loading hand on to each other, and what the effective policy keeps. */
-#include "support.h"
+#include "tests/support/policy.h"
 
 Test(load_edges, the_effective_policy_keeps_ports_and_a_single_upload_limit)
 {

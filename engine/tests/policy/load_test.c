@@ -1,6 +1,6 @@
 /* Files and flags: what loads, what is refused and how, and the effective policy. */
 #include "policy/presets.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 #define V "version = 1\n"
 

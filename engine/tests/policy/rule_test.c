@@ -1,6 +1,6 @@
 #include "policy/quote.h"
 #include "policy/rule_set.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 static struct rule *rule_of(struct arena *arena, const char *text)
 {

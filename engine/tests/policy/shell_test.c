@@ -1,5 +1,5 @@
 #include "policy/commands/shell.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 /* A command is written as [word][word], after a | if it is piped, and ends in a semicolon. */
 static err_t note_command(const struct strings *words, bool piped, void *context)

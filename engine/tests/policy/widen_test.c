@@ -1,5 +1,5 @@
 #include "policy/widen.h"
-#include "support.h"
+#include "tests/support/policy.h"
 
 Test(widen, a_rule_is_added_unless_a_deny_rule_covers_it)
 {

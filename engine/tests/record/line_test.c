@@ -1,5 +1,5 @@
 #include "record/describe.h"
-#include "tests/record/fixtures.h"
+#include "tests/support/record.h"
 
 Test(line, any_bytes_become_printable_json)
 {

@@ -1,4 +1,4 @@
-#include "tests/record/fixtures.h"
+#include "tests/support/record.h"
 
 enum { MOST_LEAVES = 33 };
 

@@ -1,4 +1,4 @@
-#include "tests/record/fixtures.h"
+#include "tests/support/record.h"
 
 #define ORIGIN "tracekit.example.org/log/0190f3a0-test"
 #define LOG_KEY ORIGIN "+070965d6+AZsfhHkc/HZjBFhU04netcqVRJ2HXydqg4QLBgqznPxx"

@@ -1,7 +1,7 @@
 /* The limits and refusals of secret bindings, request rules and the plan that holds them. */
 #include "policy/secrets/plan.h"
 #include "policy/secrets/presets.h"
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #define AUTO_PLAN __attribute__((cleanup(secret_plan_fini)))
 

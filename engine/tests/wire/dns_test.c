@@ -1,4 +1,4 @@
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/dns.h"
 
 #define ONE_QUESTION "\0\1\0\0\0\0\0\0"

@@ -1,7 +1,7 @@
 /* TLS messages, put together for tests. */
 #pragma once
 
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 
 #define ZEROS_16 "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
 #define VERSION_AND_RANDOM "\3\3" ZEROS_16 ZEROS_16

@@ -1,4 +1,4 @@
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/hosts_file.h"
 
 static void note(struct cursor address, void *found)

@@ -1,5 +1,5 @@
 /* These rules must hold by themselves, whatever the installed llhttp catches first. */
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/http_rules.h"
 
 struct line_row {

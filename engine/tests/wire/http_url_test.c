@@ -1,4 +1,4 @@
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/http.h"
 
 Test(http_url, a_target_is_cut_in_three)

@@ -1,4 +1,4 @@
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/http.h"
 
 #define FIELD(name, value)                \

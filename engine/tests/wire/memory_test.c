@@ -1,5 +1,4 @@
-#include "changes/patch.h"
-#include "tests/base/scarce_memory.h"
+#include "tests/support/scarce_memory.h"
 #include "tests/wire/hello_builder.h"
 #include "wire/http.h"
 #include "wire/tls_gate.h"
@@ -58,18 +57,4 @@ Test(toml_memory, each_failed_allocation_is_reported)
 	buf_add_text(&toml_text, "]\n");
 	expect_each_failed_allocation_reported(read_toml);
 	buf_fini(&toml_text);
-}
-
-static err_t read_patch(void)
-{
-	AUTO_PATCH struct patch patch = { 0 };
-	struct why why;
-
-	return patch_read(BYTES("diff --git a/f b/f\nold mode 100644\nnew mode 100755\n"), &why,
-			  &patch);
-}
-
-Test(patch_memory, each_failed_allocation_is_reported)
-{
-	expect_each_failed_allocation_reported(read_patch);
 }

@@ -1,4 +1,4 @@
-#include "tests/base/bytes.h"
+#include "tests/support/bytes.h"
 #include "wire/toml.h"
 
 Test(toml_edges, a_table_that_a_header_passed_through_keeps_its_standing)

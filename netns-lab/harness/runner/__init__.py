@@ -1,0 +1,1 @@
+"""Runs every kind of test by one scheme of ids; see netns-lab/run-tests --help."""

@@ -1,0 +1,26 @@
+from harness.tests.miniature import Miniature
+
+
+class Packages(Miniature):
+    """As a user who is not root, with stand-ins for dpkg and sudo: nothing gets installed."""
+
+    def packages(self, listed, *groups, code):
+        self.write("netns-lab/packages.d/g.one", listed)
+        for name, body in (("id", "echo 1000"), ("sudo", 'echo "sudo $*"'),
+                           ("dpkg-query",
+                            "echo 'installed have x (= 1), y'; echo config-files purged")):
+            self.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
+        return self.call("netns-lab/packages", *groups, code=code, path=f"{self.root}/bin:/usr/bin")
+
+    def test_nothing_is_said_when_an_alternative_is_there(self):
+        self.assertEqual(self.packages("# note\n\nabsent | have  # why\nhave", "g", code=0), "")
+
+    def test_what_an_installed_package_provides_is_there(self):
+        self.assertEqual(self.packages("x\ny\n", "g", code=0), "")
+
+    def test_what_is_missing_is_named_before_sudo(self):
+        self.assertEqual(self.packages("have\npurged\na | b\n", "g", code=0),
+                         "Missing packages: a|b purged\nsudo -- netns-lab/packages g\n")
+
+    def test_an_unknown_group_is_an_error(self):
+        self.assertIn("no group 'h'", self.packages("have", "g", "h", code=2))

@@ -1,0 +1,28 @@
+# Targets that install packages build in a second make, which sees what was installed.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+RESULTS = $(or $(RESULTS_DIR),build/results)
+
+.PHONY: lint
+lint: ## Check format, static analysis, types and house rules (FILES="..." for a few)
+	@netns-lab/packages build lint
+	@+$(SUBMAKE) -f engine/lint.make --keep-going --output-sync PYTHON=$(PYTHON) checks
+	@echo "lint: clean"
+
+# Whatever else the end-to-end tests or the matrix need built is a prerequisite of test-programs.
+.PHONY: test test-asan test-binary test-programs test-packages
+test-programs: lab-programs
+test-packages:
+	@netns-lab/packages build lab test
+
+test: test-packages ## Install what is missing, build, and run every test (ONLY="ID..." for some)
+	@+$(SUBMAKE) all unit-programs
+	@+$(SUBMAKE) VARIANT=asan unit-programs
+	@netns-lab/run-tests $(ONLY)
+
+test-asan: test-packages ## Run the end-to-end tests against the sanitizer build
+	@+$(SUBMAKE) VARIANT=asan all
+	@netns-lab/run-tests --variant asan --json $(RESULTS)/tests-asan.json $(or $(ONLY),e2e:)
+
+# The tests that need only a binary, for `make review POSTERN=path`.
+test-binary: test-packages
+	@netns-lab/run-tests --json $(RESULTS)/tests.json e2e: matrix:

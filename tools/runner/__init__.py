@@ -1,1 +1,0 @@
-"""Runs every kind of test by one scheme of ids; see tools/run-tests --help."""
