@@ -299,8 +299,7 @@ err_t box_describe(const struct box *box, struct buf *start_fields, struct strin
 		fields_text(start_fields, "resumes", box->plan.resume);
 		fields_text(start_fields, "resumes_run", box->earlier_id);
 	}
-	if (box->plan.policy->box.include.count > 0)
-		TRY(strings_add(off, "credential_files"));
+	(void)off;
 	return buf_status(start_fields);
 }
 

@@ -12,47 +12,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The signer holds a run to these tables, the last of which has the presets' rules. */
-static bool is_administrators(struct cursor table)
-{
-	static const char *const starts[] = { "[policy", "[network",  "[paths",    "[limits",
-					      "[wall",   "[commands", "[effective" };
-
-	for (size_t i = 0; i < COUNT_OF(starts); i++)
-		if (cursor_eat(&table, starts[i]))
-			return true;
-	return false;
-}
-
-static err_t write_defaults(struct why *why, struct buf *out)
-{
-	struct policy *policy;
-
-	TRY(arguments_policy(&(struct arguments){ 0 }, POLICY_GUARDED, why, &policy));
-	policy_write(policy, out);
-	policy_free(policy);
-	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
-}
-
-static err_t refuse_inert_settings(struct cursor effective, struct why *why)
-{
-	struct cursor table = cursor_of_text("[policy]"), line;
-	AUTO_BUF struct buf defaults = { 0 };
-
-	TRY(write_defaults(why, &defaults));
-	while (cursor_until(&effective, '\n', &line) == ERR_NONE) {
-		if (line.left > 0 && line.at[0] == '[')
-			table = line;
-		else if (!is_administrators(table) &&
-			 !memmem(buf_text(&defaults), defaults.len, line.at, line.left + 1))
-			return FAIL(why, ERR_REFUSED,
-				    "the signer cannot hold runs to the settings under %.*s; move "
-				    "them to each run's own policy",
-				    CURSOR_ARGS(table));
-	}
-	return ERR_NONE;
-}
-
 static bool has_agent_preset(const struct policy *policy)
 {
 	const struct preset *preset;
@@ -75,8 +34,11 @@ static err_t prepare_policy(const struct arguments *arguments, struct why *why, 
 		/* Such a preset turns this on, which concerns only a run's own secrets. */
 		policy->placeholders_in_bodies &= !has_agent_preset(policy);
 		policy_write(policy, &text);
+
+		const err_t err = policy_check_admin(policy, why);
+
 		policy_free(policy);
-		TRY(refuse_inert_settings(buf_view(&text), why));
+		TRY(err);
 	}
 	if (fd < 0 || text.failed || fd_write_all(fd, buf_view(&text)) != ERR_NONE ||
 	    lseek(fd, 0, SEEK_SET) != 0)

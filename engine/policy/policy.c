@@ -74,25 +74,17 @@ err_t policy_set_flag(struct policy *policy, const struct policy_flag *flag, con
 err_t policy_list_off(const struct policy *policy, struct strings *out)
 {
 	const struct policy_rules *rules = policy->rules;
-	const bool any_floor = rules->deny_private || rules->mode == POLICY_GUARDED;
-	const struct {
-		bool off;
-		const char *name;
-	} protections[] = {
-		{ rules->default_verdict == DEFAULT_ALLOW, "default_deny" },
-		{ rules->default_verdict == DEFAULT_ALLOW, "name_check" },
-		{ !rules->deny_private, "deny_private" },
-		{ !any_floor, "metadata_floor" },
-		{ any_floor && policy->path.remote_dns, "floor_beyond_typed_addresses" },
-		{ policy->allow_ech, "ech_refusal" },
-		{ rules->allow_piped_downloads, "piped_download_refusal" },
-		{ policy->placeholders_in_bodies && policy->secrets.count > 0,
-		  "placeholder_refusal_in_bodies" },
-	};
+	const struct setting *setting;
 
-	for (size_t i = 0; i < COUNT_OF(protections); i++)
-		if (protections[i].off)
-			TRY(strings_add(out, protections[i].name));
+	for (size_t i = 0; (setting = setting_at(i)); i++) {
+		for (size_t n = 0; n < COUNT_OF(setting->off); n++) {
+			const struct protection *off = &setting->off[n];
+
+			if (off->name && off->name[0] &&
+			    (off->is_off ? off->is_off(rules) : setting_is_set(setting, rules)))
+				TRY(strings_add(out, off->name));
+		}
+	}
 	return ERR_NONE;
 }
 

@@ -128,6 +128,11 @@ void policy_write(const struct policy *policy, struct buf *out);
 /* The finished policy that such a text describes. It decides exactly as the one written did. */
 MUST_USE err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out);
 
+/* ERR_REFUSED if it has a setting that the signer could not hold runs to. */
+MUST_USE err_t policy_check_admin(const struct policy *admin, struct why *why);
+/* ERR_REFUSED if the run's settings would let out more than the administrator's do. */
+MUST_USE err_t policy_admit(const struct policy *run, const struct policy *admin, struct why *why);
+
 /* For the record: the protections that this policy leaves off, such as "deny_private". */
 MUST_USE err_t policy_list_off(const struct policy *policy, struct strings *out);
 /* For the record: what each preset became, as "PRESET=RULE". */

@@ -4,7 +4,7 @@
 #include "policy/policy.h"
 #include "policy/rule_set.h"
 
-enum { POLICY_MAX_PATHS = 64, POLICY_MAX_SETTINGS = 64 };
+enum { POLICY_MAX_PATHS = 64, POLICY_MAX_SETTINGS = 128 };
 
 enum default_verdict { DEFAULT_DENY, DEFAULT_ALLOW, DEFAULT_ASK };
 enum path_dns { DNS_REMOTE, DNS_LOCAL };

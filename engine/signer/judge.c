@@ -1,9 +1,6 @@
 #include "signer/judge.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-
-#define WIDER(why, ...) FAIL(why, ERR_REFUSED, "the administrator's policy " __VA_ARGS__)
 
 void judge_fini(struct judge *judge)
 {
@@ -12,90 +9,9 @@ void judge_fini(struct judge *judge)
 	own_addresses_fini(&judge->own);
 }
 
-static err_t admit_ports(const struct port_list *run, const struct port_list *admin,
-			 const char *flag, struct why *why)
-{
-	for (size_t i = 0; i < run->count; i++)
-		if (!port_list_has(admin, run->items[i]))
-			return WIDER(why, "does not allow --%s %u", flag, run->items[i]);
-	return ERR_NONE;
-}
-
-static err_t admit_path(const struct path *run, const struct path *admin, struct why *why)
-{
-	char proxy[DESTINATION_TEXT_SIZE];
-
-	if (admin->kind == PATH_DIRECT)
-		return run->kind == PATH_DIRECT ? ERR_NONE : WIDER(why, "does not allow a proxy");
-	if (run->kind == admin->kind && run->remote_dns == admin->remote_dns &&
-	    destination_equal(&run->proxy, &admin->proxy))
-		return ERR_NONE;
-	destination_format(&admin->proxy, proxy);
-	return WIDER(why, "requires the %s proxy at %s, with dns = \"%s\"",
-		     admin->kind == PATH_HTTP ? "HTTP" : "SOCKS5", proxy,
-		     admin->remote_dns ? "remote" : "local");
-}
-
-static err_t admit_upload_limit(const struct policy *run, const struct upload_limit *limit,
-				struct why *why)
-{
-	for (size_t i = 0; i < run->upload_limit_count; i++)
-		if (strcmp(run->upload_limits[i].rule, limit->rule) == 0 &&
-		    run->upload_limits[i].bytes <= limit->bytes)
-			return ERR_NONE;
-	return WIDER(why, "requires an upload limit of at most %" PRIu64 " bytes on %s",
-		     limit->bytes, limit->rule);
-}
-
-/* The supervisor and the doors enforce these from the run's policy, so it must state them. */
-static err_t admit_limits(const struct limits *run, const struct limits *admin, struct why *why)
-{
-	const struct {
-		const char *name;
-		uint64_t run, admin;
-	} rows[] = {
-		{ "connections", run->connections, admin->connections },
-		{ "names", run->names, admin->names },
-		{ "handshake_seconds", run->handshake_seconds, admin->handshake_seconds },
-		{ "record", run->record_bytes, admin->record_bytes },
-		{ "timeout", run->timeout_seconds, admin->timeout_seconds },
-		{ "processes", run->processes, admin->processes },
-		{ "memory", run->memory_bytes, admin->memory_bytes },
-		{ "process_memory", run->process_memory_bytes, admin->process_memory_bytes },
-		{ "cpus", run->cpus, admin->cpus },
-		{ "disk", run->disk_bytes, admin->disk_bytes },
-	};
-
-	_Static_assert(COUNT_OF(rows) == sizeof *run / sizeof(uint64_t),
-		       "a limit with no row would be inert in an administrator's policy");
-
-	for (size_t i = 0; i < COUNT_OF(rows); i++)
-		if (rows[i].admin > 0 && (rows[i].run == 0 || rows[i].run > rows[i].admin))
-			return WIDER(why, "requires limits.%s of at most %" PRIu64, rows[i].name,
-				     rows[i].admin);
-	return ERR_NONE;
-}
-
 err_t judge_admit(const struct judge *judge, struct why *why)
 {
-	const struct policy *run = judge->policy, *admin = judge->admin;
-
-	if (!admin)
-		return ERR_NONE;
-	if (run->wall == WALL_NONE && admin->wall != WALL_NONE)
-		return WIDER(why, "does not allow --wall none");
-	if (wall_is_box(admin->wall) && run->wall < admin->wall)
-		return WIDER(why, "requires --wall %s", admin->wall == WALL_VM ? "vm" : "files");
-	if (run->allow_unix_sockets && !admin->allow_unix_sockets)
-		return WIDER(why, "does not allow --allow-unix-sockets");
-	if (run->allow_ech && !admin->allow_ech)
-		return WIDER(why, "does not allow allow_ech");
-	TRY(admit_ports(&run->forward, &admin->forward, "forward", why));
-	TRY(admit_ports(&run->publish, &admin->publish, "publish", why));
-	TRY(admit_path(&run->path, &admin->path, why));
-	for (size_t i = 0; i < admin->upload_limit_count; i++)
-		TRY(admit_upload_limit(run, &admin->upload_limits[i], why));
-	return admit_limits(&run->limits, &admin->limits, why);
+	return judge->admin ? policy_admit(judge->policy, judge->admin, why) : ERR_NONE;
 }
 
 static void deny(struct decision *out, const char *rule, const char *reason)

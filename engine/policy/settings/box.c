@@ -76,74 +76,37 @@ err_t box_check_path(const char *path, struct why *why)
 	return ERR_NONE;
 }
 
-struct use {
-	bool set;
-	const void *field;
-	const char *key;
-};
-
-static err_t refuse_inert(const struct policy *policy, const struct use *uses, size_t count,
-			  const char *complaint, struct why *why)
+static err_t refuse(const struct policy *policy, const void *field, const char *key,
+		    const char *complaint, struct why *why)
 {
-	for (size_t i = 0; i < count; i++) {
-		if (!uses[i].set)
-			continue;
-		why_format(why, "%s %s", uses[i].key, complaint);
-		return policy_blame(policy->rules, setting_origin(policy->rules, uses[i].field),
-				    ERR_REFUSED, why);
-	}
+	return policy_blame(policy->rules, setting_origin(policy->rules, field),
+			    FAIL(why, ERR_REFUSED, "%s %s", key, complaint), why);
+}
+
+err_t policy_refuse_inert(const struct policy *policy, enum wall_kind needed, const char *complaint,
+			  struct why *why)
+{
+	const struct setting *setting;
+
+	for (size_t i = 0; policy->wall < needed && (setting = setting_at(i)); i++)
+		if (setting->needs == needed && setting_is_set(setting, policy->rules))
+			return refuse(policy, setting_field(setting, policy->rules), setting->key,
+				      complaint, why);
 	return ERR_NONE;
-}
-
-static err_t check_outside_box(const struct policy *policy, struct why *why)
-{
-	const struct limits *limits = &policy->limits;
-	const struct use uses[] = {
-		{ policy->box.workspace[0] != '\0', policy->box.workspace, "workspace" },
-		{ policy->box.image[0] != '\0', policy->box.image, "image" },
-		{ policy->box.read.count > 0, &policy->box.read, "read" },
-		{ policy->box.cache.count > 0, &policy->box.cache, "cache" },
-		{ policy->box.env.count > 0, &policy->box.env, "env" },
-		{ policy->box.include.count > 0, &policy->box.include, "include" },
-		{ policy->box.copy_all, &policy->box.copy_all, "copy_all" },
-		{ limits->processes > 0, &limits->processes, "processes" },
-		{ limits->memory_bytes > 0, &limits->memory_bytes, "memory" },
-		{ limits->process_memory_bytes > 0, &limits->process_memory_bytes,
-		  "process_memory" },
-		{ limits->disk_bytes > 0, &limits->disk_bytes, "disk" },
-	};
-
-	return refuse_inert(policy, uses, COUNT_OF(uses),
-			    "does nothing outside a box; remove it, or use `postern box`", why);
-}
-
-static err_t check_outside_vm(const struct policy *policy, struct why *why)
-{
-	const struct use uses[] = {
-		{ policy->vm.accel != ACCEL_UNSTATED, &policy->vm.accel, "accel" },
-		{ policy->vm.launcher != LAUNCHER_UNSTATED, &policy->vm.launcher, "launcher" },
-		{ policy->vm.kernel[0] != '\0', policy->vm.kernel, "kernel" },
-		{ policy->limits.cpus > 0, &policy->limits.cpus, "cpus" },
-	};
-
-	return refuse_inert(policy, uses, COUNT_OF(uses),
-			    "does nothing outside a VM; remove it, or add --wall vm", why);
 }
 
 static err_t check_vm(const struct policy *policy, struct why *why)
 {
-	const struct use sockets = { policy->allow_unix_sockets, &policy->allow_unix_sockets,
-				     "allow_unix_sockets" };
-	const struct use emulation = { policy->vm.launcher == LAUNCHER_FIRECRACKER &&
-					       policy->vm.accel == ACCEL_TCG,
-				       &policy->vm.accel, "accel" };
-
-	TRY(refuse_inert(policy, &sockets, 1,
-			 "does nothing in a VM, which has none of the host's sockets; remove it",
-			 why));
-	TRY(refuse_inert(policy, &emulation, 1,
-			 "cannot be tcg with Firecracker, which needs KVM; use --launcher qemu",
-			 why));
+	if (policy->allow_unix_sockets)
+		return refuse(
+			policy, &policy->allow_unix_sockets, "allow_unix_sockets",
+			"does nothing in a VM, which has none of the host's sockets; remove it",
+			why);
+	if (policy->vm.launcher == LAUNCHER_FIRECRACKER && policy->vm.accel == ACCEL_TCG)
+		return refuse(
+			policy, &policy->vm.accel, "accel",
+			"cannot be tcg with Firecracker, which needs KVM; use --launcher qemu",
+			why);
 	if (!policy->box.image[0])
 		return FAIL(
 			why, ERR_REFUSED,
@@ -153,7 +116,10 @@ static err_t check_vm(const struct policy *policy, struct why *why)
 
 err_t policy_check_box(const struct policy *policy, struct why *why)
 {
-	if (!wall_is_box(policy->wall))
-		TRY(check_outside_box(policy, why));
-	return policy->wall == WALL_VM ? check_vm(policy, why) : check_outside_vm(policy, why);
+	TRY(policy_refuse_inert(policy, WALL_FILES,
+				"does nothing outside a box; remove it, or use `postern box`",
+				why));
+	TRY(policy_refuse_inert(policy, WALL_VM,
+				"does nothing outside a VM; remove it, or add --wall vm", why));
+	return policy->wall == WALL_VM ? check_vm(policy, why) : ERR_NONE;
 }

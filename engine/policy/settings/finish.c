@@ -95,23 +95,13 @@ static MUST_USE err_t check_remote_dns(const struct policy_rules *rules, struct 
 static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *why)
 {
 	const struct policy *policy = &rules->policy;
-	const struct {
-		bool set;
-		const void *field;
-		const char *key;
-	} openings[] = {
-		{ policy->forward.count > 0, &policy->forward, "forward" },
-		{ policy->publish.count > 0, &policy->publish, "publish" },
-		{ policy->allow_unix_sockets, &policy->allow_unix_sockets, "allow_unix_sockets" },
-	};
 
-	for (size_t i = 0; i < COUNT_OF(openings); i++)
-		if (openings[i].set && policy->wall == WALL_NONE)
-			return REFUSE(
-				rules, setting_origin(rules, openings[i].field), why,
-				"%s does nothing with the wall \"none\", where the job already "
-				"shares the host's ports and sockets; remove it, or use --wall net",
-				openings[i].key);
+	if (policy->wall == WALL_NONE)
+		TRY(policy_refuse_inert(
+			policy, WALL_NET,
+			"does nothing with the wall \"none\", where the job already "
+			"shares the host's ports and sockets; remove it, or use --wall net",
+			why));
 	if (rules->default_verdict == DEFAULT_ASK && policy->wall == WALL_NONE)
 		return REFUSE(
 			rules, setting_origin(rules, &rules->default_verdict), why,

@@ -1,6 +1,6 @@
 /*
  * The keys of the file and the flags, as one table. A new setting is a field and a row in
- * settings.c; its type reads it from either source and writes it into the effective policy.
+ * table.c; its type reads it from either source and writes it into the effective policy.
  */
 #pragma once
 
@@ -41,6 +41,27 @@ struct setting_type {
 	void (*fini)(void *field);
 };
 
+/* What a setting means in an administrator's policy. */
+enum admin_rule {
+	ADMIN_UNSTATED,     /* a test refuses such a row */
+	ADMIN_EXEMPT,       /* it lets nothing out, so each run chooses */
+	ADMIN_CANNOT_STATE, /* the signer cannot enforce it, and will not start with it set */
+	ADMIN_DECIDES_TOO,  /* the signer puts each connection and command to both policies */
+	ADMIN_GRANTS,       /* a run may set it only if the administrator did */
+	ADMIN_LISTS_PORTS,  /* a run's ports are among the administrator's */
+	ADMIN_CAPS,         /* a run's number is no higher; 0 is no limit */
+	ADMIN_PINS,         /* if the administrator set it, a run that can use it has that value */
+	ADMIN_WEAKEST_WALL, /* a run's wall is no weaker */
+	ADMIN_SAME_PATH,    /* a run goes out the same way */
+	ADMIN_CAPS_UPLOADS, /* a run has each of the upload limits, or a lower one */
+};
+
+/* A name in run.start's `off` list. "" says that the setting turns no protection off. */
+struct protection {
+	const char *name;
+	bool (*is_off)(const struct policy_rules *rules); /* NULL: whenever the setting is set */
+};
+
 struct setting {
 	struct policy_flag flag; /* first, so that a flag leads back to its row; may be empty */
 	const char *table, *key; /* the table is "" at the top; no key: there is only the flag */
@@ -51,6 +72,10 @@ struct setting {
 	size_t word_count;
 	const char *flag_means;                            /* for a flag that takes no value */
 	err_t (*check)(const char *text, struct why *why); /* optional, for text and strings */
+	enum wall_kind needs; /* optional: the weakest wall behind which it does anything */
+	enum admin_rule admin;
+	const char *refused_as; /* optional: its name in ADMIN_GRANTS's refusal, if not its key */
+	struct protection off[2];
 };
 
 extern const struct setting_type setting_boolean, setting_choice, setting_number, setting_size,
@@ -61,6 +86,15 @@ extern const struct setting_type setting_boolean, setting_choice, setting_number
 const struct setting *setting_at(size_t index);
 /* The same for the keys of [paths.NAME], whose fields are in struct named_path. */
 const struct setting *path_setting_at(size_t index);
+
+static inline const void *setting_field(const struct setting *setting,
+					const struct policy_rules *rules)
+{
+	return (const char *)rules + setting->offset;
+}
+
+/* Whether it holds anything but zero, false, no text or no items. */
+bool setting_is_set(const struct setting *setting, const struct policy_rules *rules);
 
 /* Notes the origin, and sets or adds one value. Errors are blamed on the origin. */
 MUST_USE err_t setting_apply(const struct given *given, struct why *why);

@@ -10,6 +10,11 @@
 #define FIELD(member) FIELD_OF(struct policy_rules, member)
 #define PATH_FIELD(member) FIELD_OF(struct named_path, member)
 #define WORDS(list) .words = (list), .word_count = COUNT_OF(list)
+#define NEEDS(wall) .needs = WALL_##wall
+#define ADMIN(rule) .admin = ADMIN_##rule
+#define OFF(...) .off = { __VA_ARGS__ }
+#define OFF_IF_SET(name) OFF({ name, NULL })
+#define NO_OFF OFF_IF_SET("")
 
 static const char *const verdicts[] = {
 	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
@@ -60,132 +65,197 @@ static err_t check_preset(const char *name, struct why *why)
 	return preset_find(cursor_of_text(name), why, &preset);
 }
 
-/* Rows of one table stay together. */
+static bool allows_by_default(const struct policy_rules *rules)
+{
+	return rules->default_verdict == DEFAULT_ALLOW;
+}
+
+static bool allows_private(const struct policy_rules *rules)
+{
+	return !rules->deny_private;
+}
+
+static bool has_no_floor(const struct policy_rules *rules)
+{
+	return !rules->deny_private && rules->mode != POLICY_GUARDED;
+}
+
+static bool floor_sees_no_lookups(const struct policy_rules *rules)
+{
+	return !has_no_floor(rules) && rules->policy.path.remote_dns;
+}
+
+static bool passes_placeholders(const struct policy_rules *rules)
+{
+	return rules->policy.placeholders_in_bodies && rules->policy.secrets.count > 0;
+}
+
+static bool has_no_wall(const struct policy_rules *rules)
+{
+	return rules->policy.wall == WALL_NONE;
+}
+
+/* Rows of one table stay together. Each states ADMIN(), and OFF(), OFF_IF_SET() or NO_OFF. */
 /* clang-format off */
 static const struct setting settings[] = {
-	{ { 0 }, "", "name", &setting_text, FIELD(policy.name) },
+	{ { 0 }, "", "name", &setting_text, FIELD(policy.name), ADMIN(EXEMPT), NO_OFF },
 
 	{ { "allow", "RULE", FLAGS_POLICY,
 	    "Allow a name, *.name, address or network, with :PORT if not 80 or 443" },
-	  "policy", "allow", &setting_rules, FIELD(allow) },
+	  "policy", "allow", &setting_rules, FIELD(allow), ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "deny", "RULE", FLAGS_POLICY, "Deny these, whatever else allows them" },
-	  "policy", "deny", &setting_rules, FIELD(deny) },
+	  "policy", "deny", &setting_rules, FIELD(deny), ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "preset", "NAME", FLAGS_POLICY, "Allow the hosts of a preset (see `postern presets`)" },
-	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset },
+	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset,
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "default", "allow|deny|ask", FLAGS_POLICY, "What happens when no rule matches" },
-	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts) },
-	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports) },
+	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts),
+	  ADMIN(DECIDES_TOO),
+	  OFF({ "default_deny", allows_by_default }, { "name_check", allows_by_default }) },
+	{ { 0 }, "policy", "ports", &setting_usual_ports, FIELD(ports),
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "deny-private", NULL, FLAGS_POLICY,
 	    "Refuse private and special addresses, and this machine's own" },
-	  "policy", "deny_private", &setting_boolean, FIELD(deny_private), .flag_means = "true" },
+	  "policy", "deny_private", &setting_boolean, FIELD(deny_private), .flag_means = "true",
+	  ADMIN(DECIDES_TOO),
+	  OFF({ "deny_private", allows_private }, { "metadata_floor", has_no_floor }) },
 	{ { "no-deny-private", NULL, FLAGS_POLICY, "Do not refuse them" },
-	  "policy", NULL, &setting_boolean, FIELD(deny_private), .flag_means = "false" },
+	  "policy", NULL, &setting_boolean, FIELD(deny_private), .flag_means = "false",
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "allow-private", "RULE", FLAGS_POLICY,
 	    "Exempt these from --deny-private; they still need an allow rule" },
-	  "policy", "allow_private", &setting_rules, FIELD(allow_private) },
+	  "policy", "allow_private", &setting_rules, FIELD(allow_private),
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "host-address", "ADDRESS", FLAGS_POLICY,
 	    "Count this address as the machine's own, as behind NAT" },
-	  "policy", "host_addresses", &setting_addresses, FIELD(host_addresses) },
+	  "policy", "host_addresses", &setting_addresses, FIELD(host_addresses),
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "allow-ech", NULL, FLAGS_POLICY,
 	    "Let Encrypted ClientHello pass the name check (browsers send it)" },
-	  "policy", "allow_ech", &setting_boolean, FIELD(policy.allow_ech), .flag_means = "true" },
+	  "policy", "allow_ech", &setting_boolean, FIELD(policy.allow_ech), .flag_means = "true",
+	  ADMIN(GRANTS), OFF_IF_SET("ech_refusal") },
 	{ { "upload-limit", "RULE=SIZE", FLAGS_POLICY,
 	    "Cap what the run sends to these hosts, as in example.com=10MiB" },
-	  "policy", "upload_limits", &setting_upload_limits, FIELD(policy.upload_limits) },
+	  "policy", "upload_limits", &setting_upload_limits, FIELD(policy.upload_limits),
+	  ADMIN(CAPS_UPLOADS), NO_OFF },
 
 	{ { "proxy", "URL", FLAGS_PATH, "Go out through a socks5://, socks5h:// or http:// proxy" },
-	  "network", NULL, &setting_proxy, FIELD(proxy) },
+	  "network", NULL, &setting_proxy, FIELD(proxy), ADMIN(SAME_PATH), NO_OFF },
 	{ { "via", "NAME", FLAGS_PATH, "Go out through a path of the policy file, or \"direct\"" },
-	  "network", "via", &setting_text, FIELD(via), .check = path_name_check },
+	  "network", "via", &setting_text, FIELD(via), .check = path_name_check,
+	  ADMIN(SAME_PATH), OFF({ "floor_beyond_typed_addresses", floor_sees_no_lookups }) },
 	{ { "forward", "PORT", FLAGS_PATH, "Let the job reach this loopback port of the host" },
-	  "network", "forward", &setting_door_ports, FIELD(policy.forward) },
+	  "network", "forward", &setting_door_ports, FIELD(policy.forward),
+	  NEEDS(NET), ADMIN(LISTS_PORTS), NO_OFF },
 	{ { "publish", "PORT", FLAGS_PATH, "Let the host reach this loopback port of the job" },
-	  "network", "publish", &setting_door_ports, FIELD(policy.publish) },
+	  "network", "publish", &setting_door_ports, FIELD(policy.publish),
+	  NEEDS(NET), ADMIN(LISTS_PORTS), NO_OFF },
 
 	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
 	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
 	  "secrets", "bind", &setting_strings, FIELD(policy.secrets),
-	  .check = secret_binding_check },
+	  .check = secret_binding_check, ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
 	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect),
-	  .check = secret_inspect_check },
+	  .check = secret_inspect_check, ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "ca", "FILE", FLAGS_SECRETS, "Trust these roots too, in the doors and in the job" },
-	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files) },
+	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "placeholders-in-bodies", NULL, FLAGS_SECRETS,
 	    "Let placeholders, never values, pass in request bodies" },
 	  "secrets", "placeholders_in_bodies", &setting_boolean,
-	  FIELD(policy.placeholders_in_bodies), .flag_means = "true" },
+	  FIELD(policy.placeholders_in_bodies), .flag_means = "true",
+	  ADMIN(CANNOT_STATE), OFF({ "placeholder_refusal_in_bodies", passes_placeholders }) },
 
 	{ { "allow-request", "RULE", FLAGS_SECRETS,
 	    "Allow only such requests to a host: 'GET HOST/PATH/*'" },
 	  "requests", "allow", &setting_strings, FIELD(policy.allow_requests),
-	  .check = request_rule_check },
+	  .check = request_rule_check, ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "deny-request", "RULE", FLAGS_SECRETS, "Refuse such requests" },
 	  "requests", "deny", &setting_strings, FIELD(policy.deny_requests),
-	  .check = request_rule_check },
+	  .check = request_rule_check, ADMIN(CANNOT_STATE), NO_OFF },
 
 	{ { 0 }, "commands", "deny", &setting_strings, FIELD(deny_commands),
-	  .check = command_pattern_check },
+	  .check = command_pattern_check, ADMIN(DECIDES_TOO), NO_OFF },
 	{ { 0 }, "commands", "allow_piped_downloads", &setting_boolean,
-	  FIELD(allow_piped_downloads) },
+	  FIELD(allow_piped_downloads), ADMIN(DECIDES_TOO), OFF_IF_SET("piped_download_refusal") },
 
 	{ { "wall", "none|net|files|vm", FLAGS_WALL, "The wall; \"none\" only sets proxy variables" },
-	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls) },
+	  "wall", "kind", &setting_choice, FIELD(policy.wall), WORDS(walls),
+	  ADMIN(WEAKEST_WALL), OFF({ "wall", has_no_wall }) },
 	{ { "allow-unix-sockets", NULL, FLAGS_WALL, "Let the job reach the host's Unix sockets" },
 	  "wall", "allow_unix_sockets", &setting_boolean, FIELD(policy.allow_unix_sockets),
-	  .flag_means = "true" },
+	  .flag_means = "true",
+	  NEEDS(NET), ADMIN(GRANTS), .refused_as = "--allow-unix-sockets",
+	  OFF_IF_SET("unix_sockets") },
 	{ { "accel", "auto|kvm|tcg", FLAGS_BOX, "How a VM runs; \"tcg\" is slow software emulation" },
-	  "wall", "accel", &setting_choice, FIELD(policy.vm.accel), WORDS(accelerators) },
+	  "wall", "accel", &setting_choice, FIELD(policy.vm.accel), WORDS(accelerators),
+	  NEEDS(VM), ADMIN(PINS), NO_OFF },
 	{ { "launcher", "qemu|firecracker", FLAGS_BOX, "What runs a VM (default: qemu)" },
-	  "wall", "launcher", &setting_choice, FIELD(policy.vm.launcher), WORDS(launchers) },
+	  "wall", "launcher", &setting_choice, FIELD(policy.vm.launcher), WORDS(launchers),
+	  NEEDS(VM), ADMIN(PINS), NO_OFF },
 	{ { "kernel", "FILE", FLAGS_BOX, "Boot a VM from this kernel" },
-	  "wall", "kernel", &setting_text, FIELD(policy.vm.kernel), .check = box_check_path },
+	  "wall", "kernel", &setting_text, FIELD(policy.vm.kernel), .check = box_check_path,
+	  NEEDS(VM), ADMIN(PINS), NO_OFF },
 
 	{ { "image", "REF", FLAGS_BOX, "Run in this container image, in place of the host's system" },
-	  "box", "image", &setting_text, FIELD(policy.box.image) },
+	  "box", "image", &setting_text, FIELD(policy.box.image),
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "workspace", "DIR", FLAGS_BOX, "The folder to work on (default: the current one)" },
-	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path },
+	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path,
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "read", "PATH", FLAGS_BOX, "Show this file or folder too, read-only" },
-	  "box", "read", &setting_strings, FIELD(policy.box.read), .check = box_check_path },
+	  "box", "read", &setting_strings, FIELD(policy.box.read), .check = box_check_path,
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "cache", "PATH", FLAGS_BOX, "Keep this file or folder between the workspace's boxes" },
-	  "box", "cache", &setting_strings, FIELD(policy.box.cache), .check = box_check_path },
+	  "box", "cache", &setting_strings, FIELD(policy.box.cache), .check = box_check_path,
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "env", "NAME[=VALUE]", FLAGS_BOX, "Pass this variable in, or set it" },
-	  "box", "env", &setting_variables, FIELD(policy.box.env) },
+	  "box", "env", &setting_variables, FIELD(policy.box.env),
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "include", "PATH", FLAGS_BOX, "Let this credential file of the workspace in" },
-	  "box", "include", &setting_strings, FIELD(policy.box.include), .check = box_check_path },
+	  "box", "include", &setting_strings, FIELD(policy.box.include), .check = box_check_path,
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), OFF_IF_SET("credential_files") },
 	{ { "copy-all", NULL, FLAGS_BOX, "Copy ignored files too, in place of an overlay" },
-	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true" },
+	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true",
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 
 	{ { 0 }, "limits", "connections", &setting_number, FIELD(policy.limits.connections),
-	  .least = 1, .most = 1000000 },
+	  .least = 1, .most = 1000000, ADMIN(CAPS), NO_OFF },
 	{ { 0 }, "limits", "names", &setting_number, FIELD(policy.limits.names),
-	  .least = 1, .most = POLICY_MAX_NAMES },
+	  .least = 1, .most = POLICY_MAX_NAMES, ADMIN(CAPS), NO_OFF },
 	{ { 0 }, "limits", "handshake_seconds", &setting_number,
-	  FIELD(policy.limits.handshake_seconds), .least = 1, .most = 3600 },
+	  FIELD(policy.limits.handshake_seconds), .least = 1, .most = 3600, ADMIN(CAPS), NO_OFF },
 	{ { 0 }, "limits", "record", &setting_size, FIELD(policy.limits.record_bytes),
-	  .least = 1024, .most = INT64_MAX },
+	  .least = 1024, .most = INT64_MAX, ADMIN(CAPS), NO_OFF },
 	{ { "timeout", "SECONDS", FLAGS_WALL, "Stop the job after this long, with exit 125" },
 	  "limits", "timeout", &setting_number, FIELD(policy.limits.timeout_seconds),
-	  .most = 1000000000 },
+	  .most = 1000000000, ADMIN(CAPS), NO_OFF },
 	{ { "processes", "COUNT", FLAGS_BOX, "Limit the job's processes and threads" },
-	  "limits", "processes", &setting_number, FIELD(policy.limits.processes), .most = 4000000 },
+	  "limits", "processes", &setting_number, FIELD(policy.limits.processes), .most = 4000000,
+	  NEEDS(FILES), ADMIN(CAPS), NO_OFF },
 	{ { "memory", "SIZE", FLAGS_BOX, "Limit the job's memory (needs a VM or a delegated cgroup)" },
-	  "limits", "memory", &setting_size, FIELD(policy.limits.memory_bytes), .most = INT64_MAX },
+	  "limits", "memory", &setting_size, FIELD(policy.limits.memory_bytes), .most = INT64_MAX,
+	  NEEDS(FILES), ADMIN(CAPS), NO_OFF },
 	{ { "process-memory", "SIZE", FLAGS_BOX, "Limit the address space of each process" },
 	  "limits", "process_memory", &setting_size, FIELD(policy.limits.process_memory_bytes),
-	  .most = INT64_MAX },
+	  .most = INT64_MAX, NEEDS(FILES), ADMIN(CAPS), NO_OFF },
 	{ { "disk", "SIZE", FLAGS_BOX, "Limit what the job's files may grow by" },
-	  "limits", "disk", &setting_size, FIELD(policy.limits.disk_bytes), .most = INT64_MAX },
+	  "limits", "disk", &setting_size, FIELD(policy.limits.disk_bytes), .most = INT64_MAX,
+	  NEEDS(FILES), ADMIN(CAPS), NO_OFF },
 	{ { "cpus", "COUNT", FLAGS_BOX, "Give a VM this many processors" },
-	  "limits", "cpus", &setting_number, FIELD(policy.limits.cpus), .most = 32 },
+	  "limits", "cpus", &setting_number, FIELD(policy.limits.cpus), .most = 32,
+	  NEEDS(VM), ADMIN(CAPS), NO_OFF },
 };
 
+/* The row of `via` holds the chosen path to the administrator's, and lists what it turns off. */
 static const struct setting path_settings[] = {
-	{ { 0 }, "paths.NAME", "url", &setting_url, PATH_FIELD(path) },
-	{ { 0 }, "paths.NAME", "dns", &setting_choice, PATH_FIELD(dns), WORDS(resolvers) },
-	{ { 0 }, "paths.NAME", "direct", &setting_rules, PATH_FIELD(direct) },
+	{ { 0 }, "paths.NAME", "url", &setting_url, PATH_FIELD(path), ADMIN(SAME_PATH), NO_OFF },
+	{ { 0 }, "paths.NAME", "dns", &setting_choice, PATH_FIELD(dns), WORDS(resolvers),
+	  ADMIN(SAME_PATH), NO_OFF },
+	{ { 0 }, "paths.NAME", "direct", &setting_rules, PATH_FIELD(direct),
+	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { 0 }, "paths.NAME", "password_env", &setting_text, PATH_FIELD(path.password_env),
-	  .check = check_variable },
+	  .check = check_variable, ADMIN(EXEMPT), NO_OFF },
 };
 /* clang-format on */
 
@@ -207,6 +277,16 @@ const struct policy_flag *policy_flag_at(size_t index)
 		if (settings[i].flag.name && index-- == 0)
 			return &settings[i].flag;
 	return NULL;
+}
+
+bool setting_is_set(const struct setting *setting, const struct policy_rules *rules)
+{
+	const char *field = setting_field(setting, rules);
+
+	for (size_t i = 0; i < (setting->type == &setting_text ? 1 : setting->size); i++)
+		if (field[i])
+			return true;
+	return false;
 }
 
 /* Rows that share a field share the first one's origin. A path's field has no row here. */
