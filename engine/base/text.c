@@ -111,23 +111,50 @@ err_t text_read_base64(struct cursor text, struct buf *out)
 	return buf_status(out);
 }
 
+static bool is_plain(uint8_t byte)
+{
+	return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+void text_escape_json(struct buf *out, struct cursor *text)
+{
+	const struct cursor start = *text;
+	uint32_t point;
+
+	if (text_read_utf8(text, &point) != ERR_NONE) {
+		buf_add_text(out, "\\ufffd");
+		*text = cursor_of(start.at + 1, start.left - 1);
+	} else if (point == '"' || point == '\\' || point == '\n') {
+		buf_add_text(out, point == '"' ? "\\\"" : point == '\n' ? "\\n" : "\\\\");
+	} else if (point < 0xa0 || point == 0x61c || (point >= 0x200e && point <= 0x2069)) {
+		buf_addf(out, "\\u%04x", point);
+	} else {
+		buf_add(out, start.at, start.left - text->left);
+	}
+}
+
+void text_add_cut_json(struct buf *out, struct cursor text, size_t most_bytes)
+{
+	const size_t start = out->len;
+
+	buf_add_u8(out, '"');
+	while (text.left > 0 && out->len - start < most_bytes) {
+		const size_t room = most_bytes - (out->len - start);
+		size_t plain = 0;
+
+		while (plain < text.left && plain < room && is_plain(text.at[plain]))
+			plain++;
+		buf_add(out, text.at, plain);
+		text = cursor_of(text.at + plain, text.left - plain);
+		if (plain == 0)
+			text_escape_json(out, &text);
+	}
+	buf_add_text(out, text.left > 0 ? "...\"" : "\"");
+}
+
 void text_add_json(struct buf *out, const char *text)
 {
-	buf_add_u8(out, '"');
-	for (struct cursor rest = cursor_of_text(text); rest.left > 0;) {
-		const struct cursor before = rest;
-		uint32_t point = 0xfffd;
-
-		if (text_read_utf8(&rest, &point) != ERR_NONE)
-			rest = cursor_of(rest.at + 1, rest.left - 1);
-		if (point == '"' || point == '\\')
-			buf_addf(out, "\\%c", (char)point);
-		else if (point == 0xfffd || steers_display(point))
-			buf_addf(out, "\\u%04x", point);
-		else
-			buf_add(out, before.at, before.left - rest.left);
-	}
-	buf_add_u8(out, '"');
+	text_add_cut_json(out, cursor_of_text(text), SIZE_MAX);
 }
 
 void text_add_size(struct buf *out, uint64_t bytes)

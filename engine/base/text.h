@@ -43,8 +43,12 @@ void text_add_hex(struct buf *out, struct cursor bytes);
 void text_add_base64(struct buf *out, struct cursor bytes);
 /* The padded standard alphabet, with no white space. */
 MUST_USE err_t text_read_base64(struct cursor text, struct buf *out);
-/* A JSON string with its quotes. Invalid UTF-8 becomes U+FFFD. */
+/* A JSON string with its quotes, safe to print as it is. Invalid UTF-8 becomes U+FFFD. */
 void text_add_json(struct buf *out, const char *text);
+/* The same, cut so that it takes about `most_bytes` at most. */
+void text_add_cut_json(struct buf *out, struct cursor text, size_t most_bytes);
+/* Moves one character, which is not plain ASCII, from `text` into a JSON string. */
+void text_escape_json(struct buf *out, struct cursor *text);
 /* "812 B", "1.4 KiB", "2.0 GiB". */
 void text_add_size(struct buf *out, uint64_t bytes);
 /* `word` as a POSIX shell reads it back, quoted only where it must be. */

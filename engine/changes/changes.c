@@ -8,6 +8,7 @@
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "record/files.h"
+#include "record/line.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -112,17 +113,15 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 
 static bool is_recorded(int run_fd)
 {
-	/* Quotes inside a value are escaped, so no text from the job can look like this. */
-	static const char mark[] = "\"type\":\"file.patch\"";
 	AUTO_MAPPING struct mapping events = { 0 };
 
 	if (mapping_open_file(run_fd, RECORD_EVENTS, &events) != ERR_NONE)
 		return false;
-
-	const uint8_t *found = memmem(events.bytes.at, events.bytes.left, mark, sizeof mark - 1);
-
 	/* A line that a crash cut short does not count. */
-	return found && memchr(found, '\n', events.bytes.left - (size_t)(found - events.bytes.at));
+	for (struct cursor rest = events.bytes, line; cursor_until(&rest, '\n', &line) == ERR_NONE;)
+		if (line_has_type(line, "file.patch"))
+			return true;
+	return false;
 }
 
 static err_t record_patch(const struct record_place *place, const struct changes *changes,

@@ -6,8 +6,8 @@
 #include "control/client.h"
 #include "job/state.h"
 #include "record/describe.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <poll.h>
 #include <stdio.h>
 #include <termios.h>
@@ -15,22 +15,9 @@
 
 enum { WATCH_EVERY_MS = 500, ID_SIZE = RUN_NAME_SIZE + 24 };
 
-static void json_drop(cJSON **json)
-{
-	cJSON_Delete(*json);
-}
-#define AUTO_JSON __attribute__((cleanup(json_drop)))
-
-static const char *text_of(const cJSON *object, const char *key)
-{
-	const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
-
-	return text ? text : "";
-}
-
 static double number_of(const cJSON *object, const char *key)
 {
-	return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
+	return cJSON_GetNumberValue(json_member(object, key));
 }
 
 /* Moves the items of one job's list into `all`. A job that is not running has none. */
@@ -44,7 +31,7 @@ static err_t gather_from(const char *run, const char *list, struct why *why, cJS
 
 	const err_t err = control_call(&(struct control_request){ run, "GET", target, { 0 } }, why,
 				       &status, &reply);
-	AUTO_JSON cJSON *answer = cJSON_Parse(buf_text(&reply));
+	AUTO_JSON cJSON *answer = json_or_null(buf_view(&reply));
 	cJSON *items = cJSON_GetObjectItemCaseSensitive(answer, list);
 
 	for (cJSON *item; (item = cJSON_DetachItemFromArray(items, 0));)
@@ -77,7 +64,7 @@ static void print_safely(struct buf *text, const char *end)
 static void print_approval(const cJSON *approval, bool as_json, const char *end)
 {
 	AUTO_FREE char *json = as_json ? cJSON_PrintUnformatted(approval) : NULL;
-	const char *host = text_of(approval, "host");
+	const char *host = json_text(approval, "host", "");
 	AUTO_BUF struct buf line = { 0 };
 
 	if (json)
@@ -86,7 +73,7 @@ static void print_approval(const cJSON *approval, bool as_json, const char *end)
 		buf_addf(&line,
 			 strchr(host, ':') ? "%s  [%s]:%.0f  %.0f waiting, %.0f s left"
 					   : "%s  %s:%.0f  %.0f waiting, %.0f s left",
-			 text_of(approval, "id"), host, number_of(approval, "port"),
+			 json_text(approval, "id", ""), host, number_of(approval, "port"),
 			 number_of(approval, "connections"), number_of(approval, "seconds_left"));
 	print_safely(&line, end);
 }
@@ -117,7 +104,7 @@ static err_t show_new_denials(struct watch *watch, struct why *why)
 
 		if (!event || strings_add(&watch->shown, event) != ERR_NONE)
 			return FAIL_MEMORY(why);
-		buf_addf(&line, "%s: ", text_of(denial, "run"));
+		buf_addf(&line, "%s: ", json_text(denial, "run", ""));
 		if (strings_has(&before, event) || record_describe(cursor_of_text(event), &line))
 			continue;
 		(void)fputs(*watch->prompted ? "\n" : "", stdout);
@@ -134,13 +121,13 @@ static err_t prompt(struct watch *watch, struct why *why)
 
 	TRY(gather("approvals", why, &approvals));
 	cJSON_ArrayForEach(approval, approvals)
-		if (strcmp(text_of(approval, "id"), watch->prompted) == 0)
+		if (strcmp(json_text(approval, "id", ""), watch->prompted) == 0)
 			return ERR_NONE;
 	end_prompt(watch);
 	if (!approvals->child)
 		return ERR_NONE;
 	(void)tcflush(STDIN_FILENO, TCIFLUSH);
-	(void)snprintf(watch->prompted, ID_SIZE, "%s", text_of(approvals->child, "id"));
+	(void)snprintf(watch->prompted, ID_SIZE, "%s", json_text(approvals->child, "id", ""));
 	print_approval(approvals->child, false, "\n  Allow it? [y]es, [a]lways, [n]o, ne[v]er: ");
 	return ERR_NONE;
 }

@@ -12,27 +12,14 @@
 
 enum { FLUSH_BYTES = 1 << 16 };
 
-/* What text_add_safe() would spell out is written as JSON's own escape, so the line stays JSON. */
+/* What a terminal would act on is written as JSON's own escape, so the line stays JSON. */
 static void add_safe_json(struct cursor line, struct buf *out)
 {
-	while (line.left > 0) {
-		const uint8_t *start = line.at;
-		const size_t before = out->len;
-		uint32_t point;
-
-		if (text_read_utf8(&line, &point) != ERR_NONE) {
-			line = cursor_of(line.at + 1, line.left - 1);
-			buf_add_text(out, "\\ufffd");
-			continue;
-		}
-
-		const size_t len = (size_t)(line.at - start);
-
-		text_add_safe(out, cursor_of(start, len));
-		if (out->len - before != len) {
-			buf_truncate(out, before);
-			buf_addf(out, "\\u%04x", point);
-		}
+	for (uint8_t byte; line.left > 0;) {
+		if (line.at[0] < ' ' || line.at[0] > '~')
+			text_escape_json(out, &line);
+		else if (cursor_u8(&line, &byte) == ERR_NONE)
+			buf_add_u8(out, byte);
 	}
 }
 

@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "control/client.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -73,16 +73,14 @@ static void pass_input(struct relay *relay)
 
 static void take_exit(struct relay *relay, struct cursor body)
 {
-	cJSON *json = cJSON_ParseWithLength((const char *)body.at, body.left);
-	const cJSON *code = cJSON_GetObjectItemCaseSensitive(json, "code");
-	const char *error = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "error"));
+	AUTO_JSON cJSON *json = json_or_null(body);
+	const cJSON *code = json_member(json, "code");
 
 	relay->ended = true;
 	if (cJSON_IsNumber(code)) {
 		relay->code = code->valueint;
-		why_format(&relay->error, "%s", error ? error : "");
+		why_format(&relay->error, "%s", json_text(json, "error", ""));
 	}
-	cJSON_Delete(json);
 }
 
 static err_t take_frames(struct relay *relay)

@@ -2,14 +2,13 @@
 
 #include "base/say.h"
 #include "control/client.h"
-
-#include <cjson/cJSON.h>
+#include "wire/json.h"
 
 static void say_answer(const char *name, const struct buf *reply)
 {
-	cJSON *json = cJSON_ParseWithLength(buf_text(reply), reply->len);
-	const char *freeze = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "freeze"));
-	const cJSON *lines = cJSON_GetObjectItemCaseSensitive(json, "lines"), *line;
+	AUTO_JSON cJSON *json = json_or_null(buf_view(reply));
+	const char *freeze = json_text(json, "freeze", NULL);
+	const cJSON *lines = json_member(json, "lines"), *line;
 
 	if (freeze)
 		say("%s is held: its doors are paused, and it is %s; `postern resume %s` ends that",
@@ -20,7 +19,6 @@ static void say_answer(const char *name, const struct buf *reply)
 	cJSON_ArrayForEach(line, lines)
 		if (cJSON_IsString(line))
 			say("%s", line->valuestring);
-	cJSON_Delete(json);
 }
 
 int steer_job(const struct arguments *arguments)

@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "job/state.h"
 #include "wire/http.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -72,14 +72,13 @@ static err_t read_answer(struct channel *peer, struct http_reader *reader, unsig
 
 static err_t explain_refusal(unsigned status, const struct buf *body, struct why *why)
 {
-	cJSON *json = cJSON_ParseWithLength(buf_text(body), body->len);
-	const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(json, "error"));
+	AUTO_JSON cJSON *json = json_or_null(buf_view(body));
+	const char *text = json_text(json, "error", NULL);
 
 	if (text)
 		why_format(why, "%s", text);
 	else
 		why_format(why, "the job's supervisor answered with status %u", status);
-	cJSON_Delete(json);
 	return ERR_REFUSED;
 }
 

@@ -1,55 +1,29 @@
 #include "control/request.h"
 
 #include "base/text.h"
-
-#include <cjson/cJSON.h>
+#include "wire/json.h"
 
 enum { MAX_MEMBERS = 1024 };
-
-static void json_drop(cJSON **json)
-{
-	cJSON_Delete(*json);
-}
-#define AUTO_JSON __attribute__((cleanup(json_drop)))
-
-/* cJSON would cut the string there, so that what was judged differed from what was meant. */
-static bool holds_nul(struct cursor json)
-{
-	struct cursor before;
-
-	if (json.left > 0 && memchr(json.at, '\0', json.left))
-		return true;
-	while (cursor_until(&json, '\\', &before) == ERR_NONE)
-		if (cursor_eat(&json, "u0000") || cursor_skip(&json, 1) != ERR_NONE)
-			return json.left > 0;
-	return false;
-}
 
 static err_t check_object(const cJSON *object, const char *name, struct why *why)
 {
 	if (!cJSON_IsObject(object) || cJSON_GetArraySize(object) > MAX_MEMBERS)
 		return FAIL(why, ERR_SYNTAX, "%s must be a JSON object of at most %d members", name,
 			    MAX_MEMBERS);
-	for (const cJSON *member = object->child; member; member = member->next)
-		if (cJSON_GetObjectItemCaseSensitive(object, member->string) != member)
-			return FAIL(why, ERR_SYNTAX, "%s has \"%.64s\" twice", name,
-				    member->string);
 	return ERR_NONE;
 }
 
 static err_t parse(struct cursor body, struct why *why, cJSON **out)
 {
-	const char *end = NULL;
+	const err_t err = json_read(cursor_trim(body).left ? body : cursor_of_text("{}"), why, out);
 
-	body = cursor_trim(body);
-	if (body.left == 0)
-		body = cursor_of_text("{}");
-	if (holds_nul(body))
-		return FAIL(why, ERR_SYNTAX,
-			    "the body holds a NUL; send such input as input_base64");
-	*out = cJSON_ParseWithLengthOpts((const char *)body.at, body.left, &end, false);
-	if (!*out || end != (const char *)body.at + body.left)
-		return FAIL(why, ERR_SYNTAX, "the body is not valid JSON");
+	if (err == ERR_MEMORY)
+		return err;
+	if (err != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "the body is %s%s", why->text,
+			    err == ERR_REFUSED
+				    ? "; give each key once, and binary input as input_base64"
+				    : "");
 	return check_object(*out, "the body", why);
 }
 
@@ -124,8 +98,8 @@ static err_t read_timeout(const cJSON *member, struct why *why, struct exec_requ
 
 static err_t read_terminal(const cJSON *member, struct why *why, struct exec_request *out)
 {
-	const cJSON *rows = cJSON_GetObjectItemCaseSensitive(member, "rows");
-	const cJSON *columns = cJSON_GetObjectItemCaseSensitive(member, "columns");
+	const cJSON *rows = json_member(member, "rows");
+	const cJSON *columns = json_member(member, "columns");
 
 	if (cJSON_GetArraySize(member) != 2 || !is_within(rows, 0, UINT16_MAX) ||
 	    !is_within(columns, 0, UINT16_MAX))

@@ -1,63 +1,26 @@
 #include "image/metadata.h"
 
-#include <cjson/cJSON.h>
+#include "wire/json.h"
 
 enum { MAX_LISTED_BYTES = 300 };
 
 /* Up to here, a double holds every whole number. */
-#define MAX_SIZE 9007199254740992.0
-
-static void drop_json(cJSON **json)
-{
-	cJSON_Delete(*json);
-}
-#define AUTO_JSON __attribute__((cleanup(drop_json)))
-
-/* cJSON cuts a string there, so another reader would see another document. */
-static bool has_nul(struct cursor text)
-{
-	struct cursor before;
-
-	if (memchr(text.at, '\0', text.left))
-		return true;
-	while (cursor_until(&text, '\\', &before) == ERR_NONE)
-		if (!cursor_eat(&text, "\\") && cursor_eat(&text, "u0000"))
-			return true;
-	return false;
-}
+#define MAX_SIZE ((1ULL << 53) - 1)
 
 static err_t parse(struct cursor text, const char *what, struct why *why, cJSON **out)
 {
-	const char *end = NULL;
-
 	if (text.left > METADATA_MAX_BYTES)
 		return FAIL(why, ERR_LIMIT, "the %s is larger than %d MiB", what,
 			    METADATA_MAX_BYTES >> 20);
-	text = cursor_trim(text);
-	if (text.left > 0 && !has_nul(text))
-		*out = cJSON_ParseWithLengthOpts((const char *)text.at, text.left, &end, false);
-	if (!*out || end != (const char *)text.at + text.left)
-		return FAIL(why, ERR_SYNTAX, "the %s is not valid JSON", what);
+	if (json_read(text, why, out) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "the %s is %s", what, why->text);
 	return ERR_NONE;
-}
-
-/* Readers differ over a repeated key, so it gives a value that no check accepts. */
-static const cJSON *member(const cJSON *object, const char *key)
-{
-	static const cJSON repeated = { .type = cJSON_Raw };
-	const cJSON *found = NULL;
-
-	for (const cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item;
-	     item = item->next)
-		if (!strcmp(item->string, key))
-			found = found ? &repeated : item;
-	return object == &repeated ? object : found;
 }
 
 /* Empty if it is missing. */
 static const char *text_of(const cJSON *object, const char *key)
 {
-	const cJSON *item = member(object, key);
+	const cJSON *item = json_member(object, key);
 
 	return cJSON_IsString(item) ? item->valuestring : item ? "(malformed)" : "";
 }
@@ -70,16 +33,13 @@ static const cJSON *first_of(const cJSON *array)
 static err_t read_descriptor(const cJSON *object, struct why *why, struct descriptor *out)
 {
 	const char *digest = text_of(object, "digest");
-	const cJSON *size = member(object, "size");
 
 	if (!image_digest_is_valid(digest))
 		return FAIL(why, ERR_SYNTAX, "the manifest has \"%.80s\" for a SHA-256 digest",
 			    digest);
-	if (!cJSON_IsNumber(size) || !(size->valuedouble >= 0 && size->valuedouble < MAX_SIZE) ||
-	    (double)(uint64_t)size->valuedouble != size->valuedouble)
+	if (!json_whole(json_member(object, "size"), MAX_SIZE, &out->bytes))
 		return FAIL(why, ERR_SYNTAX, "the manifest gives no size for %s", digest);
 	memcpy(out->digest, digest, IMAGE_DIGEST_SIZE);
-	out->bytes = (uint64_t)size->valuedouble;
 	return ERR_NONE;
 }
 
@@ -102,7 +62,7 @@ static bool is_for_this_machine(const cJSON *platform)
 static bool suits(const cJSON *entry)
 {
 	const char *type = text_of(entry, "mediaType");
-	const cJSON *platform = member(entry, "platform");
+	const cJSON *platform = json_member(entry, "platform");
 	const char *variant = text_of(platform, "variant");
 
 	return (is_index_type(type) || is_manifest_type(type)) &&
@@ -121,7 +81,7 @@ static bool spells(const char *text, const struct reference *name)
 
 static const char *label_of(const cJSON *entry)
 {
-	const cJSON *annotations = member(entry, "annotations");
+	const cJSON *annotations = json_member(entry, "annotations");
 	const char *full = text_of(annotations, "io.containerd.image.name");
 
 	return *full ? full : text_of(annotations, "org.opencontainers.image.ref.name");
@@ -144,7 +104,7 @@ static err_t none_suits(const cJSON *entries, struct why *why)
 	AUTO_BUF struct buf others = { 0 };
 
 	for (const cJSON *entry = first_of(entries); entry; entry = entry->next) {
-		const cJSON *platform = member(entry, "platform");
+		const cJSON *platform = json_member(entry, "platform");
 		const char *variant = text_of(platform, "variant");
 		AUTO_BUF struct buf one = { 0 };
 
@@ -194,7 +154,7 @@ static bool is_layer_type(const char *type)
 
 static err_t read_layers(const cJSON *json, struct why *why, struct manifest *out)
 {
-	const cJSON *config = member(json, "config"), *layers = member(json, "layers");
+	const cJSON *config = json_member(json, "config"), *layers = json_member(json, "layers");
 	const char *type = text_of(config, "mediaType");
 
 	if (strcmp(type, "application/vnd.oci.image.config.v1+json") != 0 &&
@@ -221,13 +181,14 @@ err_t manifest_read(struct cursor text, const struct reference *name, struct why
 
 	TRY(parse(text, "manifest", why, &json));
 
-	const cJSON *version = member(json, "schemaVersion"), *entries = member(json, "manifests");
+	const cJSON *version = json_member(json, "schemaVersion"),
+		    *entries = json_member(json, "manifests");
 	const char *type = text_of(json, "mediaType");
 
 	if (!cJSON_IsNumber(version) || version->valuedouble != 2)
 		return FAIL(why, ERR_REFUSED, "the manifest is not of schema version 2");
 	/* CVE-2021-41190: one digest would name different images for different readers. */
-	if (entries ? member(json, "layers") || member(json, "config") ||
+	if (entries ? json_member(json, "layers") || json_member(json, "config") ||
 			      (*type && !is_index_type(type))
 		    : *type && !is_manifest_type(type))
 		return FAIL(why, ERR_SYNTAX, "it is not plainly either a manifest or an index");
@@ -273,9 +234,10 @@ err_t image_config_read(struct cursor text, struct why *why, struct image_config
 		return FAIL(why, ERR_REFUSED,
 			    "the image is for %.40s/%.40s, and this is linux/" IMAGE_ARCHITECTURE,
 			    text_of(json, "os"), text_of(json, "architecture"));
-	TRY(read_strings(member(member(json, "config"), "Env"), "Env", why, &out->variables));
+	TRY(read_strings(json_member(json_member(json, "config"), "Env"), "Env", why,
+			 &out->variables));
 	TRY(check_variables(&out->variables, why));
-	TRY(read_strings(member(member(json, "rootfs"), "diff_ids"), "diff_ids", why,
+	TRY(read_strings(json_member(json_member(json, "rootfs"), "diff_ids"), "diff_ids", why,
 			 &out->layers));
 	if (out->layers.count == 0 || out->layers.count > IMAGE_MAX_LAYERS)
 		return FAIL(why, ERR_LIMIT, "an image must have 1 to %d layers", IMAGE_MAX_LAYERS);
@@ -297,7 +259,8 @@ static err_t choose_saved(const cJSON *images, const struct reference *name, str
 	AUTO_BUF struct buf tags = { 0 };
 
 	for (*out = first_of(images); *out; *out = (*out)->next) {
-		for (const cJSON *tag = first_of(member(*out, "RepoTags")); tag; tag = tag->next) {
+		for (const cJSON *tag = first_of(json_member(*out, "RepoTags")); tag;
+		     tag = tag->next) {
 			if (!cJSON_IsString(tag))
 				continue;
 			if (spells(tag->valuestring, name))
@@ -321,7 +284,7 @@ err_t saved_manifest_read(struct cursor text, const struct reference *name, stru
 	TRY(choose_saved(json, name, why, &image));
 	if (strings_add(paths, text_of(image, "Config")) != ERR_NONE)
 		return FAIL_MEMORY(why);
-	return read_strings(member(image, "Layers"), "Layers", why, paths);
+	return read_strings(json_member(image, "Layers"), "Layers", why, paths);
 }
 
 err_t token_read(struct cursor text, struct why *why, struct buf *out)
@@ -330,7 +293,7 @@ err_t token_read(struct cursor text, struct why *why, struct buf *out)
 
 	TRY(parse(text, "token server's reply", why, &json));
 
-	const cJSON *item = member(json, *text_of(json, "token") ? "token" : "access_token");
+	const cJSON *item = json_member(json, *text_of(json, "token") ? "token" : "access_token");
 	const char *token = cJSON_IsString(item) ? item->valuestring : "";
 	size_t len = 0;
 
@@ -348,5 +311,5 @@ void registry_error_read(struct cursor text, struct buf *out)
 	struct why unused;
 
 	if (parse(text, "reply", &unused, &json) == ERR_NONE)
-		buf_addf(out, "%.200s", text_of(first_of(member(json, "errors")), "message"));
+		buf_addf(out, "%.200s", text_of(first_of(json_member(json, "errors")), "message"));
 }

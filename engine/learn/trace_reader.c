@@ -1,8 +1,8 @@
 #include "learn/trace_reader.h"
 
 #include "base/disguise.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <inttypes.h>
 
 static const struct kind {
@@ -24,46 +24,9 @@ void trace_reader_fini(struct trace_reader *reader)
 	buf_fini(&reader->line);
 }
 
-/* cJSON takes duplicate keys. One that is given twice counts as missing. */
-static const cJSON *member(const cJSON *object, const char *key)
-{
-	const cJSON *found = NULL, *item;
-
-	cJSON_ArrayForEach(item, object) {
-		if (strcmp(item->string, key) != 0)
-			continue;
-		if (found)
-			return NULL;
-		found = item;
-	}
-	return found;
-}
-
 static struct cursor text_of(const cJSON *item)
 {
 	return cursor_of_text(cJSON_IsString(item) ? item->valuestring : "");
-}
-
-static bool read_number(const cJSON *item, double most, uint64_t *out)
-{
-	if (!cJSON_IsNumber(item) || !(item->valuedouble >= 0 && item->valuedouble <= most) ||
-	    item->valuedouble != (double)(uint64_t)item->valuedouble)
-		return false;
-	*out = (uint64_t)item->valuedouble;
-	return true;
-}
-
-/* cJSON ends a string at a NUL, which would turn "good.example\u0000.evil" into a good name. */
-static bool holds_nul(struct cursor line)
-{
-	struct cursor before;
-
-	if (memchr(line.at, '\0', line.left))
-		return true;
-	while (cursor_until(&line, '\\', &before) == ERR_NONE)
-		if (!cursor_eat(&line, "\\") && cursor_eat(&line, "u0000"))
-			return true;
-	return false;
 }
 
 static MUST_USE err_t pass_addresses(struct learner *learner, const cJSON *list,
@@ -82,38 +45,36 @@ static MUST_USE err_t pass_addresses(struct learner *learner, const cJSON *list,
 static MUST_USE err_t pass_event(struct learner *learner, const struct kind *kind,
 				 const cJSON *object)
 {
-	const struct cursor door = text_of(member(object, "door"));
+	const struct cursor door = text_of(json_member(object, "door"));
 	struct learn_event event = { .type = kind->type,
-				     .host = text_of(member(object, "host")),
-				     .address = text_of(member(object, "address")),
-				     .path = text_of(member(object, "path")),
-				     .detail = text_of(member(object, kind->detail)) };
-	const bool has_conn = read_number(member(object, "conn"), 0x1p63, &event.conn);
+				     .host = text_of(json_member(object, "host")),
+				     .address = text_of(json_member(object, "address")),
+				     .path = text_of(json_member(object, "path")),
+				     .detail = text_of(json_member(object, kind->detail)) };
+	const bool has_conn = json_whole(json_member(object, "conn"), INT64_MAX, &event.conn);
 	uint64_t port = 0;
 
 	if (kind->type == LEARN_ADDRESS)
-		return pass_addresses(learner, member(object, "addresses"), &event);
+		return pass_addresses(learner, json_member(object, "addresses"), &event);
 	if (!has_conn && kind->type != LEARN_RUN_START)
 		return ERR_SYNTAX;
 	/* The policy's port lists decide these, and no rule does. */
 	if (kind->type == LEARN_ATTEMPT &&
 	    (cursor_is(door, "forward") || cursor_is(door, "publish")))
 		return ERR_NONE;
-	if (kind->type == LEARN_ATTEMPT && !read_number(member(object, "port"), UINT16_MAX, &port))
+	if (kind->type == LEARN_ATTEMPT &&
+	    !json_whole(json_member(object, "port"), UINT16_MAX, &port))
 		return ERR_SYNTAX;
 	event.port = (uint16_t)port;
-	(void)read_number(member(object, "bytes_up"), 0x1p63, &event.bytes_up);
-	(void)read_number(member(object, "bytes_down"), 0x1p63, &event.bytes_down);
+	(void)json_whole(json_member(object, "bytes_up"), INT64_MAX, &event.bytes_up);
+	(void)json_whole(json_member(object, "bytes_down"), INT64_MAX, &event.bytes_down);
 	return learner_add(learner, &event);
 }
 
 static MUST_USE err_t read_object(struct trace_reader *reader, const cJSON *object, struct why *why)
 {
-	if (!cJSON_IsObject(object))
-		return ERR_SYNTAX;
-
-	const struct cursor type = text_of(member(object, "type"));
-	const cJSON *version = member(object, "v");
+	const struct cursor type = text_of(json_member(object, "type"));
+	const cJSON *version = json_member(object, "v");
 
 	if (type.left == 0)
 		return ERR_SYNTAX;
@@ -124,7 +85,7 @@ static MUST_USE err_t read_object(struct trace_reader *reader, const cJSON *obje
 	reader->event_count++;
 	if (cursor_is(type, "run.start")) {
 		reader->cut_off |= reader->in_run;
-		reader->is_trace = cursor_is(text_of(member(object, "command")), "trace");
+		reader->is_trace = cursor_is(text_of(json_member(object, "command")), "trace");
 	}
 	if (cursor_is(type, "run.start") || cursor_is(type, "connection.attempt"))
 		reader->in_run = true;
@@ -161,16 +122,17 @@ static MUST_USE err_t read_line(struct trace_reader *reader, struct why *why)
 	(void)cursor_eat(&line, "\xef\xbb\xbf");
 	if (reader->line_count == 1)
 		reader->form = name_form(line);
-	if (reader->line_too_long || holds_nul(line))
+	if (reader->line_too_long)
 		return ERR_SYNTAX;
 	if (cursor_trim(line).left == 0)
 		return ERR_NONE;
 
-	cJSON *object = cJSON_ParseWithOpts((const char *)line.at, NULL, true);
-	const err_t err = read_object(reader, object, why);
+	AUTO_JSON cJSON *object = NULL;
+	const err_t err = json_read(line, why, &object);
 
-	cJSON_Delete(object);
-	return err;
+	if (err != ERR_NONE)
+		return err == ERR_MEMORY ? err : ERR_SYNTAX;
+	return read_object(reader, object, why);
 }
 
 static MUST_USE err_t end_line(struct trace_reader *reader, struct why *why)

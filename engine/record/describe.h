@@ -8,3 +8,5 @@
  * repeats another. The phrase can hold hostile text: pass it through say_add_line().
  */
 MUST_USE err_t record_describe(struct cursor line, struct buf *out);
+/* The same with another phrase, written as in events.def. NULL is the usual one. */
+MUST_USE err_t record_describe_as(struct cursor line, const char *phrase, struct buf *out);

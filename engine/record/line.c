@@ -13,48 +13,6 @@ static void add_decimal(struct buf *out, uint64_t number)
 	buf_add(out, digits + at, sizeof digits - at);
 }
 
-static bool is_plain(uint8_t byte)
-{
-	return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
-}
-
-/* Controls and direction marks are escaped, so that the line is safe to print as it is. */
-static void add_character(struct buf *out, struct cursor *text)
-{
-	const struct cursor start = *text;
-	uint32_t point;
-
-	if (text_read_utf8(text, &point) != ERR_NONE) {
-		buf_add_text(out, "\\ufffd");
-		*text = cursor_of(start.at + 1, start.left - 1);
-	} else if (point == '"' || point == '\\' || point == '\n') {
-		buf_add_text(out, point == '"' ? "\\\"" : point == '\n' ? "\\n" : "\\\\");
-	} else if (point < 0xa0 || point == 0x61c || (point >= 0x200e && point <= 0x2069)) {
-		buf_addf(out, "\\u%04x", point);
-	} else {
-		buf_add(out, start.at, start.left - text->left);
-	}
-}
-
-static void add_string(struct buf *out, struct cursor text, size_t most_bytes)
-{
-	const size_t start = out->len;
-
-	buf_add_u8(out, '"');
-	while (text.left > 0 && out->len - start < most_bytes) {
-		const size_t room = most_bytes - (out->len - start);
-		size_t plain = 0;
-
-		while (plain < text.left && plain < room && is_plain(text.at[plain]))
-			plain++;
-		buf_add(out, text.at, plain);
-		text = cursor_of(text.at + plain, text.left - plain);
-		if (plain == 0)
-			add_character(out, &text);
-	}
-	buf_add_text(out, text.left > 0 ? "...\"" : "\"");
-}
-
 static void add_key(struct buf *line, const char *key)
 {
 	buf_add(line, ",\"", 2);
@@ -65,7 +23,7 @@ static void add_key(struct buf *line, const char *key)
 void line_cut_text(struct buf *line, const char *key, const char *text, size_t most_bytes)
 {
 	add_key(line, key);
-	add_string(line, cursor_of_text(text), most_bytes);
+	text_add_cut_json(line, cursor_of_text(text), most_bytes);
 }
 
 void line_text(struct buf *line, const char *key, const char *text)
@@ -91,7 +49,7 @@ void line_list(struct buf *line, const char *key, const struct strings *items)
 	buf_add_u8(line, '[');
 	for (size_t i = 0; i < items->count; i++) {
 		buf_add_text(line, i ? "," : "");
-		add_string(line, cursor_of_text(items->items[i]), SIZE_MAX);
+		text_add_cut_json(line, cursor_of_text(items->items[i]), SIZE_MAX);
 	}
 	buf_add_u8(line, ']');
 }
@@ -102,7 +60,7 @@ static void add_packed_list(struct buf *line, struct cursor items)
 
 	buf_add_u8(line, '[');
 	while (cursor_until(&items, '\0', &item) == ERR_NONE) {
-		add_string(line, item, SIZE_MAX);
+		text_add_cut_json(line, item, SIZE_MAX);
 		buf_add_text(line, items.left ? "," : "");
 	}
 	buf_add_u8(line, ']');
@@ -113,7 +71,7 @@ void line_field(struct buf *line, const struct field *field)
 	switch (field->kind) {
 	case FIELD_TEXT:
 		add_key(line, field->key);
-		add_string(line, field->text, SIZE_MAX);
+		text_add_cut_json(line, field->text, SIZE_MAX);
 		break;
 	case FIELD_NUMBER:
 		line_number(line, field->key, field->number);
@@ -161,6 +119,13 @@ err_t line_read_head(struct cursor line, struct line_head *out)
 		return ERR_SYNTAX;
 	*out = head;
 	return ERR_NONE;
+}
+
+bool line_has_type(struct cursor line, const char *type)
+{
+	struct line_head head;
+
+	return line_read_head(line, &head) == ERR_NONE && cursor_is(head.type, type);
 }
 
 /* The length of the value at the start of `rest`: up to the next , or } outside text and list. */

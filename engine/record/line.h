@@ -24,6 +24,7 @@ struct line_head {
 void line_add_head(struct buf *line, const struct line_head *head);
 /* `line` is without its line end. */
 MUST_USE err_t line_read_head(struct cursor line, struct line_head *out);
+bool line_has_type(struct cursor line, const char *type);
 
 /* A value as it is written: a text without its quotes, a list without its brackets. */
 bool line_find(struct cursor line, const char *key, struct cursor *out);

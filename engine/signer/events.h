@@ -1,27 +1,9 @@
-/* The events that the signer takes from others: who may send which, and with what fields. */
+/* Holds an event that another process sent to its row in record/events.def. */
 #pragma once
 
+#include "record/events.h"
 #include "record/fields.h"
 #include "record/protocol.h"
-
-enum sender {
-	FROM_SUPERVISOR = 1,
-	FROM_DOORS = 2,
-	FROM_LATER = 4, /* a command that adds to a stopped run */
-};
-
-enum event_trait {
-	EVENT_PROBLEM = 1, /* shown at SHOW_PROBLEMS */
-	EVENT_DENIAL = 2,  /* turns exit 0 into 120 */
-	EVENT_CLOSING = 4, /* may use the room that is kept when the record is full */
-};
-
-struct event_kind {
-	const char *type; /* or a family, such as "file." */
-	unsigned senders, traits;
-	const char *required; /* field names, each followed by a space */
-	const char *reserved; /* the same, for fields that the signer adds */
-};
 
 struct checked_event {
 	uint64_t ticket;

@@ -1,6 +1,7 @@
 #include "signer/journal.h"
 
 #include "base/fd.h"
+#include "record/events.h"
 
 #include <errno.h>
 #include <time.h>
@@ -52,6 +53,7 @@ struct buf *journal_begin(struct journal *journal, const char *type)
 		.type = cursor_of_text(type),
 	};
 
+	REQUIRE(event_kind_of(head.type));
 	journal->line_at = journal->pending.len;
 	line_add_head(&journal->pending, &head);
 	return &journal->pending;

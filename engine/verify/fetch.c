@@ -32,10 +32,8 @@ struct search {
 static err_t look_at(struct cursor line, void *context)
 {
 	struct search *search = context;
-	struct line_head head;
 
-	search->found =
-		line_read_head(line, &head) == ERR_NONE && cursor_is(head.type, search->type);
+	search->found = line_has_type(line, search->type);
 	return search->found ? ERR_CLOSED : ERR_NONE;
 }
 

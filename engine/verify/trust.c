@@ -1,18 +1,12 @@
 #include "verify/trust.h"
 
 #include "base/fd.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <fcntl.h>
 
 #define BAD(why, ...) FAIL(why, ERR_SYNTAX, __VA_ARGS__)
 
-static const cJSON *get(const cJSON *object, const char *key)
-{
-	return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-/* cJSON takes a repeated key, and two readers may each believe another of its values. */
 static err_t check_keys(const cJSON *object, const char *const *known, struct why *why)
 {
 	const cJSON *field;
@@ -24,8 +18,6 @@ static err_t check_keys(const cJSON *object, const char *const *known, struct wh
 			i++;
 		if (!known[i])
 			return BAD(why, "\"%s\" is not a setting", field->string);
-		if (get(object, field->string) != field)
-			return BAD(why, "\"%s\" is given twice", field->string);
 	}
 	return ERR_NONE;
 }
@@ -74,12 +66,12 @@ static err_t read_witness(const cJSON *entry, struct trust *trust, struct why *w
 {
 	static const char *const known[] = { "key", "own", NULL };
 
-	if (!cJSON_IsObject(entry) || !cJSON_IsString(get(entry, "key")) ||
-	    !cJSON_IsBool(get(entry, "own")))
+	if (!cJSON_IsObject(entry) || !cJSON_IsString(json_member(entry, "key")) ||
+	    !cJSON_IsBool(json_member(entry, "own")))
 		return BAD(why, "each witness must be {\"key\": \"...\", \"own\": true or false}");
 	TRY(check_keys(entry, known, why));
-	return trust_add_witness(trust, cursor_of_text(get(entry, "key")->valuestring),
-				 cJSON_IsTrue(get(entry, "own")), why);
+	return trust_add_witness(trust, cursor_of_text(json_member(entry, "key")->valuestring),
+				 cJSON_IsTrue(json_member(entry, "own")), why);
 }
 
 static err_t read_quorum(const cJSON *quorum, struct trust *trust, struct why *why)
@@ -101,12 +93,13 @@ static err_t read_quorum(const cJSON *quorum, struct trust *trust, struct why *w
 static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
 {
 	static const char *const known[] = { "version", "signers", "witnesses", "quorum", NULL };
-	const cJSON *signers = get(root, "signers"), *witnesses = get(root, "witnesses"), *entry;
+	const cJSON *signers = json_member(root, "signers"),
+		    *witnesses = json_member(root, "witnesses"), *entry;
 
 	if (!cJSON_IsObject(root))
 		return BAD(why, "it is not one JSON object");
 	TRY(check_keys(root, known, why));
-	if (cJSON_GetNumberValue(get(root, "version")) != 1)
+	if (cJSON_GetNumberValue(json_member(root, "version")) != 1)
 		return BAD(why, "\"version\" must be 1");
 	if (!cJSON_IsArray(signers) || !signers->child)
 		return BAD(why, "\"signers\" must list at least one key");
@@ -116,29 +109,19 @@ static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
 		TRY(add_signer(trust, cJSON_GetStringValue(entry), why));
 	cJSON_ArrayForEach(entry, witnesses)
 		TRY(read_witness(entry, trust, why));
-	return read_quorum(get(root, "quorum"), trust, why);
+	return read_quorum(json_member(root, "quorum"), trust, why);
 }
 
 err_t trust_parse(struct cursor text, struct why *why, struct trust *out)
 {
-	static const char escaped_nul[] = "\\u0000";
 	struct trust trust = { .quorum = 1 };
-	const char *end = NULL;
+	AUTO_JSON cJSON *root = NULL;
 
-	text = cursor_trim(text);
-	/* cJSON would cut a string there. */
-	if (memchr(text.at, '\0', text.left) ||
-	    memmem(text.at, text.left, escaped_nul, sizeof escaped_nul - 1))
-		return BAD(why, "it holds a NUL; save it as UTF-8 text");
-
-	cJSON *root = cJSON_ParseWithLengthOpts((const char *)text.at, text.left, &end, false);
-	const err_t err =
-		read_trust(end == (const char *)text.at + text.left ? root : NULL, &trust, why);
-
-	cJSON_Delete(root);
-	if (err == ERR_NONE)
-		*out = trust;
-	return err;
+	if (json_read(text, why, &root) != ERR_NONE)
+		return BAD(why, "it is %s", why->text);
+	TRY(read_trust(root, &trust, why));
+	*out = trust;
+	return ERR_NONE;
 }
 
 err_t trust_load(const char *path, struct why *why, struct trust *out)

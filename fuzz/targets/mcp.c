@@ -4,12 +4,11 @@
 
 static void check_answer(const struct buf *answer)
 {
-	cJSON *parsed = cJSON_ParseWithOpts(buf_text(answer), NULL, true);
+	AUTO_JSON cJSON *parsed = json_or_null(buf_view(answer));
 
 	REQUIRE(strchr(buf_text(answer), '\n') == buf_text(answer) + answer->len - 1);
 	REQUIRE(cJSON_HasObjectItem(parsed, "id"));
 	REQUIRE(cJSON_HasObjectItem(parsed, "result") != cJSON_HasObjectItem(parsed, "error"));
-	cJSON_Delete(parsed);
 }
 
 void fuzz_one(struct cursor input)

@@ -10,16 +10,6 @@ enum { PARSE_ERROR = -32700, BAD_REQUEST = -32600, NO_METHOD = -32601, BAD_PARAM
 /* The newest first. */
 static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
-static const cJSON *member(const cJSON *object, const char *name)
-{
-	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, name) : NULL;
-}
-
-static const char *text_of(const cJSON *object, const char *name)
-{
-	return cJSON_GetStringValue(member(object, name));
-}
-
 static void add_error(struct buf *answer, const char *id, int code, const char *message)
 {
 	buf_addf(answer, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"error\":{\"code\":%d", id ? id : "null",
@@ -70,7 +60,7 @@ void mcp_add_result(struct buf *answer, const char *id, struct cursor text, cons
 
 static void initialize(const cJSON *params, const char *id, struct buf *answer)
 {
-	const char *asked = text_of(params, "protocolVersion"), *version = versions[0];
+	const char *asked = json_text(params, "protocolVersion", NULL), *version = versions[0];
 
 	for (size_t i = 0; asked && i < COUNT_OF(versions); i++)
 		if (strcmp(asked, versions[i]) == 0)
@@ -84,11 +74,11 @@ static void initialize(const cJSON *params, const char *id, struct buf *answer)
 
 static void read_call(const cJSON *params, struct buf *answer, struct mcp_request *request)
 {
-	const char *name = text_of(params, "name");
+	const char *name = json_text(params, "name", NULL);
 	struct why why;
 
 	request->tool = name ? mcp_schema_find(name) : MCP_TOOLS;
-	request->arguments = member(params, "arguments");
+	request->arguments = json_member(params, "arguments");
 	if (request->tool == MCP_TOOLS)
 		add_error(answer, request->id, BAD_PARAMS, "there is no such tool");
 	else if (mcp_schema_check(request->tool, request->arguments, &why) != ERR_NONE)
@@ -99,7 +89,7 @@ static void read_call(const cJSON *params, struct buf *answer, struct mcp_reques
 
 static void answer_method(const char *method, struct buf *answer, struct mcp_request *request)
 {
-	const cJSON *params = member(request->root, "params");
+	const cJSON *params = json_member(request->root, "params");
 
 	if (strcmp(method, "initialize") == 0) {
 		initialize(params, request->id, answer);
@@ -135,56 +125,37 @@ static char *print_id(const cJSON *id)
 static bool is_utf8(struct cursor line)
 {
 	for (uint32_t point; line.left > 0;)
-		if (text_read_utf8(&line, &point) != ERR_NONE || point == 0)
+		if (text_read_utf8(&line, &point) != ERR_NONE)
 			return false;
 	return true;
-}
-
-/* cJSON would end a path or a file's text there. It also reads a bad \u escape as one. */
-static bool has_escaped_nul(struct cursor line)
-{
-	for (struct cursor before, digits; cursor_until(&line, '\\', &before) == ERR_NONE;) {
-		if (cursor_eat(&line, "\\") || !cursor_eat(&line, "u"))
-			continue;
-		if (cursor_take(&line, 4, &digits) != ERR_NONE || cursor_is(digits, "0000"))
-			return true;
-		for (size_t i = 0; i < digits.left; i++)
-			if (ascii_hex_value(digits.at[i]) < 0)
-				return true;
-	}
-	return false;
-}
-
-static cJSON *parse(struct cursor line)
-{
-	const char *text = (const char *)line.at, *end = NULL;
-	cJSON *root =
-		is_utf8(line) ? cJSON_ParseWithLengthOpts(text, line.left, &end, false) : NULL;
-
-	if (root && end == text + line.left)
-		return root;
-	cJSON_Delete(root);
-	return NULL;
 }
 
 static void read_notification(const char *method, struct mcp_request *request)
 {
 	if (strcmp(method, "notifications/cancelled") != 0)
 		return;
-	request->id = print_id(member(member(request->root, "params"), "requestId"));
+	request->id = print_id(json_member(json_member(request->root, "params"), "requestId"));
 	request->action = request->id ? MCP_CANCEL : MCP_DONE;
 }
 
 void mcp_read(struct cursor line, struct buf *answer, struct mcp_request *out)
 {
-	line = cursor_trim(line);
-	*out = (struct mcp_request){ .root = line.left ? parse(line) : NULL };
+	struct why why;
 
-	const char *method = text_of(out->root, "method"), *version = text_of(out->root, "jsonrpc");
-	const cJSON *id = member(out->root, "id");
+	line = cursor_trim(line);
+	*out = (struct mcp_request){ 0 };
+
+	const bool refused = is_utf8(line) && json_read(line, &why, &out->root) == ERR_REFUSED;
+
+	if (refused)
+		out->root = json_of_refused(line);
+
+	const char *method = json_text(out->root, "method", NULL),
+		   *version = json_text(out->root, "jsonrpc", NULL);
+	const cJSON *id = json_member(out->root, "id");
 
 	/* Nothing answers an empty line, or an answer. */
-	if (line.left == 0 || member(out->root, "result") || member(out->root, "error"))
+	if (line.left == 0 || json_member(out->root, "result") || json_member(out->root, "error"))
 		return;
 	out->id = print_id(id);
 	if (!out->root)
@@ -194,12 +165,12 @@ void mcp_read(struct cursor line, struct buf *answer, struct mcp_request *out)
 			answer, out->id, BAD_REQUEST,
 			"expected one object with jsonrpc \"2.0\", a method, and a string or whole "
 			"number as its id");
-	else if (!id)
-		read_notification(method, out);
-	else if (has_escaped_nul(line))
-		add_error(answer, out->id, BAD_PARAMS, "no string may hold \\u0000");
-	else
+	else if (refused && id)
+		add_error(answer, out->id, BAD_PARAMS, why.text);
+	else if (id)
 		answer_method(method, answer, out);
+	else if (!refused)
+		read_notification(method, out);
 }
 
 void mcp_request_fini(struct mcp_request *request)
@@ -210,14 +181,12 @@ void mcp_request_fini(struct mcp_request *request)
 
 const char *mcp_text(const struct mcp_request *request, const char *name, const char *otherwise)
 {
-	const char *text = text_of(request->arguments, name);
-
-	return text ? text : otherwise;
+	return json_text(request->arguments, name, otherwise);
 }
 
 uint64_t mcp_number(const struct mcp_request *request, const char *name, uint64_t otherwise)
 {
-	const cJSON *value = member(request->arguments, name);
+	const cJSON *value = json_member(request->arguments, name);
 
 	if (cJSON_IsBool(value))
 		return cJSON_IsTrue(value) != 0;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-
-#include <cjson/cJSON.h>
+#include "wire/json.h"
 
 enum { MCP_MAX_LINE_BYTES = 8 << 20, MCP_MAX_SECONDS = 86400, MCP_USUAL_SECONDS = 600 };
 

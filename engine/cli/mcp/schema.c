@@ -107,23 +107,21 @@ enum mcp_tool mcp_schema_find(const char *name)
 
 static bool fits(const cJSON *value, enum kind kind)
 {
-	const double number = value->valuedouble;
 	const cJSON *word = value->child;
+	uint64_t number;
 
 	if (kind == TEXT)
 		return cJSON_IsString(value);
 	if (kind == FLAG)
 		return cJSON_IsBool(value);
 	if (kind != WORDS)
-		return cJSON_IsNumber(value) && number >= (double)kinds[kind].least &&
-		       number <= (double)kinds[kind].most && number == (double)(uint64_t)number;
+		return json_whole(value, kinds[kind].most, &number) && number >= kinds[kind].least;
 	while (cJSON_IsString(word))
 		word = word->next;
 	return cJSON_IsArray(value) && value->child && !word;
 }
 
-static err_t check_given(const struct tool *tool, const cJSON *arguments, const cJSON *given,
-			 struct why *why)
+static err_t check_given(const struct tool *tool, const cJSON *given, struct why *why)
 {
 	const struct argument *argument = tool->arguments;
 
@@ -131,8 +129,6 @@ static err_t check_given(const struct tool *tool, const cJSON *arguments, const 
 		argument++;
 	if (!argument->name)
 		return FAIL(why, ERR_SYNTAX, "%s takes no \"%.64s\"", tool->name, given->string);
-	if (cJSON_GetObjectItemCaseSensitive(arguments, argument->name) != given)
-		return FAIL(why, ERR_SYNTAX, "%s is given twice", argument->name);
 	if (!fits(given, argument->kind))
 		return FAIL(why, ERR_SYNTAX, "%s must be %s", argument->name,
 			    kinds[argument->kind].expected);
@@ -144,10 +140,10 @@ err_t mcp_schema_check(enum mcp_tool tool, const cJSON *arguments, struct why *w
 	if (arguments && !cJSON_IsObject(arguments))
 		return FAIL(why, ERR_SYNTAX, "the arguments must be an object");
 	for (const cJSON *given = arguments ? arguments->child : NULL; given; given = given->next)
-		TRY(check_given(&tools[tool], arguments, given, why));
+		TRY(check_given(&tools[tool], given, why));
 	for (const struct argument *argument = tools[tool].arguments; argument->required;
 	     argument++)
-		if (!cJSON_GetObjectItemCaseSensitive(arguments, argument->name))
+		if (!json_member(arguments, argument->name))
 			return FAIL(why, ERR_SYNTAX, "%s needs %s", tools[tool].name,
 				    argument->name);
 	return ERR_NONE;

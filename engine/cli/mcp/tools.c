@@ -188,14 +188,13 @@ static void keep(struct output *output, struct cursor bytes)
 
 static void read_exit(struct call *call, struct cursor json)
 {
-	cJSON *end = cJSON_ParseWithLength((const char *)json.at, json.left);
-	const cJSON *code = cJSON_GetObjectItemCaseSensitive(end, "code");
-	const char *error = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(end, "error"));
+	AUTO_JSON cJSON *end = json_or_null(json);
+	const cJSON *code = json_member(end, "code");
+	const char *error = json_text(end, "error", NULL);
 
 	call->failed = !code || code->valueint != 0;
 	buf_addf(&call->note, "exit code %d%s%s", code ? code->valueint : -1, error ? ": " : "",
 		 error ? error : "");
-	cJSON_Delete(end);
 }
 
 static err_t follow(struct call *call, struct channel *stream, uint64_t seconds)
@@ -223,8 +222,7 @@ static err_t run_command(struct call *call)
 {
 	const struct mcp_request *given = call->request;
 	const uint64_t seconds = mcp_number(given, "timeout_seconds", MCP_USUAL_SECONDS);
-	AUTO_FREE char *argv =
-		cJSON_PrintUnformatted(cJSON_GetObjectItemCaseSensitive(given->arguments, "argv"));
+	AUTO_FREE char *argv = cJSON_PrintUnformatted(json_member(given->arguments, "argv"));
 	AUTO_BUF struct buf body = { 0 };
 	struct channel stream;
 	unsigned status;
@@ -257,13 +255,12 @@ err_t mcp_tools_stop(const char *box, struct why *why, struct buf *summary)
 
 	TRY(control_call(&request, why, &status, &reply));
 
-	cJSON *end = cJSON_Parse(buf_text(&reply));
-	const cJSON *lines = cJSON_GetObjectItemCaseSensitive(end, "lines");
+	AUTO_JSON cJSON *end = json_or_null(buf_view(&reply));
+	const cJSON *lines = json_member(end, "lines");
 
 	for (const cJSON *line = lines ? lines->child : NULL; line && cJSON_IsString(line);
 	     line = line->next)
 		buf_addf(summary, "%s\n", line->valuestring);
-	cJSON_Delete(end);
 	return ERR_NONE;
 }
 

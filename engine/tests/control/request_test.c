@@ -94,5 +94,5 @@ Test(control_request, text_in_an_answer_stays_text)
 	AUTO_BUF struct buf json = { 0 };
 
 	text_add_json(&json, "\"\\\n\x1b\xff\xc3\xa9");
-	cr_expect_str_eq(buf_text(&json), "\"\\\"\\\\\\u000a\\u001b\\ufffd\xc3\xa9\"");
+	cr_expect_str_eq(buf_text(&json), "\"\\\"\\\\\\n\\u001b\\ufffd\xc3\xa9\"");
 }

@@ -45,6 +45,13 @@ class Files(Case):
         self.assertEqual(run.stdout, "")
         self.postern("check", "--policy", "p.toml", "a.test:443", code=0)
 
+    def test_a_host_with_a_bad_escape_gets_no_rule(self):
+        hosts = [f"good.test@{digits}.evil.test" for digits in ("ZZZZ", "00G0", "-001", "0000")]
+        self.write("t.jsonl", trace_of("a.test", *hosts).replace("@", "\\u"))
+        run = self.postern("learn", "t.jsonl", code=0)
+        self.assertEqual(tomllib.loads(run.stdout)["policy"]["allow"], ["a.test"])
+        self.assertIn("skipped: 4, the first being line 5", run.stderr)
+
     def test_bad_input_is_exit_121_and_loses_nothing(self):
         trace = self.write("t.jsonl", trace_of("a.test"))
         draft = self.write("p.toml", "version = 1\n")

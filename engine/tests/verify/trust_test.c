@@ -43,9 +43,9 @@ Test(trust, a_good_file_is_read)
 Test(trust, anything_doubtful_is_refused)
 {
 	static const char *const rows[][2] = {
-		{ "", "not one JSON object" },
+		{ "", "not one whole value" },
 		{ "[S]", "not one JSON object" },
-		{ START "} {}", "not one JSON object" },
+		{ START "} {}", "not one whole value" },
 		{ "{'signers':[S]}", "\"version\" must be 1" },
 		{ "{'version':2,'signers':[S]}", "\"version\" must be 1" },
 		{ "{'version':1,'signers':[]}", "at least one key" },

@@ -2,16 +2,12 @@
 
 #include "base/text.h"
 #include "record/describe.h"
+#include "record/events.h"
 #include "verify/page/html.h"
 
 #include <stdio.h>
 
 enum { DESCRIBED_MAX_BYTES = 256 << 10, SHOWN_MAX_BYTES = 2000 };
-
-static const char *const problem_types[] = {
-	"policy.deny", "wall.blocked", "upload.cut",   "secret.leak",     "request.deny",
-	"file.deny",   "record.gap",   "command.deny", "approval.reject", "job.quarantine",
-};
 
 static uint64_t number_in(struct cursor line, const char *key)
 {
@@ -74,12 +70,10 @@ static err_t count(struct tally *tally, struct cursor type, struct cursor line)
 	return ERR_NONE;
 }
 
-static err_t phrase_of(const struct line_head *head, struct cursor line, struct buf *out)
+static err_t phrase_of(struct cursor line, const char *form, struct buf *out)
 {
-	if (line.left > DESCRIBED_MAX_BYTES || record_describe(line, out) != ERR_NONE)
+	if (line.left > DESCRIBED_MAX_BYTES || record_describe_as(line, form, out) != ERR_NONE)
 		buf_add_text(out, "(this record cannot be shown)");
-	else if (cursor_is(head->type, "run.end"))
-		buf_addf(out, "the run ends with exit %u", (unsigned)number_in(line, "code"));
 	if (out->len > SHOWN_MAX_BYTES) {
 		buf_truncate(out, SHOWN_MAX_BYTES);
 		buf_add_text(out, " ...");
@@ -114,20 +108,18 @@ static void add_row(struct row_list *list, const struct line_head *head, const c
 static err_t list(struct tally *tally, const struct line_head *head, struct cursor line)
 {
 	AUTO_BUF struct buf phrase = { 0 };
-	bool is_problem = false;
+	const struct event_kind *kind = event_kind_of(head->type);
+	const bool is_problem = kind && kind->traits & EVENT_FLAGGED;
+	/* On a terminal, the summary stands for this event. */
+	const char *form =
+		cursor_is(head->type, "run.end") ? "the run ends with exit {code}" : NULL;
 
-	for (size_t i = 0; i < COUNT_OF(problem_types); i++)
-		is_problem |= cursor_is(head->type, problem_types[i]);
-	if (cursor_is(head->type, "connection.attempt") || cursor_is(head->type, "dns.query"))
+	if (kind && kind->traits & EVENT_UNLISTED)
 		return ERR_NONE;
 	if ((is_problem ? tally->problems.count : tally->timeline.count) < TALLY_MAX_ROWS)
-		TRY(phrase_of(head, line, &phrase));
-
-	struct cursor command = buf_view(&phrase);
-
-	if (cursor_is(head->type, "process.start") && tally->command.len == 0 &&
-	    cursor_eat(&command, "started "))
-		buf_add_cursor(&tally->command, command);
+		TRY(phrase_of(line, form, &phrase));
+	if (cursor_is(head->type, "process.start") && tally->command.len == 0)
+		TRY(phrase_of(line, "{$argv}", &tally->command));
 	add_row(&tally->timeline, head, buf_text(&phrase), is_problem);
 	if (is_problem)
 		add_row(&tally->problems, head, buf_text(&phrase), true);

@@ -1,0 +1,77 @@
+#include "tests/support/bytes.h"
+#include "wire/json.h"
+
+static err_t read_json(struct cursor text)
+{
+	AUTO_JSON cJSON *json = NULL;
+	struct why why;
+	const err_t err = json_read(text, &why, &json);
+
+	cr_expect_eq(json != NULL, err == ERR_NONE);
+	return err;
+}
+
+static void expect_all(const char *const *texts, err_t want)
+{
+	for (; *texts; texts++)
+		cr_expect_eq(read_json(cursor_of_text(*texts)), want, "%s", *texts);
+}
+#define EXPECT_ALL(want, ...) expect_all((const char *const[]){ __VA_ARGS__, NULL }, want)
+
+Test(json, what_the_standard_allows_is_read)
+{
+	EXPECT_ALL(ERR_NONE, "0", "\xef\xbb\xbf {}\r\n", "[true,false,null,-0,10.01,1E+02,2e-007]",
+		   "\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u00e9\\uD83D\\ude00\"", "\"\\\\u0000\\\\uZZZZ\"",
+		   "\"\xff\x7f\"", "{\"a\":{\"a\":1},\"A\":[{\"a\":1},{\"a\":2}]}");
+}
+
+Test(json, what_only_cjson_allows_is_not)
+{
+	EXPECT_ALL(ERR_SYNTAX, "\"a\\uZZZZb\"", "\"a\\u000Gb\"", "{\"a\\u 123\":1}", "\"\\u12\"",
+		   "\"\\x41\"", "\"\\ud800\"", "\"a\nb\"", "[\1 1]", "01", "-01", "1.", "-.5",
+		   "1.e1", "1e", "+1", "e1", "{} {}", "{}x", "[1,]", "truefalse", "[]]",
+		   "\xef\xbb\xbf\xef\xbb\xbf{}");
+	cr_expect_eq(read_json(BYTES("\"a\0b\"")), ERR_SYNTAX);
+	cr_expect_eq(read_json(BYTES("{}\0")), ERR_SYNTAX);
+}
+
+Test(json, what_readers_differ_over_is_refused)
+{
+	EXPECT_ALL(ERR_REFUSED, "\"a\\u0000b\"", "\"\\\\\\u0000\"", "{\"\\u0000\":1}",
+		   "{\"a\":1,\"b\":2,\"a\":1}", "[0,{\"b\":{\"a\":1,\"\\u0061\":2}}]");
+}
+
+Test(json, no_prefix_is_a_value)
+{
+	const struct cursor whole = BYTES("{\"a\\u00e9\":[-1.5e3,true,\"\\\\\"]}");
+
+	for (size_t len = 0; len <= whole.left; len++)
+		cr_expect_eq(read_json(cursor_of(whole.at, len)),
+			     len < whole.left ? ERR_SYNTAX : ERR_NONE, "%zu", len);
+}
+
+Test(json, depth_is_bounded_and_width_is_not)
+{
+	for (size_t depth = JSON_MAX_DEPTH; depth <= JSON_MAX_DEPTH + 1; depth++) {
+		AUTO_BUF struct buf text = { 0 };
+
+		add_repeated(&text, "[", depth - 1);
+		add_repeated(&text, "{},", 100);
+		buf_add_text(&text, "\"[\"");
+		add_repeated(&text, "]", depth - 1);
+		cr_expect_eq(read_json(buf_view(&text)),
+			     depth > JSON_MAX_DEPTH ? ERR_SYNTAX : ERR_NONE);
+	}
+}
+
+Test(json, a_member_is_given_only_in_the_form_asked_for)
+{
+	AUTO_JSON cJSON *json = json_or_null(BYTES("{\"t\":\"x\",\"n\":7,\"f\":1.5,\"m\":-1}"));
+	uint64_t number = 0;
+
+	cr_expect_str_eq(json_text(json, "t", ""), "x");
+	cr_expect(!json_text(json, "T", NULL) && !json_text(json, "n", NULL));
+	cr_expect(json_whole(json_member(json, "n"), 7, &number) && number == 7);
+	for (const char *key = "tnfm?"; *key; key++)
+		cr_expect_not(json_whole(json_member(json, (char[]){ *key, 0 }), 6, &number));
+}

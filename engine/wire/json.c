@@ -1,0 +1,170 @@
+#include "wire/json.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+
+#define NOT_JSON(why, ...) FAIL(why, ERR_SYNTAX, "not valid JSON: " __VA_ARGS__)
+
+static bool eat_any(struct cursor *in, const char *bytes)
+{
+	return in->left > 0 && in->at[0] && strchr(bytes, in->at[0]) && !cursor_skip(in, 1);
+}
+
+static bool eat_digits(struct cursor *in)
+{
+	const size_t before = in->left;
+
+	while (eat_any(in, "0123456789"))
+		continue;
+	return in->left < before;
+}
+
+/* Section 6. cJSON takes whatever strtod() does, such as 010 and -.5. */
+static bool eat_number(struct cursor *in)
+{
+	(void)eat_any(in, "-");
+	if (eat_any(in, "0") ? eat_digits(in) : !eat_digits(in))
+		return false;
+	return !eat_any(in, ".") || eat_digits(in);
+}
+
+/* Section 7. cJSON reads a bad \u escape as a NUL, and a NUL ends the string. */
+static bool eat_string(struct cursor *in, bool *holds_nul)
+{
+	for (uint8_t byte; cursor_u8(in, &byte) == ERR_NONE && byte >= ' ';) {
+		if (byte == '"')
+			return true;
+		if (byte != '\\' || eat_any(in, "\"\\/bfnrt"))
+			continue;
+		if (cursor_eat(in, "u0000")) {
+			*holds_nul = true;
+			continue;
+		}
+		for (int i = 0; i < 5; i++)
+			if (!eat_any(in, i == 0 ? "u" : "0123456789abcdefABCDEF"))
+				return false;
+	}
+	return false;
+}
+
+/* The spelling of each token, in which cJSON is lax. Their order is left to it. */
+static err_t check_tokens(struct cursor in, struct why *why, bool *holds_nul)
+{
+	for (long depth = 0; in.left > 0;) {
+		if (eat_any(&in, "\"")) {
+			if (!eat_string(&in, holds_nul))
+				return NOT_JSON(
+					why,
+					"a string has a bad escape, a control character or no end");
+		} else if (eat_any(&in, "[{")) {
+			if (++depth > JSON_MAX_DEPTH)
+				return FAIL(why, ERR_SYNTAX,
+					    "JSON that is nested more than %d deep",
+					    JSON_MAX_DEPTH);
+		} else if (eat_any(&in, "]}")) {
+			depth--;
+		} else if (eat_any(&in, "eE")) { /* an exponent, which may start with zeros */
+			(void)eat_any(&in, "+-");
+			(void)eat_digits(&in);
+		} else if (!eat_any(&in, ",: \t\r\n") && !cursor_eat(&in, "true") &&
+			   !cursor_eat(&in, "false") && !cursor_eat(&in, "null") &&
+			   !eat_number(&in)) {
+			return NOT_JSON(why, "it has a stray character or a bad number");
+		}
+	}
+	return ERR_NONE;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Sorted, so that a huge object costs little more than reading it. */
+static err_t check_own_keys(const cJSON *object, struct why *why)
+{
+	AUTO_FREE const char **keys = calloc((size_t)cJSON_GetArraySize(object), sizeof *keys);
+	size_t count = 0;
+
+	if (!keys)
+		return FAIL_MEMORY(why);
+	for (const cJSON *member = object->child; member; member = member->next)
+		keys[count++] = member->string;
+	qsort(keys, count, sizeof *keys, compare_keys);
+	for (size_t i = 1; i < count; i++)
+		if (strcmp(keys[i - 1], keys[i]) == 0)
+			return FAIL(why, ERR_REFUSED, "ambiguous: \"%.64s\" is given twice",
+				    keys[i]);
+	return ERR_NONE;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it. */
+static err_t check_keys(const cJSON *value, struct why *why)
+{
+	for (const cJSON *inner = value->child; inner; inner = inner->next)
+		TRY(check_keys(inner, why));
+	return cJSON_IsObject(value) && value->child ? check_own_keys(value, why) : ERR_NONE;
+}
+
+err_t json_read(struct cursor text, struct why *why, cJSON **out)
+{
+	const char *end = NULL;
+	bool holds_nul = false;
+
+	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	text = cursor_trim(text);
+	if (text.left > 0 && memchr(text.at, '\0', text.left))
+		return NOT_JSON(why, "it holds a NUL; save it as UTF-8 text");
+	TRY(check_tokens(text, why, &holds_nul));
+	errno = 0;
+
+	AUTO_JSON cJSON *root =
+		cJSON_ParseWithLengthOpts((const char *)text.at, text.left, &end, false);
+
+	if (!root && errno == ENOMEM)
+		return FAIL_MEMORY(why);
+	if (!root || end != (const char *)text.at + text.left)
+		return NOT_JSON(why, "it is not one whole value");
+	if (holds_nul)
+		return FAIL(why, ERR_REFUSED, "ambiguous: no string may hold \\u0000, a NUL");
+	TRY(check_keys(root, why));
+	*out = root;
+	root = NULL;
+	return ERR_NONE;
+}
+
+cJSON *json_or_null(struct cursor text)
+{
+	struct why why;
+	cJSON *root = NULL;
+
+	return json_read(text, &why, &root) == ERR_NONE ? root : NULL;
+}
+
+cJSON *json_of_refused(struct cursor text)
+{
+	return cJSON_ParseWithLength((const char *)text.at, text.left);
+}
+
+const cJSON *json_member(const cJSON *object, const char *key)
+{
+	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *json_text(const cJSON *object, const char *key, const char *otherwise)
+{
+	const char *text = cJSON_GetStringValue(json_member(object, key));
+
+	return text ? text : otherwise;
+}
+
+bool json_whole(const cJSON *value, uint64_t most, uint64_t *out)
+{
+	const double number = cJSON_GetNumberValue(value);
+
+	if (!(number >= 0 && number <= (double)most) || number != (double)(uint64_t)number)
+		return false;
+	*out = (uint64_t)number;
+	return true;
+}
