@@ -5,11 +5,11 @@ import unittest
 from pathlib import Path
 
 from harness.results import ROOT
-from mutants import generated_plan as plan
-from mutants import generated_report as report
-from mutants.generate import mutants_of
-from mutants.generated_bench import Verdict
-from mutants.generated_journal import Journal
+from mutants.generated import plan
+from mutants.generated import report
+from mutants.generated.edits import mutants_of
+from mutants.generated.bench import Verdict
+from mutants.generated.journal import Journal
 
 SOURCE = '''#include <a.h>
 #define BOTH(a, b) \\

@@ -3,7 +3,7 @@ import unittest
 
 from harness import results
 from harness.tests.miniature import Miniature
-from mutants import planted_faults
+from mutants.planted.faults import load
 from reports import claims
 
 CODE = "def allowed(port):\n    return port == 443  # only\n"
@@ -30,7 +30,7 @@ class Planted(Miniature):
         self.write("a/code.py", CODE)
         self.write("a/tests/test_a.py", TESTS)
         self.write("mutants/planted/topic.toml", faults)
-        output = self.call(sys.executable, "-Bm", "mutants.planted_run", *arguments, code=code)
+        output = self.call(sys.executable, "-Bm", "mutants.planted", *arguments, code=code)
         self.assertEqual((self.root / "a/code.py").read_text(), CODE)
         return output
 
@@ -72,10 +72,10 @@ class Planted(Miniature):
 
 class OurFaults(unittest.TestCase):
     def test_each_still_fits_the_code(self):
-        for each in planted_faults.load():
+        for each in load():
             with self.subTest(each.id):
                 each.applied_to(results.ROOT)
 
     def test_each_invariant_has_one(self):
-        covered = {each.invariant for each in planted_faults.load()}
+        covered = {each.invariant for each in load()}
         self.assertEqual(set(claims.INVARIANTS) - covered, set())

@@ -16,7 +16,9 @@ class Miniature(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.root)
         for folder in ("netns-lab", "reports", "mutants"):
             shutil.copytree(ROOT / folder, self.root / folder,
-                            ignore=shutil.ignore_patterns("tests", "results", "planted", "*.mk"))
+                            ignore=shutil.ignore_patterns("tests", "results", "*.mk"))
+        for topic in self.root.glob("mutants/planted/*.toml"):
+            topic.unlink()
 
     def write(self, name, text):
         path = self.root / name

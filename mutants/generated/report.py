@@ -4,10 +4,10 @@ import argparse
 
 from harness import results
 from harness.results import Row
-from mutants import generated_plan as plan
-from mutants.generate import Mutant
-from mutants.generated_bench import Verdict
-from mutants.generated_plan import BadSetup
+from mutants.generated import plan
+from mutants.generated.edits import Mutant
+from mutants.generated.bench import Verdict
+from mutants.generated.plan import BadSetup
 
 TARGET_PERCENT = 90
 SAME_CODE = "With -O2 it compiles to the same object as the original."

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import process
-from mutants.generate import Mutant
-from mutants.generated_plan import BadSetup, FileSet
-from mutants.planted_scratch import Scratch
+from mutants.generated.edits import Mutant
+from mutants.generated.plan import BadSetup, FileSet
+from mutants.scratch import Scratch
 
 BUILD_LIMIT_SECONDS = 600
 SILENCE_LIMIT_SECONDS = 40

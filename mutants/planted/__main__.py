@@ -19,9 +19,8 @@ from pathlib import Path
 from harness import process, results
 from harness.results import ROOT, Row
 from harness.runner.batch import is_broken, named_by
-from mutants import planted_faults
-from mutants.planted_faults import BadFault, Fault
-from mutants.planted_scratch import Scratch
+from mutants.planted.faults import BadFault, Fault, choose, load
+from mutants.scratch import Scratch
 
 
 def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:
@@ -113,7 +112,7 @@ def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python3 -m mutants.planted_run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python3 -m mutants.planted", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="a fault's id, topic or claim")
     parser.add_argument("--check", action="store_true",
                         help="only check that each fault applies and builds")
@@ -129,7 +128,7 @@ def main() -> int:
     (ROOT / "build").mkdir(exist_ok=True)
     seed = None
     try:
-        faults = planted_faults.choose(planted_faults.load(), options.names)
+        faults = choose(load(), options.names)
         if not faults:
             raise BadFault("there is no planted fault in mutants/planted/")
         if options.seconds < math.inf:

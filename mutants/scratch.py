@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import process, results
 from harness.results import ROOT, Row
 from harness.runner.batch import broken
-from mutants.planted_faults import Fault
+from mutants.planted.faults import Fault
 
 # The test runner keeps each test's own limit.
 RUN_LIMIT_SECONDS = 3600

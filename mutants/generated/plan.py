@@ -5,10 +5,10 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutants.generate import Mutant, mutants_of
+from mutants.generated.edits import Mutant, mutants_of
 
-SETS = "mutants/generated_sets.toml"
-EQUIVALENTS = "mutants/generated_equivalents.toml"
+SETS = "mutants/generated/sets.toml"
+EQUIVALENTS = "mutants/generated/equivalents.toml"
 
 
 class BadSetup(Exception):

@@ -12,12 +12,12 @@ from pathlib import Path
 from harness import process, results
 from harness.results import ROOT
 from lab import isolation
-from mutants import generated_plan as plan
-from mutants.generate import Mutant
-from mutants.generated_bench import Bench, Verdict
-from mutants.generated_journal import Journal
-from mutants.generated_plan import BadSetup, FileSet
-from mutants.generated_report import meets_target, report, tally
+from mutants.generated import plan
+from mutants.generated.edits import Mutant
+from mutants.generated.bench import Bench, Verdict
+from mutants.generated.journal import Journal
+from mutants.generated.plan import BadSetup, FileSet
+from mutants.generated.report import meets_target, report, tally
 
 JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
 PROGRESS_SECONDS = 20

@@ -7,9 +7,9 @@ import threading
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mutants.generate import Mutant
-from mutants.generated_bench import Verdict
-from mutants.generated_plan import FileSet
+from mutants.generated.edits import Mutant
+from mutants.generated.bench import Verdict
+from mutants.generated.plan import FileSet
 
 TEST = re.compile(r"\b(?:Test\(|ParameterizedTest\([^,]+,)\s*(\w+),\s*(\w+)")
 
