@@ -3,17 +3,16 @@
 import argparse
 import os
 import random
-import sys
 import time
 
 import lab
-from harness import results
+from harness import checks, results
 from harness.results import Row
 from reports import plot
 
 from . import decision, inspection, peers, side_by_side, verify, vm, workspace
 from .rounds import play
-from .stage import Bench, BenchError, Part
+from .stage import Bench, Part
 
 PARTS = {"main": side_by_side.PART, "decision": decision.PART, "inspect": inspection.PART,
          "verify": verify.PART, "workspace": workspace.PART, "peers": peers.PART,
@@ -31,11 +30,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("rows", nargs="*", metavar="ROW")
     arguments = parser.parse_intermixed_args()
-    part = PARTS[arguments.part]
-    if unknown := set(arguments.rows) - set(part.rows):
-        parser.error(f"there is no row {min(unknown)}; the rows are: {' '.join(part.rows)}")
     if arguments.rounds is None:
-        arguments.rounds = part.rounds
+        arguments.rounds = PARTS[arguments.part].rounds
     if not 1 <= arguments.rounds <= MAX_ROUNDS:
         parser.error(f"ROUNDS must be from 1 to {MAX_ROUNDS}")
     return arguments
@@ -63,19 +59,17 @@ def show(rows: list[Row]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip())
 
 
-def main() -> int:
+def main() -> list[Row]:
     arguments, load, began = parse_arguments(), os.getloadavg()[0], time.monotonic()
     part, variant = PARTS[arguments.part], "" if arguments.part == "main" else arguments.part
+    chosen = checks.choose(part.rows, arguments.rows, "row")
+    # The state folder is on disk, as a user's is. Copying 100,000 files would time only the disk.
+    checks.enter_lab(*([] if part is workspace.PART else ["--disk", "/var/tmp"]))
     command = f"make bench{variant and '-'}{variant} ROUNDS={arguments.rounds}"
     print(f"\n== {command} (load average {load:.1f})")
-    try:
-        with Bench() as bench:
-            bench.need(lab.POSTERN)
-            rows = measure(bench, part, arguments.rows or part.rows, arguments.rounds,
-                           arguments.seed)
-    except BenchError as error:
-        print(f"\nbench: {error}", file=sys.stderr)
-        return 2
+    with Bench() as bench:
+        bench.need(lab.POSTERN)
+        rows = measure(bench, part, chosen, arguments.rounds, arguments.seed)
     show(rows)
     if arguments.rows:
         variant, command = "selection", f'{command} ONLY="{" ".join(arguments.rows)}"'
@@ -84,9 +78,9 @@ def main() -> int:
                                   "versions": [" ".join(each) for each in bench.versions.items()]})
     if picture := plot.render(rows):
         path.with_suffix(".svg").write_text(picture, encoding="utf-8")
-    print(f"{results.summary(rows)}, in {time.monotonic() - began:.0f} s: {results.scrub(path)}")
-    return int(any(row.status == "failed" for row in rows))
+    print(f"In {time.monotonic() - began:.0f} s: {results.scrub(path)}")
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("bench", main)

@@ -7,10 +7,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import lab
+from harness.checks import NoVerdict
 
 from . import memory
 from .rounds import CannotRun, Comparison, Contenders, Sample
-from .stage import GUARD, HOST, Bench, BenchError, Command, Part
+from .stage import GUARD, HOST, Bench, Command, Part
 from .traffic import BY_PROXY, DIRECT, Traffic, Way
 
 MODULES = lab.CHECKOUT / "build/peers/node_modules"
@@ -90,7 +91,7 @@ class Sandboxes:
 def _excused(name: str, measure: Callable[[], Sample]) -> Sample:
     try:
         return measure()
-    except (BenchError, AssertionError, ValueError, IndexError) as error:
+    except (NoVerdict, AssertionError, ValueError, IndexError) as error:
         if name == "postern":
             raise
         raise CannotRun(f"{name} does not run here: {error}") from None

@@ -3,10 +3,7 @@ BENCH_ROWS = $(filter-out $(BENCH_PARTS),$(ONLY))
 BENCH_CHOSEN = $(if $(ONLY),$(if $(BENCH_ROWS),main) $(filter $(BENCH_PARTS),$(ONLY)),main $(BENCH_PARTS))
 CODEX_PACKAGE := @openai/codex@0.177.3
 
-# The state folder is on disk, as a user's is. Copying 100,000 files would time only the disk.
-bench_part = netns-lab/run $(if $(filter workspace,$(1)),,--disk /var/tmp) \
-	--share $(abspath $(RESULTS)) --env RESULTS_DIR=$(abspath $(RESULTS)) $(PYTHON) -m bench $(1) \
-	$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(2)
+bench_part = $(PYTHON) -m bench $(1) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(2)
 bench_packages = $(if $(NO_SUDO),,netns-lab/packages build lab $(1) ||) $(PYTHON) -m bench.unpack $(1)
 
 build/bench/load: bench/load.c
@@ -27,7 +24,6 @@ build/peers/node_modules/.bin/codex:
 bench-programs:
 	@$(call bench_packages,bench)
 	@+$(SUBMAKE) -s all build/bench/load build/bench/decision
-	@mkdir -p $(RESULTS)
 
 bench: bench-programs ## Measure beside bubblewrap, tinyproxy and no sandbox (ONLY= ROUNDS= NO_SUDO=1)
 	@status=0; $(foreach part,$(BENCH_CHOSEN),\

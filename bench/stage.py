@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import lab
+from harness.checks import NoVerdict
 from harness.results import Row
 
 from .rounds import CannotRun, Comparison, Contenders, Sample
@@ -24,10 +25,6 @@ BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", 
 STEP_SECONDS = 300
 
 Command = Sequence[str | Path]
-
-
-class BenchError(Exception):
-    """Something could not be measured."""
 
 
 class Bench(ExitStack):
@@ -79,10 +76,10 @@ class Bench(ExitStack):
                                       stdout=subprocess.PIPE, stderr=errors, text=True,
                                       timeout=STEP_SECONDS)
         except subprocess.TimeoutExpired:
-            raise BenchError(f"{argv[0]} took over {STEP_SECONDS} seconds") from None
+            raise NoVerdict(f"{argv[0]} took over {STEP_SECONDS} seconds") from None
         if done.returncode != 0:
-            raise BenchError(f"{os.path.basename(argv[0])} exited {done.returncode}: "
-                             f"{self.said()[-300:].strip()}")
+            raise NoVerdict(f"{os.path.basename(argv[0])} exited {done.returncode}: "
+                            f"{self.said()[-300:].strip()}")
         return done.stdout
 
     def said(self) -> str:
@@ -98,7 +95,7 @@ class Bench(ExitStack):
         """Milliseconds from spawn to exit."""
         found = self.load(LOAD, "start", str(count), *command, cwd=cwd, as_root=as_root)
         if found["failures"] == count:
-            raise BenchError(f"{os.path.basename(command[0])} failed: {self.said()[-300:].strip()}")
+            raise NoVerdict(f"{os.path.basename(command[0])} failed: {self.said()[-300:].strip()}")
         return Sample(found["median_us"] / 1000, found["p99_us"] / 1000 if count > 1 else None,
                       found["failures"])
 

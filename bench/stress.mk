@@ -2,7 +2,4 @@
 stress: ## Floods, stalls, lies and kills, in the lab (ONLY="PREFIX..." SCALE=0.05 SEED=N)
 	@netns-lab/packages build lab stress
 	@+$(SUBMAKE) -s all build/bench/load
-	@mkdir -p $(RESULTS)
-	@netns-lab/run --disk /var/tmp --share $(abspath $(RESULTS)) \
-		--env RESULTS_DIR=$(abspath $(RESULTS)) $(PYTHON) -m bench.stress \
-		$(if $(SCALE),--scale $(SCALE)) $(if $(SEED),--seed $(SEED)) $(ONLY)
+	@$(PYTHON) -m bench.stress $(if $(SCALE),--scale $(SCALE)) $(if $(SEED),--seed $(SEED)) $(ONLY)

@@ -13,10 +13,11 @@ from functools import cache
 from pathlib import Path
 
 import lab
+from harness.checks import NoVerdict
 from harness.results import Row
 
 from .rounds import Comparison, Contenders
-from .stage import LOAD, Bench, BenchError, Part, at_most
+from .stage import LOAD, Bench, Part, at_most
 
 RECORDS, MOST_RSS_MIB = 1_000_000, 32
 OPEN, END, EVENT, ASK, OUTCOME = 1, 2, 3, 4, 6
@@ -76,7 +77,7 @@ def verifier(bench: Bench) -> list[str]:
     lab.give(folder)
     command = [lab.POSTERN, "verify", bundle, "--trust", str(folder / "big.trust.json"), "--json"]
     if (records := json.loads(bench.run(*command))["records"]) < RECORDS:
-        raise BenchError(f"the bundle has only {records} records")
+        raise NoVerdict(f"the bundle has only {records} records")
     return command
 
 

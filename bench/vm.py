@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 import lab
+from harness.checks import NoVerdict
 
 from .rounds import Comparison, Contenders, Sample
-from .stage import HOST, Bench, BenchError, Part
+from .stage import HOST, Bench, Part
 
 MEBIBYTES = 128
 DOWNLOAD = f"""exec 3<>/dev/tcp/127.0.0.1/3128; dd --version >/dev/null; echo up
@@ -88,7 +89,7 @@ def contenders(bench: Bench) -> Contenders:
         began, said = time.monotonic(), job.read_line()
         seconds = time.monotonic() - began
         if not said.startswith(f"{MEBIBYTES << 20} bytes"):
-            raise BenchError(f"the download in the VM gave: {said}")
+            raise NoVerdict(f"the download in the VM gave: {said}")
         return Sample(MEBIBYTES / seconds, failures=job.wait().code != 0)
 
     return {"vm:boot": boot, "qemu:boot": lambda: bare(0),

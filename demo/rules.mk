@@ -42,8 +42,7 @@ demo-page: demo-recording ## Build build/demo/index.html: the demo's runs, and a
 
 demo-page-check: demo-page ## Test that page in Chromium, and its engine against the native one
 	@netns-lab/packages demo-check
-	@netns-lab/run $(if $(RESULTS_DIR),--share $(RESULTS_DIR) --env RESULTS_DIR) \
-		python3 -m demo.check $(DEMO) $(if $(SEED),--seed $(SEED))
+	@$(PYTHON) -m demo.check $(DEMO) $(if $(SEED),--seed $(SEED))
 
 demo-picture: demo-recording ## Draw docs/demo.svg again from a run of the demo
 	@$(PYTHON) -m demo.picture $(DEMO_RECORDING) docs/demo.svg

@@ -4,22 +4,18 @@ import argparse
 import fcntl
 import hashlib
 import shutil
-import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from fuzz import replay
 from fuzz.replay import FUZZ
-from harness import process, results
+from harness import checks, process, results
 from harness.results import ROOT, Row
 
 BUILD = ROOT / "build" / "afl"
 TOTALS = ("seconds", "executions", "findings")
 MAX_FINDINGS_KEPT = 5
 START_UP_SECONDS = 600
-PROGRESS_SECONDS = 60
 # Shorter runs have a result of their own, so that publishing one replaces no full run.
 FULL_RUN_SECONDS = 300
 
@@ -111,12 +107,10 @@ def record(row: Row, seconds: int) -> None:
 def fuzz_and_record(target: str, seconds: int) -> Row:
     row = fuzz(target, seconds)
     record(row, seconds)
-    figures = ", ".join(f"{key} {value:,}" for key, value in row.figures.items())
-    print(f"{row.status:7} {target}: {figures or 'did not run'}", flush=True)
     return row
 
 
-def main() -> int:
+def main() -> list[Row]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, required=True, help="for each target")
     parser.add_argument("--jobs", type=int, default=1, help="targets at once")
@@ -124,19 +118,11 @@ def main() -> int:
     options = parser.parse_args()
     if options.seconds < 1 or options.jobs < 1:
         parser.error("FUZZ_SECONDS and JOBS must be at least 1")
-    process.end_all_on_signal()
     print(f"fuzzing {len(options.targets)} targets for {options.seconds} s each, "
           f"{options.jobs} at a time", flush=True)
-    started = time.monotonic()
-    pool = ThreadPoolExecutor(options.jobs)
-    try:
-        runs = [pool.submit(fuzz_and_record, name, options.seconds) for name in options.targets]
-        while left := wait(runs, PROGRESS_SECONDS).not_done:
-            print(f"after {time.monotonic() - started:.0f} s, {len(left)} to go", flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return replay.conclude([run.result() for run in runs])
+    return checks.shown(checks.in_parallel(lambda name: fuzz_and_record(name, options.seconds),
+                                           options.targets, options.jobs))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("fuzz", main)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from harness import process, results
+from harness import checks, process, results
 from harness.results import ROOT, Row
 
 FUZZ = ROOT / "fuzz"
@@ -37,20 +37,12 @@ def judge(program: Path) -> Row:
                figures={"inputs": len(inputs)})
 
 
-def conclude(rows: list[Row]) -> int:
-    for row in rows:
-        if row.status == "failed":
-            print(f"FAILED {row.id}: {row.detail}")
-    print(results.summary(rows))
-    return int(not rows or any(row.status == "failed" for row in rows))
-
-
-def main(targets: list[str]) -> int:
-    process.end_all_on_signal()
-    rows = [judge(ROOT / "build" / "asan" / "fuzz" / target) for target in targets]
+def main() -> int:
+    rows = [judge(ROOT / "build" / "asan" / "fuzz" / target) for target in sys.argv[1:]]
     results.write("fuzz-replay", rows, command="make fuzz-replay")
-    return conclude(rows)
+    checks.show_failures(rows)
+    return checks.conclude(rows, None if rows else 1)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    checks.main("fuzz-replay", main)

@@ -1,11 +1,10 @@
-"""Runs the ways out. It must run in the lab: netns-lab/run python3 -m matrix."""
+"""Runs the ways out, in the lab."""
 
 import argparse
-import sys
 from fnmatch import fnmatchcase
 
 import lab
-from harness import results
+from harness import checks, results
 from matrix.judge import Judge
 from matrix.row import Row
 from matrix.rows import ROWS, VM_ROWS
@@ -25,31 +24,19 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def choose(patterns: list[str], wall: str) -> list[Row]:
-    rows = VM_ROWS if wall == "vm" else [
-        row for row in ROWS if wall == "all" or wall in row.walls]
-    for pattern in patterns:
-        if not any(fnmatchcase(row.id, pattern) for row in rows):
-            raise SystemExit(f"matrix: the {wall} wall has no row {pattern}; see matrix/rows/")
-    return [row for row in rows
-            if not patterns or any(fnmatchcase(row.id, pattern) for pattern in patterns)]
+    rows = {row.id: row for row in (VM_ROWS if wall == "vm" else ROWS)
+            if wall in ("vm", "all", *row.walls)}
+    return [rows[name] for name in checks.choose(rows, patterns, f"{wall} row", fnmatchcase)]
 
 
-def run(rows: list[Row], arguments: argparse.Namespace,
-        adapter: Adapter | None) -> list[results.Row]:
-    verdicts = []
-    with lab.Capture() as link:
-        judge = Judge(link, arguments.wall, arguments.user == "root", adapter)
-        for row in rows:
-            verdict = judge.judge(row)
-            mark = "????" if verdict.figures.get("broken") else MARKS[verdict.status]
-            print(f"{mark} {row.id:38} {verdict.detail}", flush=True)
-            verdicts.append(verdict)
-    return verdicts
+def line(verdict: results.Row) -> str:
+    mark = "????" if verdict.figures.get("broken") else MARKS[verdict.status]
+    return f"{mark} {verdict.id:38} {verdict.detail}"
 
 
 def main() -> int:
     arguments = parse_arguments()
-    lab.isolation.check()
+    checks.enter_lab()
     adapter = Adapter(arguments.sandbox) if arguments.sandbox else None
     rows = choose(arguments.row, adapter.walls if adapter else arguments.wall)
     figures = {"wall": arguments.wall, "user": arguments.user}
@@ -59,18 +46,18 @@ def main() -> int:
             variant, choice = f"peer-{adapter.name}", f"SANDBOX={arguments.sandbox}"
             figures = {"sandbox": adapter.name, "configuration": adapter.configuration}
             figures["version"] = adapter.version()
-        verdicts = run(rows, arguments, adapter)
+        with lab.Capture() as link:
+            judge = Judge(link, arguments.wall, arguments.user == "root", adapter)
+            verdicts = checks.shown(map(judge.judge, rows), line)
     except Unavailable as reason:
         print(f"not run: {reason}")
         verdicts = [results.Row(row.id, "skipped", f"not run: {reason}") for row in rows]
     if arguments.json or not arguments.row:
         results.write("matrix", verdicts, variant=variant, figures=figures, path=arguments.json,
                       command=f"make matrix {choice} AS={arguments.user}")
-    print(results.summary(verdicts))
     # What another sandbox lets through is a finding about it, not a failure of this run.
-    is_peer = adapter is not None and adapter.name != "none"
-    return int(not is_peer and any(verdict.status == "failed" for verdict in verdicts))
+    return checks.conclude(verdicts, 0 if adapter and adapter.name != "none" else None)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("matrix", main)

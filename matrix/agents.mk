@@ -4,9 +4,7 @@ AGENT_PACKAGES := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @googl
 agents: ## Run Claude Code, Codex and Gemini CLI in boxes, against stand-in models (needs npm)
 	@netns-lab/packages build agents
 	@+$(SUBMAKE) all build/agents/installed
-	@mkdir -p "$${RESULTS_DIR:-build/results}"
-	@netns-lab/run --share "$${RESULTS_DIR:-build/results}" --env RESULTS_DIR \
-		$(PYTHON) -m matrix.agents $(ONLY)
+	@$(PYTHON) -m matrix.agents $(ONLY)
 
 # Without install scripts, none of the agents' code runs outside the lab.
 build/agents/installed: matrix/agents.mk

@@ -1,6 +1,5 @@
 PROBE_SOURCES := $(wildcard matrix/probe/*.c)
-MATRIX = netns-lab/run --share $(RESULTS) --env RESULTS_DIR=$(abspath $(RESULTS)) python3 -m matrix \
-	$(foreach row,$(ROW),--row '$(row)')
+MATRIX = $(PYTHON) -m matrix $(foreach row,$(ROW),--row '$(row)')
 SRT_PACKAGE := @anthropic-ai/sandbox-runtime@0.0.78
 
 .PHONY: matrix matrix-peers matrix-programs probe
@@ -14,7 +13,6 @@ build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 matrix-programs:
 	@netns-lab/packages build lab test
 	@+$(SUBMAKE) all build/matrix/probe $(if $(filter vm,$(WALL)),kernel-package)
-	@mkdir -p $(RESULTS)
 
 matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, ROW=, SANDBOX=)
 ifdef SANDBOX

@@ -4,10 +4,8 @@ MUTANT_PROGRAMS = $(sort $(shell sed -n 's/^program = "\([^"]*\)".*/\1/p' mutant
 mutants-generated: test-packages ## Mutate the parsers and the policy (SEED=, COUNT=, SHARD=i/n, FILES=)
 	@+$(SUBMAKE) $(MUTANT_PROGRAMS:%=build/tests/%)
 	@+$(SUBMAKE) VARIANT=asan $(MUTANT_PROGRAMS:%=build/asan/tests/%)
-	@mkdir -p $(RESULTS)
-	@netns-lab/run --share $(abspath $(RESULTS)) --env CC=$(CC) $(PYTHON) -B -m mutants.generated \
-		--results=$(abspath $(RESULTS)) --jobs=$(JOBS) $(SEED:%=--seed=%) $(COUNT:%=--count=%) \
-		$(SHARD:%=--shard=%) $(FILES)
+	@CC='$(CC)' $(PYTHON) -m mutants.generated --jobs=$(JOBS) $(SEED:%=--seed=%) \
+		$(COUNT:%=--count=%) $(SHARD:%=--shard=%) $(FILES)
 
 # For generated/bench.py, which compiles and links each mutant without make.
 mutants-generated-flags:

@@ -97,12 +97,6 @@ class Section:
     topic: str = ""  # its page of the manual; none for the sections that sum up
 
 
-def visible(text: str) -> str:
-    """Spells out control, direction and other unprintable characters, but for line ends."""
-    return "".join(character if character.isprintable() or character in "\n\t"
-                   else character.encode("unicode_escape").decode() for character in text)
-
-
 def kind_of(result: Result) -> Kind:
     if is_peer(result):
         return PEER

@@ -2,8 +2,7 @@
 
 from xml.etree import ElementTree
 
-from harness.results import Result, Row
-from reports.document import visible
+from harness.results import Result, Row, visible
 from reports.evidence import is_peer
 
 

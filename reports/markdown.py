@@ -2,7 +2,8 @@
 
 import re
 
-from reports.document import Cell, Section, Table, visible
+from harness.results import visible
+from reports.document import Cell, Section, Table
 
 # Enough for the table of ordinary tools, whose working rows are its point.
 FULL_TABLE_MAX_ROWS = 100

@@ -3,7 +3,8 @@
 import html
 from pathlib import Path
 
-from reports.document import Cell, Section, Table, visible
+from harness.results import visible
+from reports.document import Cell, Section, Table
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 OPEN_TABLE_MAX_ROWS = 25

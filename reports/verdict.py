@@ -5,15 +5,14 @@ import hashlib
 import os
 import shutil
 import subprocess
-import sys
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzz.campaign import FULL_RUN_SECONDS
-from harness import results
+from harness import checks, results
 from harness.results import ROOT, Result, Row
-from reports import claims, document, evidence, generate
+from reports import claims, evidence, generate
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def digests() -> list[str]:
             for path in [postern, *sorted(postern.parent.glob("postern-*"))] if path.is_file()]
 
 
-def main() -> int:
+def main() -> list[Row]:
     parser = argparse.ArgumentParser(prog="python3 -m reports.verdict", description=__doc__)
     parser.add_argument("mode", choices=("review", "release-check"))
     mode = parser.parse_args().mode
@@ -123,10 +122,9 @@ def main() -> int:
         for row in rows:
             if row.status == status:
                 detail = " ".join(row.detail.split())[:160]
-                print(document.visible(f"{status.upper()} {row.id}: {detail}"))
-    print(results.summary(rows))
-    return int(any(row.status == "failed" for row in rows))
+                print(results.visible(f"{status.upper()} {row.id}: {detail}"))
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("verdict", main)

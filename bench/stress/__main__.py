@@ -4,15 +4,12 @@ import argparse
 import os
 import random
 import resource
-import sys
-import time
 import traceback
 import unittest
 from collections.abc import Callable
 from functools import partial
 
-from harness import results
-from reports.document import visible
+from harness import checks, results
 
 from . import descriptors, floods, growth, kills, liars
 from .stage import Figures, Stage
@@ -39,9 +36,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 32))
     parser.add_argument("only", nargs="*", metavar="PREFIX")
     arguments = parser.parse_args()
-    for prefix in arguments.only:
-        if not any(name.startswith(prefix) for name in SCENARIOS):
-            parser.error(f"no scenario starts with {prefix}; they are: {' '.join(SCENARIOS)}")
     if not 0.001 <= arguments.scale <= 1:
         parser.error("SCALE must be from 0.001 to 1")
     return arguments
@@ -78,21 +72,17 @@ def save(rows: list[results.Row], arguments: argparse.Namespace) -> None:
                       command=f'make stress SCALE={arguments.scale:g} ONLY="{only}"')
 
 
-def main() -> int:
-    arguments, rows = parse_arguments(), []
+def main() -> list[results.Row]:
+    arguments = parse_arguments()
+    chosen = checks.choose(SCENARIOS, arguments.only, "scenario", str.startswith)
+    checks.enter_lab("--disk", "/var/tmp")
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
-    for name in SCENARIOS:
-        if name.startswith(tuple(arguments.only) or ""):
-            began = time.monotonic()
-            rows.append(row := run(name, arguments.scale, arguments.seed))
-            said = row.detail or "; ".join(f"{key} {value}" for key, value in row.figures.items())
-            print(visible(f"{row.status:7} {name} ({time.monotonic() - began:.0f} s): {said}"),
-                  flush=True)
+    print(f"seed {arguments.seed}", flush=True)
+    rows = checks.shown(run(name, arguments.scale, arguments.seed) for name in chosen)
     save(rows, arguments)
-    print(f"{results.summary(rows)}; seed {arguments.seed}")
-    return int(any(row.status == "failed" for row in rows))
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("stress", main)

@@ -2,14 +2,13 @@
 
 import argparse
 import shutil
-import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import lab
-from harness import results
+from harness import checks, results
 
 from ..stage import Unexpected
 from . import agreement, reader
@@ -18,37 +17,34 @@ from .browser import Browser, BrowserError
 
 def _row(name: str, check: Callable[[], dict[str, int] | None]) -> results.Row:
     try:
-        row = results.Row(name, "passed", figures=check() or {})
+        return results.Row(name, "passed", figures=check() or {})
     except Unexpected as claim:
-        row = results.Row(name, "failed", f"expected that {claim}")
+        return results.Row(name, "failed", f"expected that {claim}")
     except (BrowserError, lab.LabError) as error:
-        row = results.Row(name, "failed", str(error))
-    counts = ", ".join(f"{what}: {count}" for what, count in row.figures.items())
-    print(row.status, name, row.detail or counts, flush=True)
-    return row
+        return results.Row(name, "failed", str(error))
 
 
-def main() -> int:
+def main() -> list[results.Row]:
     parser = argparse.ArgumentParser(prog="python3 -m demo.check", description=__doc__)
     parser.add_argument("folder", type=Path, help="where `make demo-page` built the page")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    checks.enter_lab()
     # The lab's ordinary user may not be able to read the original.
     folder = lab.SCRATCH / "page"
     folder.mkdir()
     for name in ("index.html", "story.json", "engine.wasm"):
         shutil.copyfile(arguments.folder / name, folder / name)
     with closing(Browser()) as browser:
-        rows = [_row(check.__name__.replace("_", "-"), partial(check, browser, folder))
-                for check in reader.CHECKS]
-        rows.append(_row("webassembly-native-and-door-agree",
-                         partial(agreement.compare, browser, folder, arguments.seed)))
+        rows = checks.shown(_row(each.__name__.replace("_", "-"), partial(each, browser, folder))
+                            for each in reader.CHECKS)
+        rows += checks.shown([_row("webassembly-native-and-door-agree",
+                                   partial(agreement.compare, browser, folder, arguments.seed))])
     for picture in folder.glob("*.png"):
         shutil.copyfile(picture, arguments.folder / picture.name)
     results.write("demo-page", rows, seed=arguments.seed, command="make demo-page-check")
-    print(results.summary(rows))
-    return int(any(row.status == "failed" for row in rows))
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("demo-page-check", main)

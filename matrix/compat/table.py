@@ -2,13 +2,12 @@
 
 import re
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 
 import lab
 from harness.results import Row
 
-from .clients import CLIENTS, Client
+from .clients import Client
 from .servers import SETUP_SECONDS, Stage
 from .trial import CONTROL, Setting, attempt
 
@@ -48,15 +47,3 @@ def try_client(stage: Stage, client: Client, settings: Sequence[Setting]) -> Ite
     if control.problem:
         return all_are("failed", f"not proven, since it fails with no wall too: {control.problem}")
     return (try_setting(stage, client, setting, version) for setting in settings)
-
-
-def run_table(names: Sequence[str], commands: Sequence[str]) -> Iterator[Row]:
-    known = [client.id for client in CLIENTS]
-    if unknown := set(names) - set(known):
-        sys.exit(f"unknown client {', '.join(sorted(unknown))}; they are {', '.join(known)}")
-    lab.isolation.check()
-    settings = [Setting(command, variables) for command in commands for variables in (True, False)]
-    with Stage() as stage:
-        for client in CLIENTS:
-            if not names or client.id in names:
-                yield from try_client(stage, client, settings)

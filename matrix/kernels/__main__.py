@@ -6,15 +6,14 @@ import os
 import platform
 import re
 import shutil
-import sys
 from functools import partial
 
-from harness import process, results
+from harness import checks, results
+from harness.checks import NoVerdict
 from matrix.kernels import checkout, emulator, parts, root, tool
 from matrix.kernels.checkout import Checkout
-from matrix.kernels.guests import GUESTS, Guest, KernelsError
+from matrix.kernels.guests import GUESTS, Guest
 from matrix.kernels.parts import Part
-from reports.document import visible
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -70,9 +69,7 @@ def run_guest(guest: Guest, options: argparse.Namespace) -> list[results.Row]:
         print(f"{guest.name}: {part.name} (its console is {results.scrub(log)})", flush=True)
         found[part] = result = parts.complete(
             part.file(folder, built.digest), partial(emulator.run, guest, built, part.command, log))
-        for row in result.rows:
-            if row.status != "passed":
-                print(visible(f"  {row.status.upper()} {row.id}: {row.detail.rstrip()}"))
+        checks.shown(row for row in result.rows if row.status != "passed")
         print(f"  {results.summary(result.rows)}, in {result.figures['seconds']} s", flush=True)
         write_result(guest, built, options.what)
     return parts.merge(found)
@@ -84,26 +81,23 @@ def claim(guest: Guest) -> None:
     try:
         fcntl.flock(os.open(guest.folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError as error:
-        raise KernelsError(f"another run is using {results.scrub(guest.folder)}; wait for it") \
+        raise NoVerdict(f"another run is using {results.scrub(guest.folder)}; wait for it") \
             from error
 
 
-def main() -> int:
+def main() -> list[results.Row]:
     options, rows = parse_arguments(), []
-    process.end_all_on_signal()
     os.umask(0o022)
     try:
         if platform.machine() != "x86_64":
-            raise KernelsError("the guests are built on x86-64 only; here, run make matrix")
+            raise NoVerdict("the guests are built on x86-64 only; here, run make matrix")
         for name in dict.fromkeys(options.guest or GUESTS):
             claim(GUESTS[name])
             rows += run_guest(GUESTS[name], options)
-    except (KernelsError, results.BadResult, OSError) as error:
-        print(f"kernels: {error}", file=sys.stderr)
-        return 2
-    print(results.summary(rows))
-    return int(parts.has_failed(rows))
+    except OSError as error:
+        raise NoVerdict(error) from error
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("kernels", main)

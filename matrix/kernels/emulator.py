@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from harness import process, results
+from harness.checks import NoVerdict
 from matrix.kernels import checkout, root
 from matrix.kernels.checkout import Checkout
-from matrix.kernels.guests import Guest, KernelsError
-from reports.document import visible
+from matrix.kernels.guests import Guest
 
 MEMORY = "2G"
 RESULT_MAX_BYTES = 8 << 20
@@ -56,6 +56,6 @@ def run(guest: Guest, built: Checkout, command: str, log: Path) -> results.Resul
         try:
             return results.read(answer)
         except results.BadResult as error:
-            ending = visible(finished.tail().replace("\r", ""))
-            raise KernelsError(f"the guest left no result ({finished.ending()}). Its console is in "
-                               f"{results.scrub(log)}, and ends:\n{ending}") from error
+            ending = results.visible(finished.tail().replace("\r", ""))
+            raise NoVerdict(f"the guest left no result ({finished.ending()}). Its console is in "
+                            f"{results.scrub(log)}, and ends:\n{ending}") from error

@@ -6,10 +6,6 @@ from pathlib import Path
 from harness.results import ROOT
 
 
-class KernelsError(Exception):
-    """A guest cannot be made or run. The text gives the cause and the remedy."""
-
-
 @dataclass(frozen=True)
 class Guest:
     # Debian's name for the architecture, and the kernel's.

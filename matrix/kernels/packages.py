@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from harness.checks import NoVerdict
 from harness.results import ROOT
 from matrix.kernels import tool
-from matrix.kernels.guests import Guest, KernelsError
+from matrix.kernels.guests import Guest
 
 # What the guest needs is what a machine needs for the lab and the matrix, less the compiler.
 LISTS = ("netns-lab/packages.d/build.engine", "netns-lab/packages.d/lab.core",
@@ -59,6 +60,6 @@ def _kernel(guest: Guest, options: tuple[str, ...]) -> str:
     try:
         return tool.run("apt-cache", *options[1:], "depends", guest.kernel_package) \
             .split("Depends:")[1].split()[0]
-    except (KernelsError, IndexError) as error:
-        raise KernelsError(f"this machine's apt sources have no {guest.kernel_package}; run this "
-                           "on Debian 12, or in a container of it") from error
+    except (NoVerdict, IndexError) as error:
+        raise NoVerdict(f"this machine's apt sources have no {guest.kernel_package}; run this "
+                        "on Debian 12, or in a container of it") from error

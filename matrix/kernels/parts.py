@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import results
+from harness.checks import has_failed
 from harness.results import Result, Row
 from matrix.kernels.emulator import RESULT
 
@@ -46,10 +47,6 @@ def of_tests(patterns: Sequence[str] = TESTS) -> list[Part]:
 
 def kept(file: Path) -> Result | None:
     return results.read(file) if file.exists() else None
-
-
-def has_failed(rows: list[Row]) -> bool:
-    return any(row.status == "failed" for row in rows)
 
 
 def complete(file: Path, boot: Callable[[], Result]) -> Result:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from harness import process
-from matrix.kernels.guests import KernelsError
+from harness.checks import NoVerdict
 
 LIMIT_SECONDS = 3600
 
@@ -14,5 +14,5 @@ def run(*argv: str | Path) -> str:
     environment = {"LC_ALL": "C", "PATH": f"{os.environ['PATH']}:/usr/sbin:/sbin"}
     finished = process.run(argv, LIMIT_SECONDS, env=environment)
     if finished.code != 0:
-        raise KernelsError(f"{argv[0]} failed ({finished.ending()}):\n{finished.tail()}")
+        raise NoVerdict(f"{argv[0]} failed ({finished.ending()}):\n{finished.tail()}")
     return finished.output

@@ -1,22 +1,20 @@
 """Tries the generated mutants, and lists those that the unit tests let live."""
 
 import argparse
+import os
 import re
-import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import process, results
+from harness import checks, results
 from harness.results import ROOT
-from lab import isolation
 from mutants.generated import plan
 from mutants.generated.edits import Mutant
 from mutants.generated.bench import Bench, Verdict
 from mutants.generated.journal import Journal
-from mutants.generated.plan import BadSetup, FileSet
+from mutants.generated.plan import FileSet
 from mutants.generated.report import meets_target, report, tally
 
 JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
@@ -61,19 +59,17 @@ def try_all(mutants: list[Mutant], sets: dict[str, FileSet], journal: Journal, j
             bench.check_unmodified(tests, file)
         counts: Counter[str] = Counter()
         shown = time.monotonic()
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            for mutant, verdict in zip(mutants, pool.map(try_one, mutants)):
-                counts[verdict.outcome] += 1
-                if time.monotonic() - shown > PROGRESS_SECONDS:
-                    shown = time.monotonic()
-                    print(f"{counts.total()} of {len(mutants)}, {counts['survived']} alive, "
-                          f"now in {mutant.file}", flush=True)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for verdict in checks.in_parallel(try_one, mutants, jobs):
+            counts[verdict.outcome] += 1
+            if time.monotonic() - shown > PROGRESS_SECONDS:
+                shown = time.monotonic()
+                print(f"{counts.total()} of {len(mutants)}, {counts['survived']} alive", flush=True)
 
 
-def run(options: argparse.Namespace) -> bool:
+def main() -> int:
+    options = parse_options()
+    os.environ["RESULTS_DIR"] = str(options.results)
+    checks.enter_lab("--env", "CC")
     sets = plan.load_sets(ROOT, options.files)
     reasons = plan.load_equivalents(ROOT)
     every = plan.all_mutants(ROOT, list(sets))
@@ -89,19 +85,8 @@ def run(options: argparse.Namespace) -> bool:
     rows, counts = tally([(mutant, verdict) for mutant in chosen
                           if (verdict := journal.verdict(mutant, sets[mutant.file]))], reasons)
     report(options, rows, {"generated": len(every), **counts})
-    return meets_target(counts)
-
-
-def main() -> int:
-    options = parse_options()
-    isolation.check()
-    process.end_all_on_signal()
-    try:
-        return 0 if run(options) else 1
-    except BadSetup as problem:
-        print(f"mutants-generated: {problem}", file=sys.stderr)
-        return 2
+    return int(not meets_target(counts))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("mutants-generated", main)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import process
+from harness.checks import NoVerdict
 from mutants.generated.edits import Mutant
-from mutants.generated.plan import BadSetup, FileSet
+from mutants.generated.plan import FileSet
 from mutants.scratch import Scratch
 
 BUILD_LIMIT_SECONDS = 600
@@ -59,7 +60,7 @@ class Bench:
         for sanitized in (False, True):
             with tempfile.TemporaryDirectory(dir=self.root) as folder:
                 if not (program := self._build(Path(folder), source, tests, sanitized)):
-                    raise BadSetup(f"{file} does not build even unmodified")
+                    raise NoVerdict(f"{file} does not build even unmodified")
                 self.cpu_seconds[tests, sanitized] = 2 * self._needs(program, tests, sanitized)
 
     def _needs(self, program: Path, tests: FileSet, sanitized: bool) -> int:
@@ -67,9 +68,9 @@ class Bench:
             finished = self._run(program, tests.patterns(), seconds, sanitized)
             if finished.code == 0 and not FAILED_TEST.search(finished.output):
                 if not re.search(r"Passing: [1-9]", finished.output):
-                    raise BadSetup(f"no test in {tests.program} matches {tests.suites}")
+                    raise NoVerdict(f"no test in {tests.program} matches {tests.suites}")
                 return seconds
-        raise BadSetup(f"the unmodified tests fail:\n{finished.tail()}")
+        raise NoVerdict(f"the unmodified tests fail:\n{finished.tail()}")
 
     def judge(self, mutant: Mutant, tests: FileSet, likely: list[str]) -> Verdict:
         """`likely` are the tests that killed its neighbours, nearest first."""
@@ -97,7 +98,7 @@ class Bench:
         if failed := FAILED_TEST.search(finished.output):
             return Verdict("killed", "/".join(failed.groups()))
         if finished.code in (126, 127):
-            raise BadSetup(f"the tests cannot be started:\n{finished.tail()}")
+            raise NoVerdict(f"the tests cannot be started:\n{finished.tail()}")
         return None if finished.code == 0 else Verdict("killed")
 
     def _run(self, program: Path, patterns: list[str], cpu_seconds: int,
@@ -124,7 +125,7 @@ class Bench:
     def _optimised(self, folder: Path, source: str) -> bytes:
         (folder / "mutant.c").write_text(source)
         if not self._compile(folder, "-O2", "-w", "-c", "-o", "optimised.o"):
-            raise BadSetup("a file that builds with -O0 does not with -O2")
+            raise NoVerdict("a file that builds with -O0 does not with -O2")
         return (folder / "optimised.o").read_bytes()
 
     def _compile(self, folder: Path, *arguments: str) -> bool:
@@ -134,5 +135,5 @@ class Bench:
     def _make(self, *arguments: str) -> str:
         finished = process.make(*arguments, cwd=self.root)
         if finished.code != 0:
-            raise BadSetup(f"the unmodified tree does not build:\n{finished.tail()}")
+            raise NoVerdict(f"the unmodified tree does not build:\n{finished.tail()}")
         return finished.output

@@ -5,14 +5,11 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.checks import NoVerdict
 from mutants.generated.edits import Mutant, mutants_of
 
 SETS = "mutants/generated/sets.toml"
 EQUIVALENTS = "mutants/generated/equivalents.toml"
-
-
-class BadSetup(Exception):
-    """The run cannot give a verdict that means anything."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +29,13 @@ def load_sets(root: Path, wanted: list[str]) -> dict[str, FileSet]:
     for entry in tomllib.loads((root / SETS).read_text())["set"]:
         for pattern in entry["files"]:
             if not (paths := sorted(root.glob(pattern))):
-                raise BadSetup(f"{SETS}: no file matches {pattern}")
+                raise NoVerdict(f"{SETS}: no file matches {pattern}")
             for path in paths:
                 files.setdefault(str(path.relative_to(root)),
                                  FileSet(entry["program"], tuple(entry["suites"])))
     for start in wanted:
         if not any(file.startswith(start) for file in files):
-            raise BadSetup(f"FILES: {start} is in no set of {SETS}")
+            raise NoVerdict(f"FILES: {start} is in no set of {SETS}")
     return {file: files[file] for file in sorted(files) if file.startswith(tuple(wanted or [""]))}
 
 
@@ -46,7 +43,7 @@ def load_equivalents(root: Path) -> dict[str, str]:
     """From a mutant's id to the reason why no test can tell it from the original."""
     entries = tomllib.loads((root / EQUIVALENTS).read_text()).get("equivalent", [])
     if not all(entry.get("reason") and entry.get("ids") for entry in entries):
-        raise BadSetup(f"{EQUIVALENTS}: each entry needs ids and a reason")
+        raise NoVerdict(f"{EQUIVALENTS}: each entry needs ids and a reason")
     return {each: entry["reason"] for entry in entries for each in entry["ids"]}
 
 

@@ -3,11 +3,11 @@
 import argparse
 
 from harness import results
+from harness.checks import NoVerdict
 from harness.results import Row
 from mutants.generated import plan
 from mutants.generated.edits import Mutant
 from mutants.generated.bench import Verdict
-from mutants.generated.plan import BadSetup
 
 TARGET_PERCENT = 90
 SAME_CODE = "With -O2 it compiles to the same object as the original."
@@ -23,8 +23,8 @@ def tally(verdicts: list[tuple[Mutant, Verdict]],
         counts["killed"] += verdict.outcome == "killed"
         reason = SAME_CODE if verdict.outcome == "same-code" else reasons.get(mutant.id)
         if verdict.outcome == "killed" and reason:
-            raise BadSetup(f"{plan.EQUIVALENTS} lists {mutant.id}, but it was killed "
-                           f"({verdict.killer or 'no test ended'}): remove it there")
+            raise NoVerdict(f"{plan.EQUIVALENTS} lists {mutant.id}, but it was killed "
+                            f"({verdict.killer or 'no test ended'}): remove it there")
         if verdict.outcome in ("survived", "same-code"):
             counts["equivalent" if reason else "survived"] += 1
             rows.append(Row(mutant.id, "skipped", f"{reason}\n{mutant.diff()}") if reason
@@ -47,8 +47,7 @@ def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int])
     variant = shard.replace("/", "-of-")
     percent = round(100 * counts["killed"] / max(counts["built"], 1), 1)
     results.write("generated", rows, variant=variant, seed=options.seed, command=command,
-                  figures={**counts, "killed_percent": percent},
-                  path=options.results / f"generated{variant and '-'}{variant}.json")
+                  figures={**counts, "killed_percent": percent})
     for row in rows:
         print(f"{'SURVIVED' if row.status == 'failed' else 'equivalent'} {row.id}\n{row.detail}")
     print(", ".join(f"{count} {name}" for name, count in counts.items()))

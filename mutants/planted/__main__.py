@@ -9,17 +9,15 @@ import math
 import os
 import queue
 import random
-import sys
 import tempfile
-import textwrap
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from harness import process, results
+from harness import checks, results
+from harness.checks import NoVerdict
 from harness.results import ROOT, Row
 from harness.runner.batch import is_broken, named_by
-from mutants.planted.faults import BadFault, Fault, choose, load
+from mutants.planted.faults import Fault, choose, load
 from mutants.scratch import Scratch
 
 
@@ -49,7 +47,7 @@ def try_fault(scratch: Scratch, fault: Fault, why_not_run: str) -> Row:
             if not why_not_run:
                 return judge(fault, scratch.test(fault.test))
             built = scratch.build(fault.test)
-    except BadFault as error:
+    except NoVerdict as error:
         return row_for(fault, "failed", "stale", str(error))
     if built.code != 0:
         return row_for(fault, "failed", "does not build", built.tail())
@@ -81,14 +79,9 @@ def try_all(faults: list[Fault], copies: list[Scratch], skips: dict[str, str],
             idle.put(scratch)
 
     rows = []
-    pool = ThreadPoolExecutor(len(copies))
-    try:
-        for future in as_completed(pool.submit(attempt, fault) for fault in faults):
-            rows.append(row := future.result())
-            print(f"[{len(rows):3}/{len(faults)}] {row.figures['outcome']:>14}  {row.id}",
-                  flush=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for row in checks.in_parallel(attempt, faults, len(copies)):
+        rows.append(row)
+        print(f"[{len(rows):3}/{len(faults)}] {row.figures['outcome']:>14}  {row.id}", flush=True)
     return sorted(rows, key=lambda row: row.id)
 
 
@@ -98,13 +91,13 @@ def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[
     first = Scratch(folder / "0")
     if options.check or options.seconds <= 0:
         if (built := first.build(*tests)).code != 0:
-            raise BadFault(f"the unmodified tree must build first:\n{built.tail()}")
+            raise NoVerdict(f"the unmodified tree must build first:\n{built.tail()}")
         skips = {fault.id: "no test was run" for fault in faults}
     else:
         print(f"Running the {len(tests)} named tests on the unmodified tree", flush=True)
         baseline = first.test(*tests)
         if failures := [row for row in baseline if row.status == "failed"]:
-            raise BadFault(f"the unmodified tree must pass first:\n{describe(failures)}")
+            raise NoVerdict(f"the unmodified tree must pass first:\n{describe(failures)}")
         skips = reasons_to_skip(faults, baseline)
     others = [Scratch(folder / str(number), first.folder)
               for number in range(1, min(options.jobs, len(faults)))]
@@ -122,15 +115,14 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> int:
+def main() -> list[Row]:
     options = parse_arguments()
-    process.end_all_on_signal()
     (ROOT / "build").mkdir(exist_ok=True)
     seed = None
     try:
         faults = choose(load(), options.names)
         if not faults:
-            raise BadFault("there is no planted fault in mutants/planted/")
+            raise NoVerdict("there is no planted fault in mutants/planted/")
         if options.seconds < math.inf:
             # If time runs out, another commit leaves out other faults.
             seed = int.from_bytes(results.commit().encode(), "big") % 1_000_000
@@ -138,16 +130,13 @@ def main() -> int:
         with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="planted-") as folder:
             Path(folder).chmod(0o755)
             rows = run(faults, options, Path(folder))
-    except BadFault as error:
+    except NoVerdict as error:
         rows = [Row("set-up", "failed", str(error), figures={"outcome": "no verdict"})]
     if not options.names and not options.check:
         results.write("planted", rows, seed=seed, command=None if seed else "make mutants")
-    for row in rows:
-        if row.status == "failed":
-            print(f"\n{row.id}: {row.figures['outcome']}\n{textwrap.indent(row.detail, '    ')}")
-    print(results.summary(rows))
-    return int(any(row.status == "failed" for row in rows))
+    checks.show_failures(rows, lambda row: f"FAILED ({row.figures['outcome']})")
+    return rows
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("mutants", main)

@@ -5,12 +5,9 @@ from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from harness.checks import NoVerdict
 from harness.results import ROOT
 from reports import claims
-
-
-class BadFault(Exception):
-    """A fault that is badly written, or no longer fits the code."""
 
 
 @dataclass
@@ -32,9 +29,9 @@ class Fault:
         try:
             source = (root / self.file).read_bytes()
         except OSError as error:
-            raise BadFault(f"stale: {self.file}: {error.strerror}") from error
+            raise NoVerdict(f"stale: {self.file}: {error.strerror}") from error
         if (count := source.count(self.find.encode())) != 1:
-            raise BadFault(f"stale: the text to find occurs {count} times in {self.file}")
+            raise NoVerdict(f"stale: the text to find occurs {count} times in {self.file}")
         return source.replace(self.find.encode(), self.replace.encode())
 
 
@@ -48,13 +45,13 @@ def load(folder: Path = ROOT / "mutants" / "planted") -> list[Fault]:
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
             if document.keys() - {"fault"} or not isinstance(document.get("fault", []), list):
-                raise BadFault("it may hold only [[fault]] tables")
+                raise NoVerdict("it may hold only [[fault]] tables")
             for table in document.get("fault", []):
                 fault = _checked(path.stem, table, claim_ids)
                 if faults.setdefault(fault.id, fault) is not fault:
-                    raise BadFault(f"the id {fault.id!r} is used twice")
-        except (BadFault, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise BadFault(f"{folder.name}/{path.name}: {error}") from error
+                    raise NoVerdict(f"the id {fault.id!r} is used twice")
+        except (NoVerdict, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise NoVerdict(f"{folder.name}/{path.name}: {error}") from error
     return list(faults.values())
 
 
@@ -62,7 +59,7 @@ def choose(faults: list[Fault], names: list[str]) -> list[Fault]:
     """The faults that have one of the names as their id, topic or claim; all, if none is given."""
     for name in names:
         if not any(name in (fault.id, fault.topic, fault.claim) for fault in faults):
-            raise BadFault(f"no planted fault has the id, topic or claim {name!r}")
+            raise NoVerdict(f"no planted fault has the id, topic or claim {name!r}")
     return [fault for fault in faults
             if not names or {fault.id, fault.topic, fault.claim} & set(names)]
 
@@ -71,18 +68,18 @@ def _checked(topic: str, table: dict[str, Any], claim_ids: set[str]) -> Fault:
     name = table.get("id", "a fault")
     for key, value in table.items():
         if key not in KEYS:
-            raise BadFault(f"{name}: unknown key {key!r}; the keys are {', '.join(KEYS)}")
+            raise NoVerdict(f"{name}: unknown key {key!r}; the keys are {', '.join(KEYS)}")
         if type(value) is not KEYS[key].type:
-            raise BadFault(f"{name}: {key} has the wrong type")
+            raise NoVerdict(f"{name}: {key} has the wrong type")
     if missing := [key for key in KEYS if KEYS[key].default is MISSING and key not in table]:
-        raise BadFault(f"{name} lacks {', '.join(missing)}")
+        raise NoVerdict(f"{name} lacks {', '.join(missing)}")
     fault = Fault(topic, **table)
     if fault.claim and fault.claim not in claim_ids:
-        raise BadFault(f"{name}: the claim {fault.claim!r} is not in reports/claims.toml")
+        raise NoVerdict(f"{name}: the claim {fault.claim!r} is not in reports/claims.toml")
     if "invariant" in table and fault.invariant not in claims.INVARIANTS:
-        raise BadFault(f"{name}: there is no invariant {fault.invariant}")
+        raise NoVerdict(f"{name}: there is no invariant {fault.invariant}")
     if Path(fault.file).is_absolute() or ".." in Path(fault.file).parts:
-        raise BadFault(f"{name}: file must be a path inside the repository")
+        raise NoVerdict(f"{name}: file must be a path inside the repository")
     if fault.find == fault.replace:
-        raise BadFault(f"{name}: the edit changes nothing")
+        raise NoVerdict(f"{name}: the edit changes nothing")
     return fault

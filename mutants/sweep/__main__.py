@@ -8,17 +8,14 @@ import argparse
 import json
 import os
 import platform
-import subprocess
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness import results
-from harness.results import ROOT, Row
-from harness.runner.batch import LAB
+from harness import checks, process, results
+from harness.results import Row
 from mutants.sweep.points import Point
 
 WALLS = ["net", "files"]
@@ -35,12 +32,11 @@ class Tally:
 
     def follow(self, plan: dict[str, Any]) -> int:
         """Runs one shard in a lab of its own, and returns its exit status."""
-        argv = [str(LAB), sys.executable, "-B", "-m", "mutants.sweep.shard", json.dumps(plan)]
-        with subprocess.Popen(argv, cwd=ROOT, stdin=subprocess.DEVNULL,
-                              stdout=subprocess.PIPE) as shard:
+        with process.started([checks.LAB, sys.executable, "-B", "-m", "mutants.sweep.shard",
+                              json.dumps(plan)]) as shard:
             for line in shard.stdout or ():
                 self._take(json.loads(line))
-        return shard.returncode
+            return shard.wait()
 
     def _take(self, message: dict[str, Any]) -> None:
         if "share" in message:
@@ -87,8 +83,8 @@ def sweep(options: argparse.Namespace) -> tuple[list[Row], dict[str, int]]:
     plan = {"walls": WALLS, "prefixes": options.prefixes, "seed": options.seed, "shards": shards,
             "library_sample": sys.maxsize if options.all else LIBRARY_SAMPLE}
     tally, started = Tally(), time.monotonic()
-    with ThreadPoolExecutor(shards) as pool:
-        codes = list(pool.map(tally.follow, ({**plan, "shard": n} for n in range(shards))))
+    codes = list(checks.in_parallel(tally.follow, ({**plan, "shard": n} for n in range(shards)),
+                                    shards))
     rows = rows_of(tally.runs)
     if any(codes) or not rows:
         why = f"its labs exited with {codes}" if any(codes) else "no fault has such an id"
@@ -97,7 +93,7 @@ def sweep(options: argparse.Namespace) -> tuple[list[Row], dict[str, int]]:
                   "seconds": round(time.monotonic() - started)}
 
 
-def main() -> int:
+def main() -> list[Row]:
     parser = argparse.ArgumentParser(prog="python3 -m mutants.sweep", description=__doc__)
     parser.add_argument("prefixes", nargs="*", metavar="PREFIX",
                         help="of WALL/PROCESS/CALL/NTH/MODE, such as net/postern-signer/write")
@@ -109,12 +105,8 @@ def main() -> int:
     if not options.prefixes:
         results.write("faults", rows, figures=figures, seed=options.seed,
                       command=f"make faults SEED={options.seed}{' ALL=1' * options.all}")
-    for row in rows:
-        counts = ", ".join(f"{count} {name}" for name, count in row.figures.items())
-        print(f"{row.status:8}{row.id}: {counts if 'runs' in row.figures else row.detail}")
-    print(results.summary(rows))
-    return int(any(row.status == "failed" for row in rows))
+    return checks.shown(rows)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("faults", main)

@@ -4,6 +4,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from harness.checks import NoVerdict
 from harness.results import ROOT
 from mutants.generated import plan
 from mutants.generated import report
@@ -75,7 +76,7 @@ class Sampling(unittest.TestCase):
             self.assertCountEqual(shards, plan.choose(MUTANTS, 4, count, (1, 1)))
 
     def test_a_file_in_no_set_is_an_error(self):
-        with self.assertRaisesRegex(plan.BadSetup, "engine/none is in no set"):
+        with self.assertRaisesRegex(NoVerdict, "engine/none is in no set"):
             plan.load_sets(ROOT, ["engine/none"])
 
 
@@ -123,7 +124,7 @@ class Counting(unittest.TestCase):
         self.assertEqual(rows[1].detail, f"because\n{MUTANTS[3].diff()}")
 
     def test_an_equivalent_that_is_killed_is_an_error(self):
-        with self.assertRaisesRegex(plan.BadSetup, "but it was killed"):
+        with self.assertRaisesRegex(NoVerdict, "but it was killed"):
             report.tally([(MUTANTS[0], Verdict("killed"))], {MUTANTS[0].id: "because"})
 
     def test_the_target_is_nine_in_ten_of_those_that_build(self):

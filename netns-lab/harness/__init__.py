@@ -1,1 +1,1 @@
-"""The test runner and the house-rule checks."""
+"""What all the tools share: their frame (checks), child processes, results and the test runner."""

@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,10 @@ OUTPUT_MAX_BYTES = 32 << 20
 GRACE_SECONDS = 3
 
 _running: set[int] = set()
+
+
+class Stopped(KeyboardInterrupt):
+    """By the signal that is its argument. No test case takes this for a failure of its own."""
 
 
 @dataclass
@@ -32,25 +36,31 @@ class Finished:
         return "timed out" if self.code is None else f"exit status {self.code}"
 
 
-def run(argv: Sequence[str | Path], limit_seconds: float, *, cwd: Path = ROOT,
-        env: Mapping[str, str] | None = None, progress: bytes | None = None) -> Finished:
-    """`env` adds to the environment. The limit starts anew whenever `progress` is printed."""
+@contextlib.contextmanager
+def started(argv: Sequence[str | Path], *, cwd: Path = ROOT, env: Mapping[str, str] | None = None,
+            stderr: int | None = None) -> Iterator["subprocess.Popen[bytes]"]:
+    """`env` adds to the environment. Standard output is a pipe."""
     # An outer make's job server is not inherited, so its flags must not be either.
     inherited = {name: value for name, value in os.environ.items()
                  if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}
-    try:
-        child = subprocess.Popen(argv, cwd=cwd, env={**inherited, **(env or {})},
-                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                                 stderr=subprocess.STDOUT, start_new_session=True)
-    except OSError as error:
-        return Finished(127, str(error))
-    _running.add(child.pid)
-    with child:
+    with subprocess.Popen(argv, cwd=cwd, env={**inherited, **(env or {})}, stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE, stderr=stderr, start_new_session=True) as child:
+        _running.add(child.pid)
         try:
-            return _collect(child, limit_seconds, progress)
+            yield child
         finally:
             _end(child)
             _running.discard(child.pid)
+
+
+def run(argv: Sequence[str | Path], limit_seconds: float, *, cwd: Path = ROOT,
+        env: Mapping[str, str] | None = None, progress: bytes | None = None) -> Finished:
+    """The limit starts anew whenever `progress` is printed."""
+    try:
+        with started(argv, cwd=cwd, env=env, stderr=subprocess.STDOUT) as child:
+            return _collect(child, limit_seconds, progress)
+    except OSError as error:
+        return Finished(127, str(error))
 
 
 def make(*arguments: str, cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> Finished:
@@ -63,7 +73,7 @@ def end_all_on_signal() -> None:
     def stop(number: int, _frame: object) -> None:
         for group in list(_running):
             _signal_group(group, signal.SIGTERM)
-        raise SystemExit(128 + number)
+        raise Stopped(number)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)

@@ -129,6 +129,12 @@ def scrub(value: Any) -> Any:
     return re.sub(r"(?<![\w.-])(?:/var)?/tmp/[\w.-]+", "$TMP", text)
 
 
+def visible(text: str) -> str:
+    """Spells out control, direction and other unprintable characters, but for line ends."""
+    return "".join(character if character.isprintable() or character in "\n\t"
+                   else character.encode("unicode_escape").decode() for character in text)
+
+
 def _name(tool: str, variant: str) -> str:
     return f"{tool}-{variant}" if variant else tool
 

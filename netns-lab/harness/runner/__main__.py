@@ -17,11 +17,9 @@ import os
 import re
 import shlex
 import sys
-import textwrap
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from harness import process, results
+from harness import checks, process, results
 from harness.results import Row
 from harness.runner import delegated, modules, unit
 from harness.runner.batch import Batch, Build, broken, is_broken, named_by
@@ -84,16 +82,11 @@ def run_batches(batches: list[Batch], jobs: int) -> list[Row]:
         return f"{batch.name} ({time.monotonic() - started:.1f} s)", found
 
     rows: list[Row] = []
-    pool = ThreadPoolExecutor(jobs)
-    try:
-        for done, future in enumerate(as_completed(pool.submit(timed, b) for b in batches), 1):
-            name, found = future.result()
-            failed = sum(row.status == "failed" for row in found)
-            verdict = f"{failed} of {len(found)} FAILED" if failed else f"{len(found)} ok"
-            print(f"[{done:3}/{len(batches)}] {verdict:>8}  {name}", flush=True)
-            rows += found
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for done, (name, found) in enumerate(checks.in_parallel(timed, batches, jobs), 1):
+        failed = sum(row.status == "failed" for row in found)
+        verdict = f"{failed} of {len(found)} FAILED" if failed else f"{len(found)} ok"
+        print(f"[{done:3}/{len(batches)}] {verdict:>8}  {name}", flush=True)
+        rows += found
     return sorted(rows, key=lambda row: row.id)
 
 
@@ -101,20 +94,8 @@ def unmatched(ids: list[str], rows: list[Row]) -> list[Row]:
     return [broken(name, "no test of this id ran") for name in ids if not named_by(name, rows)]
 
 
-def report(rows: list[Row]) -> None:
-    for row in rows:
-        if row.status == "failed":
-            print(f"\n{'BROKEN' if is_broken(row) else 'FAILED'} {row.id}")
-            print(textwrap.indent(row.detail.rstrip(), "    "))
-    for row in rows:
-        if row.status == "skipped":
-            print(f"SKIPPED {row.id}: {row.detail}")
-    print(results.summary(rows))
-
-
 def main() -> int:
     options, selection = parse_arguments()
-    process.end_all_on_signal()
     build = Build(options.variant)
     (results.ROOT / "build").mkdir(exist_ok=True)
     try:
@@ -132,9 +113,11 @@ def main() -> int:
         variant = named[1] if named else "" if build.variant == "release" else build.variant
         results.write("tests", rows, variant=variant,
                       command=shlex.join(["netns-lab/run-tests", *sys.argv[1:]]), path=options.json)
-    report(rows)
-    return 2 if any(map(is_broken, rows)) else int(any(row.status == "failed" for row in rows))
+    checks.show_failures(rows, lambda row: "BROKEN" if is_broken(row) else "FAILED")
+    checks.shown((row for row in rows if row.status == "skipped"),
+                 lambda row: f"SKIPPED {row.id}: {row.detail}")
+    return checks.conclude(rows, 2 if any(map(is_broken, rows)) else None)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    checks.main("run-tests", main)

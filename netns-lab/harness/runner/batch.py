@@ -7,8 +7,6 @@ from pathlib import Path
 
 from harness.results import ROOT, Row
 
-LAB = ROOT / "netns-lab" / "run"
-
 
 @dataclass
 class Batch:

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import process, results
+from harness.checks import LAB
 from harness.results import ROOT, Row
-from harness.runner.batch import LAB, Batch, Build, broken, select
+from harness.runner.batch import Batch, Build, broken, select
 
 LIMIT_SECONDS = 900
 WALLS = ("net", "files")

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from harness import process
+from harness.checks import LAB
 from harness.results import ROOT, Row
-from harness.runner.batch import LAB, Batch, Build, broken, narrow
+from harness.runner.batch import Batch, Build, broken, narrow
 from harness.runner.worker import MARK
 
 # The worker keeps each test's own limit. This one is for a lab that hangs around it.
