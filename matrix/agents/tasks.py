@@ -81,7 +81,7 @@ class Tasks(lab.TestCase):
         login = base64.b64encode(f"x-access-token:{self.key}".encode()).decode()
         standin.serve(self, "github.com", standin.Git, root=remote.parent,
                       authorization=f"Basic {login}")
-        run = self.box("github", "GITHUB_TOKEN", "sh", "-ec", f"""{COMMAND}
+        run = self.job("github", "GITHUB_TOKEN", "sh", "-ec", f"""{COMMAND}
             git add hello.txt; git commit -qm Greet
             git push "https://x-access-token:$GITHUB_TOKEN@github.com/app.git" main""")
         pushed = subprocess.check_output(["git", "-C", remote, "show", "main:hello.txt"])
@@ -89,7 +89,7 @@ class Tasks(lab.TestCase):
         self.figures = {"version": self.command("git", "--version").stdout.split()[2]}
         self.check_afterwards(run)
 
-    def box(self, preset: str, variable: str, *command: str | Path) -> lab.Result:
+    def job(self, preset: str, variable: str, *command: str | Path) -> lab.Result:
         shown = ["--read", str(INSTALLED)] if INSTALLED.exists() else []
         return self.postern("box", "--name", "task", "--preset", preset, "--secret", variable,
                             *shown, "--", *command, env={variable: self.key}, code=0, timeout=300)
@@ -97,7 +97,7 @@ class Tasks(lab.TestCase):
     def follow(self, recipe: Recipe) -> None:
         heard = standin.serve(self, recipe.host, recipe.model, command=COMMAND)
         program = min(INSTALLED.glob(recipe.program))
-        run = self.box(recipe.preset, recipe.variable, *recipe.wrapper, program, *recipe.arguments)
+        run = self.job(recipe.preset, recipe.variable, *recipe.wrapper, program, *recipe.arguments)
         self.assertIn(models.DONE, run.stdout, run)
         self.assertEqual({request.headers[recipe.header] for request in heard if request.body},
                          {recipe.prefix + self.key})

@@ -271,6 +271,11 @@ class TestCase(unittest.TestCase):
         """Run Postern to its end. If code is given, it must exit with it."""
         return self._finish(self.start_postern(*arguments, **options), input, code, timeout)
 
+    def box(self, script: str, *flags: Word, code: int | None = 0, **options: Any) -> Result:
+        """Run a script in a box. If it is to exit 0, each step must; if not, each is tried."""
+        return self.postern("box", *flags, "--", "sh", "-ec" if code == 0 else "-c", script,
+                            code=code, **options)
+
     def _finish(self, running: Running, data: str | bytes, code: int | None,
                 timeout: float) -> Result:
         if data:

@@ -11,9 +11,6 @@ NO_LANDLOCK = ["without", "landlock", "--"]
 
 
 class BoxCase(lab.TestCase):
-    def box(self, script, *flags, code=0, **options):
-        return self.postern("box", *flags, "--", "sh", "-c", script, code=code, **options)
-
     def outside(self, script, code=0, **options):
         return self.command("sh", "-c", script, code=code, **options)
 

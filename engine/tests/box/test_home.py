@@ -44,7 +44,7 @@ class Variables(BoxCase):
 
 class Settings(BoxCase):
     def assert_no_token(self, *flags, **options):
-        script = f"grep -rl {TOKEN} ~/ /etc/*rc /etc/*.conf /etc/gitconfig . 2>/dev/null; true"
+        script = f"grep -rl {TOKEN} ~/ /etc/*rc /etc/*.conf /etc/gitconfig . 2>/dev/null || true"
         self.assertNotEqual(self.outside(script).stdout, "")
         self.assertEqual(self.box(script, *flags, **options).stdout, "")
 
@@ -185,7 +185,7 @@ class Cache(BoxCase):
     def test_a_file_lasts_and_can_be_renamed_over_or_removed(self):
         real = self.write(self.home / ".agent.json", "real\n")
         flags = ["--cache", real]
-        script = "cd; cat .agent.json; echo {} > new; mv new .agent.json"
+        script = "set +e; cd; cat .agent.json; echo {} > new; mv new .agent.json"
         self.assertEqual([self.box(script.format(n), *flags).stdout for n in "123"],
                          ["", "1\n", "2\n"])
         self.box("rm ~/.agent.json", *flags)

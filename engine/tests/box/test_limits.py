@@ -61,8 +61,8 @@ class Limits(BoxCase):
         self.assertIn("No space left", self.box(script, "--disk", "4MiB", code=1).stderr)
 
     def test_no_file_passes_the_disk_limit(self):
-        run = self.box("truncate -s 4M a; truncate -s 5M b; stat -c %s a b; rm a b", "--disk",
-                       "4MiB")
+        run = self.box("set +e; truncate -s 4M a; truncate -s 5M b; stat -c %s a b; rm a b",
+                       "--disk", "4MiB")
         self.assertEqual(run.stdout.split(), [str(4 << 20), "0"])
 
     def test_files_that_grow_past_it_stop_the_job(self):

@@ -95,7 +95,7 @@ class AsUser(BoxCase):
         for name, mode in (("open", 0o644), ("shadow", 0o640), ("closed/key", 0o644)):
             (folder / name).write_text(name + "\n")
             (folder / name).chmod(mode)
-        script = f"cd {folder}; cat open shadow closed/key; true"
+        script = f"set +e; cd {folder}; cat open shadow closed/key; true"
         self.assertEqual(len(self.outside(script).stdout.split()), 3 if self.as_root else 1)
         self.assertEqual(self.box(script).stdout, "open\n")
         if self.as_root:

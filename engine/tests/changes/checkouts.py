@@ -49,9 +49,8 @@ class CheckoutCase(lab.TestCase):
         self.run_folder = self.state / "runs" / self.name
         return self.name
 
-    def box(self, script, *flags, code=0, **options):
-        return self.postern("box", "--name", self.next_name(), *flags, "--", "sh", "-ec", script,
-                            code=code, **options)
+    def box(self, script, *flags, **options):
+        return super().box(script, "--name", self.next_name(), *flags, **options)
 
     def start_box(self, before, after=":"):
         """Gives a box that has run `before`, and runs `after` once it is waited for."""

@@ -33,8 +33,9 @@ class SecretCase(lab.TestCase):
 
     def box(self, command, *options, host="example.test", code=0, **more):
         """`command` is a shell's text or an argument list. The value must never show."""
-        argv = ["sh", "-c", command] if isinstance(command, str) else command
-        run = self.postern(*self.options(host), *options, "--", *argv, code=code, **more)
+        flags = [*self.options(host)[1:], *options]
+        run = (super().box(command, *flags, code=code, **more) if isinstance(command, str)
+               else self.postern("box", *flags, "--", *command, code=code, **more))
         self.assertNotIn(VALUE[3:19], run.stdout + run.stderr + str(run.events))
         return run
 

@@ -56,7 +56,7 @@ class Service(RecordCase):
 
     def test_apply_adds_to_the_record_through_the_socket(self):
         self.serve()
-        self.box()
+        self.edit_in_box()
         self.assert_apply_is_recorded()
         self.assertEqual(self.saved("events.jsonl").read_bytes(), self.members()["events.jsonl"])
 

@@ -25,8 +25,8 @@ class RecordCase(lab.TestCase):
         job.wait_for_event("connection.close")
         return job
 
-    def box(self, name="job"):
-        self.postern("box", "--name", name, "--", "sh", "-c", EDIT, code=0)
+    def edit_in_box(self, name="job"):
+        self.box(EDIT, "--name", name)
 
     def assert_apply_is_recorded(self):
         self.postern("apply", "job", code=0)

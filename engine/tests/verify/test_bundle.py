@@ -160,7 +160,7 @@ class Verify(RecordCase):
 
 class Patch(RecordCase):
     def test_the_patch_is_bound_and_can_be_left_out(self):
-        self.box()
+        self.edit_in_box()
         self.export()
         members = self.members()
         self.assertIn(b"+written-42", members["changes.patch"])
@@ -176,15 +176,15 @@ class Patch(RecordCase):
         self.assertEqual(self.findings(), {**whole, "patch_included": False})
 
     def test_apply_is_recorded_before_the_seal_and_refused_after_it(self):
-        self.box("late")
+        self.edit_in_box("late")
         self.export("late")
         self.assertIn("sealed", self.postern("apply", "late", code=1).stderr)
         self.assertFalse((self.work / "new.txt").exists())
-        self.box()
+        self.edit_in_box()
         self.assert_apply_is_recorded()
 
     def test_export_says_how_to_apply_what_it_sealed_unapplied(self):
-        self.box("late")
+        self.edit_in_box("late")
         step = re.search("`(postern box .*?)`", self.export("late").stderr).group(1)
         self.command("sh", "-c", step, code=0)
         resumed = json.loads(self.postern("ls", "--json").stdout.splitlines()[-1])["name"]
