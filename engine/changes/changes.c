@@ -21,11 +21,6 @@
 
 enum { COLLECT_MAX_MS = 30 * 60 * 1000 };
 
-void changes_fini(struct changes *changes)
-{
-	strings_fini(&changes->notes);
-}
-
 bool changes_is_box(int run_fd)
 {
 	return tree_has(run_fd, START_INDEX);

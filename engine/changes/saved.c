@@ -7,6 +7,11 @@
 
 enum { MAX_SUMMARY_BYTES = 1 << 20 };
 
+void changes_fini(struct changes *changes)
+{
+	strings_fini(&changes->notes);
+}
+
 err_t saved_write_summary(int run_fd, const struct changes *changes)
 {
 	AUTO_BUF struct buf text = { 0 };
