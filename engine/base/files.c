@@ -1,14 +1,15 @@
 #include "base/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { COPY_STEP_BYTES = 1 << 30, COMPARE_STEP_BYTES = 1 << 16 };
+enum { COPY_STEP_BYTES = 1 << 30, COMPARE_STEP_BYTES = 1 << 16, MAX_OPEN_TRIES = 1000 };
 
 int tree_open_folder(int dir, const char *name)
 {
@@ -20,16 +21,19 @@ int tree_make_folder(int dir, const char *name)
 	return mkdirat(dir, name, 0777) < 0 && errno != EEXIST ? -1 : tree_open_folder(dir, name);
 }
 
+int tree_make_private(int dir, const char *name)
+{
+	return mkdirat(dir, name, 0700) < 0 && errno != EEXIST ? -1 : tree_open_folder(dir, name);
+}
+
 int tree_create(int dir, const char *name, mode_t mode)
 {
 	return openat(dir, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-int tree_open_regular(int dir, const char *name, struct stat *status)
+static int keep_regular(int opened, struct stat *status)
 {
-	/* O_NONBLOCK, in case the name has just become a FIFO. */
-	AUTO_FD int fd =
-		openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_FD int fd = opened;
 
 	if (fd < 0 || fstat(fd, status) < 0)
 		return -1;
@@ -38,6 +42,46 @@ int tree_open_regular(int dir, const char *name, struct stat *status)
 		return -1;
 	}
 	return fd_move(&fd);
+}
+
+int tree_open_regular(int dir, const char *name, struct stat *status)
+{
+	/* O_NONBLOCK, in case the name has just become a FIFO. */
+	const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+
+	return keep_regular(openat(dir, name, flags), status);
+}
+
+int tree_open_within(int root, const char *path, int flags)
+{
+	const struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC),
+				      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	/* A rename or a mount anywhere on the machine makes the kernel doubt a "..". */
+	for (unsigned tries = 1;; tries++) {
+		const int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+
+		if (fd >= 0 || errno != EAGAIN || tries == MAX_OPEN_TRIES)
+			return fd;
+	}
+}
+
+int tree_open_file_within(int root, const char *path)
+{
+	struct stat status = { 0 };
+	const int fd = keep_regular(tree_open_within(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY),
+				    &status);
+
+	if (S_ISDIR(status.st_mode))
+		errno = EISDIR;
+	return fd;
+}
+
+err_t tree_read_within(int root, const char *path, size_t max_bytes, struct buf *out)
+{
+	AUTO_FD int fd = tree_open_file_within(root, path);
+
+	return fd < 0 ? ERR_SYS : fd_read_all(fd, max_bytes, out);
 }
 
 int tree_open_parent(int root, const char *path, bool make, const char **name)
@@ -60,47 +104,6 @@ int tree_open_parent(int root, const char *path, bool make, const char **name)
 		dir = next;
 	}
 	return fd_move(&dir);
-}
-
-static void add_entry(int dir, const struct dirent64 *entry, struct buf *out)
-{
-	uint8_t type = entry->d_type;
-	struct stat status;
-
-	if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-		return;
-	if (type == DT_UNKNOWN && fstatat(dir, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-		type = (uint8_t)IFTODT(status.st_mode);
-	buf_add_u8(out, type);
-	buf_add_string(out, entry->d_name);
-}
-
-err_t tree_list(int dir, struct buf *out)
-{
-	_Alignas(struct dirent64) char block[8192];
-	ssize_t len;
-
-	if (lseek(dir, 0, SEEK_SET) < 0)
-		return ERR_SYS;
-	while ((len = getdents64(dir, block, sizeof block)) > 0) {
-		for (ssize_t at = 0; at < len;) {
-			const struct dirent64 *entry = (const void *)(block + at);
-
-			add_entry(dir, entry, out);
-			at += entry->d_reclen;
-		}
-		if (out->len > TREE_MAX_LISTING_BYTES) {
-			errno = EFBIG;
-			return ERR_LIMIT;
-		}
-	}
-	return len < 0 ? ERR_SYS : buf_status(out);
-}
-
-bool tree_next(struct cursor *listing, struct folder_entry *out)
-{
-	return cursor_u8(listing, &out->type) == ERR_NONE &&
-	       cursor_string(listing, &out->name) == ERR_NONE;
 }
 
 bool tree_has(int dir, const char *name)
@@ -153,30 +156,14 @@ err_t tree_compare(int dir, const char *name, struct cursor expected, bool *same
 	return ERR_MEMORY;
 }
 
-static err_t write_new(int dir, const char *name, struct cursor bytes, bool lasting)
+err_t tree_write(int dir, const char *name, struct cursor bytes)
 {
 	AUTO_FD int fd = tree_create(dir, name, 0600);
 
 	if (fd < 0)
 		return ERR_SYS;
 	TRY(fd_write_all(fd, bytes));
-	return (lasting && fsync(fd) < 0) || close(fd_move(&fd)) < 0 ? ERR_SYS : ERR_NONE;
-}
-
-err_t tree_write(int dir, const char *name, struct cursor bytes)
-{
-	return write_new(dir, name, bytes, false);
-}
-
-err_t tree_replace(int dir, const char *name, struct cursor bytes, bool lasting)
-{
-	char draft[NAME_MAX + 1];
-
-	(void)snprintf(draft, sizeof draft, "%s.new", name);
-	(void)unlinkat(dir, draft, 0);
-	TRY(write_new(dir, draft, bytes, lasting));
-	return renameat(dir, draft, dir, name) < 0 || (lasting && fsync(dir) < 0) ? ERR_SYS
-										  : ERR_NONE;
+	return close(fd_move(&fd)) < 0 ? ERR_SYS : ERR_NONE;
 }
 
 static err_t copy_range(int from, off_t at, off_t end, int to, off_t shift)

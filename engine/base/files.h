@@ -1,4 +1,4 @@
-/* Folders and files whose names and kinds someone else chose. Nothing here follows a link. */
+/* Folders and files whose names and kinds someone else chose. No link leads out of them. */
 #pragma once
 
 #include "base/fd.h"
@@ -8,32 +8,29 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { TREE_MAX_DEPTH = 128, TREE_MAX_LISTING_BYTES = 64 << 20 };
-
-struct folder_entry {
-	uint8_t type; /* DT_REG and so on */
-	const char *name;
-};
+enum { TREE_MAX_DEPTH = 128 };
 
 /* Each of these gives a descriptor, or -1 with errno. */
 int tree_open_folder(int dir, const char *name);
-int tree_make_folder(int dir, const char *name); /* or opens the one that is there */
+int tree_make_folder(int dir, const char *name);  /* or opens the one that is there */
+int tree_make_private(int dir, const char *name); /* likewise, for its owner only */
 int tree_create(int dir, const char *name, mode_t mode);
 int tree_open_regular(int dir, const char *name, struct stat *status);
 /* The folder that holds `path`, whose last name is put in *name. ENOTDIR at a link or a file. */
 int tree_open_parent(int root, const char *path, bool make, const char **name);
 
-/* All entries but "." and "..", for tree_next(). */
-MUST_USE err_t tree_list(int dir, struct buf *out);
-bool tree_next(struct cursor *listing, struct folder_entry *out);
+/* Opens `path` as if `root` were "/", so that no link and no ".." leads out of it. Or -1. */
+int tree_open_within(int root, const char *path, int flags);
+/* The same for a regular file, to read. A pipe in its place does not make it wait. */
+int tree_open_file_within(int root, const char *path);
+MUST_USE err_t tree_read_within(int root, const char *path, size_t max_bytes, struct buf *out);
+
 bool tree_has(int dir, const char *name);
 
 /* A regular file's bytes or a link's target. */
 MUST_USE err_t tree_read(int dir, const char *name, size_t max_bytes, struct buf *out);
 MUST_USE err_t tree_compare(int dir, const char *name, struct cursor expected, bool *same);
 MUST_USE err_t tree_write(int dir, const char *name, struct cursor bytes);
-/* Replaces a file in one step. With `lasting`, it also survives a power cut. */
-MUST_USE err_t tree_replace(int dir, const char *name, struct cursor bytes, bool lasting);
 
 /* `size` bytes to `offset` of an empty part of `to`. Holes stay holes; blocks may be shared. */
 MUST_USE err_t tree_copy_bytes(int from, uint64_t size, int to, uint64_t offset);

@@ -1,14 +1,73 @@
 #include "base/tree.h"
 
-#include "base/fd.h"
-#include "base/strings.h"
+#include "base/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+bool listing_next(struct listing *listing, struct folder_entry *out)
+{
+	const struct dirent64 *entry;
+	struct stat status;
+
+	do {
+		if (listing->at == listing->len) {
+			const ssize_t len =
+				getdents64(listing->dir, listing->block, sizeof listing->block);
+
+			/* A folder that has been removed is empty, as it is to readdir(). */
+			listing->err = len < 0 && errno != ENOENT ? ERR_SYS : ERR_NONE;
+			if (len <= 0)
+				return false;
+			listing->at = 0;
+			listing->len = (size_t)len;
+		}
+		entry = (const void *)(listing->block + listing->at);
+		listing->at += entry->d_reclen;
+	} while (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0);
+	*out = (struct folder_entry){ entry->d_type, entry->d_name };
+	if (out->type == DT_UNKNOWN &&
+	    fstatat(listing->dir, out->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+		out->type = (uint8_t)IFTODT(status.st_mode);
+	return true;
+}
+
+err_t tree_list(int dir, struct buf *out)
+{
+	struct listing listing = { .dir = dir };
+
+	if (lseek(dir, 0, SEEK_SET) < 0)
+		return ERR_SYS;
+	for (struct folder_entry entry; listing_next(&listing, &entry);) {
+		buf_add_u8(out, entry.type);
+		buf_add_string(out, entry.name);
+		if (out->len > TREE_MAX_LISTING_BYTES) {
+			errno = EFBIG;
+			return ERR_LIMIT;
+		}
+	}
+	return listing.err ? listing.err : buf_status(out);
+}
+
+bool tree_next(struct cursor *listing, struct folder_entry *out)
+{
+	return cursor_u8(listing, &out->type) == ERR_NONE &&
+	       cursor_string(listing, &out->name) == ERR_NONE;
+}
+
+err_t tree_list_names(int dir, const char *path, struct strings *out)
+{
+	AUTO_FD int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct listing listing = { .dir = fd };
+
+	if (fd < 0)
+		return ERR_SYS;
+	for (struct folder_entry entry; listing_next(&listing, &entry);)
+		TRY(strings_add(out, entry.name));
+	paths_sort(out);
+	return listing.err;
+}
 
 err_t tree_make(int dir, const char *path, mode_t mode)
 {
@@ -30,22 +89,15 @@ err_t tree_make(int dir, const char *path, mode_t mode)
 /* Unlinks all but folders, and puts those on `pending`. */
 static err_t remove_files(int folder, struct strings *pending)
 {
-	AUTO_FD int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *listing = copy < 0 ? NULL : fdopendir(copy);
-	err_t err = ERR_NONE;
+	AUTO_FD int readable = tree_open_folder(folder, ".");
+	struct listing listing = { .dir = readable };
 
-	if (!listing)
+	if (readable < 0)
 		return ERR_SYS;
-	(void)fd_move(&copy);
-	for (const struct dirent *entry; err == ERR_NONE && (entry = readdir(listing));) {
-		const char *name = entry->d_name;
-
-		if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-		    unlinkat(folder, name, 0) < 0)
-			err = errno == EISDIR ? strings_add(pending, name) : ERR_SYS;
-	}
-	(void)closedir(listing);
-	return err;
+	for (struct folder_entry entry; listing_next(&listing, &entry);)
+		if (unlinkat(folder, entry.name, 0) < 0)
+			TRY(errno == EISDIR ? strings_add(pending, entry.name) : ERR_SYS);
+	return listing.err;
 }
 
 static err_t step_to(int *folder, const char *name)

@@ -1,5 +1,5 @@
 /* A box whose system is an image rather than the host's. */
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/say.h"
 #include "base/tree.h"
 #include "box/parts.h"
@@ -57,7 +57,7 @@ static err_t add_account(struct box *box, int root, const char *path, unsigned i
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	if (folder_read_file(root, path, MAX_ACCOUNTS_BYTES, &text) != ERR_NONE)
+	if (tree_read_within(root, path, MAX_ACCOUNTS_BYTES, &text) != ERR_NONE)
 		buf_fini(&text);
 	if (text.len > 0 && buf_text(&text)[text.len - 1] != '\n')
 		buf_add_u8(&text, '\n');

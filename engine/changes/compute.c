@@ -1,6 +1,7 @@
 #include "changes/compute.h"
 
 #include "base/files.h"
+#include "base/replace.h"
 #include "changes/patch.h"
 #include "changes/patch_path.h"
 #include "changes/saved.h"
@@ -10,8 +11,6 @@
 
 #include <stdio.h>
 #include <unistd.h>
-
-#define DRAFT CHANGES_PATCH ".new"
 
 enum { MAX_NOTES = 10 };
 
@@ -132,18 +131,12 @@ err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why, str
 err_t compute_and_save(int run_fd, struct why *why)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
+	AUTO_REPLACEMENT struct replacement patch = NO_REPLACEMENT;
 
-	(void)unlinkat(run_fd, DRAFT, 0);
-
-	AUTO_FD int fd = tree_create(run_fd, DRAFT, 0600);
-	const err_t err = fd < 0 ? FAIL_SYS(why, "cannot save the patch")
-				 : compute_patch(run_fd, true, fd, why, &changes);
-
-	if (err != ERR_NONE) {
-		(void)unlinkat(run_fd, DRAFT, 0);
-		return err;
-	}
-	if (fsync(fd) < 0 || renameat(run_fd, DRAFT, run_fd, CHANGES_PATCH) < 0 ||
+	if (replacement_begin(run_fd, CHANGES_PATCH, &patch) != ERR_NONE)
+		return FAIL_SYS(why, "cannot save the patch");
+	TRY(compute_patch(run_fd, true, patch.fd, why, &changes));
+	if (replacement_commit(&patch, true) != ERR_NONE ||
 	    saved_write_summary(run_fd, &changes) != ERR_NONE)
 		return FAIL_SYS(why, "cannot save the patch");
 	return ERR_NONE;

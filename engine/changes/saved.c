@@ -1,6 +1,7 @@
 #include "changes/saved.h"
 
 #include "base/files.h"
+#include "base/replace.h"
 #include "changes/patch.h"
 
 #include <inttypes.h>
@@ -24,7 +25,7 @@ err_t saved_write_summary(int run_fd, const struct changes *changes)
 		buf_add_string(&text, changes->notes.items[i]);
 	TRY(buf_status(&text));
 	/* Syncing would double the time of a box that changes nothing. */
-	return tree_replace(run_fd, SAVED_SUMMARY, buf_view(&text), changes->files > 0);
+	return replacement_write(run_fd, SAVED_SUMMARY, buf_view(&text), changes->files > 0);
 }
 
 static err_t get_strings(struct cursor text, struct strings *out)

@@ -1,6 +1,7 @@
 #include "changes/start.h"
 
 #include "base/files.h"
+#include "base/replace.h"
 #include "changes/patch.h"
 
 #include <errno.h>
@@ -130,7 +131,7 @@ err_t start_save(struct start *start, int run_fd)
 			buf_add_u64(&index, numbers[j]);
 	}
 	TRY(buf_status(&index));
-	return tree_replace(run_fd, START_INDEX, buf_view(&index), false);
+	return replacement_write(run_fd, START_INDEX, buf_view(&index), false);
 }
 
 static err_t read_file(struct cursor *in, struct start *start)

@@ -1,6 +1,6 @@
 #include "image/cache.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/tree.h"
 #include "record/files.h"
 
@@ -39,7 +39,7 @@ static struct name_path path_of(const char *name)
 err_t image_cache_open(const char *state_folder, struct why *why, int *out)
 {
 	AUTO_FD int state = open(state_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_FD int cache = state < 0 ? -1 : folder_make(state, IMAGE_CACHE);
+	AUTO_FD int cache = state < 0 ? -1 : tree_make_private(state, IMAGE_CACHE);
 
 	if (cache < 0 || tree_make(cache, NAMES, S_IRWXU) || tree_make(cache, WORK, S_IRWXU))
 		return FAIL_SYS(why, "cannot open %s/" IMAGE_CACHE, state_folder);
@@ -136,7 +136,7 @@ static err_t names_of(int cache, const char *digest, struct strings *out)
 	AUTO_STRINGS struct strings files = { 0 };
 	char found[IMAGE_DIGEST_SIZE];
 
-	TRY(folder_list(cache, NAMES, &files));
+	TRY(tree_list_names(cache, NAMES, &files));
 	for (size_t i = 0; i < files.count; i++) {
 		swap_all(files.items[i], '%', '/');
 		if (read_name(cache, files.items[i], found) == ERR_NONE && !strcmp(found, digest))
@@ -181,7 +181,7 @@ static err_t list(int cache, struct strings *out)
 {
 	AUTO_STRINGS struct strings folders = { 0 };
 
-	TRY(folder_list(cache, ".", &folders));
+	TRY(tree_list_names(cache, ".", &folders));
 	for (size_t i = 0; i < folders.count; i++) {
 		AUTO_STRINGS struct strings names = { 0 };
 		char digest[IMAGE_DIGEST_SIZE + 1];
@@ -212,7 +212,7 @@ static void adopt_abandoned(int all, int ours)
 {
 	AUTO_STRINGS struct strings names = { 0 };
 
-	if (folder_list(all, ".", &names) != ERR_NONE)
+	if (tree_list_names(all, ".", &names) != ERR_NONE)
 		return;
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO_FD int fd = openat(all, names.items[i], FOLDER);
@@ -232,7 +232,7 @@ err_t work_begin(int cache, struct why *why, struct work *out)
 		return FAIL_SYS(why, "cannot lock the images");
 	(void)snprintf(out->name, sizeof out->name, WORK "/%016" PRIx64, number);
 	out->cache = cache;
-	out->fd = folder_make(cache, out->name);
+	out->fd = tree_make_private(cache, out->name);
 	if (out->fd < 0 || flock(out->fd, LOCK_EX) < 0)
 		return FAIL_SYS(why, "cannot make a folder among the images");
 	adopt_abandoned(all, out->fd);

@@ -1,6 +1,6 @@
 #include "image/import.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "image/assemble.h"
 #include "image/pack.h"
 #include "image/stream.h"
@@ -28,7 +28,7 @@ struct import {
 /* An archive's links, such as those between equal layers, are followed only inside it. */
 static err_t open_member(const struct import *import, const char *path, struct why *why, int *out)
 {
-	*out = folder_open_file(import->folder, path);
+	*out = tree_open_file_within(import->folder, path);
 	if (*out < 0)
 		return FAIL(why, ERR_SYNTAX, "cannot read its \"%.200s\": %s", path,
 			    strerror(errno));
@@ -131,7 +131,7 @@ static err_t import_archive(struct import *import, int archive, struct why *why)
 {
 	struct staging *staging = import->staging;
 	struct unpack_budget budget = staging->budget;
-	AUTO_FD int jail = folder_make(staging->work.fd, UNPACKED);
+	AUTO_FD int jail = tree_make_private(staging->work.fd, UNPACKED);
 
 	if (jail < 0)
 		return FAIL_SYS(why, "cannot make a folder among the images");

@@ -1,5 +1,5 @@
 /* Applies one archive to a root. Owners, extended attributes, devices and pipes are left out. */
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/tree.h"
 #include "image/layer_tree.h"
 #include "image/stream.h"
@@ -177,7 +177,7 @@ static err_t make_hard_link(const struct layer *layer, const char *target, struc
 
 	TRY(read_path(target, layer->tree.why, &path));
 
-	AUTO_FD int folder = folder_open_within(layer->tree.root, path.folder, O_PATH);
+	AUTO_FD int folder = tree_open_within(layer->tree.root, path.folder, O_PATH);
 
 	if (folder >= 0 && linkat(folder, path.name, place.folder, place.name, 0) == 0)
 		return ERR_NONE;
@@ -227,8 +227,7 @@ static err_t white_out(struct layer *layer, const struct entry_path *path)
 	if (!*victim || !strcmp(victim, ".") || !strcmp(victim, ".."))
 		return FAIL(layer->tree.why, ERR_SYNTAX, "this whiteout names no entry");
 
-	AUTO_FD int folder =
-		folder_open_within(layer->tree.root, path->folder, O_PATH | O_DIRECTORY);
+	AUTO_FD int folder = tree_open_within(layer->tree.root, path->folder, O_PATH | O_DIRECTORY);
 
 	if (folder < 0)
 		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
@@ -273,8 +272,8 @@ static err_t blame(const struct layer *layer, struct archive_entry *entry, err_t
 static void date_folders(const struct layer *layer)
 {
 	for (const struct dated *dated = layer->dated; dated; dated = dated->next) {
-		AUTO_FD int folder = folder_open_within(layer->tree.root, dated->path,
-							O_PATH | O_DIRECTORY | O_NOFOLLOW);
+		AUTO_FD int folder = tree_open_within(layer->tree.root, dated->path,
+						      O_PATH | O_DIRECTORY | O_NOFOLLOW);
 
 		/* A later entry may have replaced it. */
 		if (folder < 0 || set_time((struct place){ folder, "." }, dated->seconds))

@@ -1,6 +1,6 @@
 #include "image/layer_tree.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/tree.h"
 
 #include <errno.h>
@@ -88,20 +88,20 @@ err_t layer_tree_claim(struct layer_tree *tree, int folder, const char *name)
 
 err_t layer_tree_open_folder(struct layer_tree *tree, const char *path, int *out)
 {
-	AUTO_FD int folder = folder_open_within(tree->root, path, FOLDER);
+	AUTO_FD int folder = tree_open_within(tree->root, path, FOLDER);
 	char way[PATH_MAX] = "";
 
 	if (folder >= 0 || errno != ENOENT) {
 		*out = fd_move(&folder);
 		return *out < 0 ? ERR_SYS : ERR_NONE;
 	}
-	folder = folder_open_within(tree->root, ".", FOLDER);
+	folder = tree_open_within(tree->root, ".", FOLDER);
 	for (size_t start = 0, end = 0; folder >= 0 && path[end]; start = end + 1) {
 		AUTO_FD int above = fd_move(&folder);
 
 		end = start + strcspn(path + start, "/");
 		memcpy(way, path, end);
-		folder = folder_open_within(tree->root, way, FOLDER);
+		folder = tree_open_within(tree->root, way, FOLDER);
 		if (folder >= 0 || errno != ENOENT)
 			continue;
 		TRY(layer_tree_count(tree));
@@ -120,7 +120,7 @@ static err_t white_out_contents(struct layer_tree *tree, int folder)
 {
 	AUTO_STRINGS struct strings names = { 0 };
 
-	TRY(folder_list(folder, ".", &names));
+	TRY(tree_list_names(folder, ".", &names));
 	for (size_t i = 0; i < names.count; i++) {
 		/* Or one whiteout, repeated, could walk a large folder for ever. */
 		TRY(layer_tree_count(tree));

@@ -1,6 +1,6 @@
 #include "image/pack.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "image/layer_tree.h"
 #include "image/stream.h"
 #include "record/files.h"
@@ -128,7 +128,7 @@ static err_t pack_contents(struct packing *p, int dir, unsigned depth)
 	if (depth > LAYER_MAX_DEPTH)
 		return FAIL(p->why, ERR_LIMIT, "%.200s lies more than %d folders deep",
 			    buf_text(&p->path), LAYER_MAX_DEPTH);
-	if (folder_list(dir, ".", &names) != ERR_NONE)
+	if (tree_list_names(dir, ".", &names) != ERR_NONE)
 		return cannot_read(p);
 	for (size_t i = 0; i < names.count; i++) {
 		buf_truncate(&p->path, len);

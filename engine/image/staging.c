@@ -1,6 +1,6 @@
 #include "image/staging.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/say.h"
 #include "base/text.h"
 
@@ -19,7 +19,7 @@ err_t staging_begin(int cache, struct unpack_budget budget, struct why *why, str
 {
 	TRY(work_begin(cache, why, &out->work));
 	out->budget = budget;
-	out->folder = folder_make(out->work.fd, DRAFT);
+	out->folder = tree_make_private(out->work.fd, DRAFT);
 	return out->folder < 0 ? FAIL_SYS(why, "cannot make a folder among the images") : ERR_NONE;
 }
 
@@ -72,8 +72,8 @@ err_t staging_publish(const struct staging *staging, const char *digest,
 	strings_put(variables, &packed);
 	buf_addf(&size, "%" PRIu64, staging->budget.bytes);
 	if (buf_status(&packed) || buf_status(&size) ||
-	    folder_write_file(staging->folder, IMAGE_CACHE_VARIABLES, buf_view(&packed)) ||
-	    folder_write_file(staging->folder, IMAGE_CACHE_SIZE, buf_view(&size)))
+	    tree_write(staging->folder, IMAGE_CACHE_VARIABLES, buf_view(&packed)) ||
+	    tree_write(staging->folder, IMAGE_CACHE_SIZE, buf_view(&size)))
 		return FAIL_SYS(why, "cannot store the image");
 	return work_publish(&staging->work, DRAFT, IMAGE_CACHE_FOLDER_OF(digest), why);
 }

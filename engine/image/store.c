@@ -1,5 +1,6 @@
 #include "image/store.h"
 
+#include "base/replace.h"
 #include "image/cache.h"
 #include "image/helper.h"
 
@@ -71,9 +72,11 @@ static err_t build_disk(const struct image *image, struct why *why)
 	(void)unlink(part);
 	TRY(helper_run(argv, "squashfs-tools", -1, why, &unused));
 
-	AUTO_FD int fd = open(part, O_RDONLY | O_CLOEXEC);
+	AUTO_REPLACEMENT struct replacement disk = { image->folder_fd,
+						     open(part, O_RDONLY | O_CLOEXEC), DISK,
+						     DISK_IN_PART };
 
-	if (fd < 0 || fsync(fd) < 0 || renameat(AT_FDCWD, part, image->folder_fd, DISK) < 0)
+	if (disk.fd < 0 || replacement_commit(&disk, true) != ERR_NONE)
 		return FAIL_SYS(why, "cannot store the image's disk");
 	return ERR_NONE;
 }

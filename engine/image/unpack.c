@@ -1,6 +1,6 @@
 #include "image/unpack.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "image/cache.h"
 #include "wall/filters.h"
 #include "wall/landlock.h"

@@ -1,10 +1,9 @@
 #include "job/state.h"
 
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
-#include "base/tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
@@ -202,30 +201,24 @@ static err_t add_dated(int runs, const char *name, struct strings *dated)
 			    status.st_mtim.tv_nsec, name);
 }
 
-static int compare_text(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 err_t state_list_runs(struct why *why, struct strings *out)
 {
 	AUTO_STRINGS struct strings dated = { 0 };
+	AUTO_STRINGS struct strings names = { 0 };
 	struct run_folder any;
 	err_t err = ERR_NONE;
 
 	TRY(locate("any", why, &any));
 	*strrchr(any.path, '/') = '\0';
 
-	DIR *runs = opendir(any.path);
+	AUTO_FD int runs = open(any.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (!runs)
+	if (runs < 0 || tree_list_names(runs, ".", &names) != ERR_NONE)
 		return errno == ENOENT ? ERR_NONE : FAIL_SYS(why, "cannot read %s", any.path);
-	for (const struct dirent *entry; err == ERR_NONE && (entry = readdir(runs));)
-		if (is_run_name(entry->d_name))
-			err = add_dated(dirfd(runs), entry->d_name, &dated);
-	(void)closedir(runs);
-	if (dated.count > 0)
-		qsort(dated.items, dated.count, sizeof *dated.items, compare_text);
+	for (size_t i = 0; err == ERR_NONE && i < names.count; i++)
+		if (is_run_name(names.items[i]))
+			err = add_dated(runs, names.items[i], &dated);
+	paths_sort(&dated);
 	for (size_t i = 0; err == ERR_NONE && i < dated.count; i++)
 		err = strings_add(out, strchr(dated.items[i], ' ') + 1);
 	return err == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);

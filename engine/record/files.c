@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -73,22 +72,6 @@ err_t files_drop_torn_line(int fd)
 
 	TRY(files_whole_lines(fd, &whole));
 	return whole == lseek(fd, 0, SEEK_END) || ftruncate(fd, whole) == 0 ? ERR_NONE : ERR_SYS;
-}
-
-err_t files_replace(int folder, const char *name, struct cursor content)
-{
-	static const char temporary[] = ".new";
-
-	(void)unlinkat(folder, temporary, 0);
-
-	AUTO_FD int fd = files_create(folder, temporary);
-
-	if (fd < 0)
-		return ERR_SYS;
-	TRY(fd_write_all(fd, content));
-	if (fsync(fd) < 0 || renameat(folder, temporary, folder, name) < 0 || fsync(folder) < 0)
-		return ERR_SYS;
-	return ERR_NONE;
 }
 
 err_t files_stream(int fd, off_t start, off_t end, files_piece_fn take, void *context)

@@ -28,8 +28,6 @@ MUST_USE err_t files_lock(int fd, int operation);
 MUST_USE err_t files_whole_lines(int fd, off_t *out);
 /* Drops the unfinished last line that a crash can leave. */
 MUST_USE err_t files_drop_torn_line(int fd);
-/* Lasts once it returns, and a crash leaves either the old content or the new. Hold a lock. */
-MUST_USE err_t files_replace(int folder, const char *name, struct cursor content);
 
 typedef err_t (*files_piece_fn)(struct cursor piece, void *context);
 /* Passes on the bytes from `start` to `end`. A shorter file is ERR_SHORT. */

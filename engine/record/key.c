@@ -1,5 +1,6 @@
 #include "record/key.h"
 
+#include "base/replace.h"
 #include "base/text.h"
 #include "record/files.h"
 
@@ -55,7 +56,7 @@ static err_t create(int folder, enum key_type type, const char *name)
 	public_key_format(&key.public, &text);
 	buf_add_u8(&text, '\n');
 	TRY(buf_status(&text));
-	return files_replace(folder, KEY_FILE, buf_view(&text));
+	return replacement_write(folder, KEY_FILE, buf_view(&text), true);
 }
 
 /* Many first runs may start at once; they must all end up with one key. */

@@ -1,9 +1,8 @@
 #include "secrets/search.h"
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "secrets/inspect/redactor.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -110,30 +109,26 @@ static MUST_USE err_t search_entry(struct search *s, int dir, const char *name, 
 				   unsigned depth);
 
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it.
-static MUST_USE err_t search_entries(struct search *s, DIR *folder, unsigned depth)
+static MUST_USE err_t search_entries(struct search *s, int folder, unsigned depth)
 {
 	const size_t path_bytes = s->path.len;
-	const struct dirent *entry;
+	struct listing listing = { .dir = folder };
 
-	while (errno = 0, entry = readdir(folder)) {
-		const struct cursor name = cursor_of_text(entry->d_name);
+	for (struct folder_entry entry; listing_next(&listing, &entry);) {
+		const struct cursor name = cursor_of_text(entry.name);
 		const char *secret = secret_search_text(s->vault, name);
 
 		if (secret)
 			return refuse(s, secret, "the name of a file in");
-		if (cursor_is(name, ".") || cursor_is(name, ".."))
-			continue;
-		buf_add_u8(&s->path, '/');
-		buf_add_cursor(&s->path, name);
+		(void)path_push(&s->path, entry.name);
 		if (buf_status(&s->path) != ERR_NONE)
 			return FAIL_MEMORY(s->why);
 		if (!s->left_out ||
 		    !strings_has(s->left_out, buf_text(&s->path) + s->root_bytes + 1))
-			TRY(search_entry(s, dirfd(folder), entry->d_name, entry->d_type,
-					 depth + 1));
+			TRY(search_entry(s, folder, entry.name, entry.type, depth + 1));
 		buf_truncate(&s->path, path_bytes);
 	}
-	return errno ? FAIL_SYS(s->why, "cannot list %s", buf_text(&s->path)) : ERR_NONE;
+	return listing.err ? FAIL_SYS(s->why, "cannot list %s", buf_text(&s->path)) : ERR_NONE;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it.
@@ -157,17 +152,9 @@ static err_t search_entry(struct search *s, int dir, const char *name, unsigned 
 		return FAIL(s->why, ERR_LIMIT, "cannot search over %d folders deep for secrets: %s",
 			    MAX_DEPTH, buf_text(&s->path));
 
-	AUTO_FD int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	AUTO_FD int folder = tree_open_folder(dir, name);
 
-	if (!folder)
-		return cannot_read(s, dir, name);
-	(void)fd_move(&fd);
-
-	const err_t err = search_entries(s, folder, depth);
-
-	(void)closedir(folder);
-	return err;
+	return folder < 0 ? cannot_read(s, dir, name) : search_entries(s, folder, depth);
 }
 
 err_t secret_search_tree(const struct vault *vault, const char *path,

@@ -1,5 +1,6 @@
 #include "signer/run_log.h"
 
+#include "base/replace.h"
 #include "record/files.h"
 #include "record/line.h"
 
@@ -117,7 +118,7 @@ static err_t sign(const struct store *store, const struct run_log *run_log, stru
 					merkle_root_of(leaves_of(run_log), size_of(run_log)) };
 
 	TRY(key_sign_checkpoint(&store->key, cursor_of_text(store->key.public.name), &head, note));
-	return files_replace(store->folder, CHECKPOINT_FILE, buf_view(note));
+	return replacement_write(store->folder, CHECKPOINT_FILE, buf_view(note), true);
 }
 
 err_t run_log_prove(const struct store *store, struct cursor entry, struct why *why,

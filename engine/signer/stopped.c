@@ -1,5 +1,6 @@
 #include "signer/stopped.h"
 
+#include "base/replace.h"
 #include "record/files.h"
 #include "signer/checkpointer.h"
 
@@ -71,7 +72,7 @@ static err_t cut_back(struct stopped *record, const struct audit *audit, struct 
 	if (record->checkpoints >= 0 &&
 	    lseek(record->checkpoints, 0, SEEK_END) != (off_t)notes.left) {
 		fd_drop(&record->checkpoints);
-		TRY(files_replace(record->folder, RECORD_CHECKPOINTS, notes));
+		TRY(replacement_write(record->folder, RECORD_CHECKPOINTS, notes, true));
 		record->checkpoints = files_open_growing(record->folder, RECORD_CHECKPOINTS);
 	}
 	return record->checkpoints < 0 ? ERR_SYS : ERR_NONE;

@@ -1,9 +1,9 @@
 #include "box/root/show.h"
 
 #include "base/fd.h"
+#include "base/tree.h"
 #include "wall/mount.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -72,27 +72,21 @@ static err_t show_piece(struct box_show *show, const char *source, const char *t
 static err_t take_apart(struct box_show *show, const char *source, const char *target,
 			struct why *why)
 {
-	DIR *folder = opendir(source);
+	AUTO_STRINGS struct strings names = { 0 };
 
-	if (!folder)
+	if (tree_list_names(AT_FDCWD, source, &names) != ERR_NONE)
 		return FAIL_SYS(why, "cannot read %s", source);
-
-	err_t err = mount_new("tmpfs", target, MS_NODEV, "mode=755", why);
-
-	for (const struct dirent *entry; err == ERR_NONE && (entry = readdir(folder));) {
+	TRY(mount_new("tmpfs", target, MS_NODEV, "mode=755", why));
+	for (size_t i = 0; i < names.count; i++) {
 		char from[PATH_MAX], to[PATH_MAX];
 
-		if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-			continue;
-		(void)snprintf(from, sizeof from, "%s/%s", source, entry->d_name);
-		if (snprintf(to, sizeof to, "%s/%s", target, entry->d_name) >= PATH_MAX ||
+		(void)snprintf(from, sizeof from, "%s/%s", source, names.items[i]);
+		if (snprintf(to, sizeof to, "%s/%s", target, names.items[i]) >= PATH_MAX ||
 		    show->pieces == MAX_PIECES)
-			err = ERR_LIMIT;
-		else
-			err = show_piece(show, from, to, why);
+			return ERR_LIMIT;
+		TRY(show_piece(show, from, to, why));
 	}
-	(void)closedir(folder);
-	return err == ERR_NONE ? mount_restrict(target, MOUNT_ATTR_RDONLY, false, why) : err;
+	return mount_restrict(target, MOUNT_ATTR_RDONLY, false, why);
 }
 
 static bool can_hold_no_socket(const struct box_show *show, const char *source)

@@ -1,7 +1,7 @@
 /* Which of the host's folders make up "the system". All that is not listed here is absent. */
+#include "base/files.h"
 #include "box/root/root.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -100,25 +100,20 @@ static err_t search_folder(struct search *search, unsigned depth, bool all_close
 {
 	const struct box_mount *mount = box_root_find(search->root, search->path);
 	const size_t len = strlen(search->path), room = sizeof search->path - len;
-	err_t err = ERR_NONE;
 
 	if (!mount || mount->kind != BOX_SHOWN)
 		return ERR_NONE;
 
-	DIR *folder = opendir(search->path);
+	AUTO_FD int folder = open(search->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct listing listing = { .dir = folder };
 
-	if (!folder)
+	if (folder < 0)
 		return errno == ENOENT || errno == EACCES ? ERR_NONE : ERR_SYS;
-	for (const struct dirent *entry; err == ERR_NONE && (entry = readdir(folder));) {
-		const char *name = entry->d_name;
-
-		if (entry->d_type == DT_LNK || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-			continue;
-		if ((size_t)snprintf(search->path + len, room, "/%s", name) < room)
-			err = search_entry(search, dirfd(folder), name, depth, all_closed);
-	}
-	(void)closedir(folder);
-	return err;
+	for (struct folder_entry entry; listing_next(&listing, &entry);)
+		if (entry.type != DT_LNK &&
+		    (size_t)snprintf(search->path + len, room, "/%s", entry.name) < room)
+			TRY(search_entry(search, folder, entry.name, depth, all_closed));
+	return listing.err;
 }
 
 err_t box_root_hide_closed(struct box_root *root, struct why *why)

@@ -1,5 +1,6 @@
 /* Notes what an apply is about to write, so that the next one can finish it or take it back. */
 #include "base/files.h"
+#include "base/replace.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "changes/apply/plan.h"
@@ -66,7 +67,8 @@ err_t progress_find_settled(struct plan *plan)
 
 static err_t save_paths(const struct plan *plan, const char *name, const struct buf *paths)
 {
-	if (paths->failed || tree_replace(plan->run_fd, name, buf_view(paths), true) != ERR_NONE)
+	if (paths->failed ||
+	    replacement_write(plan->run_fd, name, buf_view(paths), true) != ERR_NONE)
 		return FAIL_SYS(plan->why, "cannot write to the run's folder");
 	return ERR_NONE;
 }

@@ -1,4 +1,5 @@
 #include "base/files.h"
+#include "base/replace.h"
 #include "base/text.h"
 #include "changes/git.h"
 #include "changes/git_config.h"
@@ -355,7 +356,7 @@ static err_t add_user_excludes(const struct preparation *p)
 	if (tree_has(info, "exclude"))
 		TRY(tree_read(info, "exclude", IGNORE_MAX_FILE_BYTES, &text));
 	TRY(buf_status(&text));
-	return tree_replace(info, "exclude", buf_view(&text), false);
+	return replacement_write(info, "exclude", buf_view(&text), false);
 }
 
 err_t git_folder_settle(struct preparation *p)

@@ -3,6 +3,7 @@
  * starting contents, so one that the user has changed since is still a conflict for apply.
  */
 #include "base/files.h"
+#include "base/replace.h"
 #include "base/text.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
@@ -157,7 +158,7 @@ err_t resume_carry(struct preparation *p)
 			    "that box worked in %s; resume it there, or with --workspace",
 			    start.workspace);
 	if (tree_has(run_fd, SAVED_INCOMPLETE) &&
-	    tree_replace(p->request->run_fd, SAVED_INCOMPLETE, cursor_of_text(""), true) !=
+	    replacement_write(p->request->run_fd, SAVED_INCOMPLETE, cursor_of_text(""), true) !=
 		    ERR_NONE)
 		return FAIL_SYS(p->why, "cannot write to the run's folder");
 	TRY(scan_tree(run_fd, &start, p->why, &scan));

@@ -1,6 +1,6 @@
 #include "image/kernel/kernel.h"
 
-#include "base/folder.h"
+#include "base/files.h"
 #include "base/tree.h"
 #include "image/cache.h"
 #include "image/stream.h"
@@ -26,7 +26,7 @@ static err_t unpack_in(const struct work *work, const char *name, int archive,
 		       enum unpack_kind kind, struct why *why)
 {
 	struct unpack_budget budget = UNPACK_DEFAULT_BUDGET;
-	AUTO_FD int jail = folder_make(work->fd, name);
+	AUTO_FD int jail = tree_make_private(work->fd, name);
 	char unused[IMAGE_DIGEST_SIZE];
 
 	if (jail < 0)
@@ -46,7 +46,7 @@ static err_t unpack_package(const struct work *work, int package, struct why *wh
 	AUTO_FD int parts = openat(work->fd, PARTS "/" IMAGE_CACHE_ROOT, FOLDER);
 
 	for (size_t i = 0; i < COUNT_OF(members); i++) {
-		AUTO_FD int data = folder_open_file(parts, members[i]);
+		AUTO_FD int data = tree_open_file_within(parts, members[i]);
 
 		if (data >= 0)
 			return unpack_in(work, FILES, data, UNPACK_TAR, why);
@@ -70,7 +70,7 @@ static err_t add_packages(const struct work *work, int dir, const char *path, st
 
 	if (folder < 0)
 		return add_package(work, dir, path, why);
-	if (folder_list(folder, ".", &names) != ERR_NONE)
+	if (tree_list_names(folder, ".", &names) != ERR_NONE)
 		return FAIL_SYS(why, "cannot list %s", path);
 	for (size_t i = 0; i < names.count; i++) {
 		const char *ending = strrchr(names.items[i], '.');
@@ -83,19 +83,19 @@ static err_t add_packages(const struct work *work, int dir, const char *path, st
 
 static err_t open_modules(int root, struct why *why, char version[NAME_MAX + 1], int *out)
 {
-	AUTO_FD int all = folder_open_within(root, "usr/lib/modules", FOLDER);
+	AUTO_FD int all = tree_open_within(root, "usr/lib/modules", FOLDER);
 	AUTO_STRINGS struct strings versions = { 0 };
 
 	if (all < 0)
-		all = folder_open_within(root, "lib/modules", FOLDER);
-	if (all < 0 || folder_list(all, ".", &versions) != ERR_NONE || versions.count != 1 ||
+		all = tree_open_within(root, "lib/modules", FOLDER);
+	if (all < 0 || tree_list_names(all, ".", &versions) != ERR_NONE || versions.count != 1 ||
 	    !strcmp(versions.items[0], IMAGE_CACHE_CURRENT))
 		return FAIL(
 			why, ERR_SYNTAX,
 			"the packages must hold one kernel and its modules; on Ubuntu, give both "
 			"linux-image-VERSION and linux-modules-VERSION");
 	(void)snprintf(version, NAME_MAX + 1, "%s", versions.items[0]);
-	*out = folder_open_within(all, version, FOLDER);
+	*out = tree_open_within(all, version, FOLDER);
 	return *out < 0 ? FAIL_SYS(why, "cannot open the modules of %s", version) : ERR_NONE;
 }
 
@@ -137,7 +137,7 @@ static err_t write_elf(int result, struct cursor kernel)
 		return ERR_NONE;
 	payload = buf_view(&elf);
 	return cursor_eat(&payload, "\177ELF")
-		       ? folder_write_file(result, IMAGE_CACHE_KERNEL_ELF, buf_view(&elf))
+		       ? tree_write(result, IMAGE_CACHE_KERNEL_ELF, buf_view(&elf))
 		       : ERR_NONE;
 }
 
@@ -151,15 +151,15 @@ static err_t extract(const struct work *work, struct why *why, char version[NAME
 
 	TRY(open_modules(root, why, version, &modules));
 	(void)snprintf(path, sizeof path, "boot/vmlinuz-%s", version);
-	if (folder_read_file(root, path, MAX_KERNEL_BYTES, &kernel) != ERR_NONE)
+	if (tree_read_within(root, path, MAX_KERNEL_BYTES, &kernel) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX, "the packages hold no %s; add linux-image-%s", path,
 			    version);
 	TRY(kernel_pack_modules(modules, why, &archive));
 
-	AUTO_FD int result = folder_make(work->fd, RESULT);
+	AUTO_FD int result = tree_make_private(work->fd, RESULT);
 
-	if (result < 0 || folder_write_file(result, IMAGE_CACHE_KERNEL, buf_view(&kernel)) ||
-	    folder_write_file(result, IMAGE_CACHE_KERNEL_MODULES, buf_view(&archive)) ||
+	if (result < 0 || tree_write(result, IMAGE_CACHE_KERNEL, buf_view(&kernel)) ||
+	    tree_write(result, IMAGE_CACHE_KERNEL_MODULES, buf_view(&archive)) ||
 	    write_elf(result, buf_view(&kernel)) || tree_remove(work->fd, FILES))
 		return FAIL_SYS(why, "cannot store the kernel");
 	return ERR_NONE;
@@ -186,7 +186,7 @@ err_t kernel_prepare(int cache, const struct strings *from, struct why *why,
 
 	TRY(work_begin(cache, why, &work));
 	if (from->count == 0) {
-		AUTO_FD int downloads = folder_make(work.fd, DOWNLOADS);
+		AUTO_FD int downloads = tree_make_private(work.fd, DOWNLOADS);
 
 		if (downloads < 0)
 			return FAIL_SYS(why, "cannot make a folder among the images");

@@ -1,4 +1,4 @@
-#include "base/folder.h"
+#include "base/files.h"
 #include "image/kernel/kernel.h"
 #include "image/stream.h"
 
@@ -98,7 +98,7 @@ static err_t read_module(const struct packing *p, const char *name, struct buf *
 
 	for (size_t i = 0; i < COUNT_OF(endings) && find(&p->order, name, path); i++) {
 		(void)snprintf(file, sizeof file, "%s%s", path, endings[i]);
-		if (folder_read_file(p->folder, file, MAX_BYTES, &packed) == ERR_NONE)
+		if (tree_read_within(p->folder, file, MAX_BYTES, &packed) == ERR_NONE)
 			return kernel_decompress(buf_view(&packed), p->why, out);
 		if (errno != ENOENT)
 			return FAIL_SYS(p->why, "cannot read the module %s", name);
@@ -155,8 +155,8 @@ static err_t pack(struct packing *p)
 {
 	char path[PATH_MAX];
 
-	if (folder_read_file(p->folder, "modules.order", MAX_BYTES, &p->order) ||
-	    folder_read_file(p->folder, "modules.builtin", MAX_BYTES, &p->built_in))
+	if (tree_read_within(p->folder, "modules.order", MAX_BYTES, &p->order) ||
+	    tree_read_within(p->folder, "modules.builtin", MAX_BYTES, &p->built_in))
 		return FAIL(p->why, ERR_SYNTAX, "the package has no list of its modules");
 	begin_folder(p, "modules");
 	if (find(&p->order, CHECKSUM, path))

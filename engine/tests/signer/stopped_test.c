@@ -1,3 +1,4 @@
+#include "base/replace.h"
 #include "base/tree.h"
 #include "signer/stopped.h"
 #include "tests/support/record.h"
@@ -32,9 +33,10 @@ static void save_and_open(void)
 {
 	struct why why;
 
-	OK(files_replace(record.folder, RECORD_EVENTS, buf_view(&sample.members[MEMBER_EVENTS])));
-	OK(files_replace(record.folder, RECORD_CHECKPOINTS,
-			 buf_view(&sample.members[MEMBER_CHECKPOINTS])));
+	OK(replacement_write(record.folder, RECORD_EVENTS, buf_view(&sample.members[MEMBER_EVENTS]),
+			     true));
+	OK(replacement_write(record.folder, RECORD_CHECKPOINTS,
+			     buf_view(&sample.members[MEMBER_CHECKPOINTS]), true));
 	cr_assert_eq(stopped_open(&record, "job", "", &why), ERR_NONE, "%s", why.text);
 }
 

@@ -1,5 +1,6 @@
 #include "verify/witness/witness.h"
 
+#include "base/replace.h"
 #include "record/files.h"
 
 #include <errno.h>
@@ -103,7 +104,7 @@ static enum witness_status advance(const struct witness *witness, const struct s
 	}
 	if (!merkle_extends(&sent->checkpoint.head, &last, &sent->proof))
 		return WITNESS_INCONSISTENT;
-	if (files_replace(witness->folder, sent->file, sent->note) != ERR_NONE ||
+	if (replacement_write(witness->folder, sent->file, sent->note, true) != ERR_NONE ||
 	    key_cosign(&witness->key, sent->checkpoint.text, (uint64_t)time(NULL), reply) !=
 		    ERR_NONE)
 		return WITNESS_FAILED;

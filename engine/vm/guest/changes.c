@@ -1,8 +1,7 @@
 /* Sends what the overlay's upper layer says has changed. The host trusts none of it. */
-#include "base/fd.h"
+#include "base/files.h"
 #include "vm/guest/guest.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -98,7 +97,7 @@ static void enter_folder(struct walk *walk, int dir, const char *name, const str
 	if (is_writable(walk))
 		tell(walk, VM_FOLDER, status, "");
 	if (depth < VM_MAX_DEPTH)
-		send_folder(walk, fd_move(&folder), depth + 1, whole);
+		send_folder(walk, folder, depth + 1, whole);
 }
 
 static void send_entry(struct walk *walk, int dir, const char *name, unsigned depth, bool whole)
@@ -119,29 +118,27 @@ static void send_entry(struct walk *walk, int dir, const char *name, unsigned de
 		tell(walk, VM_REMOVED, &status, "");
 }
 
-/* Takes `dir`: a folder of the upper layer or, if `whole`, of the overlay itself. */
+/* `dir` is a folder of the upper layer or, if `whole`, of the overlay itself. */
 static void send_folder(struct walk *walk, int dir, unsigned depth, bool whole)
 {
-	const size_t len = walk->path.len;
-	DIR *listing = fdopendir(dir);
+	struct listing listing = { .dir = dir };
 
-	MUST(listing, "cannot list %s", buf_text(&walk->path));
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-			continue;
-		buf_addf(&walk->path, "/%s", entry->d_name);
+	for (struct folder_entry entry; listing_next(&listing, &entry);) {
+		const size_t len = path_push(&walk->path, entry.name);
+
 		MUST(!walk->path.failed, "out of memory");
 		if (walk->path.len < PATH_MAX)
-			send_entry(walk, dirfd(listing), entry->d_name, depth, whole);
+			send_entry(walk, dir, entry.name, depth, whole);
 		buf_truncate(&walk->path, len);
 	}
-	(void)closedir(listing);
+	MUST(listing.err == ERR_NONE, "cannot list %s", buf_text(&walk->path));
 }
 
 void guest_send_changes(struct guest *guest)
 {
 	struct walk walk = { .guest = guest };
 
-	send_folder(&walk, fd_move(&guest->upper_fd), 1, false);
+	send_folder(&walk, guest->upper_fd, 1, false);
+	fd_drop(&guest->upper_fd);
 	buf_fini(&walk.path);
 }
