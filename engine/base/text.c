@@ -88,18 +88,18 @@ void text_add_base64(struct buf *out, struct cursor bytes)
 	}
 }
 
-err_t text_read_base64(struct cursor text, struct buf *out)
+err_t text_read_loose_base64(struct cursor text, struct buf *out)
 {
 	uint32_t bits = 0, bit_count = 0;
+	bool padded = false;
 
-	if (text.left % 4 != 0)
-		return ERR_SYNTAX;
-	for (unsigned pads = 0; pads < 2 && text.left > 0 && text.at[text.left - 1] == '='; pads++)
-		text.left--;
 	for (size_t i = 0; i < text.left; i++) {
 		const char *digit = memchr(base64_digits, text.at[i], sizeof base64_digits - 1);
 
-		if (!digit)
+		padded |= text.at[i] == '=';
+		if (text.at[i] == '=' || ascii_is_space(text.at[i]))
+			continue;
+		if (!digit || padded)
 			return ERR_SYNTAX;
 		bits = bits << 6 | (uint32_t)(digit - base64_digits);
 		bit_count += 6;
@@ -109,6 +109,18 @@ err_t text_read_base64(struct cursor text, struct buf *out)
 		}
 	}
 	return buf_status(out);
+}
+
+err_t text_read_base64(struct cursor text, struct buf *out)
+{
+	if (text.left % 4 != 0)
+		return ERR_SYNTAX;
+	for (unsigned pads = 0; pads < 2 && text.left > 0 && text.at[text.left - 1] == '='; pads++)
+		text.left--;
+	for (size_t i = 0; i < text.left; i++)
+		if (text.at[i] == '=' || ascii_is_space(text.at[i]))
+			return ERR_SYNTAX;
+	return text_read_loose_base64(text, out);
 }
 
 static bool is_plain(uint8_t byte)

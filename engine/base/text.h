@@ -43,6 +43,8 @@ void text_add_hex(struct buf *out, struct cursor bytes);
 void text_add_base64(struct buf *out, struct cursor bytes);
 /* The padded standard alphabet, with no white space. */
 MUST_USE err_t text_read_base64(struct cursor text, struct buf *out);
+/* The same, but white space is passed over and padding is optional. */
+MUST_USE err_t text_read_loose_base64(struct cursor text, struct buf *out);
 /* A JSON string with its quotes, safe to print as it is. Invalid UTF-8 becomes U+FFFD. */
 void text_add_json(struct buf *out, const char *text);
 /* The same, cut so that it takes about `most_bytes` at most. */

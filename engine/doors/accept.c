@@ -13,12 +13,13 @@ enum { ACCEPTS_PER_TURN = 16, RETRY_MS = 100 };
 /* Refused with no wait, so that a flood holds nothing. */
 static void turn_away(struct doors *doors, enum listener_kind kind, int fd)
 {
-	static const char busy[] = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n"
-				   "postern: too many open connections; raise limits.connections\n";
+	static const char text[] = "postern: too many open connections; raise limits.connections\n";
+	AUTO_BUF struct buf busy = { 0 };
 
 	report_blocked(doors, BLOCKED_CONNECTION_LIMIT);
+	http_write_reply(503, "Service Unavailable", "text/plain", cursor_of_text(text), &busy);
 	if (kind == LISTENER_HTTP)
-		(void)send(fd, busy, sizeof busy - 1, MSG_NOSIGNAL);
+		(void)send(fd, buf_text(&busy), busy.len, MSG_NOSIGNAL);
 	fd_drop(&fd);
 }
 

@@ -5,16 +5,18 @@
 enum { HTTP_PORT = 80 };
 
 static const struct {
-	const char *status_line;
+	unsigned status;
+	const char *reason;
 	enum socks_status socks;
 } replies[] = {
-	[REPLY_DENIED] = { "403 Forbidden", SOCKS_NOT_ALLOWED },
-	[REPLY_FAILED] = { "502 Bad Gateway", SOCKS_HOST_UNREACHABLE },
-	[REPLY_MALFORMED] = { "400 Bad Request", SOCKS_FAILURE },
-	[REPLY_NO_TOKEN] = { "407 Proxy Authentication Required\r\n"
+	[REPLY_DENIED] = { 403, "Forbidden", SOCKS_NOT_ALLOWED },
+	[REPLY_FAILED] = { 502, "Bad Gateway", SOCKS_HOST_UNREACHABLE },
+	[REPLY_MALFORMED] = { 400, "Bad Request", SOCKS_FAILURE },
+	[REPLY_NO_TOKEN] = { 407,
+			     "Proxy Authentication Required\r\n"
 			     "Proxy-Authenticate: Basic realm=\"postern\"",
 			     SOCKS_NOT_ALLOWED },
-	[REPLY_BUSY] = { "503 Service Unavailable", SOCKS_FAILURE },
+	[REPLY_BUSY] = { 503, "Service Unavailable", SOCKS_FAILURE },
 };
 
 void reply_connected(struct conn *conn)
@@ -39,11 +41,9 @@ static void write_http(struct buf *out, enum reply reply, const char *text)
 	AUTO_BUF struct buf body = { 0 };
 
 	say_add_line(&body, text);
-	buf_addf(out,
-		 "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-		 "X-Content-Type-Options: nosniff\r\nContent-Length: %zu\r\nConnection: "
-		 "close\r\n\r\n%s",
-		 replies[reply].status_line, body.len, buf_text(&body));
+	http_write_reply(replies[reply].status, replies[reply].reason,
+			 "text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff",
+			 buf_view(&body), out);
 }
 
 static enum step stage_reset(struct conn *conn)

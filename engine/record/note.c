@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 enum { TIME_BYTES = 8, MOST_PAYLOAD_BYTES = NOTE_ID_BYTES + TIME_BYTES + ED25519_SIGNATURE_BYTES };
+enum { ID_DIGITS = (NOTE_ID_BYTES * 8 + 5) / 6 }; /* in base64 */
 
 bool note_name_is_valid(struct cursor name)
 {
@@ -14,44 +15,20 @@ bool note_name_is_valid(struct cursor name)
 	return name.left > 0 && name.left < NOTE_NAME_SIZE;
 }
 
-static int base64_value(uint8_t digit)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	const char *found = memchr(digits, digit, sizeof digits - 1);
-
-	return found ? (int)(found - digits) : -1;
-}
-
-/* Takes the digits of the first `size` bytes. `spare` gets the bits that are left over. */
-static err_t read_base64_start(struct cursor *in, size_t size, uint8_t *out, unsigned *spare)
-{
-	unsigned bits = 0, bit_count = 0;
-
-	for (size_t at = 0; at < size;) {
-		uint8_t digit;
-
-		if (cursor_u8(in, &digit) != ERR_NONE || base64_value(digit) < 0)
-			return ERR_SYNTAX;
-		bits = bits << 6 | (unsigned)base64_value(digit);
-		bit_count += 6;
-		if (bit_count >= 8) {
-			bit_count -= 8;
-			out[at++] = (uint8_t)(bits >> bit_count);
-			bits &= (1U << bit_count) - 1;
-		}
-	}
-	*spare = bits;
-	return ERR_NONE;
-}
-
+/* Only the one spelling that we would write, so that no signed text has a twin. */
 err_t note_read_base64(struct cursor text, size_t size, uint8_t *out)
 {
-	static const char *const padding[] = { "", "==", "=" };
-	unsigned spare;
+	AUTO_BUF struct buf bytes = { .secret = true }, again = { .secret = true };
 
-	TRY(read_base64_start(&text, size, out, &spare));
-	return spare == 0 && cursor_is(text, padding[size % 3]) ? ERR_NONE : ERR_SYNTAX;
+	if (text.left != (size + 2) / 3 * 4)
+		return ERR_SYNTAX;
+	TRY(text_read_base64(text, &bytes));
+	text_add_base64(&again, buf_view(&bytes));
+	TRY(buf_status(&again));
+	if (bytes.len != size || !cursor_is(text, buf_text(&again)))
+		return ERR_SYNTAX;
+	memcpy(out, buf_text(&bytes), size);
+	return ERR_NONE;
 }
 
 static err_t read_id(struct cursor hex, uint8_t out[NOTE_ID_BYTES])
@@ -247,11 +224,12 @@ static bool payload_is_good(struct cursor text, const struct public_key *key, st
 
 static bool has_id(struct cursor base64, const struct public_key *key)
 {
-	uint8_t id[NOTE_ID_BYTES];
-	unsigned spare;
+	AUTO_BUF struct buf id = { 0 };
+	struct cursor digits;
 
-	return read_base64_start(&base64, sizeof id, id, &spare) == ERR_NONE &&
-	       memcmp(id, key->id, sizeof id) == 0;
+	return cursor_take(&base64, ID_DIGITS, &digits) == ERR_NONE &&
+	       text_read_loose_base64(digits, &id) == ERR_NONE && id.len == NOTE_ID_BYTES &&
+	       memcmp(buf_text(&id), key->id, id.len) == 0;
 }
 
 enum signature_state checkpoint_check(const struct checkpoint *checkpoint,

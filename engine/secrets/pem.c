@@ -7,47 +7,6 @@
 
 enum { LINE_DER_BYTES = 48, DER_SEQUENCE = 0x30 };
 
-static int digit_value(uint8_t c)
-{
-	if (ascii_is_letter(c))
-		return c >= 'a' ? c - 'a' + 26 : c - 'A';
-	if (ascii_is_digit(c))
-		return c - '0' + 52;
-	if (c == '+')
-		return 62;
-	return c == '/' ? 63 : -1;
-}
-
-err_t pem_decode_base64(struct cursor text, struct buf *out)
-{
-	uint8_t *room = buf_reserve(out, text.left);
-	unsigned bits = 0, bit_count = 0;
-	size_t len = 0;
-	bool padded = false;
-
-	if (!room)
-		return ERR_MEMORY;
-	for (size_t i = 0; i < text.left; i++) {
-		const int value = digit_value(text.at[i]);
-
-		padded |= text.at[i] == '=';
-		if (text.at[i] == '=' || ascii_is_space(text.at[i]))
-			continue;
-		if (value < 0 || padded) {
-			buf_commit(out, 0);
-			return ERR_SYNTAX;
-		}
-		bits = (bits << 6 | (unsigned)value) & 0xffff;
-		bit_count += 6;
-		if (bit_count >= 8) {
-			bit_count -= 8;
-			room[len++] = (uint8_t)(bits >> bit_count);
-		}
-	}
-	buf_commit(out, len);
-	return ERR_NONE;
-}
-
 static MUST_USE err_t take_until(struct cursor *text, const char *marker, struct cursor *out)
 {
 	const uint8_t *found = memmem(text->at, text->left, marker, strlen(marker));
@@ -83,7 +42,7 @@ err_t pem_read_certificates(struct cursor text, struct buf *list)
 	while (take_until(&text, BEGIN, &body) == ERR_NONE) {
 		buf_truncate(&der, 0);
 		TRY(take_until(&text, END, &body));
-		TRY(pem_decode_base64(body, &der));
+		TRY(text_read_loose_base64(body, &der));
 		if (check_outline(buf_view(&der)) != ERR_NONE)
 			return ERR_SYNTAX;
 		buf_add_u32(list, (uint32_t)der.len);

@@ -1,10 +1,7 @@
-/* Base64, and the certificates of a PEM file (RFC 7468), without a TLS library. */
+/* The certificates of a PEM file (RFC 7468), without a TLS library. */
 #pragma once
 
 #include "base/buf.h"
-
-/* Adds the decoded bytes. White space is passed over, and padding is optional. */
-MUST_USE err_t pem_decode_base64(struct cursor text, struct buf *out);
 
 /* Adds each certificate as a 32-bit length and its DER. Other blocks, such as keys, are left out.
  */

@@ -77,3 +77,7 @@ void http_write_request(const struct http_head *head, struct cursor target, stru
 			struct buf *out);
 /* A BODY or END piece in its head's framing. Trailers that could route or frame are left out. */
 void http_write_body(const struct http_piece *piece, struct buf *out);
+
+/* A whole reply of our own, which ends the connection. More fields may follow `type`. */
+void http_write_reply(unsigned status, const char *reason, const char *type, struct cursor body,
+		      struct buf *out);

@@ -61,3 +61,13 @@ void http_write_body(const struct http_piece *piece, struct buf *out)
 		buf_add_text(out, "\r\n");
 	}
 }
+
+void http_write_reply(unsigned status, const char *reason, const char *type, struct cursor body,
+		      struct buf *out)
+{
+	buf_addf(out,
+		 "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+		 "Connection: close\r\n\r\n",
+		 status, reason, type, body.left);
+	buf_add_cursor(out, body);
+}

@@ -1,13 +1,14 @@
 #include "base/files.h"
 #include "image/kernel/kernel.h"
 #include "image/stream.h"
+#include "wire/cpio.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { MAX_BYTES = 256 << 20, MAX_MODULES = 99, MAX_DEPTH = 16, CPIO_ALIGNMENT = 4 };
+enum { MAX_BYTES = 256 << 20, MAX_MODULES = 99, MAX_DEPTH = 16 };
 
 /* What the guest needs, unless it is built in. Their own dependencies are found. */
 static const char *const needed[] = {
@@ -41,26 +42,6 @@ err_t kernel_decompress(struct cursor bytes, struct why *why, struct buf *out)
 		buf_add_cursor(out, piece);
 	} while (piece.left > 0);
 	return buf_status(out) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
-}
-
-static void pad(struct buf *out)
-{
-	buf_add(out, "\0\0\0", -out->len % CPIO_ALIGNMENT);
-}
-
-/* Documentation/driver-api/early-userspace/buffer-format.rst */
-static void add_member(struct buf *out, const char *name, mode_t mode, struct cursor content)
-{
-	const size_t fields[] = { out->len,         mode, 0, 0, 1, 0, content.left, 0, 0, 0, 0,
-				  strlen(name) + 1, 0 };
-
-	buf_add_text(out, "070701");
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		buf_addf(out, "%08zx", fields[i]);
-	buf_add_string(out, name);
-	pad(out);
-	buf_add_cursor(out, content);
-	pad(out);
 }
 
 /* A module's name has "_" where its file's may have "-". */
@@ -141,14 +122,14 @@ static err_t add_module(struct packing *p, struct cursor spelt, unsigned depth)
 		TRY(add_module(p, one, depth + 1));
 	}
 	(void)snprintf(path, sizeof path, "%s/%02u-%s.ko", p->prefix, ++p->count, name);
-	add_member(p->out, path, S_IFREG | 0644, buf_view(&module));
+	cpio_add(p->out, path, S_IFREG | 0644, buf_view(&module));
 	return ERR_NONE;
 }
 
 static void begin_folder(struct packing *p, const char *prefix)
 {
 	p->prefix = prefix;
-	add_member(p->out, prefix, S_IFDIR | 0755, cursor_of_text(""));
+	cpio_add(p->out, prefix, S_IFDIR | 0755, cursor_of_text(""));
 }
 
 static err_t pack(struct packing *p)
@@ -165,7 +146,7 @@ static err_t pack(struct packing *p)
 		TRY(add_module(p, cursor_of_text(needed[i]), 0));
 	begin_folder(p, "modules/vsock");
 	TRY(add_module(p, cursor_of_text(VSOCK), 0));
-	add_member(p->out, "TRAILER!!!", 0, cursor_of_text(""));
+	cpio_end(p->out);
 	return buf_status(p->out) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(p->why);
 }
 

@@ -286,13 +286,13 @@ static MUST_USE err_t pass_all(struct http1 *h)
 /* Whatever was under way at either end is left visibly unfinished. */
 static void hang_up(struct http1 *h, bool refused)
 {
-	const char *text = h->exchange.refusal.text;
+	AUTO_BUF struct buf body = { 0 };
 
-	if (refused && h->response == AWAITING_HEAD)
-		buf_addf(&h->job->out,
-			 "HTTP/1.1 %u Stopped by Postern\r\nContent-Type: text/plain\r\n"
-			 "Content-Length: %zu\r\nConnection: close\r\n\r\npostern: %s\n",
-			 h->exchange.refusal.status, strlen("postern: \n") + strlen(text), text);
+	if (refused && h->response == AWAITING_HEAD) {
+		buf_addf(&body, "postern: %s\n", h->exchange.refusal.text);
+		http_write_reply(h->exchange.refusal.status, "Stopped by Postern", "text/plain",
+				 buf_view(&body), &h->job->out);
+	}
 	h->connection->cut_job |= h->response == IN_BODY || (refused && h->is_websocket);
 	h->connection->cut_server |= h->request_sent && (refused || h->request == IN_BODY);
 	h->is_lingering = refused || h->request == IN_BODY;

@@ -1,7 +1,6 @@
 #include "secrets/inspect/swap.h"
 
 #include "base/text.h"
-#include "secrets/pem.h"
 
 static bool replace(const struct secret *secret, struct cursor text, struct buf *swapped,
 		    struct buf *rest)
@@ -33,7 +32,7 @@ bool swap_placeholder(const struct secret *secret, struct cursor value, struct b
 	if (replace(secret, value, swapped, rest))
 		return true;
 	if (cursor_until(&value, ' ', &scheme) != ERR_NONE || !cursor_is_folded(scheme, "basic") ||
-	    pem_decode_base64(value, &login) != ERR_NONE ||
+	    text_read_loose_base64(value, &login) != ERR_NONE ||
 	    !replace(secret, buf_view(&login), &real_login, rest))
 		return false;
 	buf_add_cursor(swapped, scheme);

@@ -37,13 +37,10 @@ static void reply(struct client *client, unsigned status, struct cursor body)
 {
 	AUTO_BUF struct buf message = { 0 };
 
-	buf_addf(&message,
-		 "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-		 "Connection: close\r\n\r\n",
-		 status, status == WITNESS_COSIGNED ? "OK" : "Refused",
-		 status == WITNESS_OTHER_SIZE ? "text/x.tlog.size" : "text/plain; charset=utf-8",
-		 body.left);
-	buf_add_cursor(&message, body);
+	http_write_reply(status, status == WITNESS_COSIGNED ? "OK" : "Refused",
+			 status == WITNESS_OTHER_SIZE ? "text/x.tlog.size"
+						      : "text/plain; charset=utf-8",
+			 body, &message);
 	(void)send(client->fd, buf_text(&message), message.len, MSG_NOSIGNAL);
 	drop(client);
 }

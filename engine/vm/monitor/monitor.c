@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "vm/tool.h"
+#include "wire/cpio.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,33 +13,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_PART_BYTES = 256 << 20, CPIO_ALIGNMENT = 4 };
+enum { MAX_PART_BYTES = 256 << 20 };
 
 const struct launcher *launcher_of(enum vm_launcher kind)
 {
 	return kind == LAUNCHER_FIRECRACKER ? &launcher_firecracker : &launcher_qemu;
-}
-
-static void align(struct buf *archive)
-{
-	buf_add(archive, "\0\0\0", -archive->len % CPIO_ALIGNMENT);
-}
-
-/* The "newc" form, which is what the kernel unpacks. */
-static void add_member(struct buf *archive, const char *name, mode_t mode, struct cursor content)
-{
-	const size_t fields[] = {
-		0, mode, 0, 0, 1, 0, content.left, 0, 0, 0, 0, strlen(name) + 1, 0
-	};
-
-	align(archive);
-	buf_add_text(archive, "070701");
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		buf_addf(archive, "%08zX", fields[i]);
-	buf_add_string(archive, name);
-	align(archive);
-	buf_add_cursor(archive, content);
-	align(archive);
 }
 
 /* At each boot, so that the guest's init is always of this build. */
@@ -50,8 +29,8 @@ static err_t make_initramfs(struct why *why)
 	if ((fd_read_file(AT_FDCWD, VM_MODULES, MAX_PART_BYTES, &archive) && errno != ENOENT) ||
 	    fd_read_file(AT_FDCWD, VM_GUEST_PROGRAM, MAX_PART_BYTES, &init))
 		return FAIL_SYS(why, "cannot read the guest's modules or its init");
-	add_member(&archive, "init", S_IFREG | S_IRWXU, buf_view(&init));
-	add_member(&archive, "TRAILER!!!", 0, cursor_of("", 0));
+	cpio_add(&archive, "init", S_IFREG | S_IRWXU, buf_view(&init));
+	cpio_end(&archive);
 
 	AUTO_FD int fd = open(VM_INITRAMFS, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
 
