@@ -36,13 +36,15 @@ err_t fd_write_all(int fd, struct cursor bytes)
 	return ERR_NONE;
 }
 
-err_t fd_read_all(int fd, size_t max_bytes, struct buf *out)
+err_t fd_read_until(int fd, size_t max_bytes, uint64_t deadline_ms, struct buf *out)
 {
 	for (size_t total = 0; total <= max_bytes;) {
 		uint8_t *room = buf_reserve(out, READ_STEP_BYTES);
 
 		if (!room)
 			return ERR_MEMORY;
+		if (deadline_ms != CLOCK_NEVER)
+			TRY(fd_wait(fd, POLLIN, deadline_ms));
 
 		const ssize_t n = TEMP_FAILURE_RETRY(read(fd, room, READ_STEP_BYTES));
 
@@ -53,6 +55,11 @@ err_t fd_read_all(int fd, size_t max_bytes, struct buf *out)
 	}
 	errno = EFBIG;
 	return ERR_LIMIT;
+}
+
+err_t fd_read_all(int fd, size_t max_bytes, struct buf *out)
+{
+	return fd_read_until(fd, max_bytes, CLOCK_NEVER, out);
 }
 
 err_t fd_read_file(int dir, const char *path, size_t max_bytes, struct buf *out)

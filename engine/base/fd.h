@@ -19,6 +19,8 @@ static inline int fd_move(int *fd)
 MUST_USE err_t fd_write_all(int fd, struct cursor bytes);
 /* Adds all up to the end of the file. ERR_LIMIT if that is more than `max_bytes`. */
 MUST_USE err_t fd_read_all(int fd, size_t max_bytes, struct buf *out);
+/* The same, with a deadline as for fd_wait(). */
+MUST_USE err_t fd_read_until(int fd, size_t max_bytes, uint64_t deadline_ms, struct buf *out);
 MUST_USE err_t fd_read_file(int dir, const char *path, size_t max_bytes, struct buf *out);
 /* Writes to a file that exists, such as one in /proc. */
 MUST_USE err_t fd_write_file(int dir, const char *path, const char *text);

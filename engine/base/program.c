@@ -1,11 +1,11 @@
 #include "base/program.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -110,6 +110,7 @@ err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_
 	AUTO_FD int ours = pair[0];
 	AUTO_FD int theirs = pair[1];
 
+	child_expect();
 	errno = spawn(path, theirs, pid);
 	if (errno)
 		return FAIL_SYS(why, "cannot start %s (Postern's programs must stay together)",

@@ -1,12 +1,11 @@
 #include "box/limits.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* With less, init or the first command would not start. */
@@ -15,18 +14,16 @@ enum { LEAST_MEMORY_BYTES = 16 << 20, LEAST_DISK_BYTES = 1 << 20 };
 /* The kernel exempts the machine's root, whatever a user namespace calls it; so try. */
 static bool process_limit_binds(void)
 {
-	const pid_t child = fork();
-	int status;
+	const pid_t child = child_fork();
 
 	if (child == 0) {
 		const struct rlimit none = { 0, 0 };
 		const pid_t grandchild = setrlimit(RLIMIT_NPROC, &none) < 0 ? 0 : fork();
 
-		if (grandchild > 0)
-			(void)waitpid(grandchild, NULL, 0);
+		(void)child_end(grandchild, 0);
 		_exit(grandchild < 0 && errno == EAGAIN ? 0 : 1);
 	}
-	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+	return child_succeeds(child, CLOCK_NEVER);
 }
 
 static err_t check_least(const struct limits *wanted, struct why *why)
@@ -101,10 +98,7 @@ err_t box_limits_apply(struct box_limits *limits, pid_t init_pid, struct why *wh
 
 static void stop_meter(struct box_limits *limits)
 {
-	if (limits->meter_pid > 0) {
-		(void)kill(limits->meter_pid, SIGKILL);
-		(void)TEMP_FAILURE_RETRY(waitpid(limits->meter_pid, NULL, 0));
-	}
+	(void)child_end(limits->meter_pid, SIGKILL);
 	limits->meter_pid = 0;
 }
 

@@ -1,5 +1,5 @@
 /* The process that measures a box's files for the disk limit. */
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "box/limits.h"
@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -111,7 +110,7 @@ err_t box_meter_start(const struct strings *folders, uint64_t bytes, struct why 
 	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
 		return FAIL_SYS(why, "cannot start to measure the box's files");
 	*alarm_fd = ends[0];
-	*pid = fork();
+	*pid = child_fork();
 	if (*pid == 0)
 		_exit(watch(folders, bytes, ends[1]) != ERR_NONE);
 	fd_drop(&ends[1]);

@@ -1,29 +1,14 @@
 #include "box/pull.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/say.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-static _Noreturn void become_tool(char *path, int channel)
-{
-	static char command[] = BOX_PULL_COMMAND;
-	char *const argv[] = { path, command, NULL }, *const envp[] = { NULL };
-
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(channel, STDIN_FILENO) >= 0 &&
-	    dup2(channel, STDOUT_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0)
-		execve(path, argv, envp);
-	_exit(EXIT_BROKEN);
-}
-
-static err_t converse(int channel, const struct policy *policy, const char *state_folder,
-		      struct buf *answer)
+static err_t send_order(int channel, const struct policy *policy, const char *state_folder)
 {
 	AUTO_BUF struct buf order = { .secret = true };
 
@@ -34,17 +19,16 @@ static err_t converse(int channel, const struct policy *policy, const char *stat
 	policy_write(policy, &order);
 	TRY(buf_status(&order));
 	TRY(fd_write_all(channel, buf_view(&order)));
-	if (shutdown(channel, SHUT_WR) < 0)
-		return ERR_SYS;
-	return fd_read_all(channel, sizeof(struct why), answer);
+	return shutdown(channel, SHUT_WR) < 0 ? ERR_SYS : ERR_NONE;
 }
 
 err_t box_pull(const struct policy *policy, const char *state_folder, struct why *why,
 	       int *exit_code)
 {
 	AUTO_BUF struct buf answer = { 0 };
-	char path[PATH_MAX];
-	int ends[2], status = 0;
+	char path[PATH_MAX], command[] = BOX_PULL_COMMAND;
+	int ends[2], status;
+	pid_t pid;
 
 	*exit_code = EXIT_BROKEN;
 	TRY(program_path("postern-tools", why, path));
@@ -53,16 +37,24 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 
 	AUTO_FD int ours = ends[0];
 	AUTO_FD int theirs = ends[1];
-	const pid_t pid = fork();
+	const struct child_plan plan = {
+		.path = path,
+		.argv = (char *[]){ path, command, NULL },
+		.envp = (char *[]){ NULL },
+		.streams = { theirs, theirs, STDERR_FILENO },
+		.dies_with_us = true,
+		.only_streams = true,
+	};
 
-	if (pid < 0)
+	if (child_start(&plan, &pid) != ERR_NONE)
 		return FAIL_SYS(why, "cannot start %s", path);
-	if (pid == 0)
-		become_tool(path, theirs);
 	fd_drop(&theirs);
-	if (converse(ours, policy, state_folder, &answer) != ERR_NONE)
+	if (send_order(ours, policy, state_folder) != ERR_NONE)
 		(void)kill(pid, SIGKILL);
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || (status != 0 && answer.len == 0))
+
+	const err_t err = child_collect(pid, ours, sizeof *why, CLOCK_NEVER, &answer, &status);
+
+	if ((err != ERR_NONE || status != 0) && answer.len == 0)
 		return FAIL(why, ERR_SYS, "%s did not finish the pull", path);
 	*exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BROKEN;
 	return status == 0 ? ERR_NONE : FAIL(why, ERR_CLOSED, "%s", buf_text(&answer));

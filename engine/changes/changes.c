@@ -1,7 +1,7 @@
 #include "changes/changes.h"
 
 #include "base/channel.h"
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/files.h"
 #include "base/program.h"
 #include "base/say.h"
@@ -12,9 +12,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
@@ -63,9 +61,7 @@ static err_t run_helper(int run_fd, struct why *why)
 	const err_t err = ask_helper(&channel, run_fd, why);
 
 	channel_fini(&channel);
-	if (err == ERR_CLOSED)
-		(void)kill(pid, SIGKILL);
-	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	(void)child_end(pid, err == ERR_CLOSED ? SIGKILL : 0);
 	return err;
 }
 

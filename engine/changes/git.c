@@ -1,18 +1,15 @@
 #include "changes/git.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/strings.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define MAX_FILE_BYTES (2ULL << 30)
@@ -90,36 +87,12 @@ static err_t list_variables(const struct git_call *call, struct strings *out)
 	return ERR_NONE;
 }
 
-static _Noreturn void become_git(const char *program, char **argv, char **envp, int folder_fd,
-				 const int streams[STREAM_COUNT])
-{
-	const struct rlimit file_limit = { MAX_FILE_BYTES, MAX_FILE_BYTES };
-	sigset_t none;
-
-	(void)sigemptyset(&none);
-	(void)sigprocmask(SIG_SETMASK, &none, NULL);
-	(void)signal(SIGALRM, SIG_DFL);
-	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-	(void)setrlimit(RLIMIT_FSIZE, &file_limit);
-	(void)alarm(GIT_MAX_SECONDS);
-	for (int i = 0; i < STREAM_COUNT; i++)
-		if (dup2(streams[i], i) < 0)
-			_exit(127);
-	if (fchdir(folder_fd) == 0) {
-		closefrom(STREAM_COUNT);
-		(void)execve(program, argv, envp);
-	}
-	_exit(127);
-}
-
 static err_t explain(const char *verb, int status, int error_fd, struct why *why)
 {
 	char text[MAX_COMPLAINT_BYTES];
 	const ssize_t len = pread(error_fd, text, sizeof text, 0);
 	const struct cursor complaint = cursor_trim(cursor_of(text, len < 0 ? 0 : (size_t)len));
 
-	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-		return FAIL(why, ERR_LIMIT, "git %s took over %d seconds", verb, GIT_MAX_SECONDS);
 	if (WIFSIGNALED(status))
 		return FAIL(why, ERR_CLOSED, "git %s died of signal %d", verb, WTERMSIG(status));
 	for (size_t i = 0; i < sizeof text; i++)
@@ -142,11 +115,21 @@ static err_t run_and_wait(const struct git_call *call, const char *const *words,
 	    list_variables(call, &envp) != ERR_NONE)
 		return FAIL_MEMORY(why);
 
-	const pid_t pid = fork();
+	const struct child_plan plan = {
+		.path = program,
+		.argv = argv.items,
+		.envp = envp.items,
+		.streams = { streams[0], streams[1], streams[2] },
+		.folder_fd = call->folder_fd,
+		.max_file_bytes = MAX_FILE_BYTES,
+		.dies_with_us = true,
+		.only_streams = true,
+	};
+	const err_t err = child_run(&plan, clock_ms() + (uint64_t)GIT_MAX_SECONDS * 1000, &status);
 
-	if (pid == 0)
-		become_git(program, argv.items, envp.items, call->folder_fd, streams);
-	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+	if (err == ERR_LIMIT)
+		return FAIL(why, err, "git %s took over %d seconds", words[0], GIT_MAX_SECONDS);
+	if (err != ERR_NONE)
 		return FAIL_SYS(why, "cannot run %s", program);
 	if (WIFEXITED(status) && WEXITSTATUS(status) <= call->may_say_no)
 		return ERR_NONE;

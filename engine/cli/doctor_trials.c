@@ -1,6 +1,6 @@
 #include "cli/doctor_trials.h"
 
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/tree.h"
@@ -18,11 +18,9 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { STEP_MS = 10000, TRIAL_MS = 30000 };
@@ -109,8 +107,8 @@ static err_t try_seccomp(struct why *why)
 		_exit(socket(AF_PACKET, SOCK_DGRAM, 0) >= 0);
 	}
 	if (caller < 0 || fd_wait(notify_fd, POLLIN, clock_ms() + STEP_MS) != ERR_NONE ||
-	    filter_answer(notify_fd, &kind) != ERR_NONE || waitpid(caller, &status, 0) < 0 ||
-	    status != 0)
+	    filter_answer(notify_fd, &kind) != ERR_NONE ||
+	    child_wait(caller, CLOCK_NEVER, &status) != ERR_NONE || status != 0)
 		return FAIL(why, ERR_SYS, "the filter was taken, but reported no refusal");
 	return FOUND(why, "a forbidden call was refused and reported");
 }
@@ -247,11 +245,9 @@ static err_t await_child(pid_t child, int report, struct why *why)
 {
 	const bool ended = fd_wait(report, POLLIN, clock_ms() + TRIAL_MS) == ERR_NONE;
 	const ssize_t n = ended ? read(report, why->text, sizeof why->text - 1) : 0;
-	int status;
+	const int status = child_end(child, n <= 0 ? SIGKILL : 0);
 
-	if (n <= 0)
-		(void)kill(child, SIGKILL);
-	if (waitpid(child, &status, 0) < 0 || n <= 0)
+	if (status == -1 || n <= 0)
 		return FAIL(why, ERR_SYS, "the trial %s", ended ? "was killed" : "did not end");
 	why->text[n] = '\0';
 	return status == 0 ? ERR_NONE : ERR_REFUSED;
@@ -264,7 +260,7 @@ err_t trial_run(const struct trial *trial, struct why *why)
 	int ends[2];
 	pid_t child;
 
-	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ends, O_CLOEXEC) < 0)
+	if (pipe2(ends, O_CLOEXEC) < 0)
 		return FAIL_SYS(why, "cannot make a pipe");
 
 	AUTO_FD int from_child = ends[0];
@@ -272,7 +268,7 @@ err_t trial_run(const struct trial *trial, struct why *why)
 
 	if (trial->in_namespaces)
 		TRY(namespaces_fork(why, &child));
-	else if ((child = fork()) < 0)
+	else if ((child = child_fork()) < 0)
 		return FAIL_SYS(why, "cannot fork");
 	if (child == 0)
 		be_child(trial, uid, gid, to_parent);

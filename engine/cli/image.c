@@ -10,7 +10,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -235,9 +234,6 @@ static err_t act(const struct arguments *arguments, struct why *why)
 static int run(const struct arguments *arguments)
 {
 	struct why why;
-
-	(void)signal(SIGCHLD, SIG_DFL);
-
 	const err_t err = act(arguments, &why);
 
 	return err == ERR_NONE ? 0 : say_why(&why, image_exit_code(err));

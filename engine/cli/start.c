@@ -1,11 +1,10 @@
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/say.h"
 #include "cli/job_command.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* The child becomes the box's supervisor. It sends the run's name once the box takes commands. */
@@ -18,15 +17,15 @@ static int await_supervisor(pid_t child, int ready_fd)
 		buf_add_u8(&name, '\n');
 		return fd_write_all(STDOUT_FILENO, buf_view(&name)) == ERR_NONE ? 0 : EXIT_BROKEN;
 	}
-	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status)
-									: EXIT_BROKEN;
+	return child_wait(child, CLOCK_NEVER, &status) == ERR_NONE && WIFEXITED(status)
+		       ? WEXITSTATUS(status)
+		       : EXIT_BROKEN;
 }
 
 static int run(const struct arguments *arguments)
 {
 	int ready[2];
-	const pid_t child =
-		signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+	const pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : child_fork();
 	struct why why;
 
 	if (child < 0) {

@@ -1,5 +1,6 @@
 #include "image/unpack.h"
 
+#include "base/child.h"
 #include "base/files.h"
 #include "image/cache.h"
 #include "wall/filters.h"
@@ -11,10 +12,8 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { ARCHIVE_FD, REPORT_FD, FIRST_CLOSED_FD };
@@ -88,14 +87,11 @@ static _Noreturn void serve(const struct order *order, struct report *report)
 static err_t hear(int fd, pid_t pid, struct why *why, struct report *out)
 {
 	AUTO_BUF struct buf bytes = { 0 };
-	const err_t err = fd_read_all(fd, sizeof *out, &bytes);
+	int status;
+	const err_t err = child_collect(pid, fd, sizeof *out, CLOCK_NEVER, &bytes, &status);
 	struct cursor in = buf_view(&bytes);
-	int status = 0;
 
-	if (err != ERR_NONE)
-		(void)kill(pid, SIGKILL);
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || err != ERR_NONE || status != 0 ||
-	    cursor_copy(&in, sizeof *out, out) != ERR_NONE)
+	if (err != ERR_NONE || status != 0 || cursor_copy(&in, sizeof *out, out) != ERR_NONE)
 		return FAIL(why, ERR_SYS, "the unpacker died (status %#x)", (unsigned)status);
 	out->why.text[sizeof out->why.text - 1] = '\0';
 	out->digest[sizeof out->digest - 1] = '\0';

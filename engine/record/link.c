@@ -1,17 +1,15 @@
 #include "record/link.h"
 
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "record/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* A request reads the whole record, which can be a gigabyte. */
@@ -129,8 +127,7 @@ void signer_link_close(struct signer_link *link)
 		return;
 	/* All that it confirmed has been synced, and one that is stuck must not hold us. */
 	(void)kill(link->pid, SIGTERM);
-	(void)kill(link->pid, SIGCONT);
-	(void)TEMP_FAILURE_RETRY(waitpid(link->pid, NULL, 0));
+	(void)child_end(link->pid, SIGCONT);
 	link->pid = 0;
 }
 

@@ -1,12 +1,10 @@
 #include "vm/tool.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { QUOTED_BYTES = 400 };
@@ -14,26 +12,13 @@ enum { QUOTED_BYTES = 400 };
 err_t vm_tool_start(char *const argv[], const char *package, int output_fd, struct why *why,
 		    pid_t *pid)
 {
-	posix_spawn_file_actions_t plan;
+	const struct child_plan plan = { argv[0], argv, .streams = { -1, output_fd, output_fd } };
 
-	(void)posix_spawn_file_actions_init(&plan);
-	errno = posix_spawn_file_actions_adddup2(&plan, output_fd, STDOUT_FILENO);
-	if (!errno)
-		errno = posix_spawn_file_actions_adddup2(&plan, STDOUT_FILENO, STDERR_FILENO);
-	if (!errno)
-		errno = posix_spawn_file_actions_addopen(&plan, STDIN_FILENO, "/dev/null", O_RDONLY,
-							 0);
-	if (!errno)
-		errno = posix_spawnp(pid, argv[0], &plan, NULL, argv, environ);
-
-	const int error = errno;
-
-	(void)posix_spawn_file_actions_destroy(&plan);
-	if (error == ENOENT)
-		return FAIL(why, ERR_REFUSED, "a VM needs %s; install the package %s", argv[0],
-			    package);
-	errno = error;
-	return error ? FAIL_SYS(why, "cannot start %s", argv[0]) : ERR_NONE;
+	if (child_start(&plan, pid) == ERR_NONE)
+		return ERR_NONE;
+	if (errno != ENOENT)
+		return FAIL_SYS(why, "cannot start %s", argv[0]);
+	return FAIL(why, ERR_REFUSED, "a VM needs %s; install the package %s", argv[0], package);
 }
 
 err_t vm_tool_run(char *const argv[], const char *package, struct why *why)
@@ -46,7 +31,7 @@ err_t vm_tool_run(char *const argv[], const char *package, struct why *why)
 	if (output < 0)
 		return FAIL_SYS(why, "cannot start %s", argv[0]);
 	TRY(vm_tool_start(argv, package, output, why, &pid));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid)
+	if (child_wait(pid, CLOCK_NEVER, &status) != ERR_NONE)
 		return FAIL_SYS(why, "cannot wait for %s", argv[0]);
 	if (status == 0)
 		return ERR_NONE;

@@ -1,11 +1,11 @@
 #include "wall/namespaces.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -52,6 +52,8 @@ void namespaces_explain(struct why *why)
 
 err_t namespaces_fork(struct why *why, pid_t *pid)
 {
+	child_expect();
+
 	const long child = syscall(SYS_clone, NAMESPACES | SIGCHLD, 0, 0, 0, 0);
 
 	if (child < 0) {

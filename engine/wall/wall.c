@@ -1,15 +1,13 @@
 #include "wall/wall.h"
 
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
 #include "wall/build.h"
 #include "wall/namespaces.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { BUILD_WAIT_MS = 60000 };
@@ -100,8 +98,7 @@ void wall_kill(struct wall *wall)
 void wall_stop(struct wall *wall)
 {
 	wall_kill(wall);
-	if (wall->init_pid > 0)
-		(void)TEMP_FAILURE_RETRY(waitpid(wall->init_pid, NULL, 0));
+	(void)child_end(wall->init_pid, 0);
 	wall->init_pid = 0;
 }
 

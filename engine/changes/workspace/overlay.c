@@ -1,3 +1,4 @@
+#include "base/child.h"
 #include "base/files.h"
 #include "changes/workspace/preparation.h"
 
@@ -7,7 +8,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -59,18 +59,16 @@ static bool mount_trial(const char *workspace, int trial)
 
 static bool run_trial(const char *workspace, int trial)
 {
-	int status;
-
 	if (mkdirat(trial, "upper", 0700) < 0 || mkdirat(trial, "work", 0700) < 0 ||
 	    mkdirat(trial, "view", 0700) < 0 || make_whiteout(trial, "whiteout") != ERR_NONE ||
 	    make_opaque(trial, "view") != ERR_NONE)
 		return false;
 
-	const pid_t pid = fork();
+	const pid_t pid = child_fork();
 
 	if (pid == 0)
 		_exit(!mount_trial(workspace, trial));
-	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+	return child_succeeds(pid, CLOCK_NEVER);
 }
 
 /* The trial's folder stays until the run is removed: the kernel leaves unreadable parts in it. */

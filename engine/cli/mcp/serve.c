@@ -2,6 +2,7 @@
  */
 #include "cli/mcp/serve.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
@@ -11,10 +12,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_CALLS = 32, MAX_RUNNING_BOXES = 16, MAX_BOXES = 1024, READ_BYTES = 1 << 16 };
@@ -101,7 +100,7 @@ static err_t begin_call(struct server *server, struct mcp_request *request, stru
 
 	AUTO_FD int ours = ends[0];
 	AUTO_FD int theirs = ends[1];
-	const pid_t pid = fork();
+	const pid_t pid = child_fork();
 
 	if (pid < 0)
 		return FAIL_SYS(why, "cannot begin the call");
@@ -166,12 +165,10 @@ static void on_input(struct server *server)
 /* A worker writes only once it is done, so reading to the end does not wait long. */
 static void finish(struct server *server, struct worker *worker)
 {
-	const err_t err = fd_read_all(worker->fd, MCP_MAX_LINE_BYTES, &worker->answer);
-	int status = -1;
+	int status;
+	const err_t err = child_collect(worker->pid, worker->fd, MCP_MAX_LINE_BYTES, CLOCK_NEVER,
+					&worker->answer, &status);
 
-	if (err != ERR_NONE)
-		(void)kill(worker->pid, SIGKILL);
-	(void)TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
 	if (!worker->cancelled && err == ERR_NONE && status == 0)
 		buf_add_cursor(&server->out, buf_view(&worker->answer));
 	else if (!worker->cancelled)
@@ -250,8 +247,7 @@ err_t mcp_serve(const struct mcp_launch *launch, struct why *why)
 	(void)sigemptyset(&mask);
 	for (size_t i = 0; i < COUNT_OF(endings); i++)
 		(void)sigaddset(&mask, endings[i]);
-	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
-	    sigprocmask(SIG_BLOCK, &mask, &server.old_mask) < 0)
+	if (sigprocmask(SIG_BLOCK, &mask, &server.old_mask) < 0)
 		return FAIL_SYS(why, "cannot take over signals");
 	server.signals = signalfd(-1, &mask, SFD_CLOEXEC);
 	if (server.signals < 0)

@@ -1,6 +1,6 @@
 #include "cli/mcp/tools.h"
 
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/mapping.h"
 #include "base/program.h"
@@ -13,7 +13,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAGE_BYTES = 64 << 10, KEPT_BYTES = 16 << 10, GRACE_MS = 60000 };
@@ -27,16 +26,6 @@ struct call {
 	struct why why;
 };
 
-static _Noreturn void become_postern(const char *path, char **argv, int output, int errors)
-{
-	const int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-
-	if (null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-	    dup2(errors, STDERR_FILENO) >= 0)
-		execv(path, argv);
-	_exit(127);
-}
-
 /* Files rather than pipes, which a box that lives on could hold open. Its remarks are the note. */
 static err_t run_postern(struct call *call, const struct strings *argv, struct mapping *out)
 {
@@ -47,11 +36,9 @@ static err_t run_postern(struct call *call, const struct strings *argv, struct m
 
 	TRY(program_path("postern", &call->why, path));
 
-	const pid_t pid = output < 0 || errors < 0 ? -1 : fork();
+	const struct child_plan plan = { path, argv->items, .streams = { -1, output, errors } };
 
-	if (pid == 0)
-		become_postern(path, argv->items, output, errors);
-	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ||
+	if (output < 0 || errors < 0 || child_run(&plan, CLOCK_NEVER, &status) != ERR_NONE ||
 	    lseek(errors, 0, SEEK_SET) < 0 ||
 	    fd_read_all(errors, 1 << 20, &call->note) != ERR_NONE ||
 	    mapping_open(output, out) != ERR_NONE)

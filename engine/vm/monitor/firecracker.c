@@ -1,4 +1,5 @@
 /* Firecracker. The link is a vsock connection of the guest's, which arrives as a Unix socket. */
+#include "base/child.h"
 #include "base/fd.h"
 #include "vm/boot.h"
 #include "vm/monitor/monitor.h"
@@ -12,7 +13,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define CONFIGURATION "/postern-vm/own/vm.json"
@@ -89,7 +89,7 @@ static err_t launch(const struct vm_machine *machine, struct channel *bridge, st
 	TRY(listen_for_guest(why, &listener));
 	TRY(vm_tool_start(argv.items, launcher_firecracker.package, STDOUT_FILENO, why, &pid));
 	TRY(accept_guest(fd_move(&listener), pid, bridge, why));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0)
+	if (child_wait(pid, CLOCK_NEVER, &status) == ERR_NONE && status == 0)
 		return ERR_NONE;
 	return FAIL(why, ERR_CLOSED, "Firecracker ended with status %d",
 		    WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
