@@ -1,6 +1,7 @@
 #include "secrets/search.h"
 
 #include "base/files.h"
+#include "base/text.h"
 #include "secrets/inspect/redactor.h"
 
 #include <errno.h>
@@ -112,9 +113,13 @@ static MUST_USE err_t search_entry(struct search *s, int dir, const char *name, 
 static MUST_USE err_t search_entries(struct search *s, int folder, unsigned depth)
 {
 	const size_t path_bytes = s->path.len;
-	struct listing listing = { .dir = folder };
+	/* MAX_DEPTH of these would take half of the stack. */
+	AUTO_FREE struct listing *listing = calloc(1, sizeof *listing);
 
-	for (struct folder_entry entry; listing_next(&listing, &entry);) {
+	if (!listing)
+		return FAIL_MEMORY(s->why);
+	listing->dir = folder;
+	for (struct folder_entry entry; listing_next(listing, &entry);) {
 		const struct cursor name = cursor_of_text(entry.name);
 		const char *secret = secret_search_text(s->vault, name);
 
@@ -128,7 +133,7 @@ static MUST_USE err_t search_entries(struct search *s, int folder, unsigned dept
 			TRY(search_entry(s, folder, entry.name, entry.type, depth + 1));
 		buf_truncate(&s->path, path_bytes);
 	}
-	return listing.err ? FAIL_SYS(s->why, "cannot list %s", buf_text(&s->path)) : ERR_NONE;
+	return listing->err ? FAIL_SYS(s->why, "cannot list %s", buf_text(&s->path)) : ERR_NONE;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it.
