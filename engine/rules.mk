@@ -82,7 +82,7 @@ $(ENGINE_ARCHIVE): $(ENGINE_OBJECTS) $(LLHTTP_OBJECTS) $(OUT)/obj/filters.o
 	@$(AR) rcsTP $@ $^
 
 define link_program
-$(1): $(2) $$(ENGINE_ARCHIVE)
+$(1): $(2) $(or $(4),$$(ENGINE_ARCHIVE))
 	@mkdir -p $$(@D)
 	@echo "  LINK  $$@"
 	@$$(CC) $$(ENGINE_CFLAGS) $$(ENGINE_LDFLAGS) -o $$@ $$^ $(3) $$(ENGINE_LIBS)

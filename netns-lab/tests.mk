@@ -6,6 +6,7 @@ RESULTS = $(or $(RESULTS_DIR),build/results)
 lint: ## Check format, static analysis, types and house rules (FILES="..." for a few)
 	@netns-lab/packages build lint
 	@+$(SUBMAKE) -f engine/lint.make --keep-going --output-sync PYTHON=$(PYTHON) checks
+	@+$(if $(FILES),true,$(SUBMAKE) core)
 	@echo "lint: clean"
 
 # Whatever else the end-to-end tests or the matrix need built is a prerequisite of test-programs.

@@ -111,26 +111,21 @@ static err_t search_for_secrets(const struct box *box, const char *folder, struc
 		TRY(add_if_within(unseen, box->root.hidden.items[i], folder));
 	for (size_t i = 0; i < box->root.replaced.file_count; i++)
 		TRY(add_if_within(unseen, box->root.replaced.files[i].path, folder));
-	return secrets_check_tree(box->plan.secrets, folder, unseen, why);
+	return secrets_check_tree(box->plan.secrets, folder, folder, unseen, why);
 }
 
 /* The copy is searched, since not all of the earlier tree is carried. The remedy lies there. */
 static err_t search_carried_work(const struct box *box, const struct run_folder *earlier,
 				 struct why *why)
 {
-	const char *run_path = box->plan.run->path;
 	AUTO_BUF struct buf tree = { 0 };
+	AUTO_BUF struct buf original = { 0 };
 
-	buf_addf(&tree, "%s/" START_TREE, run_path);
+	buf_addf(&tree, "%s/" START_TREE, box->plan.run->path);
+	buf_addf(&original, "%s/" START_TREE, earlier->path);
 	TRY(buf_status(&tree));
-
-	const err_t err = secrets_check_tree(box->plan.secrets, buf_text(&tree), NULL, why);
-	const char *place = err == ERR_REFUSED ? strstr(why->text, run_path) : NULL;
-
-	if (!place)
-		return err;
-	return FAIL(why, err, "%.*s%s%s", (int)(place - why->text), why->text, earlier->path,
-		    place + strlen(run_path));
+	return secrets_check_tree(box->plan.secrets, buf_text(&tree), buf_text(&original), NULL,
+				  why);
 }
 
 static err_t check_secrets(const struct box *box, const struct run_folder *earlier, struct why *why)
@@ -222,117 +217,9 @@ static err_t prepare(struct box *box, struct why *why)
 	return furnish(box, box->plan.resume ? &earlier : NULL, why);
 }
 
-err_t box_prepare(const struct box_plan *plan, struct why *why, struct box **out)
+err_t box_prepare(struct box *box, struct why *why)
 {
-	struct box *box = malloc(sizeof *box);
-
-	if (!box)
-		return FAIL_MEMORY(why);
-	*box = (struct box){
-		.plan = *plan, .limits = BOX_LIMITS_EMPTY, .home_fd = -1, .caches_fd = -1
-	};
-	box_root_init(&box->root);
-
 	const err_t err = prepare(box, why);
 
-	if (err != ERR_NONE) {
-		box_free(box);
-		return err == ERR_MEMORY ? FAIL_MEMORY(why) : err;
-	}
-	*out = box;
-	return ERR_NONE;
-}
-
-const char *box_folder(const struct box *box)
-{
-	return box->folder;
-}
-
-const struct private_view *box_view(const struct box *box)
-{
-	return &box->root.view;
-}
-
-struct box_root *box_mounts(struct box *box)
-{
-	return &box->root;
-}
-
-err_t box_started(struct box *box, pid_t init_pid, struct why *why)
-{
-	for (size_t i = 0; i < box->root.mount_count; i++) {
-		const struct box_mount *mount = &box->root.mounts[i];
-
-		if ((mount->kind == BOX_PRIVATE || mount->kind == BOX_WORKSPACE) &&
-		    strings_add(&box->limits.measured, mount->upper ? mount->upper : mount->source))
-			return FAIL_MEMORY(why);
-	}
-	return box_limits_apply(&box->limits, init_pid, why);
-}
-
-int box_alarm_fd(const struct box *box)
-{
-	return box->limits.alarm_fd;
-}
-
-void box_alarm_why(struct box *box, struct why *why)
-{
-	box_meter_why(box->limits.alarm_fd, box->limits.wanted.disk_bytes, why);
-}
-
-bool box_ran_out_of_memory(const struct box *box)
-{
-	return box_cgroup_kills(&box->limits.cgroup) > 0;
-}
-
-err_t box_describe(const struct box *box, struct buf *start_fields, struct strings *off)
-{
-	fields_text(start_fields, "workspace", box->workspace_path);
-	fields_list(start_fields, "shown", &box->shown);
-	fields_list(start_fields, "cached", &box->cached);
-	if (box_image(box)) {
-		fields_text(start_fields, "image", box->plan.policy->box.image);
-		fields_text(start_fields, "image_digest", box->image.digest);
-		fields_flag(start_fields, "image_pulled", box->image_pulled);
-	}
-	if (box->plan.resume) {
-		fields_text(start_fields, "resumes", box->plan.resume);
-		fields_text(start_fields, "resumes_run", box->earlier_id);
-	}
-	(void)off;
-	return buf_status(start_fields);
-}
-
-err_t box_collect(struct box *box, struct why *why, struct buf *patch_event_fields,
-		  struct strings *closing_lines)
-{
-	AUTO_CHANGES struct changes changes = { 0 };
-
-	if (box_limits_end(&box->limits, closing_lines) != ERR_NONE ||
-	    box_keep_caches(box, closing_lines) != ERR_NONE)
-		return FAIL_MEMORY(why);
-	TRY(changes_collect(box->plan.run->fd, why, &changes));
-	changes_fields(&changes, patch_event_fields);
-	if (changes_lines(&changes, box->plan.run->name, closing_lines) != ERR_NONE)
-		return FAIL_MEMORY(why);
-	return ERR_NONE;
-}
-
-void box_free(struct box *box)
-{
-	if (!box)
-		return;
-	box_drop_image(box);
-	box_root_fini(&box->root);
-	workspace_fini(&box->workspace);
-	box_limits_fini(&box->limits);
-	fd_drop(&box->home_fd);
-	fd_drop(&box->caches_fd);
-	buf_fini(&box->caches);
-	strings_fini(&box->shown);
-	strings_fini(&box->named);
-	strings_fini(&box->cached);
-	strings_fini(&box->to_keep);
-	strings_fini(&box->lent);
-	free(box);
+	return err == ERR_MEMORY ? FAIL_MEMORY(why) : err;
 }

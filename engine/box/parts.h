@@ -10,7 +10,20 @@
 /* In a run's folder. */
 #define BOX_HOME "home"
 
+/* All of it is borrowed for as long as the box lives. */
+struct box_plan {
+	const struct policy *policy;
+	const struct run_folder *run;
+	const char *state_folder;
+	const char *resume;  /* the name of an earlier box, or NULL */
+	const char *command; /* argv[0], or NULL */
+	struct secrets *secrets;
+	const char *policy_file; /* the path given to --policy, or NULL */
+	int *exit_code;          /* set if the pull of an image fails, which has codes of its own */
+};
+
 struct box {
+	struct job_context *context;
 	struct box_plan plan;
 	struct box_root root;
 	struct workspace workspace;
@@ -33,7 +46,15 @@ struct box {
 	bool hint_said, image_pulled;
 };
 
-/* box_paths.c */
+/* box.c */
+
+/*
+ * Tells the user what was left out. ERR_REFUSED, ERR_SYNTAX and ERR_LIMIT are the user's to mend;
+ * any other error means that the wall cannot be built. SIGCHLD must not be ignored.
+ */
+MUST_USE err_t box_prepare(struct box *box, struct why *why);
+
+/* paths.c */
 
 /* Absolute, with ~ expanded and with no "." or "..". Links stay, but for one to the home. */
 MUST_USE err_t box_path_spell(const struct box *box, const char *given, struct why *why,
@@ -48,7 +69,7 @@ bool box_shows(const struct box *box, const char *path);
 MUST_USE err_t box_show_path(struct box *box, const char *spelt, const char *real);
 MUST_USE err_t box_add_reads(struct box *box, struct why *why);
 
-/* box_installs.c, box_command.c */
+/* installs.c, command.c */
 
 /* The next folder of a search path such as $PATH. False at the end. */
 bool box_next_folder(struct cursor *search_path, char out[PATH_MAX]);
@@ -56,8 +77,10 @@ const char *box_search_path(void);
 MUST_USE err_t box_add_installs(struct box *box, struct why *why);
 /* Warns if the command will start, but not as it does outside. */
 void box_check_command(struct box *box);
+/* Names the --read that would show `command`, if one would. */
+void box_explain_not_found(const struct box *box, const char *command, struct why *why);
 
-/* box_home.c */
+/* home.c */
 
 /* `earlier` is the run to resume, or NULL. */
 MUST_USE err_t box_home_make(struct box *box, const struct run_folder *earlier, struct why *why);
@@ -66,20 +89,24 @@ MUST_USE err_t box_home_furnish(struct box *box, struct why *why);
 /* If the host's file of settings at `path` holds a credential, the job gets a copy without it. */
 MUST_USE err_t box_replace_settings(struct box *box, const char *path, struct why *why);
 
-/* box_image.c */
+/* image.c */
 
+/* That of --image, or NULL. */
+const struct image *box_image(const struct box *box);
 /* Pulls it if it is not cached. */
 MUST_USE err_t box_open_image(struct box *box, struct why *why);
 /* After the last mount: behind the files wall, the image takes the system's place. */
 MUST_USE err_t box_use_image(struct box *box, struct why *why);
 void box_drop_image(struct box *box);
 
-/* box_cache.c */
+/* cache.c */
 
 MUST_USE err_t box_add_caches(struct box *box, struct why *why);
 /* Adds a line for each cache that could not be kept. */
 MUST_USE err_t box_keep_caches(struct box *box, struct strings *lines);
 
-/* box_variables.c */
+/* variables.c */
 
 MUST_USE err_t box_check_variables(const struct policy *policy, struct why *why);
+/* Adds the job's variables, as NAME=VALUE. */
+MUST_USE err_t box_variables(const struct box *box, struct strings *out);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "image/cache.h"
 #include "image/pull.h"
-#include "job/supervisor.h"
+#include "job/variables.h"
 #include "secrets/pem.h"
 #include "secrets/trust.h"
 

@@ -1,8 +1,17 @@
 #include "cli/job_command.h"
 
 #include "base/say.h"
-#include "job/job.h"
+#include "control/control.h"
 #include "policy/settings/box.h"
+#include "secrets/secrets.h"
+#include "vm/host/vm.h"
+
+static const struct wall_ops *const walls[] = {
+	[WALL_NONE] = &no_wall,
+	[WALL_NET] = &net_wall,
+	[WALL_FILES] = &files_wall,
+	[WALL_VM] = &vm_wall,
+};
 
 const struct flag job_flags[] = {
 	{ "resume", "NAME", "Go on with an earlier box's home and unapplied work", 0 },
@@ -15,13 +24,13 @@ const struct flag job_flags[] = {
 	{ 0 },
 };
 
-static err_t settle_wall(const struct job_request *request, struct job_defaults defaults,
-			 struct why *why)
+static err_t settle_wall(struct job_request *request, struct job_defaults defaults, struct why *why)
 {
 	struct policy *policy = request->policy;
 
 	if (policy->wall == WALL_UNSTATED)
 		policy->wall = defaults.wall;
+	request->wall = walls[policy->wall];
 	if (policy->wall == WALL_NONE && defaults.mode == POLICY_GUARDED)
 		return FAIL(why, ERR_REFUSED,
 			    "%s refuses --wall none, which enforces nothing; use `postern "
@@ -45,6 +54,7 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 {
 	struct job_request request = {
 		.command = arguments->command,
+		.parts = { &secrets_part, &control_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

@@ -1,10 +1,8 @@
 /* A command, or a file's bytes, on the way into a box: checked, decided and recorded first. */
 #include "control/command_io.h"
 #include "doors/protocol.h"
-#include "job/supervisor.h"
 #include "record/control.h"
 #include "record/fields.h"
-#include "secrets/secrets.h"
 
 enum { MAX_COMMANDS = 128, FILE_WAIT_MS = 30000, MAX_VARIABLES_BYTES = 1 << 20 };
 
@@ -14,15 +12,13 @@ enum { MAX_COMMANDS = 128, FILE_WAIT_MS = 30000, MAX_VARIABLES_BYTES = 1 << 20 }
 
 static bool admit(struct call *call, enum command_kind kind)
 {
-	const struct job *job = call->job;
-
-	if (!job->box)
+	if (!wall_is_box(call->context->policy->wall))
 		call_refuse(call, 409, "this job is no box; start one with `postern start`");
-	else if (job->control.hold != HOLD_OFF || job->stopping)
+	else if (call->context->hold != HOLD_OFF || call->context->stopping)
 		call_refuse(call, 409,
-			    job->stopping ? "the box is stopping"
-					  : "the box is held; resume it first");
-	else if (job->control.running_commands >= MAX_COMMANDS)
+			    call->context->stopping ? "the box is stopping"
+						    : "the box is held; resume it first");
+	else if (call->control->running_commands >= MAX_COMMANDS)
 		call_refuse(call, 503, "128 commands are running; wait for one to end");
 	else if (command_new(call, kind) != ERR_NONE)
 		call_refuse(call, 503, "out of memory");
@@ -33,9 +29,9 @@ static bool admit(struct call *call, enum command_kind kind)
 static void scan_for_secrets(struct call *call, void (*then)(struct call *, struct cursor))
 {
 	const struct exec_request *request = &call->command->request;
-	struct channel *doors = &call->job->doors;
+	struct channel *doors = call->context->doors;
 
-	if (!secrets_need_inspector(call->job->secrets)) {
+	if (!call->context->inspector) {
 		then(call, cursor_of("", 1));
 		return;
 	}
@@ -69,7 +65,6 @@ static void on_decided(struct call *call, struct cursor body)
 
 static void decide(struct call *call, bool holds_secret)
 {
-	struct job *job = call->job;
 	struct box_command *command = call->command;
 	const struct exec_request *request = &command->request;
 	AUTO_STRINGS struct strings names = { 0 };
@@ -83,7 +78,7 @@ static void decide(struct call *call, bool holds_secret)
 			return;
 		}
 	}
-	command->number = ++job->control.last_command;
+	command->number = ++call->control->last_command;
 
 	/* The signer must never hold a secret, so of such a command it gets only the number. */
 	struct signer_control question = { .op = CONTROL_COMMAND,
@@ -99,8 +94,8 @@ static void decide(struct call *call, bool holds_secret)
 		question.has_input = request->has_input;
 		question.input = buf_view(&request->input);
 	}
-	signer_control_put(&job->signer.channel, &question);
-	journal_send(job);
+	signer_control_put(call->context->signer, &question);
+	journal_send(call->job);
 }
 
 static void on_command_scanned(struct call *call, struct cursor answer)
@@ -108,13 +103,13 @@ static void on_command_scanned(struct call *call, struct cursor answer)
 	decide(call, found_secret(answer));
 }
 
-static void make_folder_absolute(const struct job *job, struct buf *folder)
+static void make_folder_absolute(const struct call *call, struct buf *folder)
 {
 	AUTO_BUF struct buf given = *folder;
 
 	*folder = (struct buf){ .failed = given.failed };
 	if (*buf_text(&given) != '/')
-		buf_addf(folder, "%s%s", job_folder(job), given.len ? "/" : "");
+		buf_addf(folder, "%s%s", call->context->folder, given.len ? "/" : "");
 	buf_add_cursor(folder, buf_view(&given));
 }
 
@@ -143,7 +138,7 @@ void route_exec(struct call *call, struct cursor argument)
 		return;
 	}
 	buf_fini(&call->body);
-	make_folder_absolute(call->job, &call->command->request.folder);
+	make_folder_absolute(call, &call->command->request.folder);
 	scan_for_secrets(call, on_command_scanned);
 }
 
@@ -163,7 +158,7 @@ static bool prepare_file_command(struct call *call, struct cursor query, const c
 		call_refuse(call, 400, why.text);
 		return false;
 	}
-	make_folder_absolute(call->job, &request->folder);
+	make_folder_absolute(call, &request->folder);
 	request->timeout_ms = FILE_WAIT_MS;
 	request->has_input = true;
 	call->upgraded = false;

@@ -3,9 +3,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "box/box.h"
 #include "control/client.h"
-#include "job/supervisor.h"
 #include "record/fields.h"
 
 #include <errno.h>
@@ -56,9 +54,8 @@ static void on_sink(evutil_socket_t fd, short what, void *context)
 		sink_free(context);
 }
 
-static void hand_to_sink(struct job *job, struct command_stream *stream)
+static void hand_to_sink(struct control *control, struct command_stream *stream)
 {
-	struct control *control = &job->control;
 	struct sink *sink =
 		stream->fd >= 0 && control->sink_count < MAX_SINKS ? malloc(sizeof *sink) : NULL;
 
@@ -68,8 +65,8 @@ static void hand_to_sink(struct job *job, struct command_stream *stream)
 	*sink = (struct sink){ .control = control, .stream.fd = fd_move(&stream->fd) };
 	LIST_INSERT_HEAD(&control->sinks, sink, all);
 	control->sink_count++;
-	(void)event_assign(&sink->stream.event, job->loop, sink->stream.fd, EV_READ | EV_PERSIST,
-			   on_sink, sink);
+	(void)event_assign(&sink->stream.event, control->context->loop, sink->stream.fd,
+			   EV_READ | EV_PERSIST, on_sink, sink);
 	(void)event_add(&sink->stream.event, NULL);
 }
 
@@ -88,7 +85,7 @@ err_t command_new(struct call *call, enum command_kind kind)
 		return ERR_MEMORY;
 	*call->command =
 		(struct box_command){ .kind = kind, .streams = { { -1 }, { -1 }, { -1 } } };
-	call->job->control.running_commands++;
+	call->control->running_commands++;
 	return ERR_NONE;
 }
 
@@ -105,12 +102,12 @@ void command_free(struct call *call)
 	buf_fini(&command->complaint);
 	free(command);
 	call->command = NULL;
-	call->job->control.running_commands--;
+	call->control->running_commands--;
 }
 
 static void kill_command(struct call *call)
 {
-	signals_send_to(call->job, call->command->id, SIGKILL, true);
+	job_signal(call->job, call->command->id, SIGKILL, true);
 }
 
 static void pass_output(struct call *call, enum control_frame frame, struct cursor bytes)
@@ -188,8 +185,8 @@ static err_t take_frame(struct call *call, struct message frame)
 	} else if (frame.type == FRAME_SIGNAL && !cursor_u8(&frame.body, &number) &&
 		   number < NSIG) {
 		/* A signal could wake what a hold has stopped. */
-		if (call->job->control.hold == HOLD_OFF)
-			signals_send_to(call->job, command->id, number, true);
+		if (call->context->hold == HOLD_OFF)
+			job_signal(call->job, command->id, number, true);
 	} else if (frame.type == FRAME_RESIZE && !cursor_u16(&frame.body, &size.ws_row) &&
 		   !cursor_u16(&frame.body, &size.ws_col)) {
 		(void)ioctl(command->streams[FRAME_INPUT].fd, TIOCSWINSZ, &size);
@@ -324,7 +321,7 @@ void command_end(struct call *call, int wait_status, const char *error)
 	for (enum control_frame frame = FRAME_STDOUT; frame <= FRAME_STDERR; frame++) {
 		for (unsigned i = 0; i < LAST_COPIES && read_output(call, frame);)
 			i++;
-		hand_to_sink(call->job, &command->streams[frame]);
+		hand_to_sink(call->control, &command->streams[frame]);
 	}
 	if (command->timed_out)
 		error = "the command reached its time limit";
@@ -379,35 +376,35 @@ static void begin_answer(struct call *call)
 /* `theirs` are the command's ends of its streams; ours are in place. */
 static void spawn(struct call *call, const int theirs[STREAMS], bool streams_made)
 {
-	struct job *job = call->job;
 	struct box_command *command = call->command;
 	const struct exec_request *request = &command->request;
 	AUTO_STRINGS struct strings variables = { 0 };
-	bool ready = streams_made && job->control.hold == HOLD_OFF && !job->stopping;
+	bool ready = streams_made && call->context->hold == HOLD_OFF && !call->context->stopping;
 
 	for (int i = 0; i < STREAMS; i++) {
 		struct command_stream *stream = &command->streams[i];
 
-		(void)event_assign(&stream->event, job->loop, stream->fd,
+		(void)event_assign(&stream->event, call->context->loop, stream->fd,
 				   i == FRAME_INPUT ? EV_WRITE : EV_READ | EV_PERSIST, on_stream,
 				   call);
 		ready &= stream->fd < 0 || fcntl(stream->fd, F_SETFL, O_NONBLOCK) == 0;
 	}
 	command->id = call_await(call, on_status);
 	begin_answer(call);
-	if (!ready ||
-	    merge_variables(&job->variables, &request->variables, &variables) != ERR_NONE) {
+	if (!ready || merge_variables(call->context->variables, &request->variables, &variables) !=
+			      ERR_NONE) {
 		command_end(call, W_EXITCODE(EXIT_CANNOT_RUN, 0),
 			    streams_made ? "the box is held or stopping"
 					 : "cannot make the command's streams");
 		return;
 	}
-	init_spawn_put(&job->wall.init, &(struct init_spawn){ .id = command->id,
-							      .session = INIT_OWN_SESSION,
-							      .folder = buf_text(&request->folder),
-							      .argv = request->argv,
-							      .environment = variables });
-	job_send(job, &job->wall.init, theirs, STREAMS);
+	init_spawn_put(&call->context->wall->init,
+		       &(struct init_spawn){ .id = command->id,
+					     .session = INIT_OWN_SESSION,
+					     .folder = buf_text(&request->folder),
+					     .argv = request->argv,
+					     .environment = variables });
+	job_send(call->job, &call->context->wall->init, theirs, STREAMS);
 	if (request->has_input || !call->upgraded)
 		end_input(command);
 	call_set_timer(call, request->timeout_ms);
@@ -417,7 +414,7 @@ static void spawn(struct call *call, const int theirs[STREAMS], bool streams_mad
 static void on_terminal_made(struct call *call, struct cursor body)
 {
 	struct box_command *command = call->command;
-	struct channel *init = &call->job->wall.init;
+	struct channel *init = &call->context->wall->init;
 	const struct winsize size = { command->request.rows, command->request.columns, 0, 0 };
 	struct init_note made = { 0 };
 	const int master = init_note_get(body, &made) == ERR_NONE && made.value > 0
@@ -435,7 +432,7 @@ static void on_terminal_made(struct call *call, struct cursor body)
 void command_launch(struct call *call)
 {
 	struct box_command *command = call->command;
-	struct channel *init = &call->job->wall.init;
+	struct channel *init = &call->context->wall->init;
 	int theirs[STREAMS] = { -1, -1, -1 }, ends[2], made = 0;
 
 	if (command->request.terminal) {

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "control/client.h"
 #include "control/command_io.h"
-#include "job/supervisor.h"
+#include "record/line.h"
 #include "wire/http.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -17,7 +18,7 @@ enum { MAX_CALLS = 256, KEPT_DENIALS = 64, REQUEST_MS = 30000, LAST_WORDS_MS = 1
 
 static void call_free(struct call *call)
 {
-	struct control *control = &call->job->control;
+	struct control *control = call->control;
 
 	command_free(call);
 	(void)event_del(&call->readable);
@@ -84,7 +85,7 @@ uint32_t call_await(struct call *call, void (*then)(struct call *call, struct cu
 {
 	call->state = CALL_WAITING;
 	call->then = then;
-	call->ticket = (uint32_t)++call->job->last_ticket;
+	call->ticket = (uint32_t)job_new_ticket(call->job);
 	return call->ticket;
 }
 
@@ -92,15 +93,16 @@ void call_record(struct call *call, const char *type, const struct buf *fields,
 		 void (*then)(struct call *call, struct cursor answer))
 {
 	journal_event(call->job, type, fields);
-	signer_ticket_put(&call->job->signer.channel, SIGNER_PING, call_await(call, then));
+	signer_ticket_put(call->context->signer, SIGNER_PING, call_await(call, then));
 	journal_send(call->job);
 }
 
-bool control_deliver(struct job *job, uint64_t ticket, struct cursor answer)
+static bool control_deliver(void *self, uint64_t ticket, struct cursor answer)
 {
+	struct control *control = self;
 	struct call *call;
 
-	TAILQ_FOREACH(call, &job->control.calls, all) {
+	TAILQ_FOREACH(call, &control->calls, all) {
 		if (ticket != 0 && call->ticket == ticket) {
 			call->then(call, answer);
 			return true;
@@ -248,8 +250,8 @@ static bool is_own_user(int fd)
 
 static void on_connection(evutil_socket_t listening_fd, short what, void *context)
 {
-	struct job *job = context;
-	struct control *control = &job->control;
+	struct control *control = context;
+	struct event_base *loop = control->context->loop;
 	AUTO_FD int fd = accept4(listening_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct call *call =
 		fd >= 0 && is_own_user(fd) && control->call_count < 2 * (size_t)MAX_CALLS
@@ -262,11 +264,13 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 		(void)event_del(&control->accepting);
 	if (!call)
 		return;
-	call->job = job;
+	call->control = control;
+	call->context = control->context;
+	call->job = control->context->job;
 	call->reader = http_reader_new(HTTP_REQUESTS);
-	(void)event_assign(&call->readable, job->loop, fd, EV_READ | EV_PERSIST, on_readable, call);
-	(void)event_assign(&call->writable, job->loop, fd, EV_WRITE, on_writable, call);
-	(void)evtimer_assign(&call->timer, job->loop, on_timer, call);
+	(void)event_assign(&call->readable, loop, fd, EV_READ | EV_PERSIST, on_readable, call);
+	(void)event_assign(&call->writable, loop, fd, EV_WRITE, on_writable, call);
+	(void)evtimer_assign(&call->timer, loop, on_timer, call);
 	channel_init(&call->peer, fd_move(&fd), CONTROL_MAX_FRAME_BYTES);
 	TAILQ_INSERT_TAIL(&control->calls, call, all);
 	call_set_timer(call, REQUEST_MS);
@@ -275,42 +279,45 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 		call_refuse(call, 503, "256 connections to this job are open; close some");
 }
 
-err_t control_listen(struct job *job, struct why *why)
+static err_t control_listen(void *self, struct why *why)
 {
-	struct control *control = &job->control;
+	struct control *control = self;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	/* Through the folder's descriptor, since its path may be too long for a socket's. */
 	(void)snprintf(address.sun_path, sizeof address.sun_path,
-		       "/proc/self/fd/%d/" CONTROL_SOCKET, job->run.fd);
+		       "/proc/self/fd/%d/" CONTROL_SOCKET, control->context->run->fd);
 	control->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (control->fd < 0)
 		return FAIL_SYS(why, "cannot make the control socket");
-	(void)event_assign(&control->accepting, job->loop, control->fd, EV_READ | EV_PERSIST,
-			   on_connection, job);
+	(void)event_assign(&control->accepting, control->context->loop, control->fd,
+			   EV_READ | EV_PERSIST, on_connection, control);
 	if (bind(control->fd, (struct sockaddr *)&address, sizeof address) < 0 ||
 	    listen(control->fd, MAX_CALLS) < 0 || event_add(&control->accepting, NULL) < 0)
-		return FAIL_SYS(why, "cannot make the control socket in %s", job->run.path);
+		return FAIL_SYS(why, "cannot make the control socket in %s",
+				control->context->run->path);
 	return ERR_NONE;
 }
 
-void control_note_event(struct job *job, struct cursor line)
+static void control_note_event(void *self, struct cursor line)
 {
-	static const char denial[] = "\"type\":\"policy.deny\"";
-	struct strings *denials = &job->control.denials;
+	struct control *control = self;
+	struct line_head head;
+	struct strings *denials = &control->denials;
 
-	if (memmem(line.at, line.left, denial, strlen(denial)) &&
+	if (line_read_head(line, &head) == ERR_NONE && cursor_is(head.type, "policy.deny") &&
 	    strings_add_cursor(denials, line) == ERR_NONE && denials->count > KEPT_DENIALS)
 		strings_remove(denials, 0);
 }
 
-void control_tick(struct job *job)
+static void control_tick(void *self)
 {
+	struct control *control = self;
 	struct call *call;
 
-	if (job->control.fd >= 0)
-		(void)event_add(&job->control.accepting, NULL);
-	TAILQ_FOREACH(call, &job->control.calls, all) {
+	if (control->fd >= 0)
+		(void)event_add(&control->accepting, NULL);
+	TAILQ_FOREACH(call, &control->calls, all) {
 		if (call->state == CALL_RUNNING && !call->hung_up && has_gone(call)) {
 			call->hung_up = true;
 			call_flush(call);
@@ -318,16 +325,16 @@ void control_tick(struct job *job)
 	}
 }
 
-void control_close(struct job *job)
+static void control_close(void *self)
 {
-	struct control *control = &job->control;
+	struct control *control = self;
 	struct call *call;
 
 	if (control->fd < 0)
 		return;
 	(void)event_del(&control->accepting);
 	fd_drop(&control->fd);
-	(void)unlinkat(job->run.fd, CONTROL_SOCKET, 0);
+	(void)unlinkat(control->context->run->fd, CONTROL_SOCKET, 0);
 	TAILQ_FOREACH(call, &control->calls, all) {
 		if (call->state == CALL_RUNNING)
 			command_end(call, SIGKILL, "the box stopped");
@@ -336,24 +343,47 @@ void control_close(struct job *job)
 	}
 }
 
-void control_fini(struct job *job, int code)
+static void control_free(void *self, int code)
 {
+	struct control *control = self;
 	const uint64_t deadline_ms = clock_ms() + LAST_WORDS_MS;
 	AUTO_BUF struct buf json = { 0 };
 
 	buf_addf(&json, "{\"code\":%d,\"lines\":[", code);
-	for (size_t i = 0; i < job->closing_lines.count; i++) {
+	for (size_t i = 0; i < control->context->closing_lines->count; i++) {
 		buf_add_text(&json, i ? "," : "");
-		text_add_json(&json, job->closing_lines.items[i]);
+		text_add_json(&json, control->context->closing_lines->items[i]);
 	}
 	buf_add_text(&json, "]}\n");
-	for (struct call *call = TAILQ_FIRST(&job->control.calls), *next; call; call = next) {
+	for (struct call *call = TAILQ_FIRST(&control->calls), *next; call; call = next) {
 		next = TAILQ_NEXT(call, all);
 		if (call->awaits_end)
 			call_reply_json(call, buf_text(&json));
 		call->hung_up = channel_drain(&call->peer, NULL, 0, deadline_ms) != ERR_NONE;
 		call_free(call);
 	}
-	command_free_sinks(&job->control);
-	strings_fini(&job->control.denials);
+	command_free_sinks(control);
+	strings_fini(&control->denials);
+	free(control);
 }
+
+static err_t control_new(struct job_context *context, struct why *why, void **self)
+{
+	struct control *control = *self = malloc(sizeof *control);
+
+	if (!control)
+		return FAIL_MEMORY(why);
+	*control = (struct control){ .context = context, .fd = -1 };
+	TAILQ_INIT(&control->calls);
+	return ERR_NONE;
+}
+
+const struct job_part control_part = {
+	.read = control_new,
+	.listen = control_listen,
+	.tick = control_tick,
+	.event = control_note_event,
+	.deliver = control_deliver,
+	.close = control_close,
+	.free = control_free,
+};

@@ -3,11 +3,13 @@
 
 #include "base/channel.h"
 #include "control/request.h"
+#include "job/part.h"
 
+#include <event2/event.h>
 #include <event2/event_struct.h>
 #include <sys/queue.h>
 
-struct job;
+extern const struct job_part control_part;
 
 enum call_state {
 	CALL_READING,
@@ -19,6 +21,8 @@ enum call_state {
 /* One connection, which carries one request. */
 struct call {
 	TAILQ_ENTRY(call) all;
+	struct control *control;
+	struct job_context *context;
 	struct job *job;
 	enum call_state state;
 	struct channel peer;
@@ -32,9 +36,8 @@ struct call {
 	struct box_command *command;
 };
 
-enum hold_state { HOLD_OFF, HOLD_CHANGING, HOLD_ON };
-
 struct control {
+	struct job_context *context;
 	int fd;
 	struct event accepting;
 	TAILQ_HEAD(, call) calls;
@@ -42,20 +45,10 @@ struct control {
 	size_t call_count, sink_count, running_commands;
 	uint32_t last_command;
 	struct strings denials;
-	enum hold_state hold;
+	enum freeze freeze; /* of the last hold */
 };
 
 /* control.c */
-MUST_USE err_t control_listen(struct job *job, struct why *why);
-/* Gives an answer to the call that waits for `ticket`. False if none does. */
-bool control_deliver(struct job *job, uint64_t ticket, struct cursor answer);
-void control_note_event(struct job *job, struct cursor line);
-void control_tick(struct job *job);
-/* Once the job has gone: takes no more requests, and ends those under way. */
-void control_close(struct job *job);
-/* Last of all, so that a caller of stop finds the run's folder free. */
-void control_fini(struct job *job, int code);
-
 /* Gives the ticket whose answer `then` gets. */
 uint32_t call_await(struct call *call, void (*then)(struct call *call, struct cursor answer));
 /* Records an event, and goes on once it is written. */
@@ -69,10 +62,10 @@ void call_flush(struct call *call);
 void call_close(struct call *call);
 void call_set_timer(struct call *call, uint64_t ms);
 
-/* control_routes.c */
+/* routes.c */
 void control_route(struct call *call);
 
-/* control_hold.c */
+/* hold.c */
 void route_hold(struct call *call, struct cursor argument);
 void route_resume(struct call *call, struct cursor argument);
 void route_stop(struct call *call, struct cursor argument);

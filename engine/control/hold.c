@@ -1,12 +1,14 @@
 /* hold, resume, stop and quarantine. */
 #include "base/say.h"
+#include "control/control.h"
 #include "doors/protocol.h"
-#include "job/supervisor.h"
 #include "record/fields.h"
+
+#include <signal.h>
 
 static void tell_doors(struct call *call, bool hold, void (*then)(struct call *, struct cursor))
 {
-	struct channel *doors = &call->job->doors;
+	struct channel *doors = call->context->doors;
 	struct buf *out = channel_begin(doors, DOORS_HOLD);
 
 	buf_add_u8(out, hold);
@@ -18,37 +20,31 @@ static void tell_doors(struct call *call, bool hold, void (*then)(struct call *,
 static void on_hold_recorded(struct call *call, struct cursor answer)
 {
 	(void)answer;
-	if (!call->job->stopping)
-		call->job->control.hold = HOLD_ON;
-	call_reply_json(call, call->job->freezer.on ? "{\"freeze\":\"cgroup\"}\n"
-						    : "{\"freeze\":\"signal\"}\n");
+	if (!call->context->stopping)
+		call->context->hold = HOLD_ON;
+	call_reply_json(call, call->control->freeze == FREEZE_CGROUP ? "{\"freeze\":\"cgroup\"}\n"
+								     : "{\"freeze\":\"signal\"}\n");
 }
 
 static void on_doors_held(struct call *call, struct cursor answer)
 {
-	struct job *job = call->job;
-	const bool frozen = job->wall.enforced && !job->vm &&
-			    freezer_freeze(&job->freezer, job->wall.init_pid) == ERR_NONE;
+	const enum freeze freeze = call->control->freeze = job_freeze(call->job);
 	AUTO_BUF struct buf fields = { 0 };
 
 	(void)answer;
-	if (!frozen)
-		signals_send_to(job, INIT_EVERYONE, SIGSTOP, true);
-	fields_text(&fields, "freeze", frozen ? "cgroup" : "signal");
+	fields_text(&fields, "freeze", freeze == FREEZE_CGROUP ? "cgroup" : "signal");
 	/* Outside a VM, a job can undo SIGSTOP with a timer. Its doors stay shut all the same. */
-	fields_flag(&fields, "best_effort", !frozen && !job->vm);
+	fields_flag(&fields, "best_effort", freeze == FREEZE_SIGNAL);
 	call_record(call, "job.hold", &fields, on_hold_recorded);
 }
 
 static bool begin_change(struct call *call, enum hold_state from, const char *otherwise)
 {
-	struct job *job = call->job;
-
-	if (job->control.hold != from || job->stopping) {
-		call_refuse(call, 409, job->stopping ? "the job is stopping" : otherwise);
+	if (call->context->hold != from || call->context->stopping) {
+		call_refuse(call, 409, call->context->stopping ? "the job is stopping" : otherwise);
 		return false;
 	}
-	job->control.hold = HOLD_CHANGING;
+	call->context->hold = HOLD_CHANGING;
 	return true;
 }
 
@@ -96,7 +92,7 @@ void route_quarantine(struct call *call, struct cursor argument)
 {
 	(void)argument;
 	await_end(call);
-	call->job->quarantined = true;
+	call->context->quarantined = true;
 	journal_event(call->job, "job.quarantine", &(struct buf){ 0 });
 	job_stop(call->job, EXIT_SIGNAL_BASE + SIGKILL, "the job was quarantined");
 }

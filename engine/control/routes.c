@@ -1,31 +1,30 @@
 /* The table of routes, and those that only report or ask the signer. */
 #include "base/text.h"
-#include "box/box.h"
-#include "job/supervisor.h"
+#include "control/control.h"
 #include "record/control.h"
 
 #include <unistd.h>
 
 static void route_status(struct call *call, struct cursor argument)
 {
-	const struct job *job = call->job;
 	AUTO_BUF struct buf json = { 0 };
 
 	(void)argument;
 	buf_addf(&json,
 		 "{\"name\":\"%s\",\"command\":\"%s\",\"wall\":\"%s\",\"state\":\"%s\",\"pid\":%d,"
 		 "\"commands\":%zu,\"folder\":",
-		 job->run.name, job->request->command, job_wall_name(job),
-		 job->control.hold == HOLD_ON ? "held" : "running", getpid(),
-		 job->control.running_commands);
-	text_add_json(&json, job_folder(job));
+		 call->context->run->name, call->context->request->command,
+		 call->context->request->wall->name,
+		 call->context->hold == HOLD_ON ? "held" : "running", getpid(),
+		 call->control->running_commands);
+	text_add_json(&json, call->context->folder);
 	buf_add_text(&json, "}\n");
 	call_reply_json(call, buf_text(&json));
 }
 
 static void route_denials(struct call *call, struct cursor argument)
 {
-	const struct strings *denials = &call->job->control.denials;
+	const struct strings *denials = &call->control->denials;
 	AUTO_BUF struct buf json = { 0 };
 
 	(void)argument;
@@ -51,7 +50,7 @@ static void pass_answer_on(struct call *call, struct cursor body)
 static void ask_signer(struct call *call, struct signer_control question)
 {
 	question.ticket = call_await(call, pass_answer_on);
-	signer_control_put(&call->job->signer.channel, &question);
+	signer_control_put(call->context->signer, &question);
 	journal_send(call->job);
 }
 

@@ -2,11 +2,10 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "box/box.h"
 #include "doors/protocol.h"
+#include "job/supervisor.h"
 #include "record/append.h"
 #include "record/fields.h"
-#include "vm/host/vm.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -45,16 +44,13 @@ static int record_exit(struct job *job)
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static void collect_changes(struct job *job, struct strings *closing_lines)
+static void collect(struct job *job, struct strings *lines)
 {
-	AUTO_BUF struct buf fields = { 0 };
 	struct why why;
 
 	journal_send(job);
-	if (box_collect(job->box, &why, &fields, closing_lines) != ERR_NONE)
+	if (job->ops->collect(job->wall_self, &why, lines) != ERR_NONE)
 		job_stop(job, EXIT_BROKEN, why.text);
-	else if (fields.len > 0)
-		journal_event(job, "file.patch", &fields);
 }
 
 static err_t end_record(struct job *job, int code, struct signer_summary *summary)
@@ -93,15 +89,15 @@ static void add_problems(struct job *job, uint64_t not_shown)
 	struct why why;
 
 	if (job->start_error) {
-		job_explain_start_error(job, job->argv.items[0], job_folder(job), job->start_error,
-					&why);
+		job_explain_start_error(job, job->argv.items[0], job->context.folder,
+					job->start_error, &why);
 		add_line(job, why.text);
 	}
 	why_format(&why, "stopped: %s", job->stop_why.text);
 	if (job->stop_code)
 		add_line(job, why.text);
-	for (size_t i = 0; job->vm && i < job->vm->notes.count; i++)
-		add_line(job, job->vm->notes.items[i]);
+	for (size_t i = 0; i < job->context.notes.count; i++)
+		add_line(job, job->context.notes.items[i]);
 	why_format(&why, "%" PRIu64 " lines came too fast to show; the record has them", not_shown);
 	if (not_shown > 0)
 		add_line(job, why.text);
@@ -129,25 +125,24 @@ static void add_summary(struct job *job, const struct signer_summary *summary)
 
 int job_finish(struct job *job)
 {
-	AUTO_STRINGS struct strings about_changes = { 0 };
+	AUTO_STRINGS struct strings collected = { 0 };
 	struct signer_summary summary = { .code = EXIT_BROKEN };
 
-	/* A guest goes on until its changes are out, so its doors close first. */
-	if (!job->vm)
+	if (!job->ops->finish)
 		wall_kill(&job->wall);
 	close_doors(job);
-	if (job->vm)
-		vm_finish(job);
+	if (job->ops->finish)
+		job->ops->finish(job->wall_self);
 	wall_stop(&job->wall);
 	freezer_thaw(&job->freezer);
-	control_close(job);
+	parts_close(job);
 	terminal_fini(&job->terminal);
 	journal_blocked(job);
 
 	const int code = record_exit(job);
 
-	if (job->box)
-		collect_changes(job, &about_changes);
+	if (job->ops->collect)
+		collect(job, &collected);
 
 	const bool whole = end_record(job, code, &summary) == ERR_NONE;
 	const uint64_t not_shown = summary.not_shown + job->display.dropped;
@@ -162,8 +157,8 @@ int job_finish(struct job *job)
 
 	if (whole)
 		add_summary(job, &summary);
-	for (size_t i = 0; i < about_changes.count; i++)
-		add_line(job, about_changes.items[i]);
+	for (size_t i = 0; i < collected.count; i++)
+		add_line(job, collected.items[i]);
 	for (size_t i = 0; i < (job->request->json ? problems : job->closing_lines.count); i++)
 		say("%s", job->closing_lines.items[i]);
 	return whole ? summary.code : EXIT_BROKEN;

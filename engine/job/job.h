@@ -4,12 +4,19 @@
 
 #include "policy/policy.h"
 
+struct wall_ops;
+struct job_part;
+
+enum { JOB_MAX_PARTS = 6 };
+
 struct job_request {
 	const char *command; /* Postern's own, such as "guard" */
 	struct policy
 		*policy; /* finished, with its wall stated; its password is wiped on the way */
-	char **argv;     /* NULL for a box that waits for commands */
-	int *ready_fd;   /* for such a box: it gets the name, upon which we leave the caller */
+	const struct wall_ops *wall;                 /* the one that the policy names */
+	const struct job_part *parts[JOB_MAX_PARTS]; /* the rest are NULL */
+	char **argv;                                 /* NULL for a box that waits for commands */
+	int *ready_fd; /* for such a box: it gets the name, upon which we leave the caller */
 	/* Each of these may be NULL. */
 	const char *name, *out_file, *policy_file, *signer_socket, *resume;
 	bool show_all, json, save, deny_exit;

@@ -2,10 +2,9 @@
 #include "base/clock.h"
 #include "base/program.h"
 #include "base/say.h"
-#include "box/box.h"
+#include "job/supervisor.h"
 #include "record/control.h"
 #include "record/fields.h"
-#include "vm/host/vm.h"
 #include "wall/capture.h"
 
 void journal_lose_signer(struct job *job, const char *reason)
@@ -45,14 +44,15 @@ void journal_receive(struct job *job, struct message message)
 
 	if (message.type == SIGNER_SHOW) {
 		display_event(&job->display, message.body);
-		control_note_event(job, message.body);
+		EACH_PART(job, event, i)
+			CALL_PART(job, event, i, message.body);
 	} else if (message.type == SIGNER_WRITTEN && !cursor_u64(&message.body, &ticket)) {
 		if (ticket == job->ping_ticket)
 			job->ping_ticket = 0;
-		(void)control_deliver(job, ticket, message.body);
+		(void)parts_deliver(job, ticket, message.body);
 	} else if (message.type == SIGNER_CONTROLLED &&
 		   !signer_controlled_get(message.body, &answer)) {
-		(void)control_deliver(job, answer.ticket, message.body);
+		(void)parts_deliver(job, answer.ticket, message.body);
 	} else if (message.type == SIGNER_STOP && !cursor_u8(&message.body, &code) &&
 		   !cursor_string(&message.body, &text)) {
 		job_stop(job, code, text);
@@ -91,9 +91,14 @@ void journal_event(struct job *job, const char *type, const struct buf *fields)
 	job->signer.channel.out.failed |= fields->failed;
 }
 
+uint64_t job_new_ticket(struct job *job)
+{
+	return ++job->last_ticket;
+}
+
 err_t journal_confirm(struct job *job)
 {
-	const uint64_t wanted = ++job->last_ticket;
+	const uint64_t wanted = job_new_ticket(job);
 	struct cursor body;
 	uint64_t ticket = 0;
 
@@ -128,14 +133,13 @@ static err_t queue_run_start(struct job *job)
 
 	fields_text(&fields, "command", job->request->command);
 	fields_text(&fields, "version", POSTERN_VERSION);
-	fields_text(&fields, "wall", job_wall_name(job));
+	fields_text(&fields, "wall", job->ops->name);
 	fields_flag(&fields, "enforced", wall->enforced);
 	fields_flag(&fields, "capture", wall->network.capture_fd >= 0);
 	fields_text(&fields, "unix_sockets", unix_sockets[wall->unix_sockets]);
 	fields_number(&fields, "landlock_abi", wall->enforced ? (uint64_t)wall->landlock.abi : 0);
-	if (job->vm)
-		vm_describe(job->vm, &fields);
-	if (list_off(wall, &off) != ERR_NONE || (job->box && box_describe(job->box, &fields, &off)))
+	if (list_off(wall, &off) != ERR_NONE ||
+	    (job->ops->describe && job->ops->describe(job->wall_self, &fields)))
 		return ERR_MEMORY;
 	fields_list(&fields, "off", &off);
 	journal_event(job, "run.start", &fields);
@@ -169,14 +173,15 @@ static void report_blocked(struct job *job, const char *what, uint64_t count)
 void journal_blocked(struct job *job)
 {
 	const int capture_fd = job->wall.network.capture_fd;
-	uint64_t udp = job->vm ? job->vm->udp_refused : 0;
+	uint64_t udp = job->ops->count_udp ? job->ops->count_udp(job->wall_self) : 0;
 
 	for (size_t kind = 0; kind < FILTER_MAX_KINDS; kind++) {
 		if (job->refused[kind] > 0)
 			report_blocked(job, filter_kind_name(kind), job->refused[kind]);
 		job->refused[kind] = 0;
 	}
-	if ((job->vm || (capture_fd >= 0 && capture_count_udp(capture_fd, &udp) == ERR_NONE)) &&
+	if ((job->ops->count_udp ||
+	     (capture_fd >= 0 && capture_count_udp(capture_fd, &udp) == ERR_NONE)) &&
 	    udp > job->udp_reported) {
 		report_blocked(job, "udp", udp - job->udp_reported);
 		job->udp_reported = udp;
@@ -186,7 +191,7 @@ void journal_blocked(struct job *job)
 void journal_ping(struct job *job)
 {
 	if (job->ping_ticket == 0) {
-		job->ping_ticket = ++job->last_ticket;
+		job->ping_ticket = job_new_ticket(job);
 		job->ping_waited_ms = 0;
 		signer_ticket_put(&job->signer.channel, SIGNER_PING, job->ping_ticket);
 		return;

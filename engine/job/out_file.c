@@ -1,5 +1,5 @@
 /* The file that --out names. */
-#include "box/root/root.h"
+#include "base/files.h"
 #include "job/supervisor.h"
 
 #include <errno.h>
@@ -15,23 +15,21 @@ static bool is_in_state_folder(const struct job *job, const char *path)
 
 	(void)snprintf(given, sizeof given, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
 	return realpath(given, folder) && realpath(job->state_folder, state) &&
-	       box_path_is_within(folder, state);
+	       path_within(folder, state);
 }
 
 /* An earlier job may have left a link at the path, or on the way, to have us empty the key. */
 static err_t open_without_links(struct job *job, const char *path, struct why *why)
 {
-	const bool is_stream =
-		box_path_is_within(path, "/dev") || box_path_is_within(path, "/proc");
+	const bool is_stream = path_within(path, "/dev") || path_within(path, "/proc");
 
 	if (is_in_state_folder(job, path))
 		return FAIL(why, ERR_REFUSED, "--out %s is in the state folder; name another",
 			    path);
-	job->out_fd =
-		open(path,
-		     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY |
-			     (is_stream && !box_path_is_within(path, "/dev/shm") ? 0 : O_NOFOLLOW),
-		     0600);
+	job->out_fd = open(path,
+			   O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY |
+				   (is_stream && !path_within(path, "/dev/shm") ? 0 : O_NOFOLLOW),
+			   0600);
 	if (job->out_fd < 0 && errno == ELOOP)
 		return FAIL(why, ERR_REFUSED, "--out %s is a link; name the file itself", path);
 	return job->out_fd < 0 ? FAIL_SYS(why, "cannot write to --out %s", path) : ERR_NONE;

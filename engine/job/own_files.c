@@ -3,7 +3,6 @@
 #include "base/program.h"
 #include "job/mirrors/source.h"
 #include "job/supervisor.h"
-#include "secrets/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,7 +70,6 @@ static err_t add_preset_sources(const struct policy *policy, struct strings *rea
 
 static err_t add_hidden(const struct job *job, struct strings *hidden)
 {
-	const struct strings *secret_files = secrets_source_files(job->secrets);
 	const char *home = state_home();
 
 	/* Another XDG_STATE_HOME for this run must not lay the usual one open. */
@@ -79,8 +77,6 @@ static err_t add_hidden(const struct job *job, struct strings *hidden)
 		TRY(strings_addf(hidden, "%s/" STATE_BELOW_HOME, home));
 	if (*job->signer.socket_path)
 		TRY(strings_add(hidden, job->signer.socket_path));
-	for (size_t i = 0; i < secret_files->count; i++)
-		TRY(strings_add(hidden, secret_files->items[i]));
 	return job->policy->file_has_password ? add_file(job, job->request->policy_file, hidden)
 					      : ERR_NONE;
 }
@@ -88,13 +84,11 @@ static err_t add_hidden(const struct job *job, struct strings *hidden)
 static err_t add_all(struct job *job, struct why *why)
 {
 	struct view *view = &job->view;
-	const struct trust_file *file;
 
 	view->state_folder = job->state_folder;
 	TRY(add_hidden(job, &view->hidden));
-	for (size_t i = 0; (file = secrets_file_at(job->secrets, i)); i++)
-		TRY(view_add_file(view, file->path, buf_view(&file->content)));
-	if (job->box)
+	/* A wall with mounts of its own shows none of these. */
+	if (job->context.private_view)
 		return ERR_NONE;
 	TRY(add_file(job, job->request->policy_file, &view->read_only));
 	TRY(add_file(job, job->request->out_file, &view->read_only));

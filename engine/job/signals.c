@@ -1,5 +1,5 @@
 /* The job is in a session of its own, so what the terminal or a caller sends us is passed on. */
-#include "vm/host/vm.h"
+#include "job/supervisor.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -27,26 +27,16 @@ err_t signals_catch(struct job *job, struct why *why)
 	for (size_t i = 0; i < COUNT_OF(forwarded); i++)
 		(void)sigaddset(&caught, forwarded[i]);
 	if (sigprocmask(SIG_BLOCK, &caught, NULL) < 0 ||
-	    (job->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+	    (job->context.signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
 		return FAIL_SYS(why, "cannot catch signals");
 	return ERR_NONE;
-}
-
-void signals_send_to(struct job *job, uint32_t id, int number, bool whole_group)
-{
-	/* A hold cannot be left to a guest. */
-	if (job->vm && id == INIT_EVERYONE && (number == SIGSTOP || number == SIGCONT))
-		vm_signal_monitor(job, number);
-	init_note_put(&job->wall.init, INIT_SIGNAL,
-		      (struct init_note){ id, (uint32_t)number, whole_group });
-	job_send(job, &job->wall.init, NULL, 0);
 }
 
 static void signals_send(struct job *job, int number, bool whole_group)
 {
 	/* It could wake what a hold has stopped. */
-	if (number != SIGCONT || job->control.hold == HOLD_OFF)
-		signals_send_to(job, JOB_MAIN_ID, number, whole_group);
+	if (number != SIGCONT || job->context.hold == HOLD_OFF)
+		job_signal(job, JOB_MAIN_ID, number, whole_group);
 }
 
 /* A job that stops its first process must not put its time limit to sleep with us. */
@@ -89,7 +79,7 @@ static void suspend(struct job *job)
 
 void signals_follow_stop(struct job *job)
 {
-	if (job->terminal.master >= 0 && !job->stopping && job->control.hold == HOLD_OFF)
+	if (job->terminal.master >= 0 && !job->context.stopping && job->context.hold == HOLD_OFF)
 		suspend(job);
 }
 
@@ -98,7 +88,7 @@ void signals_forward(struct job *job)
 	const bool private_terminal = job->terminal.master >= 0;
 	struct signalfd_siginfo info;
 
-	while (read(job->signal_fd, &info, sizeof info) == sizeof info) {
+	while (read(job->context.signal_fd, &info, sizeof info) == sizeof info) {
 		const int number = (int)info.ssi_signo;
 		/* What a terminal sends goes to a whole process group. */
 		const bool whole_group = info.ssi_code == SI_KERNEL || number == SIGINT ||
@@ -106,7 +96,7 @@ void signals_forward(struct job *job)
 					 number == SIGCONT;
 
 		/* Here there is no process that could take it. */
-		if ((!job->request->argv || job->control.hold != HOLD_OFF) &&
+		if ((!job->request->argv || job->context.hold != HOLD_OFF) &&
 		    (number == SIGTERM || number == SIGINT || number == SIGHUP))
 			job_wind_down(job);
 		if (number == SIGCONT)
@@ -118,4 +108,19 @@ void signals_forward(struct job *job)
 		if (number == SIGTSTP && !private_terminal)
 			suspend(job);
 	}
+}
+
+int job_take_ending_signal(struct job *job)
+{
+	struct signalfd_siginfo info;
+
+	while (read(job->context.signal_fd, &info, sizeof info) == sizeof info) {
+		const int number = (int)info.ssi_signo;
+
+		if ((number == SIGINT || number == SIGTERM || number == SIGHUP ||
+		     number == SIGQUIT) &&
+		    !(job->ignored_signals >> (number - 1) & 1))
+			return number;
+	}
+	return 0;
 }

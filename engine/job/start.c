@@ -5,10 +5,9 @@
 #include "base/program.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "box/box.h"
 #include "doors/protocol.h"
-#include "secrets/secrets.h"
-#include "vm/host/vm.h"
+#include "job/supervisor.h"
+#include "job/variables.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +24,6 @@ struct start {
 	int doors_to_signer;
 	int terminal; /* the job's side of its private terminal, or -1 */
 	bool doors_ready;
-	int code; /* set by a stage that knows better than its row */
 };
 
 static err_t check_streams(struct start *start, struct why *why)
@@ -54,7 +52,9 @@ static err_t take_secrets(struct start *start, struct why *why)
 		    (int)strcspn(proxy, "="), proxy);
 	TRY(variables_take_password(job->policy, why));
 	variables_wipe_proxy_logins();
-	return secrets_read(job->policy, wall_is_box(job->policy->wall), why, &job->secrets);
+	for (size_t i = 0; i < JOB_MAX_PARTS && job->request->parts[i]; i++)
+		TRY(job->request->parts[i]->read(&job->context, why, &job->part_selves[i]));
+	return ERR_NONE;
 }
 
 /* Early, so that they load while the rest is prepared. */
@@ -64,12 +64,10 @@ static err_t start_helpers(struct start *start, struct why *why)
 	int fd;
 
 	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
-	TRY(program_start(secrets_need_inspector(job->secrets) ? "postern-inspect"
-							       : "postern-doors",
-			  why, &job->doors_pid, &fd));
+	TRY(program_start(job->context.inspector ?: "postern-doors", why, &job->doors_pid, &fd));
 	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
-	job->loop = loop_new();
-	return job->loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
+	job->context.loop = loop_new();
+	return job->context.loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
 }
 
 static err_t make_run_folder(struct start *start, struct why *why)
@@ -80,7 +78,7 @@ static err_t make_run_folder(struct start *start, struct why *why)
 
 	const err_t err = run_folder_create(job->request->name, why, &job->run);
 
-	start->code = err == ERR_REFUSED ? EXIT_USAGE : 0;
+	start->job->context.exit_code = err == ERR_REFUSED ? EXIT_USAGE : 0;
 	return err;
 }
 
@@ -118,47 +116,23 @@ static err_t open_record(struct start *start, struct why *why)
 				why);
 }
 
-static err_t prepare_box(struct start *start, struct why *why)
+static err_t prepare_wall(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
-	const struct box_plan plan = {
-		.policy = job->policy,
-		.run = &job->run,
-		.state_folder = job->state_folder,
-		.resume = job->request->resume,
-		.command = job->request->argv ? job->request->argv[0] : NULL,
-		.secrets = job->secrets,
-		.policy_file = job->request->policy_file,
-		.exit_code = &start->code,
-	};
-	const err_t err =
-		wall_is_box(job->policy->wall) ? box_prepare(&plan, why, &job->box) : ERR_NONE;
 
-	if (err == ERR_REFUSED || err == ERR_SYNTAX || err == ERR_LIMIT)
-		start->code = EXIT_USAGE;
-	return err;
-}
-
-static err_t prepare_vm(struct start *start, struct why *why)
-{
-	const err_t err =
-		start->job->policy->wall == WALL_VM ? vm_prepare(start->job, why) : ERR_NONE;
-
-	start->code = err == ERR_LIMIT ? EXIT_USAGE : 0;
-	return err;
+	return job->ops->prepare ? job->ops->prepare(&job->context, why, &job->wall_self)
+				 : ERR_NONE;
 }
 
 static err_t gather_command(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
-	err_t err = job->box ? box_variables(job->box, &job->variables)
-			     : variables_inherit(job->policy, &job->variables);
+	err_t err = job->ops->variables ? job->ops->variables(job->wall_self, &job->variables)
+					: variables_inherit(job->policy, &job->variables);
 
 	for (char **word = job->request->argv; err == ERR_NONE && word && *word; word++)
 		err = strings_add(&job->argv, *word);
-	if (err != ERR_NONE)
-		return FAIL_MEMORY(why);
-	return secrets_check_variables(job->secrets, &job->variables, why);
+	return err == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
 }
 
 static err_t make_token(struct start *start, struct why *why)
@@ -191,8 +165,14 @@ static err_t set_up_doors(struct start *start, struct why *why)
 	memcpy(setup.token, job->token, sizeof setup.token);
 	job->doors.out.secret = true;
 	buf_add(channel_begin(&job->doors, DOORS_SETUP), &setup, sizeof setup);
-	if (secrets_need_inspector(job->secrets))
-		secrets_put_setup(job->secrets, &job->doors.out);
+	EACH_PART(job, set_up_doors, i) {
+		const err_t refused = CALL_PART(job, set_up_doors, i, &job->doors.out, why);
+
+		if (refused != ERR_NONE) {
+			job->context.exit_code = refused == ERR_MEMORY ? EXIT_BROKEN : EXIT_USAGE;
+			return refused;
+		}
+	}
 	channel_end(&job->doors);
 
 	const err_t err = channel_drain(&job->doors, &to_signer, 1, clock_ms() + JOB_SEND_MS);
@@ -200,7 +180,6 @@ static err_t set_up_doors(struct start *start, struct why *why)
 	buf_fini(&job->doors.out);
 	explicit_bzero(&setup.path, sizeof setup.path);
 	explicit_bzero(policy->path.password, sizeof policy->path.password);
-	secrets_wipe(job->secrets);
 	return err == ERR_NONE ? ERR_NONE : FAIL(why, err, "the doors process did not start");
 }
 
@@ -211,7 +190,7 @@ static err_t await_doors(struct start *start, struct why *why, struct cursor *re
 	uint8_t code;
 
 	if (channel_await(&start->job->doors, clock_ms() + DOORS_READY_MS, &message) != ERR_NONE) {
-		start->code = EXIT_BROKEN;
+		start->job->context.exit_code = EXIT_BROKEN;
 		return FAIL(why, ERR_CLOSED, "the doors process did not start");
 	}
 	if (message.type == DOORS_READY) {
@@ -221,7 +200,7 @@ static err_t await_doors(struct start *start, struct why *why, struct cursor *re
 	}
 	if (cursor_u8(&message.body, &code) || cursor_string(&message.body, &text))
 		return FAIL(why, ERR_SYNTAX, "the doors process did not start");
-	start->code = code;
+	start->job->context.exit_code = code;
 	return FAIL(why, ERR_REFUSED, "%s", text);
 }
 
@@ -230,13 +209,10 @@ static err_t equip(struct start *start, struct why *why)
 	struct job *job = start->job;
 	struct cursor reply = cursor_of("", 0);
 
-	if (secrets_need_inspector(job->secrets))
+	if (job->context.inspector)
 		TRY(await_doors(start, why, &reply));
-	TRY(secrets_equip(job->secrets, reply, job->box ? BOX_TRUST_FOLDER : job->state_folder, why,
-			  &job->variables));
-	if (job->policy->wall == WALL_NONE && secrets_file_at(job->secrets, 0))
-		return FAIL(why, ERR_REFUSED,
-			    "--ca and --inspect need a wall; leave out --wall none");
+	EACH_PART(job, equip, i)
+		TRY(CALL_PART(job, equip, i, reply, why));
 	return ERR_NONE;
 }
 
@@ -246,22 +222,20 @@ static err_t build_wall(struct start *start, struct why *why)
 	const struct wall_plan plan = {
 		.policy = job->policy,
 		.view = &job->view,
-		.private_view = job->box ? box_view(job->box) : NULL,
-		.folder = job_folder(job),
+		.private_view = job->context.private_view,
+		.folder = job->context.folder,
 	};
 
 	if (job->policy->wall != WALL_NONE)
 		TRY(own_files_protect(job, why));
 	TRY(wall_start(&job->wall, &plan, why));
-	if (job->vm)
-		TRY(vm_start_wall(job->vm, why));
+	if (job->ops->build)
+		TRY(job->ops->build(job->wall_self, why));
 	/* Only now: a child that is not dumpable cannot write its own id maps. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return FAIL_SYS(why, "cannot shield the supervisor");
 	TRY(wall_await(&job->wall, why));
-	if (job->vm)
-		return vm_await_wall(job, why);
-	return job->box ? box_started(job->box, job->wall.init_pid, why) : ERR_NONE;
+	return job->ops->built ? job->ops->built(job->wall_self, why) : ERR_NONE;
 }
 
 static err_t publish_ports(struct start *start, struct why *why)
@@ -284,7 +258,7 @@ static err_t open_doors(struct start *start, struct why *why)
 
 	if (!start->doors_ready)
 		TRY(await_doors(start, why, &reply));
-	if (variables_add_proxy(job) != ERR_NONE)
+	if (variables_add_proxy(listeners, job->token, &job->variables) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	buf_add_u8(channel_begin(&job->doors, DOORS_LISTEN), job->wall.network.ipv6);
 	listeners_put(listeners, &job->doors.out);
@@ -308,7 +282,7 @@ static err_t make_terminal(struct start *start, struct why *why)
 		return FAIL(why, ERR_CLOSED, "init did not start");
 	errno = (int)made.error;
 	if (made.value != 2 ||
-	    terminal_start(&start->job->terminal, start->job->loop, channel_take_fd(init)))
+	    terminal_start(&start->job->terminal, start->job->context.loop, channel_take_fd(init)))
 		return FAIL_SYS(why, "cannot make the job's terminal");
 	start->terminal = channel_take_fd(init);
 	return ERR_NONE;
@@ -343,13 +317,15 @@ static err_t begin_record(struct start *start, struct why *why)
 
 	const err_t err = journal_start(job, why);
 
-	start->code = job->stop_code;
+	start->job->context.exit_code = job->stop_code;
 	return err;
 }
 
-static err_t listen_for_control(struct start *start, struct why *why)
+static err_t let_parts_listen(struct start *start, struct why *why)
 {
-	return control_listen(start->job, why);
+	EACH_PART(start->job, listen, i)
+		TRY(CALL_PART(start->job, listen, i, why));
+	return ERR_NONE;
 }
 
 static err_t hand_over_listeners(struct start *start, struct why *why)
@@ -364,9 +340,11 @@ static err_t hand_over_listeners(struct start *start, struct why *why)
 }
 
 /* After the record has begun, so that a guest which never comes up leaves one too. */
-static err_t boot_vm(struct start *start, struct why *why)
+static err_t boot(struct start *start, struct why *why)
 {
-	return start->job->vm ? vm_boot(start->job, why) : ERR_NONE;
+	struct job *job = start->job;
+
+	return job->ops->boot ? job->ops->boot(job->wall_self, why) : ERR_NONE;
 }
 
 /* The caller's pipes must close, or a shell's $(...) would wait for the box to end. */
@@ -392,7 +370,7 @@ static err_t spawn_command(struct start *start, struct why *why)
 		.id = JOB_MAIN_ID,
 		.session = start->terminal >= 0 ? INIT_FOREGROUND : INIT_SHARED_SESSION,
 		.ignored_signals = job->ignored_signals,
-		.folder = job_folder(job),
+		.folder = job->context.folder,
 		.argv = job->argv,
 		.environment = job->variables,
 	};
@@ -420,8 +398,7 @@ static const struct {
 	{ make_run_folder, EXIT_BROKEN },
 	{ open_out_file, EXIT_USAGE },
 	{ open_record, EXIT_BROKEN },
-	{ prepare_box, EXIT_NO_WALL },
-	{ prepare_vm, EXIT_NO_WALL },
+	{ prepare_wall, EXIT_NO_WALL },
 	{ gather_command, EXIT_USAGE },
 	{ make_token, EXIT_BROKEN },
 	{ set_up_doors, EXIT_BROKEN },
@@ -430,10 +407,10 @@ static const struct {
 	{ publish_ports, EXIT_USAGE },
 	{ open_doors, EXIT_BROKEN },
 	{ make_terminal, EXIT_NO_WALL },
-	{ listen_for_control, EXIT_BROKEN },
+	{ let_parts_listen, EXIT_BROKEN },
 	{ begin_record, EXIT_BROKEN },
 	{ hand_over_listeners, EXIT_BROKEN },
-	{ boot_vm, EXIT_NO_WALL },
+	{ boot, EXIT_NO_WALL },
 	{ spawn_command, EXIT_BROKEN },
 	/* clang-format on */
 };
@@ -447,9 +424,9 @@ int job_start(struct job *job, struct why *why)
 		const err_t err = stages[i].run(&start, why);
 
 		if (err != ERR_NONE)
-			code = start.code          ? start.code
-			       : err == ERR_MEMORY ? EXIT_BROKEN
-						   : stages[i].code;
+			code = job->context.exit_code ? job->context.exit_code
+			       : err == ERR_MEMORY    ? EXIT_BROKEN
+						      : stages[i].code;
 	}
 	fd_drop(&start.doors_to_signer);
 	fd_drop(&start.terminal);

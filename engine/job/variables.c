@@ -1,8 +1,9 @@
-/* The job's proxy variables, and keeping the caller's own from it. */
+#include "job/variables.h"
+
 #include "base/text.h"
 #include "doors/protocol.h"
-#include "job/supervisor.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* In both cases. The first three are those that send traffic somewhere. */
@@ -107,18 +108,17 @@ static err_t add_in_both_cases(struct strings *variables, const char *name, cons
 	return ERR_NONE;
 }
 
-err_t variables_add_proxy(struct job *job)
+err_t variables_add_proxy(const struct listeners *listeners, const char *token,
+			  struct strings *variables)
 {
-	const struct listeners *listeners = &job->wall.network.listeners;
-	struct strings *variables = &job->variables;
 	AUTO_BUF struct buf login = { 0 };
 	AUTO_BUF struct buf url = { 0 };
 
 	for (size_t i = variables->count; i-- > 0;)
 		if (is_proxy_variable(variables->items[i], COUNT_OF(proxy_names)))
 			strings_remove(variables, i);
-	if (*job->token)
-		buf_addf(&login, DOORS_TOKEN_USER ":%s@", job->token);
+	if (*token)
+		buf_addf(&login, DOORS_TOKEN_USER ":%s@", token);
 	/* Not a SOCKS URL even in all_proxy: Python clients without SOCKS support die on one. */
 	buf_addf(&url, "http://%s127.0.0.1:%u", buf_text(&login),
 		 listeners_port(listeners, LISTENER_HTTP));

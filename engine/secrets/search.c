@@ -162,13 +162,13 @@ static err_t search_entry(struct search *s, int dir, const char *name, unsigned 
 	return folder < 0 ? cannot_read(s, dir, name) : search_entries(s, folder, depth);
 }
 
-err_t secret_search_tree(const struct vault *vault, const char *path,
+err_t secret_search_tree(const struct vault *vault, const char *path, const char *shown_as,
 			 const struct strings *left_out, struct why *why)
 {
 	struct search s = { vault, left_out, why, .read.secret = true, .passed.secret = true };
 	char real[PATH_MAX];
 
-	buf_add_text(&s.path, path);
+	buf_add_text(&s.path, shown_as);
 	s.root_bytes = s.path.len;
 
 	const err_t err = realpath(path, real) ? search_entry(&s, AT_FDCWD, real, DT_UNKNOWN, 0)

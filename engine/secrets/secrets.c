@@ -237,12 +237,12 @@ err_t secrets_check_variables(const struct secrets *s, const struct strings *var
 	return ERR_NONE;
 }
 
-err_t secrets_check_tree(const struct secrets *s, const char *path, const struct strings *left_out,
-			 struct why *why)
+err_t secrets_check_tree(const struct secrets *s, const char *path, const char *shown_as,
+			 const struct strings *left_out, struct why *why)
 {
 	if (s->vault.plan.secret_count == 0)
 		return ERR_NONE;
-	return secret_search_tree(&s->vault, path, left_out, why);
+	return secret_search_tree(&s->vault, path, shown_as, left_out, why);
 }
 
 void secrets_put_setup(const struct secrets *s, struct buf *setup)

@@ -6,7 +6,12 @@
 
 #include "policy/policy.h"
 
+struct job;
 struct secrets;
+
+extern const struct job_part secrets_part;
+/* Those of a job that has that part. */
+struct secrets *secrets_of(const struct job *job);
 
 /* A file for the job to see, read-only. */
 struct trust_file {
@@ -35,10 +40,11 @@ MUST_USE err_t secrets_check_variables(const struct secrets *secrets,
 				       const struct strings *variables, struct why *why);
 /*
  * Refuses a value in a file, a name or a link at or below `path`. `left_out` (may be NULL) lists
- * paths, relative to it, that the job will not see.
+ * paths, relative to it, that the job will not see. Messages call that folder `shown_as`.
  */
 MUST_USE err_t secrets_check_tree(const struct secrets *secrets, const char *path,
-				  const struct strings *left_out, struct why *why);
+				  const char *shown_as, const struct strings *left_out,
+				  struct why *why);
 
 /* Adds the bytes for the inspector's start() to `setup`, which must have `secret` set. */
 void secrets_put_setup(const struct secrets *secrets, struct buf *setup);

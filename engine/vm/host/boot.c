@@ -24,22 +24,22 @@ static void put(struct buf *boot, enum vm_boot_kind kind, struct cursor before, 
 	vm_frame_end(boot, begun);
 }
 
-static void put_settings(const struct job *job, struct buf *boot)
+static void put_settings(const struct vm *vm, struct buf *boot)
 {
 	const struct passwd *user = getpwuid(geteuid());
 	struct vm_settings settings = {
 		.uid = geteuid(),
 		.gid = getegid(),
 		.umask = umask(0),
-		.processes = job->policy->limits.processes,
-		.process_memory_bytes = job->policy->limits.process_memory_bytes,
-		.forward = job->policy->forward,
+		.processes = vm->context->policy->limits.processes,
+		.process_memory_bytes = vm->context->policy->limits.process_memory_bytes,
+		.forward = vm->context->policy->forward,
 	};
 
 	(void)umask(settings.umask);
 	(void)gethostname(settings.host_name, sizeof settings.host_name - 1);
 	put(boot, VM_BOOT_SETTINGS, cursor_of(&settings, sizeof settings),
-	    user ? user->pw_name : "postern", job->box->home_given, cursor_of("", 0));
+	    user ? user->pw_name : "postern", vm->box->home_given, cursor_of("", 0));
 }
 
 static err_t add_mount(struct bridge_plan *plan, const struct box_mount *mount)
@@ -62,12 +62,12 @@ static bool is_for_guest(const struct box_mount *mount)
 	return !mount->of_system && mount->kind != BOX_TEMPORARY;
 }
 
-err_t vm_plan_mounts(struct job *job)
+err_t vm_plan_mounts(struct vm *vm)
 {
-	const struct box_root *root = box_mounts(job->box);
-	struct bridge_plan *plan = &job->vm->plan;
+	const struct box_root *root = &vm->box->root;
+	struct bridge_plan *plan = &vm->plan;
 
-	put_settings(job, &plan->boot);
+	put_settings(vm, &plan->boot);
 	for (size_t i = 0; i < root->mount_count; i++)
 		if (root->mounts[i].kind != BOX_LINK && is_for_guest(&root->mounts[i]))
 			TRY(add_mount(plan, &root->mounts[i]));
@@ -92,18 +92,18 @@ static err_t put_file(struct buf *boot, const struct shown_file *file)
 	return ERR_NONE;
 }
 
-err_t vm_plan_surroundings(struct job *job)
+err_t vm_plan_surroundings(struct vm *vm)
 {
-	struct buf *boot = &job->vm->plan.boot;
+	struct buf *boot = &vm->plan.boot;
 
 	/* The host's ssh settings are no part of an image. */
-	for (size_t i = 0; i < job->view.file_count; i++)
-		if (!box_path_is_within(job->view.files[i].path, "/etc/ssh"))
-			TRY(put_file(boot, &job->view.files[i]));
+	for (size_t i = 0; i < vm->context->view->file_count; i++)
+		if (!box_path_is_within(vm->context->view->files[i].path, "/etc/ssh"))
+			TRY(put_file(boot, &vm->context->view->files[i]));
 
 	const size_t begun = vm_frame_begin(boot, VM_BOOT, VM_BOOT_NETWORK);
 
-	TRY(network_write_script(&job->wall.network, boot));
+	TRY(network_write_script(&vm->context->wall->network, boot));
 	vm_frame_end(boot, begun);
 	return ERR_NONE;
 }

@@ -91,13 +91,12 @@ static err_t show_program(struct box_root *root, const char *target, struct why 
 }
 
 /* A kernel of the user's may need no modules, and passes over those that do not fit it. */
-static err_t show_kernel(struct job *job, struct why *why)
+static err_t show_kernel(struct vm *vm, struct why *why)
 {
-	struct vm *vm = job->vm;
-	const char *own = job->policy->vm.kernel;
+	const char *own = vm->context->policy->vm.kernel;
 	struct image_kernel prepared;
 	struct stat status;
-	const err_t err = image_kernel_find(job->state_folder, why, &prepared);
+	const err_t err = image_kernel_find(vm->context->state_folder, why, &prepared);
 
 	if (err == ERR_NONE)
 		TRY(box_root_place(&vm->monitor_root, BOX_SHOWN, prepared.modules, VM_MODULES));
@@ -115,31 +114,31 @@ static err_t show_kernel(struct job *job, struct why *why)
 }
 
 /* The bridge writes the disk of files, and the monitor can only read it. */
-static err_t show_disks(struct job *job, struct why *why)
+static err_t show_disks(struct vm *vm, struct why *why)
 {
-	struct vm *vm = job->vm;
-	const int run = job->run.fd;
+	const int run = vm->context->run->fd;
 	char root[PATH_MAX], files[2 * PATH_MAX], own[2 * PATH_MAX];
 
-	TRY(image_disk(box_image(job->box), why, root));
-	if (snprintf(vm->stage, sizeof vm->stage, "%s/vm/stage", job->run.path) >= PATH_MAX ||
+	TRY(image_disk(box_image(vm->box), why, root));
+	if (snprintf(vm->stage, sizeof vm->stage, "%s/vm/stage", vm->context->run->path) >=
+		    PATH_MAX ||
 	    mkdirat(run, "vm", S_IRWXU) < 0 || mkdirat(run, "vm/stage", S_IRWXU) < 0 ||
 	    mkdirat(run, "vm/own", S_IRWXU) < 0 || mknodat(run, "vm/files", S_IFREG | 0600, 0) < 0)
-		return FAIL_SYS(why, "cannot make the VM's files in %s", job->run.path);
-	(void)snprintf(files, sizeof files, "%s/vm/files", job->run.path);
-	(void)snprintf(own, sizeof own, "%s/vm/own", job->run.path);
+		return FAIL_SYS(why, "cannot make the VM's files in %s", vm->context->run->path);
+	(void)snprintf(files, sizeof files, "%s/vm/files", vm->context->run->path);
+	(void)snprintf(own, sizeof own, "%s/vm/own", vm->context->run->path);
 	vm->monitor_root.stage = vm->stage;
-	TRY(box_root_place(box_mounts(job->box), BOX_PRIVATE, files, VM_FILES_IMAGE));
+	TRY(box_root_place(&vm->box->root, BOX_PRIVATE, files, VM_FILES_IMAGE));
 	TRY(box_root_place(&vm->monitor_root, BOX_SHOWN, files, VM_FILES_IMAGE));
 	TRY(box_root_place(&vm->monitor_root, BOX_SHOWN, root, VM_ROOT_IMAGE));
 	return box_root_place(&vm->monitor_root, BOX_PRIVATE, own, VM_OWN_FOLDER);
 }
 
 /* No workspace, home or secret: only the system and what the guest is made of. */
-static err_t furnish_monitor(struct job *job, struct why *why)
+static err_t furnish_monitor(struct vm *vm, struct why *why)
 {
-	const struct vm_machine *machine = &job->vm->plan.machine;
-	struct box_root *root = &job->vm->monitor_root;
+	const struct vm_machine *machine = &vm->plan.machine;
+	struct box_root *root = &vm->monitor_root;
 	struct landlock_support landlock;
 
 	TRY(landlock_probe(why, &landlock));
@@ -151,15 +150,15 @@ static err_t furnish_monitor(struct job *job, struct why *why)
 		TRY(box_root_place(root, BOX_DEVICE, KVM, KVM));
 	TRY(show_program(root, VM_PROGRAM, why));
 	TRY(show_program(root, VM_GUEST_PROGRAM, why));
-	TRY(show_kernel(job, why));
-	TRY(show_disks(job, why));
+	TRY(show_kernel(vm, why));
+	TRY(show_disks(vm, why));
 	return box_root_hide_closed(root, why);
 }
 
-static err_t plan(struct job *job, struct why *why)
+err_t vm_plan(struct vm *vm, struct why *why)
 {
-	const struct policy *policy = job->policy;
-	struct bridge_plan *bridge = &job->vm->plan;
+	const struct policy *policy = vm->context->policy;
+	struct bridge_plan *bridge = &vm->plan;
 
 	bridge->machine.launcher = policy->vm.launcher;
 	bridge->machine.emulated = policy->vm.accel == ACCEL_TCG;
@@ -169,21 +168,7 @@ static err_t plan(struct job *job, struct why *why)
 	if (!bridge->machine.emulated)
 		TRY(check_kvm(policy->vm.accel, why));
 	TRY(find_launcher(&bridge->machine, why));
-	TRY(vm_plan_mounts(job));
-	TRY(show_program(box_mounts(job->box), VM_PROGRAM, why));
-	return furnish_monitor(job, why);
-}
-
-err_t vm_prepare(struct job *job, struct why *why)
-{
-	job->vm = calloc(1, sizeof *job->vm);
-	if (!job->vm)
-		return FAIL_MEMORY(why);
-	job->vm->box_init.fd = -1;
-	box_root_init(&job->vm->monitor_root);
-	wall_init(&job->vm->monitor);
-
-	const err_t err = plan(job, why);
-
-	return err == ERR_MEMORY ? FAIL_MEMORY(why) : err;
+	TRY(vm_plan_mounts(vm));
+	TRY(show_program(&vm->box->root, VM_PROGRAM, why));
+	return furnish_monitor(vm, why);
 }

@@ -1,0 +1,79 @@
+/* The secrets door as a part of a job. */
+#include "job/part.h"
+#include "base/say.h"
+#include "secrets/secrets.h"
+
+#include <stdlib.h>
+
+struct secrets_part {
+	struct job_context *context;
+	struct secrets *secrets;
+};
+
+static err_t read_values(struct job_context *context, struct why *why, void **self)
+{
+	struct secrets_part *part = *self = calloc(1, sizeof *part);
+
+	if (!part)
+		return FAIL_MEMORY(why);
+	part->context = context;
+	TRY(secrets_read(context->policy, wall_is_box(context->policy->wall), why, &part->secrets));
+	if (secrets_need_inspector(part->secrets))
+		context->inspector = "postern-inspect";
+	return ERR_NONE;
+}
+
+/* After this, only the doors hold a value. */
+static err_t set_up_doors(void *self, struct buf *setup, struct why *why)
+{
+	const struct secrets_part *part = self;
+	const err_t err = secrets_check_variables(part->secrets, part->context->variables, why);
+
+	if (err == ERR_NONE && part->context->inspector)
+		secrets_put_setup(part->secrets, setup);
+	secrets_wipe(part->secrets);
+	return err;
+}
+
+static err_t show_and_hide(const struct secrets *secrets, struct view *view)
+{
+	const struct strings *sources = secrets_source_files(secrets);
+	const struct trust_file *file;
+
+	for (size_t i = 0; i < sources->count; i++)
+		TRY(strings_add(&view->hidden, sources->items[i]));
+	for (size_t i = 0; (file = secrets_file_at(secrets, i)); i++)
+		TRY(view_add_file(view, file->path, buf_view(&file->content)));
+	return ERR_NONE;
+}
+
+static err_t equip(void *self, struct cursor reply, struct why *why)
+{
+	const struct secrets_part *part = self;
+	struct job_context *context = part->context;
+
+	TRY(secrets_equip(part->secrets, reply, context->trust_folder, why, context->variables));
+	if (context->policy->wall == WALL_NONE && secrets_file_at(part->secrets, 0))
+		return FAIL(why, ERR_REFUSED,
+			    "--ca and --inspect need a wall; leave out --wall none");
+	return show_and_hide(part->secrets, context->view) ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
+static void free_part(void *self, int exit_code)
+{
+	(void)exit_code;
+	secrets_free(((struct secrets_part *)self)->secrets);
+	free(self);
+}
+
+const struct job_part secrets_part = {
+	.read = read_values,
+	.set_up_doors = set_up_doors,
+	.equip = equip,
+	.free = free_part,
+};
+
+struct secrets *secrets_of(const struct job *job)
+{
+	return ((struct secrets_part *)job_part(job, &secrets_part))->secrets;
+}
