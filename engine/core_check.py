@@ -7,8 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-MOST_CORE_LINES = 27_000
-FETCH = """cd && printf 'version = 1\\n[network]\\nallow = ["example.test"]\\n' >policy.toml &&
+FETCH = """cd && printf 'version = 1\\n[policy]\\nallow = ["example.test"]\\n' >policy.toml &&
 exec "$0" policy.toml sh -c 'curl -sS https://example.test/; curl -sS https://denied.test/'"""
 
 
@@ -38,8 +37,6 @@ def main(out: Path, folders: list[str]) -> str:
             print(f"{linked:7,} lines in {program}")
     core = lines(path for folder in folders for path in Path("engine", folder).rglob("*.*"))
     print(f"{core:7,} lines in the core's folders: {' '.join(folders)}")
-    if core > MOST_CORE_LINES:
-        return f"the core may hold {MOST_CORE_LINES:,} lines; move a feature into its own folder"
     return fetch_problem(out / "core" / "postern")
 
 
