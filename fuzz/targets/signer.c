@@ -8,8 +8,8 @@
 #include "record/request.h"
 #include "signer/run.h"
 #include "verify/bundle.h"
+#include "wire/json.h"
 
-#include <cjson/cJSON.h>
 #include <sys/mman.h>
 
 #define POLICY "version = 1\n[policy]\nallow = [\"a.test\"]\n[limits]\nrecord = 40000\n"
@@ -58,13 +58,9 @@ static size_t count_allowing_answers(const struct channel *doors)
 
 static void check_json(struct cursor line)
 {
-	cJSON *event = cJSON_ParseWithLength((const char *)line.at, line.left);
-	const cJSON *field;
+	AUTO_JSON cJSON *event = json_or_null(line);
 
 	REQUIRE(cJSON_IsObject(event));
-	cJSON_ArrayForEach(field, event)
-		REQUIRE(cJSON_GetObjectItemCaseSensitive(event, field->string) == field);
-	cJSON_Delete(event);
 }
 
 static void check_record(const struct run *run, size_t allowed)
