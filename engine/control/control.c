@@ -57,11 +57,8 @@ void call_close(struct call *call)
 
 void call_reply(struct call *call, unsigned status, const char *content_type, struct cursor body)
 {
-	buf_addf(&call->peer.out,
-		 "HTTP/1.1 %u %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-		 "Connection: close\r\n\r\n",
-		 status, status == 200 ? "OK" : "Refused", content_type, body.left);
-	buf_add_cursor(&call->peer.out, body);
+	http_write_reply(status, status == 200 ? "OK" : "Refused", content_type, body,
+			 &call->peer.out);
 	call_set_timer(call, REQUEST_MS);
 	call_close(call);
 }
@@ -302,11 +299,10 @@ static err_t control_listen(void *self, struct why *why)
 static void control_note_event(void *self, struct cursor line)
 {
 	struct control *control = self;
-	struct line_head head;
 	struct strings *denials = &control->denials;
 
-	if (line_read_head(line, &head) == ERR_NONE && cursor_is(head.type, "policy.deny") &&
-	    strings_add_cursor(denials, line) == ERR_NONE && denials->count > KEPT_DENIALS)
+	if (line_has_type(line, "policy.deny") && strings_add_cursor(denials, line) == ERR_NONE &&
+	    denials->count > KEPT_DENIALS)
 		strings_remove(denials, 0);
 }
 

@@ -1,5 +1,5 @@
 /* From the end of the job to the summary. */
-#include "base/clock.h"
+#include "base/child.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "doors/protocol.h"
@@ -8,8 +8,6 @@
 #include "record/fields.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* The doors take up to five seconds to deliver what the job sent last. */
 enum { DOORS_FINISH_MS = 6000 };
@@ -69,10 +67,7 @@ static void mark_gap(struct job *job)
 	const struct record_place place = { job->state_folder, job->run.name, job->run.fd };
 	struct why why;
 
-	if (job->signer.pid > 0) {
-		(void)kill(job->signer.pid, SIGKILL);
-		(void)waitpid(job->signer.pid, NULL, 0);
-	}
+	(void)child_end(job->signer.pid, SIGKILL);
 	signer_link_fini(&job->signer);
 	if (job->request->save && record_append_gap(&place, job->signer_lost, &why) != ERR_NONE)
 		say("cannot mark the gap in the record: %s", why.text);

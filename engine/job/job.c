@@ -1,20 +1,9 @@
 #include "job/job.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "job/supervisor.h"
-
-#include <errno.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-static void reap(pid_t pid)
-{
-	if (pid <= 0)
-		return;
-	(void)kill(pid, SIGKILL);
-	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-}
 
 static void release(struct job *job, int code)
 {
@@ -25,10 +14,10 @@ static void release(struct job *job, int code)
 	terminal_fini(&job->terminal);
 	display_fini(&job->display);
 	channel_fini(&job->doors);
-	reap(job->doors_pid);
+	(void)child_end(job->doors_pid, SIGKILL);
 	/* After a whole run the signer only syncs, and we do not wait for that. */
 	if (!job->recorded)
-		reap(job->signer.pid);
+		(void)child_end(job->signer.pid, SIGKILL);
 	signer_link_fini(&job->signer);
 	if (job->wall_self)
 		job->ops->free(job->wall_self);

@@ -36,7 +36,7 @@ void mcp_add_result(struct buf *answer, const char *id, struct cursor text, cons
 		    bool failed);
 void mcp_add_too_long(struct buf *answer);
 
-/* mcp_schema.c */
+/* schema.c */
 
 /* Adds the JSON list of the tools. */
 void mcp_schema_add_tools(struct buf *out);

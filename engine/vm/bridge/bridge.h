@@ -38,20 +38,20 @@ int bridge_main(void);
 /* The first of `count` ids that no stream has. */
 uint32_t bridge_new_streams(struct bridge *bridge, uint32_t count);
 
-/* bridge_commands.c: init's part. */
+/* commands.c: init's part. */
 MUST_USE err_t bridge_serve_init_message(struct bridge *bridge, struct message message);
 MUST_USE err_t bridge_take_status(struct bridge *bridge, const struct vm_frame *frame);
 /* Passes on the statuses that are due, and terminals' new sizes. True while there is a terminal. */
 bool bridge_follow_commands(struct bridge *bridge);
 
-/* bridge_network.c: the job's part. */
+/* network.c: the job's part. */
 MUST_USE err_t bridge_open_network(struct bridge *bridge);
 MUST_USE err_t bridge_connect(struct bridge *bridge, const struct vm_frame *frame);
 void bridge_ask_dns(struct bridge *bridge, struct cursor question);
 void bridge_answer_dns(struct bridge *bridge);
 void bridge_accept_published(struct bridge *bridge, size_t index);
 
-/* bridge_console.c */
+/* console.c */
 void bridge_read_console(struct bridge *bridge);
 /* Adds, as strings, the lines that best tell why the guest or the monitor ended. */
 void bridge_quote_console(struct bridge *bridge, struct buf *out);
