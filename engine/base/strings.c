@@ -64,6 +64,15 @@ bool strings_has(const struct strings *list, const char *text)
 	return false;
 }
 
+size_t strings_bytes(const struct strings *list)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		bytes += strlen(list->items[i]) + 1;
+	return bytes;
+}
+
 void strings_remove(struct strings *list, size_t index)
 {
 	REQUIRE(index < list->count);

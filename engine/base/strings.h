@@ -15,6 +15,8 @@ MUST_USE err_t strings_add(struct strings *list, const char *text);
 MUST_USE err_t strings_add_cursor(struct strings *list, struct cursor text);
 MUST_USE err_t strings_addf(struct strings *list, const char *format, ...) PRINTF_LIKE(2, 3);
 bool strings_has(const struct strings *list, const char *text);
+/* Of all its items, each with its NUL. */
+size_t strings_bytes(const struct strings *list);
 void strings_remove(struct strings *list, size_t index);
 
 struct buf;

@@ -14,6 +14,20 @@ int ascii_hex_value(uint8_t c)
 	return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+bool text_is_word(struct cursor text, const char *marks)
+{
+	for (size_t i = 0; i < text.left; i++)
+		if (!ascii_is_letter(text.at[i]) && !ascii_is_digit(text.at[i]) &&
+		    (!text.at[i] || !strchr(marks, text.at[i])))
+			return false;
+	return text.left > 0;
+}
+
+bool text_is_variable_name(struct cursor text)
+{
+	return text_is_word(text, "_") && !ascii_is_digit(text.at[0]);
+}
+
 err_t text_read_utf8(struct cursor *in, uint32_t *out)
 {
 	static const uint32_t least[] = { 0, 0x80, 0x800, 0x10000 };

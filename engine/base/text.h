@@ -28,6 +28,11 @@ static inline bool ascii_is_space(uint8_t c)
 /* 0 to 15, or -1. */
 int ascii_hex_value(uint8_t c);
 
+/* One or more ASCII letters, digits and `marks`. */
+bool text_is_word(struct cursor text, const char *marks);
+/* A name that a shell takes for a variable's. */
+bool text_is_variable_name(struct cursor text);
+
 static inline void memory_drop(void *pointer_to_pointer)
 {
 	free(*(void **)pointer_to_pointer);

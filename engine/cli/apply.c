@@ -43,7 +43,7 @@ static int run(const struct arguments *arguments)
 {
 	const bool allow = arguments_has(arguments, "allow-sensitive");
 	const bool skip = arguments_has(arguments, "skip-sensitive");
-	struct run_folder folder;
+	AUTO_RUN_FOLDER struct run_folder folder = { .fd = -1 };
 	struct why why;
 
 	if (allow && skip) {
@@ -52,21 +52,8 @@ static int run(const struct arguments *arguments)
 	}
 	if (run_folder_open(arguments->operands[0], &why, &folder) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
-
-	const int code = apply_run(&folder, allow  ? SENSITIVE_ALLOW
-					    : skip ? SENSITIVE_SKIP
-						   : SENSITIVE_STOP);
-
-	run_folder_close(&folder);
-	return code;
+	return apply_run(&folder, allow ? SENSITIVE_ALLOW : skip ? SENSITIVE_SKIP : SENSITIVE_STOP);
 }
-
-static const struct flag flags[] = {
-	{ .name = "allow-sensitive",
-	  .help = "Also write files that steer agents, CI or your tools" },
-	{ .name = "skip-sensitive", .help = "Leave those files out, and write the rest" },
-	{ 0 },
-};
 
 const struct command command_apply = {
 	.usage = "NAME [--allow-sensitive | --skip-sensitive]",
@@ -77,7 +64,10 @@ const struct command command_apply = {
 		       "written (exit 1). If it is interrupted, run it again.\n",
 	.examples = "  postern apply job\n"
 		    "  postern apply job --skip-sensitive\n",
-	.flags = flags,
+	.flags = OWN_FLAGS(
+		{ .name = "allow-sensitive",
+		  .help = "Also write files that steer agents, CI or your tools" },
+		{ .name = "skip-sensitive", .help = "Leave those files out, and write the rest" }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

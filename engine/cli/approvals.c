@@ -205,11 +205,7 @@ const struct command command_approvals = {
 		       "--default ask.\n",
 	.examples = "  postern guard --default ask -- npm install\n"
 		    "  postern approvals --watch     # in a second terminal\n",
-	.flags =
-		(const struct flag[]){
-			{ "json", NULL, "Print one JSON object a line", 0 },
-			{ "watch", NULL, "Ask about each as it comes, and show denials", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS({ "json", NULL, "Print one JSON object a line", 0 },
+			   { "watch", NULL, "Ask about each as it comes, and show denials", 0 }),
 	.run = run,
 };

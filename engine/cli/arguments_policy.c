@@ -55,16 +55,12 @@ static err_t build(struct policy *policy, const struct arguments *arguments, str
 err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode, struct why *why,
 		       struct policy **out)
 {
-	struct policy *policy = policy_new(mode);
+	AUTO_POLICY struct policy *policy = policy_new(mode);
 
 	if (!policy)
 		return FAIL_MEMORY(why);
-
-	const err_t err = build(policy, arguments, why);
-
-	if (err == ERR_NONE)
-		*out = policy;
-	else
-		policy_free(policy);
-	return err;
+	TRY(build(policy, arguments, why));
+	*out = policy;
+	policy = NULL;
+	return ERR_NONE;
 }

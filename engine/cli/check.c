@@ -41,23 +41,13 @@ static int answer(const struct arguments *arguments, const struct policy *policy
 static int run(const struct arguments *arguments)
 {
 	AUTO_BUF struct buf out = { 0 };
-	struct policy *policy;
+	AUTO_POLICY struct policy *policy = NULL;
 	struct why why;
 
 	if (arguments_policy(arguments, POLICY_GUARDED, &why, &policy) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
-
-	const int code = answer(arguments, policy, &out);
-
-	policy_free(policy);
-	return command_print(&out, "the answer", code);
+	return command_print(&out, "the answer", answer(arguments, policy, &out));
 }
-
-static const struct flag flags[] = {
-	{ "resolves-to", "ADDRESS", "Judge the name as if it had this address; may be repeated",
-	  0 },
-	{ 0 },
-};
 
 const struct command command_check = {
 	.usage = "[options] HOST:PORT",
@@ -67,7 +57,8 @@ const struct command command_check = {
 	.examples = "  postern check --policy agent.toml api.github.com:443\n"
 		    "  postern check --allow '*.example.com' wiki.example.com:443 --resolves-to "
 		    "10.0.0.7\n",
-	.flags = flags,
+	.flags = OWN_FLAGS({ "resolves-to", "ADDRESS",
+			     "Judge the name as if it had this address; may be repeated", 0 }),
 	.policy_groups = FLAGS_POLICY | FLAGS_PATH | FLAGS_SECRETS,
 	.min_operands = 1,
 	.max_operands = 1,

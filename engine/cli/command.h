@@ -25,6 +25,9 @@ struct arguments {
 	char **job; /* the command to run, ending in NULL; NULL if the command takes none */
 };
 
+/* A command's own flags, with the empty row that ends them. */
+#define OWN_FLAGS(...) ((const struct flag[]){ __VA_ARGS__, { 0 } })
+
 /* `command_NAME` is defined in cli/NAME.c and listed in cli/commands.def. */
 struct command {
 	const char *usage;        /* after "postern NAME " */

@@ -130,25 +130,15 @@ static int show_run(const struct run_folder *run, struct style style)
 
 static int run(const struct arguments *arguments)
 {
-	struct run_folder folder;
+	AUTO_RUN_FOLDER struct run_folder folder = { .fd = -1 };
 	struct style style;
 	struct why why;
 
 	if (read_style(arguments, &why, &style) != ERR_NONE ||
 	    run_folder_open(arguments->operands[0], &why, &folder) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
-
-	const int code = show_run(&folder, style);
-
-	run_folder_close(&folder);
-	return code;
+	return show_run(&folder, style);
 }
-
-static const struct flag flags[] = {
-	{ .name = "stat", .help = "List the files and count their lines" },
-	{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 },
-	{ 0 },
-};
 
 const struct command command_diff = {
 	.usage = "NAME [--stat]",
@@ -159,7 +149,9 @@ const struct command command_diff = {
 	.examples = "  postern diff job --stat\n"
 		    "  postern diff job --color always | less -R\n"
 		    "  postern diff job > job.patch\n",
-	.flags = flags,
+	.flags = OWN_FLAGS(
+		{ .name = "stat", .help = "List the files and count their lines" },
+		{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

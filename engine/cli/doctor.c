@@ -101,10 +101,6 @@ const struct command command_doctor = {
 		       "It sends nothing off this machine. Exit 122: no wall can be built here.\n",
 	.examples = "  postern doctor\n"
 		    "  postern doctor --json\n",
-	.flags =
-		(const struct flag[]){
-			{ "json", NULL, "Print one JSON object", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS({ "json", NULL, "Print one JSON object", 0 }),
 	.run = run,
 };

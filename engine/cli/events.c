@@ -61,7 +61,7 @@ static void add_unchanged(struct cursor line, struct buf *out)
 
 static int run(const struct arguments *arguments)
 {
-	__attribute__((cleanup(run_folder_close))) struct run_folder folder = { .fd = -1 };
+	AUTO_RUN_FOLDER struct run_folder folder = { .fd = -1 };
 	AUTO_MAPPING struct mapping record = { 0 };
 	struct why why;
 	const err_t err = run_folder_open(arguments->operands[0], &why, &folder);
@@ -88,9 +88,7 @@ const struct command command_events = {
 		"characters are escaped; anywhere else the bytes are those that were signed.\n",
 	.examples = "  postern events job\n"
 		    "  postern events --text job\n",
-	.flags =
-		(const struct flag[]){ { "text", NULL, "Print a phrase for each event instead", 0 },
-				       { 0 } },
+	.flags = OWN_FLAGS({ "text", NULL, "Print a phrase for each event instead", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

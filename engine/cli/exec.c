@@ -127,16 +127,12 @@ const struct command command_exec = {
 		"its status. A refusal is 126.\n",
 	.examples = "  postern exec job -- make test\n"
 		    "  postern exec job --folder web --env CI=1 --timeout 600 -- npm test\n",
-	.flags =
-		(const struct flag[]){
-			{ "env", "NAME[=VALUE]", "Set a variable for it", 0 },
-			{ "folder", "DIR", "Start there; a relative path is from the workspace",
-			  0 },
-			{ "timeout", "SECONDS", "Kill it after this long, and exit 125", 0 },
-			{ "terminal", NULL, "Give it a terminal, as is the default on one", 't' },
-			{ "no-terminal", NULL, "Give it pipes, even on a terminal", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS(
+		{ "env", "NAME[=VALUE]", "Set a variable for it", 0 },
+		{ "folder", "DIR", "Start there; a relative path is from the workspace", 0 },
+		{ "timeout", "SECONDS", "Kill it after this long, and exit 125", 0 },
+		{ "terminal", NULL, "Give it a terminal, as is the default on one", 't' },
+		{ "no-terminal", NULL, "Give it pipes, even on a terminal", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_job = true,

@@ -1,3 +1,4 @@
+#include "base/files.h"
 #include "base/replace.h"
 #include "base/say.h"
 #include "changes/changes.h"
@@ -33,8 +34,7 @@ static err_t choose_paths(struct export *export, const char *output, struct why 
 		buf_addf(&export->bundle_path, "%s.pstn", export->run.name);
 
 	const char *path = buf_text(&export->bundle_path);
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-	const char *dot = strrchr(name, '.');
+	const char *name = path_last_name(path), *dot = strrchr(name, '.');
 
 	buf_add(&export->trust_path, path, dot && dot > name ? (size_t)(dot - path) : strlen(path));
 	buf_add_text(&export->trust_path, ".trust.json");
@@ -191,15 +191,11 @@ const struct command command_export = {
 		"added to a sealed run, so apply a box's changes first.\n",
 	.examples = "  postern export job -o job.pstn\n"
 		    "  postern verify job.pstn --trust job.trust.json\n",
-	.flags =
-		(const struct flag[]){
-			{ "output", "FILE", "Write the bundle here (default: NAME.pstn)", 'o' },
-			{ "no-patch", NULL, "Leave out the patch; its digest stays in the record",
-			  0 },
-			{ "witness", "KEY@URL",
-			  "Have this witness cosign the signer's log; may repeat", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS(
+		{ "output", "FILE", "Write the bundle here (default: NAME.pstn)", 'o' },
+		{ "no-patch", NULL, "Leave out the patch; its digest stays in the record", 0 },
+		{ "witness", "KEY@URL", "Have this witness cosign the signer's log; may repeat",
+		  0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

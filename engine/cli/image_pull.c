@@ -12,12 +12,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static void drop_policy(struct policy **policy)
-{
-	policy_free(*policy);
-}
-#define AUTO_POLICY __attribute__((cleanup(drop_policy)))
-
 /* libcurl's file replaces the system's roots, and --ca adds to them. */
 static err_t write_roots(const struct strings *ca_files, struct why *why, int *out)
 {

@@ -73,13 +73,9 @@ const struct command command_key = {
 	.description = "Prints the public key that signs your runs, and makes it on first use.\n",
 	.examples = "  postern key\n"
 		    "  postern key --trust > team.trust.json\n",
-	.flags =
-		(const struct flag[]){
-			{ "trust", NULL, "Print a trust file that pins the key", 0 },
-			{ "signer", "PATH", "Ask the service at this socket (or POSTERN_SIGNER)",
-			  0 },
-			{ "witness", NULL, "Print the key of your `postern witness` instead", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS(
+		{ "trust", NULL, "Print a trust file that pins the key", 0 },
+		{ "signer", "PATH", "Ask the service at this socket (or POSTERN_SIGNER)", 0 },
+		{ "witness", NULL, "Print the key of your `postern witness` instead", 0 }),
 	.run = run,
 };

@@ -26,15 +26,11 @@ static MUST_USE err_t read_piece(int fd, struct trace_reader *reader, struct why
 
 static MUST_USE err_t open_run(const char *name, struct why *why, int *out)
 {
-	struct run_folder run;
+	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
 
 	TRY(run_folder_open(name, why, &run));
 	*out = openat(run.fd, "events.jsonl", O_RDONLY | O_CLOEXEC);
-
-	const err_t err = *out < 0 ? FAIL_SYS(why, "cannot open the record of %s", name) : ERR_NONE;
-
-	run_folder_close(&run);
-	return err;
+	return *out < 0 ? FAIL_SYS(why, "cannot open the record of %s", name) : ERR_NONE;
 }
 
 static bool is_trace(const char *name)
@@ -180,13 +176,6 @@ static int run(const struct arguments *arguments)
 	return 0;
 }
 
-static const struct flag flags[] = {
-	{ "ports", NULL, "Name the port in every rule, which turns off the name check", 0 },
-	{ "wildcards", NULL, "Fold three or more subdomains into *.domain", 0 },
-	{ "output", "FILE", "Write the draft there, not to standard output", 'o' },
-	{ 0 },
-};
-
 const struct command command_learn = {
 	.usage = "[TRACE] [options]",
 	.description = "Drafts a policy that allows what a job reached, and nothing else. TRACE is "
@@ -196,7 +185,10 @@ const struct command command_learn = {
 	.examples = "  postern trace -- ./build.sh\n"
 		    "  postern learn -o build.toml\n"
 		    "  postern guard --policy build.toml -- ./build.sh\n",
-	.flags = flags,
+	.flags = OWN_FLAGS(
+		{ "ports", NULL, "Name the port in every rule, which turns off the name check", 0 },
+		{ "wildcards", NULL, "Fold three or more subdomains into *.domain", 0 },
+		{ "output", "FILE", "Write the draft there, not to standard output", 'o' }),
 	.max_operands = 1,
 	.run = run,
 };

@@ -126,7 +126,6 @@ const struct command command_ls = {
 		"code, or was interrupted by a crash. A box also shows whether it holds changes\n"
 		"that have not been applied.\n",
 	.examples = "  postern ls\n",
-	.flags = (const struct flag[]){ { "json", NULL, "Print one JSON object for each run", 0 },
-					{ 0 } },
+	.flags = OWN_FLAGS({ "json", NULL, "Print one JSON object for each run", 0 }),
 	.run = run,
 };

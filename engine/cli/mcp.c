@@ -23,7 +23,7 @@ static err_t read_launch(const struct arguments *arguments, struct why *why,
 			 struct mcp_launch *launch)
 {
 	const char *file = arguments_value(arguments, "policy");
-	struct policy *policy;
+	AUTO_POLICY struct policy *policy = NULL;
 	struct stat status;
 
 	if (copy_flags(arguments, &launch->flags) != ERR_NONE)
@@ -32,11 +32,7 @@ static err_t read_launch(const struct arguments *arguments, struct why *why,
 		return FAIL(why, ERR_REFUSED, "each box reads %s again, so it must be a plain file",
 			    file);
 	TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
-
-	const bool is_box = policy->wall == WALL_UNSTATED || wall_is_box(policy->wall);
-
-	policy_free(policy);
-	if (!is_box)
+	if (policy->wall != WALL_UNSTATED && !wall_is_box(policy->wall))
 		return FAIL(why, ERR_REFUSED, "the server starts boxes, which need the files wall");
 	launch->policy_file = file;
 	if (file && fd_read_file(AT_FDCWD, file, POLICY_MAX_FILE_BYTES, &launch->policy_text))
@@ -67,11 +63,8 @@ const struct command command_mcp = {
 		"box, run commands, read and write files, show the diff and stop. Every box gets\n"
 		"the options given here; no tool widens them, approves or applies.\n",
 	.examples = "  postern mcp --workspace ~/project --preset npm\n",
-	.flags = (const struct flag[]){ { "signer", "SOCKET",
-					  "Record through the signer service there (or "
-					  "POSTERN_SIGNER)",
-					  0 },
-					{ 0 } },
+	.flags = OWN_FLAGS({ "signer", "SOCKET",
+			     "Record through the signer service there (or POSTERN_SIGNER)", 0 }),
 	.policy_groups = JOB_POLICY_GROUPS,
 	.run = run,
 };

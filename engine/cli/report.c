@@ -123,13 +123,10 @@ const struct command command_report = {
 		       "destinations, denials, patch and timeline. It does not seal the run.\n",
 	.examples = "  postern report job -o job.html\n"
 		    "  postern report job.pstn --trust team.trust.json -o job.html\n",
-	.flags =
-		(const struct flag[]){
-			{ "output", "PAGE", "Write the page here", 'o' },
-			{ "trust", "FILE",
-			  "Check against these keys (for a saved run, default: its signer's)", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS({ "output", "PAGE", "Write the page here", 'o' },
+			   { "trust", "FILE",
+			     "Check against these keys (for a saved run, default: its signer's)",
+			     0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

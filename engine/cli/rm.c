@@ -8,7 +8,7 @@ enum { MAX_NAMES = 100000 };
 
 static err_t remove_run(const char *name, bool force, struct why *why)
 {
-	__attribute__((cleanup(run_folder_close))) struct run_folder run = { .fd = -1 };
+	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
 
 	TRY(run_folder_open(name, why, &run));
 	TRY(run_folder_lock(&run, why));
@@ -44,8 +44,7 @@ const struct command command_rm = {
 		       "A run that is still going is refused. Caches stay.\n",
 	.examples = "  postern rm job\n"
 		    "  postern rm --force job\n",
-	.flags = (const struct flag[]){ { "force", NULL, "Drop unapplied changes too", 'f' },
-					{ 0 } },
+	.flags = OWN_FLAGS({ "force", NULL, "Drop unapplied changes too", 'f' }),
 	.min_operands = 1,
 	.max_operands = MAX_NAMES,
 	.run = run,

@@ -27,18 +27,14 @@ static err_t prepare_policy(const struct arguments *arguments, struct why *why, 
 {
 	AUTO_FD int fd = memfd_create("policy", MFD_CLOEXEC);
 	AUTO_BUF struct buf text = { 0 };
-	struct policy *policy;
+	AUTO_POLICY struct policy *policy = NULL;
 
 	if (arguments_has(arguments, "policy")) {
 		TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
 		/* Such a preset turns this on, which concerns only a run's own secrets. */
 		policy->placeholders_in_bodies &= !has_agent_preset(policy);
 		policy_write(policy, &text);
-
-		const err_t err = policy_check_admin(policy, why);
-
-		policy_free(policy);
-		TRY(err);
+		TRY(policy_check_admin(policy, why));
 	}
 	if (fd < 0 || text.failed || fd_write_all(fd, buf_view(&text)) != ERR_NONE ||
 	    lseek(fd, 0, SEEK_SET) != 0)
@@ -116,12 +112,8 @@ const struct command command_signer = {
 		    "/etc/postern/policy.toml\n"
 		    "  postern guard --signer /run/postern/signer.sock --preset pypi -- pip "
 		    "install six\n",
-	.flags =
-		(const struct flag[]){
-			{ "socket", "PATH", "Listen on this Unix socket", 0 },
-			{ "state", "DIR", "Keep the key, the log and the records here", 0 },
-			{ "policy", "FILE", "The administrator's policy", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS({ "socket", "PATH", "Listen on this Unix socket", 0 },
+			   { "state", "DIR", "Keep the key, the log and the records here", 0 },
+			   { "policy", "FILE", "The administrator's policy", 0 }),
 	.run = run,
 };

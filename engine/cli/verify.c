@@ -82,13 +82,9 @@ const struct command command_verify = {
 	.examples =
 		"  postern verify job.pstn --trust team.trust.json\n"
 		"  postern verify job.pstn --trust team.trust.json --require witnessed --json\n",
-	.flags =
-		(const struct flag[]){
-			{ "trust", "FILE", "The signers and witnesses to believe", 0 },
-			{ "require", "dev|local|witnessed", "Fail below this assurance", 0 },
-			{ "json", NULL, "Print one JSON object", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS({ "trust", "FILE", "The signers and witnesses to believe", 0 },
+			   { "require", "dev|local|witnessed", "Fail below this assurance", 0 },
+			   { "json", NULL, "Print one JSON object", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

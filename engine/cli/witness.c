@@ -105,15 +105,10 @@ const struct command command_witness = {
 		"  postern witness --log \"$(postern key)\" &\n"
 		"  postern export job --witness \"$(postern key --witness)@http://" DEFAULT_ADDRESS
 		"\"\n",
-	.flags =
-		(const struct flag[]){
-			{ "log", "KEY", "Follow the signer with this key; may repeat", 0 },
-			{ "listen", "ADDRESS:PORT", "Listen here (default: " DEFAULT_ADDRESS ")",
-			  0 },
-			{ "name", "NAME", "Give a new key this name, such as witness.example.org",
-			  0 },
-			{ "state", "DIR", "Keep the key and the last checkpoints here", 0 },
-			{ 0 },
-		},
+	.flags = OWN_FLAGS(
+		{ "log", "KEY", "Follow the signer with this key; may repeat", 0 },
+		{ "listen", "ADDRESS:PORT", "Listen here (default: " DEFAULT_ADDRESS ")", 0 },
+		{ "name", "NAME", "Give a new key this name, such as witness.example.org", 0 },
+		{ "state", "DIR", "Keep the key and the last checkpoints here", 0 }),
 	.run = run,
 };

@@ -113,15 +113,6 @@ static void make_folder_absolute(const struct call *call, struct buf *folder)
 	buf_add_cursor(folder, buf_view(&given));
 }
 
-static size_t bytes_in(const struct strings *list)
-{
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < list->count; i++)
-		bytes += strlen(list->items[i]) + 1;
-	return bytes;
-}
-
 void route_exec(struct call *call, struct cursor argument)
 {
 	struct why why;
@@ -133,7 +124,7 @@ void route_exec(struct call *call, struct cursor argument)
 		call_refuse(call, 400, why.text);
 		return;
 	}
-	if (bytes_in(&call->command->request.variables) > MAX_VARIABLES_BYTES) {
+	if (strings_bytes(&call->command->request.variables) > MAX_VARIABLES_BYTES) {
 		call_refuse(call, 413, "the variables are over 1 MiB; pass a file instead");
 		return;
 	}

@@ -91,8 +91,7 @@ static void conn_free(struct conn *conn, bool reset, const char *error)
 	detach(&conn->job);
 	(void)event_del(&conn->deadline);
 	(void)event_del(&conn->resume);
-	if (conn->http.requests)
-		http_reader_free(conn->http.requests);
+	http_reader_free(conn->http.requests);
 	TAILQ_REMOVE(&doors->conns, conn, all);
 	doors->conn_count--;
 	doors->handshake_bytes -= conn->handshake_bytes;
@@ -134,8 +133,7 @@ void conn_drop_server(struct conn *conn)
 	detach(&conn->server);
 	transfer_release_pipe(&conn->job);
 	conn->job.opaque = conn->job.moved = 0;
-	if (conn->http.responses)
-		http_reader_free(conn->http.responses);
+	http_reader_free(conn->http.responses);
 	conn->http.responses = NULL;
 }
 

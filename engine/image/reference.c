@@ -39,11 +39,8 @@ static bool is_repository(const char *text)
 
 static bool is_tag(const char *text)
 {
-	for (const char *at = text; *at; at++)
-		if (!ascii_is_letter((uint8_t)*at) && !ascii_is_digit((uint8_t)*at) && *at != '_' &&
-		    (at == text || !strchr(".-", *at)))
-			return false;
-	return *text && strlen(text) < REFERENCE_TAG_SIZE;
+	return text_is_word(cursor_of_text(text), "_.-") && !strchr(".-", *text) &&
+	       strlen(text) < REFERENCE_TAG_SIZE;
 }
 
 /* Ends `text` at the first `separator`, and gives what followed, or NULL. */

@@ -89,12 +89,6 @@ void image_digest_format(struct digest digest, char out[IMAGE_DIGEST_SIZE])
 	digest_format(&digest, out + strlen(IMAGE_DIGEST_PREFIX));
 }
 
-static err_t add_piece(struct cursor piece, void *digester)
-{
-	digester_add(digester, piece);
-	return ERR_NONE;
-}
-
 err_t image_digest_of_file(int fd, char out[IMAGE_DIGEST_SIZE], uint64_t *bytes)
 {
 	const off_t size = lseek(fd, 0, SEEK_END);
@@ -103,7 +97,7 @@ err_t image_digest_of_file(int fd, char out[IMAGE_DIGEST_SIZE], uint64_t *bytes)
 	if (size < 0)
 		return ERR_SYS;
 	digester_init(&digester);
-	TRY(files_stream(fd, 0, size, add_piece, &digester));
+	TRY(files_stream(fd, 0, size, digester_add_piece, &digester));
 	image_digest_format(digester_finish(&digester), out);
 	*bytes = (uint64_t)size;
 	return ERR_NONE;

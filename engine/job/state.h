@@ -35,3 +35,4 @@ bool run_folder_is_live(const struct run_folder *run);
 /* Removes it with all that it holds, whatever their modes and depth, following no link. */
 MUST_USE err_t run_folder_remove(const struct run_folder *run, struct why *why);
 void run_folder_close(struct run_folder *run);
+#define AUTO_RUN_FOLDER __attribute__((cleanup(run_folder_close)))

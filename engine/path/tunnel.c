@@ -127,8 +127,7 @@ err_t tunnel_step(struct tunnel *tunnel, struct why *why)
 
 void tunnel_fini(struct tunnel *tunnel)
 {
-	if (tunnel->replies)
-		http_reader_free(tunnel->replies);
+	http_reader_free(tunnel->replies);
 	tunnel->replies = NULL;
 	buf_fini(&tunnel->in);
 	buf_fini(&tunnel->out);

@@ -92,6 +92,12 @@ struct policy *policy_new(enum policy_mode mode);
 /* Wipes passwords. Takes NULL. */
 void policy_free(struct policy *policy);
 
+static inline void policy_drop(struct policy **policy)
+{
+	policy_free(*policy);
+}
+#define AUTO_POLICY __attribute__((cleanup(policy_drop)))
+
 /* `why` starts with "FILE:LINE: ". No copy of the text is left in freed memory. */
 MUST_USE err_t policy_read(struct policy *policy, const char *file_name, struct cursor text,
 			   struct why *why);

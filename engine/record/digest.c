@@ -13,6 +13,12 @@ void digester_add(struct digester *digester, struct cursor bytes)
 	(void)SHA256_Update(&digester->state, bytes.at, bytes.left);
 }
 
+err_t digester_add_piece(struct cursor piece, void *digester)
+{
+	digester_add(digester, piece);
+	return ERR_NONE;
+}
+
 struct digest digester_finish(struct digester *digester)
 {
 	struct digest digest;

@@ -17,6 +17,8 @@ struct digester {
 
 void digester_init(struct digester *digester);
 void digester_add(struct digester *digester, struct cursor bytes);
+/* The same as a files_piece_fn. */
+err_t digester_add_piece(struct cursor piece, void *digester);
 struct digest digester_finish(struct digester *digester);
 
 struct digest digest_of(struct cursor bytes);

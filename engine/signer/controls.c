@@ -16,15 +16,6 @@ static void quote_command(const struct strings *argv, struct buf *out)
 	}
 }
 
-static size_t bytes_of(const struct strings *list)
-{
-	size_t bytes = 0;
-
-	for (size_t i = 0; i < list->count; i++)
-		bytes += strlen(list->items[i]) + 1;
-	return bytes;
-}
-
 /* A refused command is not quoted if it holds a secret's value, or is too long to judge. */
 static bool decide_command(const struct run *run, const struct signer_control *control,
 			   struct command_decision *out)
@@ -37,7 +28,8 @@ static bool decide_command(const struct run *run, const struct signer_control *c
 						  "it carries the value of a secret" };
 		return false;
 	}
-	if (bytes_of(&control->argv) + bytes_of(&control->variable_names) + strlen(control->text) >
+	if (strings_bytes(&control->argv) + strings_bytes(&control->variable_names) +
+		    strlen(control->text) >
 	    COMMAND_MAX_BYTES) {
 		*out = (struct command_decision){ false, "limit",
 						  "its command line is over 1 MiB" };

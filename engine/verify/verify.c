@@ -62,12 +62,6 @@ static err_t check_events(const struct bundle *bundle, struct audit *audit,
 	return ERR_NONE;
 }
 
-static err_t digest_piece(struct cursor piece, void *digester)
-{
-	digester_add(digester, piece);
-	return ERR_NONE;
-}
-
 static err_t check_digest(const struct bundle *bundle, enum member member, const char *recorded,
 			  struct findings *findings)
 {
@@ -80,7 +74,7 @@ static err_t check_digest(const struct bundle *bundle, enum member member, const
 		return WRONG(findings, "%s was added: the record names none", member_name(member));
 	digester_init(&digester);
 
-	const err_t err = part_stream(&bundle->parts[member], digest_piece, &digester);
+	const err_t err = part_stream(&bundle->parts[member], digester_add_piece, &digester);
 	const struct digest digest = digester_finish(&digester);
 
 	digest_format(&digest, hex);

@@ -8,13 +8,7 @@ enum { SWITCHING_PROTOCOLS = 101, NO_CONTENT = 204, NOT_MODIFIED = 304 };
 /* RFC 9110 section 5.6.2. */
 static bool is_token(struct cursor text)
 {
-	static const char marks[] = "!#$%&'*+-.^_`|~";
-
-	for (size_t i = 0; i < text.left; i++)
-		if (!ascii_is_letter(text.at[i]) && !ascii_is_digit(text.at[i]) &&
-		    !memchr(marks, text.at[i], sizeof marks - 1))
-			return false;
-	return text.left > 0;
+	return text_is_word(text, "!#$%&'*+-.^_`|~");
 }
 
 static bool has_control(struct cursor text)

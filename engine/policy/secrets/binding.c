@@ -4,20 +4,9 @@
 
 #define SHAPE "write NAME=env:VAR@HOST[,HOST][#Header], or file:PATH in place of env:VAR"
 
-static bool is_made_of(struct cursor word, const char *punctuation)
-{
-	for (size_t i = 0; i < word.left; i++) {
-		const uint8_t c = word.at[i];
-
-		if (!ascii_is_letter(c) && !ascii_is_digit(c) && (!c || !strchr(punctuation, c)))
-			return false;
-	}
-	return word.left > 0;
-}
-
 static MUST_USE err_t read_variable(struct cursor word, char out[SECRET_NAME_SIZE])
 {
-	if (!is_made_of(word, "_") || ascii_is_digit(word.at[0]))
+	if (!text_is_variable_name(word))
 		return ERR_SYNTAX;
 	return cursor_to_text(word, SECRET_NAME_SIZE, out);
 }
@@ -59,7 +48,7 @@ static MUST_USE err_t read_header(struct cursor text, struct why *why, struct se
 		"transfer-encoding",
 	};
 
-	if (!is_made_of(text, "-_") ||
+	if (!text_is_word(text, "-_") ||
 	    cursor_to_text(text, sizeof out->header, out->header) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX,
 			    "after # comes the name of one header, such as x-api-key");

@@ -10,17 +10,6 @@ static size_t name_length(const char *variable)
 	return strcspn(variable, "=");
 }
 
-static bool has_good_name(const char *variable)
-{
-	const size_t len = name_length(variable);
-
-	for (size_t i = 0; i < len; i++)
-		if (!ascii_is_letter((uint8_t)variable[i]) &&
-		    !ascii_is_digit((uint8_t)variable[i]) && variable[i] != '_')
-			return false;
-	return len > 0 && !ascii_is_digit((uint8_t)variable[0]);
-}
-
 /* No message quotes the text, which may be a value. */
 static err_t add_variable(const struct given *given, struct why *why)
 {
@@ -28,7 +17,7 @@ static err_t add_variable(const struct given *given, struct why *why)
 	const size_t len = name_length(text);
 	struct strings *list = given->field;
 
-	if (!has_good_name(text))
+	if (!text_is_variable_name(cursor_of(text, len)))
 		return FAIL(why, ERR_SYNTAX,
 			    "env takes NAME or NAME=VALUE, where a name is letters, digits and '_' "
 			    "and starts with no digit");
@@ -53,18 +42,13 @@ static void write_names(const struct setting *setting, const void *field, struct
 	buf_add_text(out, "]");
 }
 
-static void free_variables(void *field)
-{
-	strings_fini(field);
-}
-
 const struct setting_type setting_variables = {
 	.shape = SHAPE_LIST,
 	.accepts = TOML_BIT(TOML_STRING),
 	.expected = "a list of strings, as in [\"CI\", \"MODE=test\"]",
 	.set = add_variable,
 	.write = write_names,
-	.fini = free_variables,
+	.fini = setting_free_strings,
 };
 
 err_t box_check_path(const char *path, struct why *why)

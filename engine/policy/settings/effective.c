@@ -55,20 +55,14 @@ void policy_write(const struct policy *policy, struct buf *out)
 
 err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out)
 {
-	struct policy *policy = policy_new(POLICY_GUARDED);
+	AUTO_POLICY struct policy *policy = policy_new(POLICY_GUARDED);
 
 	if (!policy)
 		return FAIL_MEMORY(why);
 	policy->rules->effective = true;
-
-	err_t err = policy_read(policy, "the effective policy", text, why);
-
-	if (err == ERR_NONE)
-		err = policy_finish(policy, NULL, why);
-	if (err != ERR_NONE) {
-		policy_free(policy);
-		return err;
-	}
+	TRY(policy_read(policy, "the effective policy", text, why));
+	TRY(policy_finish(policy, NULL, why));
 	*out = policy;
+	policy = NULL;
 	return ERR_NONE;
 }

@@ -207,7 +207,7 @@ static void write_strings(const struct setting *setting, const void *field, stru
 	buf_add_text(out, "]");
 }
 
-static void free_strings(void *field)
+void setting_free_strings(void *field)
 {
 	strings_fini(field);
 }
@@ -218,5 +218,5 @@ const struct setting_type setting_strings = {
 	.expected = "a list of strings, as in [\"one\", \"two\"]",
 	.set = add_string,
 	.write = write_strings,
-	.fini = free_strings,
+	.fini = setting_free_strings,
 };

@@ -82,6 +82,8 @@ extern const struct setting_type setting_boolean, setting_choice, setting_number
 	setting_text, setting_strings, setting_rules, setting_addresses, setting_door_ports,
 	setting_usual_ports, setting_upload_limits, setting_url, setting_proxy;
 
+void setting_free_strings(void *field);
+
 /* The rows one by one, then NULL. Fields are in struct policy_rules. */
 const struct setting *setting_at(size_t index);
 /* The same for the keys of [paths.NAME], whose fields are in struct named_path. */

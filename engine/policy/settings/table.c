@@ -31,18 +31,10 @@ static const char *const launchers[] = {
 };
 static const char *const resolvers[] = { [DNS_REMOTE] = "remote", [DNS_LOCAL] = "local" };
 
-static bool is_word(const char *text, bool dashes)
-{
-	for (const char *at = text; *at; at++)
-		if (!ascii_is_letter((uint8_t)*at) && !ascii_is_digit((uint8_t)*at) && *at != '_' &&
-		    !(dashes && *at == '-'))
-			return false;
-	return text[0] != '\0';
-}
-
 err_t path_name_check(const char *name, struct why *why)
 {
-	if (!is_word(name, true) || strlen(name) >= sizeof((struct path){ 0 }).name)
+	if (!text_is_word(cursor_of_text(name), "_-") ||
+	    strlen(name) >= sizeof((struct path){ 0 }).name)
 		return FAIL(why, ERR_SYNTAX,
 			    "a path's name is 1 to 63 letters, digits, '-' or '_'; a proxy's URL "
 			    "goes in [paths.NAME] or after --proxy");
@@ -51,7 +43,7 @@ err_t path_name_check(const char *name, struct why *why)
 
 static err_t check_variable(const char *name, struct why *why)
 {
-	if (!is_word(name, false) || ascii_is_digit((uint8_t)name[0]))
+	if (!text_is_variable_name(cursor_of_text(name)))
 		return FAIL(why, ERR_SYNTAX,
 			    "password_env is the name of an environment variable, such as "
 			    "\"PROXY_PASSWORD\"");

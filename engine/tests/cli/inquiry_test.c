@@ -56,7 +56,7 @@ Test(inquiry, each_line_appears_only_where_it_applies)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		const char *text = answer(rows[i].flags, rows[i].destination, rows[i].address);
 
-		expect_within(text, rows[i].part);
+		EXPECT_HAS(text, rows[i].part);
 		for (size_t line = 0; line < COUNT_OF(lines); line++)
 			cr_expect_eq(strstr(text, lines[line]) != NULL, rows[i].shown[line] == 'x',
 				     "\"%s\" in %s", lines[line], text);
@@ -68,9 +68,9 @@ Test(inquiry, a_badly_put_question_is_an_error)
 	static const char *const bad[] = { "a.test", ":443", "a.test/x:443" };
 
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
-		expect_within(answer("", bad[i], NULL), "is not HOST:PORT");
+		EXPECT_HAS(answer("", bad[i], NULL), "is not HOST:PORT");
 	cr_expect_null(strstr(answer("", "a.test:65536", NULL), "step:"));
-	expect_within(answer("", "44.0.0.1:443", "44.0.0.2"), "is an address already");
+	EXPECT_HAS(answer("", "44.0.0.1:443", "44.0.0.2"), "is an address already");
 }
 
 Test(inquiry, it_takes_only_addresses_and_only_so_many)

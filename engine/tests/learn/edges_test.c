@@ -70,8 +70,8 @@ Test(learn_edges, a_host_that_is_held_back_names_the_address_at_fault)
 
 	const char *text = written();
 
-	expect_within(text, "; 169.254.7.7 is ");
-	expect_within(text, ", and would need allow_private too\n");
+	EXPECT_HAS(text, "; 169.254.7.7 is ");
+	EXPECT_HAS(text, ", and would need allow_private too\n");
 }
 
 Test(learn_edges, an_attempt_whose_number_is_taken_again_is_listed_and_not_allowed)
@@ -81,6 +81,6 @@ Test(learn_edges, an_attempt_whose_number_is_taken_again_is_listed_and_not_allow
 
 	const char *text = written();
 
-	expect_within(text, "  \"a.test\",");
-	expect_within(text, "#   lost.test");
+	EXPECT_HAS(text, "  \"a.test\",");
+	EXPECT_HAS(text, "#   lost.test");
 }

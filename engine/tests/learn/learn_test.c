@@ -95,7 +95,7 @@ static bool allows(const char *destination)
 	return ask(policy, destination, PUBLIC).verdict == VERDICT_ALLOW;
 }
 
-#define expect_draft(part) expect_within(buf_text(&draft), part)
+#define expect_draft(part) EXPECT_HAS(buf_text(&draft), part)
 #define expect_no_draft(part) cr_expect_null(strstr(buf_text(&draft), part), "%s", buf_text(&draft))
 
 Test(learn, writes_one_rule_for_each_destination)
@@ -215,7 +215,7 @@ Test(learn, holds_back_link_local_and_metadata_addresses)
 	expect_draft("#   169.254.77.1:80  denied");
 	expect_draft("#   m.test:80  REVIEW: held back, 1 connection on port 80");
 	cr_assert_eq(warnings.count, 1);
-	expect_within(warnings.items[0], "a link-local address (169.254.77.77)");
+	EXPECT_HAS(warnings.items[0], "a link-local address (169.254.77.77)");
 }
 
 Test(learn, makes_room_for_what_the_name_check_would_refuse)
@@ -377,7 +377,7 @@ Test(learn, refuses_what_is_no_trace)
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		cr_assert_neq(read_trace(cursor_of_text(rows[i][0]), 0, &why), ERR_NONE);
-		expect_within(why.text, rows[i][1]);
+		EXPECT_HAS(why.text, rows[i][1]);
 	}
 }
 
@@ -412,7 +412,7 @@ Test(learn, a_draft_of_too_many_destinations_still_loads)
 {
 	flood(reach, 24, 11000);
 	learn(0);
-	expect_within(warnings.items[0], "too many destinations");
+	EXPECT_HAS(warnings.items[0], "too many destinations");
 	expect_draft("\"h10000.abcdefghi.");
 	expect_no_draft("\"h10999.abcdefghi.");
 }

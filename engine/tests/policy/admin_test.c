@@ -54,6 +54,6 @@ Test(admin, a_run_is_held_to_each_kind_of_rule)
 		cr_expect_eq(policy_admit(run, admin, &why),
 			     rows[i].refusal ? ERR_REFUSED : ERR_NONE, "row %zu", i);
 		if (rows[i].refusal)
-			expect_within(why.text, rows[i].refusal);
+			EXPECT_HAS(why.text, rows[i].refusal);
 	}
 }

@@ -9,7 +9,7 @@ static void expect_refusal(const char *flags, const char *part)
 	AUTO_POLICY struct policy *policy = try_policy(POLICY_GUARDED, NULL, flags, &why);
 
 	cr_expect_null(policy, "%s", flags);
-	expect_within(why.text, part);
+	EXPECT_HAS(why.text, part);
 }
 
 static void expect_accepted(const char *flags)
@@ -69,7 +69,7 @@ Test(box_settings, a_later_variable_replaces_one_of_its_name_and_no_value_is_wri
 	cr_assert_eq(policy->box.env.count, 4);
 	cr_expect_str_eq(policy->box.env.items[3], "A=new");
 	policy_write(policy, &text);
-	expect_within(buf_text(&text), "env = [\"AB\", \"B\", \"_9\", \"A\"]\n");
+	EXPECT_HAS(buf_text(&text), "env = [\"AB\", \"B\", \"_9\", \"A\"]\n");
 	cr_expect_null(strstr(buf_text(&text), "hidden"));
 }
 

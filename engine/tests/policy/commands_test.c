@@ -1,16 +1,8 @@
 #include "policy/commands/commands.h"
 #include "tests/support/policy.h"
+#include "tests/support/record.h"
 
-#define OK(call) cr_assert_eq((call), ERR_NONE)
 #define RULES "[commands]\ndeny = [\"git push\", \"sudo\", \"rm *-rf*\"]\n"
-
-static struct policy *policy_of(const char *settings)
-{
-	AUTO_BUF struct buf file = { 0 };
-
-	buf_addf(&file, "version = 1\n%s", settings);
-	return make_policy(POLICY_GUARDED, buf_text(&file), "");
-}
 
 /* The rule that refuses it, or "". */
 static const char *refusal(const char *settings, const char *const *words, const char *variable,

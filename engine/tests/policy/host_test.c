@@ -136,7 +136,7 @@ Test(host, refuses_names_that_read_as_numbers)
 
 		cr_expect_eq(host_parse(cursor_of_text(rows[i]), &why, &host), ERR_SYNTAX, "%s",
 			     rows[i]);
-		expect_within(why.text, "as a number");
+		EXPECT_HAS(why.text, "as a number");
 	}
 }
 
@@ -164,7 +164,7 @@ Test(host, says_what_is_wrong)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		cr_assert_eq(host_parse(cursor_of_text(rows[i][0]), &why, &host), ERR_SYNTAX, "%s",
 			     rows[i][0]);
-		expect_within(why.text, rows[i][1]);
+		EXPECT_HAS(why.text, rows[i][1]);
 	}
 	cr_expect_eq(host_parse(cursor_of("a.test\0.b", 9), &why, &host), ERR_SYNTAX);
 }

@@ -16,7 +16,7 @@ Test(load_edges, the_effective_policy_keeps_ports_and_a_single_upload_limit)
 		struct why why;
 
 		policy_write(policy, &text);
-		expect_within(buf_text(&text), rows[i][1]);
+		EXPECT_HAS(buf_text(&text), rows[i][1]);
 		cr_assert_eq(policy_load_effective(buf_view(&text), &why, &copy), ERR_NONE);
 		cr_expect(copy->upload_limit_count == 1 && copy->upload_limits[0].bytes == 7);
 	}
@@ -27,7 +27,7 @@ Test(load_edges, a_secret_for_a_denied_host_stops_the_load)
 	struct why why;
 
 	cr_assert_null(try_policy(POLICY_GUARDED, NULL, "allow=a.test secret=K@b.test", &why));
-	expect_within(why.text, "denies b.test:443");
+	EXPECT_HAS(why.text, "denies b.test:443");
 }
 
 Test(load_edges, placeholders_in_bodies_weaken_only_a_run_with_secrets)

@@ -236,7 +236,7 @@ Test(load, counts_and_lengths_have_limits)
 
 		cr_expect_eq(policy == NULL, i % 2, "%s: %s", rows[i / 2].before, why.text);
 		if (!policy)
-			expect_within(why.text, rows[i / 2].refusal);
+			EXPECT_HAS(why.text, rows[i / 2].refusal);
 	}
 }
 
@@ -397,7 +397,7 @@ Test(effective, holds_all_that_decides_and_no_password)
 				       .timeout_seconds = 5 };
 
 	cr_expect(!strstr(buf_text(&text), "hunter2") && !strstr(buf_text(&text), "name:"));
-	expect_within(buf_text(&text), "url = \"socks5h://[3000::1]:7\"\n");
+	EXPECT_HAS(buf_text(&text), "url = \"socks5h://[3000::1]:7\"\n");
 	cr_expect_str_eq(loaded->name, "a \"b\"");
 	cr_expect_arr_eq(&loaded->limits, &limits, sizeof limits);
 	cr_expect(loaded->wall == WALL_NET && loaded->allow_unix_sockets);

@@ -83,8 +83,8 @@ Test(rule, that_can_never_apply_gets_a_suggestion)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		cr_assert_eq(rule_parse(cursor_of_text(rows[i][0]), &arena, &why, &rule),
 			     ERR_SYNTAX, "%s", rows[i][0]);
-		expect_within(why.text, "can never apply");
-		expect_within(why.text, rows[i][1]);
+		EXPECT_HAS(why.text, "can never apply");
+		EXPECT_HAS(why.text, rows[i][1]);
 	}
 }
 

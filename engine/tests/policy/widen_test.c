@@ -16,6 +16,6 @@ Test(widen, a_rule_is_added_unless_a_deny_rule_covers_it)
 	cr_expect_eq(policy_widen(policy, "part.test", &why, &spelling), ERR_NONE);
 	cr_expect_eq(policy_widen(policy, "part.test:22", &why, &spelling), ERR_REFUSED);
 	cr_expect_eq(policy_widen(policy, "no.test", &why, &spelling), ERR_REFUSED);
-	expect_within(why.text, "\"no.test\" covers it");
+	EXPECT_HAS(why.text, "\"no.test\" covers it");
 	cr_expect_neq(policy_widen(policy, "a..test", &why, &spelling), ERR_NONE);
 }

@@ -8,6 +8,8 @@
 /* A string literal, with any NULs inside it and without the one at its end. */
 #define BYTES(literal) cursor_of(literal, sizeof(literal) - 1)
 
+#define EXPECT_HAS(text, part) cr_expect(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+
 static inline bool same_bytes(struct cursor a, struct cursor b)
 {
 	return a.left == b.left && (a.left == 0 || memcmp(a.at, b.at, a.left) == 0);

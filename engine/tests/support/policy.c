@@ -1,16 +1,9 @@
 #include "tests/support/policy.h"
 
-void policy_drop(struct policy **policy)
-{
-	policy_free(*policy);
-}
-
 static bool next_word(struct cursor *list, size_t size, char *out)
 {
-	struct cursor word;
+	const struct cursor word = cursor_field(list, ' ');
 
-	if (cursor_until(list, ' ', &word) != ERR_NONE)
-		cr_assert_eq(cursor_take(list, list->left, &word), ERR_NONE);
 	cr_assert_eq(cursor_to_text(word, size, out), ERR_NONE);
 	return word.left > 0;
 }
@@ -92,10 +85,4 @@ struct decision ask(const struct policy *policy, const char *destination, const 
 					  .own_count = COUNT_OF(own) },
 		      &decision);
 	return decision;
-}
-
-void add_repeated(struct buf *out, const char *piece, size_t count)
-{
-	while (count-- > 0)
-		buf_add_text(out, piece);
 }

@@ -1,5 +1,7 @@
 #include "tests/support/record.h"
 
+#include "tests/support/policy.h"
+
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -163,13 +165,8 @@ struct findings sample_verify(const struct sample *sample)
 
 struct policy *policy_of(const char *settings)
 {
-	struct policy *policy = policy_new(POLICY_GUARDED);
-	AUTO_BUF struct buf text = { 0 };
-	struct why why;
+	AUTO_BUF struct buf file = { 0 };
 
-	buf_addf(&text, "version = 1\n%s", settings);
-	cr_assert(policy_read(policy, "test", buf_view(&text), &why) == ERR_NONE &&
-			  policy_finish(policy, NULL, &why) == ERR_NONE,
-		  "%s", why.text);
-	return policy;
+	buf_addf(&file, "version = 1\n%s", settings);
+	return make_policy(POLICY_GUARDED, buf_text(&file), "");
 }

@@ -3,12 +3,10 @@
 
 #include "policy/policy.h"
 #include "record/key.h"
+#include "tests/support/bytes.h"
 #include "verify/verify.h"
 
-#include <criterion/criterion.h>
-
 #define OK(call) cr_assert_eq((call), ERR_NONE)
-#define EXPECT_HAS(text, part) cr_expect(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
 
 /* Its seed is the SHA-256 of `phrase`. */
 struct key made_key(const char *name, enum key_type type, const char *phrase);

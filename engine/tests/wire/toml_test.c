@@ -1,3 +1,4 @@
+#include "tests/support/bytes.h"
 #include "wire/toml.h"
 
 #include <criterion/criterion.h>
@@ -255,12 +256,6 @@ Test(toml, refuses_what_only_looks_like_a_number_or_a_time)
 		buf_addf(&text, "a = %s\n", words[i]);
 		expect_refusal(buf_view(&text), "f:1: this value is not a number");
 	}
-}
-
-static void add_repeated(struct buf *out, const char *text, size_t count)
-{
-	while (count-- > 0)
-		buf_add_text(out, text);
 }
 
 Test(toml, depth_has_a_limit)
