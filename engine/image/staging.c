@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define DRAFT "staging"
+#define STAGING "staging"
 #define SCRATCH "scratch"
 #define CLAIMS "claims"
 
@@ -19,7 +19,7 @@ err_t staging_begin(int cache, struct unpack_budget budget, struct why *why, str
 {
 	TRY(work_begin(cache, why, &out->work));
 	out->budget = budget;
-	out->folder = tree_make_private(out->work.fd, DRAFT);
+	out->folder = tree_make_private(out->work.fd, STAGING);
 	return out->folder < 0 ? FAIL_SYS(why, "cannot make a folder among the images") : ERR_NONE;
 }
 
@@ -75,5 +75,5 @@ err_t staging_publish(const struct staging *staging, const char *digest,
 	    tree_write(staging->folder, IMAGE_CACHE_VARIABLES, buf_view(&packed)) ||
 	    tree_write(staging->folder, IMAGE_CACHE_SIZE, buf_view(&size)))
 		return FAIL_SYS(why, "cannot store the image");
-	return work_publish(&staging->work, DRAFT, IMAGE_CACHE_FOLDER_OF(digest), why);
+	return work_publish(&staging->work, STAGING, IMAGE_CACHE_FOLDER_OF(digest), why);
 }

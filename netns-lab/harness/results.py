@@ -89,9 +89,9 @@ def write(tool: str, rows: Iterable[Row], *, variant: str = "",
     lines = [f" {json.dumps(key)}: {json.dumps(scrub(value))}," for key, value in head.items()]
     body = ",\n".join(f"  {json.dumps(_row_fields(row))}" for row in rows)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
-    draft.write_text("\n".join(["{", *lines, ' "rows": [', body, " ]", "}\n"]), encoding="utf-8")
-    draft.replace(target)
+    staged = target.with_name(f".{target.name}.{os.getpid()}")
+    staged.write_text("\n".join(["{", *lines, ' "rows": [', body, " ]", "}\n"]), encoding="utf-8")
+    staged.replace(target)
     return target
 
 

@@ -42,9 +42,9 @@ def _file_name(name: str) -> str:
 
 
 def _save(name: str, entry: dict[str, Any]) -> None:
-    draft = NAMES / f"draft{_file_name(name)}"[:255]
-    draft.write_text(json.dumps({**entry, "name": name}))
-    draft.rename(NAMES / _file_name(name))
+    temporary = NAMES / f"new{_file_name(name)}"[:255]
+    temporary.write_text(json.dumps({**entry, "name": name}))
+    temporary.rename(NAMES / _file_name(name))
 
 
 def _find(name: str, client: str) -> dict[str, Any] | None:

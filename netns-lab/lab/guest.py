@@ -36,7 +36,7 @@ def fill_root(root: Path) -> None:
 
 
 @functools.cache
-def _shelf(uid: int) -> Path:
+def _prepared_images(uid: int) -> Path:
     """Made once for each user."""
     if not (KERNELS / "current").exists():
         raise LabError("there is no guest kernel; run `make kernel-package`")
@@ -62,5 +62,5 @@ def stand_in(folder: Path, program: Path, name: str = QEMU) -> str:
 
 def install(state: Path, uid: int) -> None:
     """Gives that user's state folder the image and the kernel."""
-    for command in (["mkdir", "-pm700", state], ["cp", "-al", _shelf(uid), state]):
+    for command in (["mkdir", "-pm700", state], ["cp", "-al", _prepared_images(uid), state]):
         subprocess.run(users.as_user([str(word) for word in command], uid), check=True)

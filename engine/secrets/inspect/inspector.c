@@ -47,7 +47,7 @@ static bool wants(const struct destination *destination)
 	return secret_plan_inspects(&run.vault.plan, destination);
 }
 
-static struct connection line_to(const struct destination *destination, uint64_t conn,
+static struct connection connection_to(const struct destination *destination, uint64_t conn,
 				 struct inspect_sink sink)
 {
 	return (struct connection){
@@ -62,7 +62,7 @@ static struct connection line_to(const struct destination *destination, uint64_t
 static struct inspection *open_inspection(const struct destination *destination, uint64_t conn,
 					  struct inspect_sink sink, struct inspect_ends *ends)
 {
-	const struct connection connection = line_to(destination, conn, sink);
+	const struct connection connection = connection_to(destination, conn, sink);
 
 	return inspection_new(&run.tools, &connection, ends);
 }
@@ -70,7 +70,7 @@ static struct inspection *open_inspection(const struct destination *destination,
 static struct watch *open_watch(const struct destination *destination, uint64_t conn,
 				struct inspect_sink sink)
 {
-	const struct connection connection = line_to(destination, conn, sink);
+	const struct connection connection = connection_to(destination, conn, sink);
 
 	return watch_new(&connection);
 }

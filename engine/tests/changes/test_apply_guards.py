@@ -22,7 +22,7 @@ class Links(CheckoutCase):
         self.box("mkdir absent; touch absent/plain; ln -s scripts other")
         self.apply()
 
-    def test_each_link_on_the_way_to_a_steering_file_is_sensitive(self):
+    def test_each_link_on_the_way_to_a_sensitive_file_is_sensitive(self):
         self.write("policies/real", "version = 1\n")
         self.commit("""touch notes settings; ln -s notes middle; ln -s middle CLAUDE.md
                        ln -s policies/real given; ln -s settings included; ln -s notes plain

@@ -219,7 +219,7 @@ class Layers(ImageCase):
             self.assertIn(step, calls[0])
 
 
-class Shelf(ImageCase):
+class Cache(ImageCase):
     def test_names_come_and_go_and_the_last_takes_the_image(self):
         first, second = Image([file("a")]), Image([file("b")])
         self.add(first, name="a")
@@ -233,7 +233,7 @@ class Shelf(ImageCase):
         self.assert_nothing_kept()
 
     def test_what_a_killed_process_left_is_swept(self):
-        self.write(self.state / "images/work/0123/draft/root/a", "")
+        self.write(self.state / "images/work/0123/staging/root/a", "")
         self.image("rm", "absent", code=121)
         self.assert_nothing_kept()
 

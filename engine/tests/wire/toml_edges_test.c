@@ -1,7 +1,7 @@
 #include "tests/support/bytes.h"
 #include "wire/toml.h"
 
-Test(toml_edges, a_table_that_a_header_passed_through_keeps_its_standing)
+Test(toml_edges, a_table_that_a_header_passed_through_keeps_how_it_was_defined)
 {
 	static const struct {
 		const char *text;
