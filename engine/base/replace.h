@@ -19,9 +19,9 @@ void replacement_fini(struct replacement *output);
 		.fd = -1 \
 	}
 
-/* A private file in a folder of ours, drafted as NAME.new. Two writers need a lock. */
+/* A private file in a folder of ours, written as NAME.new. Two writers need a lock. */
 MUST_USE err_t replacement_begin(int dir, const char *name, struct replacement *output);
-/* Gives the draft its name. With `lasting`, it also survives a power cut. */
+/* Gives the new file its name. With `lasting`, it also survives a power cut. */
 MUST_USE err_t replacement_commit(struct replacement *output, bool lasting);
 MUST_USE err_t replacement_write(int dir, const char *name, struct cursor bytes, bool lasting);
 

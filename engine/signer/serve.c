@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* How long the doors get to report their last counts. */
-enum { DOORS_WAIT_MS = 5000, ORPHAN_WAIT_MS = 1000, FAREWELL_WAIT_MS = 10000 };
+enum { DOORS_WAIT_MS = 5000, ORPHAN_WAIT_MS = 1000, CLOSE_WAIT_MS = 10000 };
 enum { CLOSING_TICK_MS = 100 };
 
 struct session {
@@ -260,7 +260,7 @@ static void say_last(struct channel *supervisor, const struct signer_summary *su
 {
 	if (summary)
 		signer_summary_put(supervisor, summary);
-	if (channel_drain(supervisor, NULL, 0, clock_ms() + FAREWELL_WAIT_MS) != ERR_NONE)
+	if (channel_drain(supervisor, NULL, 0, clock_ms() + CLOSE_WAIT_MS) != ERR_NONE)
 		buf_fini(&supervisor->out);
 }
 
@@ -270,7 +270,7 @@ static void refuse(struct channel *supervisor, uint8_t code, const struct why *w
 
 	signer_stop_put(supervisor, code, why->text);
 	say_last(supervisor, NULL);
-	while (channel_await(supervisor, clock_ms() + FAREWELL_WAIT_MS, &message) == ERR_NONE)
+	while (channel_await(supervisor, clock_ms() + CLOSE_WAIT_MS, &message) == ERR_NONE)
 		if (message.type == SIGNER_END)
 			say_last(supervisor, &(struct signer_summary){ .code = code });
 }

@@ -48,7 +48,7 @@ static bool wants(const struct destination *destination)
 }
 
 static struct connection connection_to(const struct destination *destination, uint64_t conn,
-				 struct inspect_sink sink)
+				       struct inspect_sink sink)
 {
 	return (struct connection){
 		.vault = &run.vault,
