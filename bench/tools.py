@@ -1,19 +1,16 @@
 """A real `git clone` and a real `npm install`, over HTTPS, from servers in the lab."""
 
-import base64
-import hashlib
 import io
 import json
 import random
 import shutil
 import subprocess
-import tarfile
 from functools import cached_property
 from pathlib import Path
 
 import lab
-from matrix.compat.mirrors import put
-from matrix.compat.servers import GitOverHttp
+from matrix.agents import standin
+from matrix.compat.mirrors import npm_package, put
 
 from .rounds import Sample
 from .stage import Bench, Command
@@ -43,21 +40,6 @@ def _history() -> bytes:
     return stream.getvalue()
 
 
-def _package(name: str) -> dict[str, str | bytes]:
-    manifest, tarball = {"name": name, "version": "1.0.0"}, io.BytesIO()
-    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
-        for file, data in (("package.json", json.dumps(manifest).encode()),
-                           ("index.js", _source(random.Random(name), 2000))):
-            member = tarfile.TarInfo(f"package/{file}")
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    digest = base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
-    dist = {"tarball": f"https://{REGISTRY}/{name}.tgz", "integrity": f"sha512-{digest}"}
-    return {f"{name}.tgz": tarball.getvalue(),
-            name: json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"},
-                              "versions": {"1.0.0": {**manifest, "dist": dist}}})}
-
-
 class Tools:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
@@ -68,9 +50,7 @@ class Tools:
         path = lab.RUN / "bench-git/project"
         subprocess.run(["git", "init", "-q", "--bare", "-b", "main", path], check=True)
         subprocess.run(["git", "-C", path, "fast-import", "--quiet"], input=_history(), check=True)
-        GitOverHttp.repositories = str(path.parent)
-        quiet = type("Quiet", (GitOverHttp,), {"log_message": lambda *_: None})
-        server = lab.HttpListener(quiet, port=443, tls=lab.certificate(GIT))
+        server = standin.listen(GIT, standin.Git, [], root=path.parent)
         self.bench.add_host(GIT, self.bench.enter_context(server).address)
         return f"https://{GIT}/project"
 
@@ -79,7 +59,7 @@ class Tools:
         self.bench.need("npm")
         root, names = lab.RUN / "bench-npm", [f"small-{number}" for number in range(PACKAGES)]
         for name in names:
-            put(root, _package(name))
+            put(root, npm_package(f"https://{REGISTRY}", name, _source(random.Random(name), 2000)))
         site = self.bench.enter_context(lab.Site(REGISTRY, root=root))
         self.bench.add_host(REGISTRY, site.address)
         return json.dumps({"dependencies": dict.fromkeys(names, "1.0.0")})

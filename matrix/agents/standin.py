@@ -20,7 +20,7 @@ class Request:
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Subclasses define answer(). serve() gives each server its own `heard` and `settings`."""
+    """Subclasses define answer(). listen() gives each server its own `heard` and `settings`."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -75,21 +75,25 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def listen(name: str, handler: type[Handler], heard: list[Request], port: int = 443,
+           **settings: Any) -> lab.HttpListener:
+    own = type(handler.__name__, (handler,), {"heard": heard, "settings": settings})
+    return lab.HttpListener(own, port=port, tls=lab.certificate(name))
+
+
 def serve(case: lab.TestCase, name: str, handler: type[Handler], port: int = 443,
           **settings: Any) -> list[Request]:
     """Serves until the test ends. The list that it gives fills as requests arrive."""
     heard: list[Request] = []
-    own = type(handler.__name__, (handler,), {"heard": heard, "settings": settings})
-    listener = case.use(lab.HttpListener(own, port=port, tls=lab.certificate(name)))
-    case.add_name(name, listener.address)
+    case.add_name(name, case.use(listen(name, handler, heard, port, **settings)).address)
     return heard
 
 
 class Git(Handler):
-    """git's smart HTTP for the repositories in `root`, to those who send `authorization`."""
+    """git's smart HTTP for the repositories in `root`. It asks for `authorization`, if set."""
 
     def answer(self, request: Request) -> None:
-        if request.headers["Authorization"] != self.settings["authorization"]:
+        if request.headers["Authorization"] != self.settings.get("authorization"):
             self.reply(status=401, headers={"WWW-Authenticate": 'Basic realm="git"'})
             return
         path, _, query = request.target.partition("?")
@@ -99,6 +103,7 @@ class Git(Handler):
             "REMOTE_USER": "agent", "REQUEST_METHOD": request.method, "PATH_INFO": path,
             "QUERY_STRING": query, "CONTENT_TYPE": request.headers["Content-Type"] or "",
             "HTTP_CONTENT_ENCODING": request.headers["Content-Encoding"] or "",
+            "GIT_PROTOCOL": request.headers["Git-Protocol"] or "",
         }, stdout=subprocess.PIPE).stdout
         head, _, body = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))

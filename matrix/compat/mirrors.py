@@ -37,22 +37,25 @@ def add_pypi(root: Path) -> None:
         "index.html": f'<!DOCTYPE html><a href="{name}#sha256={digest}">{name}</a>'})
 
 
+def npm_package(registry: str, name: str, source: bytes) -> dict[str, str | bytes]:
+    """The files that the registry at that URL serves for it."""
+    manifest, tarball = {"name": name, "version": "1.0.0"}, io.BytesIO()
+    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
+        for file, data in (("package.json", json.dumps(manifest).encode()), ("index.js", source)):
+            member = tarfile.TarInfo(f"package/{file}")
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    digest = base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
+    dist = {"tarball": f"{registry}/{name}.tgz", "integrity": f"sha512-{digest}"}
+    return {f"{name}.tgz": tarball.getvalue(),
+            name: json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"},
+                              "versions": {"1.0.0": {**manifest, "dist": dist}}})}
+
+
 def add_npm(root: Path, origin: str) -> None:
     """The registry is at /npm/."""
-    manifest = {"name": "greeting", "version": "1.0.0"}
-    tarball = io.BytesIO()
-    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
-        for name, text in (("package.json", json.dumps(manifest)),
-                           ("index.js", f"console.log({GREETING!r})\n")):
-            member = tarfile.TarInfo(f"package/{name}")
-            member.size = len(text)
-            archive.addfile(member, io.BytesIO(text.encode()))
-    digest = base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
-    dist = {"tarball": f"{origin}/npm/greeting.tgz", "integrity": f"sha512-{digest}"}
-    put(root / "npm", {
-        "greeting.tgz": tarball.getvalue(),
-        "greeting": json.dumps({"name": "greeting", "dist-tags": {"latest": "1.0.0"},
-                                "versions": {"1.0.0": {**manifest, "dist": dist}}})})
+    source = f"console.log({GREETING!r})\n".encode()
+    put(root / "npm", npm_package(f"{origin}/npm", "greeting", source))
 
 
 def add_apt(root: Path) -> None:

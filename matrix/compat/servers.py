@@ -5,10 +5,10 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import lab
+from matrix.agents import standin
 
 from . import mirrors
 from .mirrors import GREETING
@@ -17,28 +17,6 @@ WEB, GIT, SSH = "mirror.test", "git.test", "ssh.test"
 PROGRAMS = Path(__file__).parent / "programs"
 SETUP_SECONDS = 300
 JAVA_TRUST = "/etc/ssl/lab-java-trust"  # in the lab's own copy of /etc
-
-
-class GitOverHttp(BaseHTTPRequestHandler):
-    """Hands each request to git's own CGI program."""
-
-    protocol_version = "HTTP/1.1"
-    repositories = ""
-
-    def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
-        reply = subprocess.run(
-            ["git", "http-backend"], check=True, capture_output=True,
-            input=self.rfile.read(int(self.headers.get("Content-Length", 0))),
-            env={"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": self.repositories,
-                 "GIT_HTTP_EXPORT_ALL": "1", "REQUEST_METHOD": self.command, "PATH_INFO": path,
-                 "QUERY_STRING": query, "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-                 "GIT_PROTOCOL": self.headers.get("Git-Protocol", "")}).stdout
-        head, _, body = reply.partition(b"\r\n\r\n")
-        self.wfile.write(b"HTTP/1.1 200 OK\r\n%s\r\nContent-Length: %d\r\n\r\n%s"
-                         % (head, len(body), body))
-
-    do_POST = do_GET
 
 
 class Stage(ExitStack):
@@ -112,8 +90,7 @@ class Stage(ExitStack):
         return path
 
     def git_https(self) -> None:
-        GitOverHttp.repositories = str(self._repository("project").parent)
-        server = lab.HttpListener(GitOverHttp, port=443, tls=lab.certificate(GIT))
+        server = standin.listen(GIT, standin.Git, [], root=self._repository("project").parent)
         self.add_name(GIT, self.enter_context(server).address)
 
     def git_ssh(self) -> None:
