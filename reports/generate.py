@@ -2,13 +2,12 @@
 
 import argparse
 import re
-import shutil
 import sys
 from pathlib import Path
 
 from harness import results
 from harness.results import PUBLISHED, ROOT, BadResult, Result
-from reports import claims, document, evidence, headlines, junit, markdown, page
+from reports import claims, document, evidence, headlines, junit, markdown, page, published
 
 REPORTS = ROOT / "build" / "reports"
 README = ROOT / "README.md"
@@ -41,7 +40,7 @@ def write_reports(found: list[Result], folder: Path = REPORTS) -> None:
 
 def published_pages() -> dict[Path, str]:
     """What the README and the manual should hold, given the committed results."""
-    found = results.read_all(PUBLISHED)
+    found = published.read_all(PUBLISHED)
     sections = sections_of(found)
     blocks = {each.anchor: markdown.table_of(each, str(TOPICS.relative_to(ROOT)))
               for each in (headlines.checks(found), headlines.speed(found))}
@@ -62,9 +61,8 @@ def publish(names: list[str]) -> None:
     for file in files:
         if file.stat().st_size > PUBLISHED_MAX_BYTES:
             raise BadResult(f"{file.name} is over {PUBLISHED_MAX_BYTES} bytes: too large to commit")
-    PUBLISHED.mkdir(exist_ok=True)
+    published.add(files, PUBLISHED)
     for file in files:
-        shutil.copyfile(file, PUBLISHED / file.name)
         print(f"Published {file.stem}")
     for path, text in published_pages().items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +82,7 @@ def main() -> int:
             return 0
         fresh = results.directory()
         source = options.source or (fresh if any(fresh.glob("*.json")) else PUBLISHED)
-        if not (found := results.read_all(source)):
+        if not (found := published.read_all(source)):
             raise BadResult(f"there is no result in {source}; `make review` makes some")
         print(f"Read {len(found)} results from {results.scrub(source)}")
         write_reports(found)

@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 
 from harness import results
 from harness.results import ROOT, Result, Row
-from reports import claims, coverage, evidence, generate, headlines, junit, markdown, page, verdict
+from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page,
+                     published, verdict)
 
 HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
 
@@ -105,6 +106,15 @@ class Files(unittest.TestCase):
         with mock.patch("subprocess.call", return_value=0):
             row, found = verdict.run_step(verdict.MUTANTS, time.monotonic())
         self.assertEqual((row.status, found), ("failed", []))
+
+    def test_a_published_row_is_stored_once_and_outlasts_a_newer_matrix(self):
+        store = self.folder / "published"
+        tests = results.write("tests", [Row("matrix:r@net/root", "passed"), Row("py:a", "passed")])
+        for status, more, stored in (("passed", [tests], 1), ("failed", [], 2)):
+            matrix = results.write("matrix", [Row("r", status)], variant="net-root")
+            published.add([matrix, *more], store)
+            self.assertEqual(len(results.read(store / "tests.json").rows), stored)
+            self.assertEqual(published.read_all(store), [*map(results.read, (matrix, tests))])
 
     def test_the_manual_shows_the_committed_results(self):
         for path, text in generate.published_pages().items():
