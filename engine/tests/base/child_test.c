@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define SHELL(script)                    \
@@ -57,5 +58,69 @@ Test(child, it_is_killed_when_it_says_too_much)
 
 	cr_assert_eq(child_start(&plan, &pid), ERR_NONE);
 	cr_assert_eq(child_collect(pid, ours, 5, CLOCK_NEVER, &said, &status), ERR_LIMIT);
+	cr_assert_eq(status, SIGKILL);
+}
+
+/* In a process of its own, since the test runner uses the low descriptors. */
+static bool succeeds_with_open(int fd, const struct child_plan *plan)
+{
+	const pid_t pid = child_fork();
+	int status;
+
+	if (pid == 0) {
+		closefrom(STDERR_FILENO + 1);
+		_exit(dup2(STDERR_FILENO, fd) < 0 || child_run(plan, CLOCK_NEVER, &status) ||
+		      status != 0);
+	}
+	return child_succeeds(pid, clock_ms() + 60000);
+}
+
+Test(child, only_streams_keeps_back_what_our_own_caller_left_open)
+{
+	static const int left_open[] = { 3, 4, 5, 99 };
+	struct child_plan none = { SHELL("for n in $(seq 3 99); do "
+					 "test ! -e /proc/$$/fd/$n || exit 1; done"),
+				   .streams = { -1, -1, -1 } };
+
+	for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++) {
+		none.only_streams = false;
+		cr_expect_not(succeeds_with_open(left_open[i], &none), "control %d", left_open[i]);
+		none.only_streams = true;
+		cr_expect(succeeds_with_open(left_open[i], &none), "%d", left_open[i]);
+	}
+	none.only_streams = false;
+	cr_expect(succeeds_with_open(STDERR_FILENO, &none), "the runner leaks none of its own");
+}
+
+Test(child, it_starts_with_no_signal_blocked)
+{
+	const struct child_plan plan = {
+		"grep", (char *[]){ "grep", "-q", "^SigBlk:.0*$", "/proc/self/status", NULL },
+		.streams = { -1, -1, -1 }
+	};
+	sigset_t blocked;
+	int status;
+
+	cr_assert(sigemptyset(&blocked) == 0 && sigaddset(&blocked, SIGTERM) == 0 &&
+		  sigprocmask(SIG_BLOCK, &blocked, NULL) == 0);
+	cr_assert_eq(child_run(&plan, clock_ms() + 60000, &status), ERR_NONE);
+	cr_assert_eq(status, 0);
+}
+
+Test(child, it_dies_with_its_parent_if_asked)
+{
+	const struct child_plan plan = { SHELL("exec sleep 20"), .streams = { -1, -1, -1 },
+					 .dies_with_us = true };
+	pid_t orphan;
+	int status;
+
+	cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+
+	const pid_t parent = child_fork();
+
+	if (parent == 0)
+		_exit(child_start(&plan, &orphan) != ERR_NONE);
+	cr_assert(child_succeeds(parent, clock_ms() + 60000));
+	cr_assert_gt(wait(&status), 0);
 	cr_assert_eq(status, SIGKILL);
 }

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/program.h"
+#include "base/replace.h"
 #include "base/say.h"
 #include "base/tree.h"
 #include "tests/support/bytes.h"
@@ -51,6 +52,35 @@ Test(files, a_file_is_read_up_to_its_limit)
 	cr_assert_eq(fd_read_file(dir, "file", text.len - 1, &got), ERR_LIMIT);
 	cr_assert_eq(fd_read_file(dir, ".", 1, &got), ERR_SYS);
 	buf_fini(&got);
+}
+
+static mode_t mode_of(const char *path)
+{
+	struct stat status;
+
+	cr_assert_eq(fstatat(dir, path, &status, AT_SYMLINK_NOFOLLOW), 0, "%s", path);
+	return status.st_mode;
+}
+
+Test(files, each_folder_on_the_way_gets_the_mode_asked_for)
+{
+	(void)umask(0);
+	cr_assert_eq(tree_make(dir, "a/b", 0700), ERR_NONE);
+	cr_assert_eq(mode_of("a"), S_IFDIR | 0700);
+	cr_assert_eq(mode_of("a/b"), S_IFDIR | 0700);
+}
+
+Test(files, a_replacement_is_private_and_clears_what_a_crash_left)
+{
+	AUTO_BUF struct buf got = { 0 };
+
+	(void)umask(0);
+	cr_assert_eq(symlinkat("elsewhere", dir, "file.new"), 0);
+	cr_assert_eq(replacement_write(dir, "file", cursor_of_text("new"), false), ERR_NONE);
+	cr_assert_eq(fd_read_file(dir, "file", 3, &got), ERR_NONE);
+	cr_assert(drained(&got, cursor_of_text("new")));
+	cr_assert_eq(mode_of("file"), S_IFREG | 0600);
+	cr_assert(!exists("file.new") && !exists("elsewhere"));
 }
 
 Test(files, folders_are_made_and_removed_whole_without_following_links)

@@ -102,6 +102,14 @@ class Commands(StartedCase):
         self.assertEqual((self.work / "src/note").read_text(), "first\nsecond\n")
         self.assertIn("not running", self.exec("true", code=121).stderr)
 
+    def test_the_end_of_a_box_is_told_to_a_running_command_and_removes_the_socket(self):
+        socket = self.state / "runs/job/api.sock"
+        job = self.running("echo ready; sleep 60")
+        self.assertTrue(socket.is_socket())
+        self.postern("quarantine", "job", code=0)
+        self.assertIn("the box stopped", job.wait().stderr)
+        self.assertFalse(socket.exists())
+
     def test_a_crashed_box_can_be_listed_diffed_exported_and_removed(self):
         job = self.running("echo second >>src/note; echo ready; sleep 600")
         processes = lab.process_tree(self.status()["pid"])
