@@ -90,13 +90,12 @@ struct cursor cursor_field(struct cursor *c, uint8_t separator)
 	return field;
 }
 
-err_t cursor_counted(struct cursor *c, struct cursor *out)
+err_t cursor_counted(struct cursor *c, size_t length_bytes, struct cursor *out)
 {
-	struct cursor rest = *c;
-	uint8_t len;
+	struct cursor rest = *c, len;
 
-	TRY(cursor_u8(&rest, &len));
-	TRY(cursor_take(&rest, len, out));
+	TRY(cursor_take(&rest, length_bytes, &len));
+	TRY(cursor_take(&rest, (size_t)big_endian(len), out));
 	*c = rest;
 	return ERR_NONE;
 }
@@ -122,7 +121,7 @@ bool cursor_eat(struct cursor *c, const char *prefix)
 
 bool cursor_is(struct cursor c, const char *text)
 {
-	return c.left == strlen(text) && (c.left == 0 || memcmp(c.at, text, c.left) == 0);
+	return cursor_equal(c, cursor_of_text(text));
 }
 
 bool cursor_is_folded(struct cursor c, const char *text)

@@ -23,6 +23,11 @@ static inline struct cursor cursor_of_text(const char *text)
 	return cursor_of(text, strlen(text));
 }
 
+static inline bool cursor_equal(struct cursor a, struct cursor b)
+{
+	return a.left == b.left && (a.left == 0 || memcmp(a.at, b.at, a.left) == 0);
+}
+
 MUST_USE err_t cursor_take(struct cursor *c, size_t n, struct cursor *out);
 MUST_USE err_t cursor_skip(struct cursor *c, size_t n);
 MUST_USE err_t cursor_copy(struct cursor *c, size_t n, void *out);
@@ -34,8 +39,8 @@ MUST_USE err_t cursor_u64(struct cursor *c, uint64_t *out);
 MUST_USE err_t cursor_until(struct cursor *c, uint8_t separator, struct cursor *out);
 /* The same, but with no separator it takes all that is left. */
 struct cursor cursor_field(struct cursor *c, uint8_t separator);
-/* A length in one byte, and then that many bytes. */
-MUST_USE err_t cursor_counted(struct cursor *c, struct cursor *out);
+/* A length in `length_bytes` bytes, at most 4, and then that many bytes. */
+MUST_USE err_t cursor_counted(struct cursor *c, size_t length_bytes, struct cursor *out);
 /* A NUL-terminated string, as buf_add_string() writes it. *out points into the bytes. */
 MUST_USE err_t cursor_string(struct cursor *c, const char **out);
 

@@ -17,6 +17,8 @@ typedef enum {
 } err_t;
 
 #define MUST_USE __attribute__((warn_unused_result))
+/* For a parameter that a callback's type requires. */
+#define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 

@@ -299,6 +299,21 @@ size_t path_push(struct buf *path, const char *name)
 	return len;
 }
 
+void path_pop(struct buf *path)
+{
+	const char *slash = memrchr(buf_text(path), '/', path->len);
+
+	buf_truncate(path, slash ? (size_t)(slash - buf_text(path)) : 0);
+}
+
+bool paths_hold(const struct strings *folders, const char *path)
+{
+	for (size_t i = 0; i < folders->count; i++)
+		if (path_within(path, folders->items[i]))
+			return true;
+	return false;
+}
+
 static int compare_paths(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);

@@ -50,7 +50,11 @@ const char *path_within(const char *path, const char *folder);
 const char *path_last_name(const char *path);
 /* Adds "/NAME", and gives the length to truncate to afterwards. */
 size_t path_push(struct buf *path, const char *name);
+/* Drops the last "/NAME", or all if there is no slash. */
+void path_pop(struct buf *path);
 
+/* Whether `path` is one of `folders` or lies in one. */
+bool paths_hold(const struct strings *folders, const char *path);
 void paths_sort(struct strings *paths);
 /* Both need a sorted list. */
 bool paths_have(const struct strings *paths, const char *path);

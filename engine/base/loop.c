@@ -11,9 +11,8 @@ static void on_log(int severity, const char *text)
 }
 
 /* libevent would exit with 1, which reads as the job's own status. */
-static void on_fatal(int code)
+static void on_fatal(UNUSED int code)
 {
-	(void)code;
 	_exit(EXIT_BROKEN);
 }
 

@@ -50,8 +50,7 @@ void *map_get(const struct map *map, uint64_t scope, struct cursor key)
 		const struct map_entry *entry = &map->entries[map->slots[at].entry - 1];
 
 		if (map->slots[at].tag == hash >> 32 && entry->scope == scope &&
-		    entry->key.left == key.left &&
-		    (key.left == 0 || memcmp(entry->key.at, key.at, key.left) == 0))
+		    cursor_equal(entry->key, key))
 			return entry->value;
 	}
 	return NULL;

@@ -64,9 +64,8 @@ static err_t add_install_of(const struct box *box, const char *program, struct s
 {
 	char folder[PATH_MAX], above[PATH_MAX];
 
-	for (size_t i = 0; i < missing->count; i++)
-		if (path_within(program, missing->items[i]))
-			return ERR_NONE;
+	if (paths_hold(missing, program))
+		return ERR_NONE;
 	(void)snprintf(folder, sizeof folder, "%s", program);
 
 	char *modules = strstr(folder, "/node_modules/");

@@ -50,12 +50,8 @@ const char *box_search_path(void)
 bool box_next_folder(struct cursor *search_path, char out[PATH_MAX])
 {
 	while (search_path->left > 0) {
-		struct cursor folder;
+		const struct cursor folder = cursor_field(search_path, ':');
 
-		if (cursor_until(search_path, ':', &folder) != ERR_NONE) {
-			folder = *search_path;
-			search_path->left = 0;
-		}
 		if (folder.left > 0 && cursor_to_text(folder, PATH_MAX, out) == ERR_NONE)
 			return true;
 	}
@@ -118,9 +114,8 @@ static err_t add_part(struct box *box, const char *folder, const char *part, str
 	    box_path_is_within(box->home, real) || path_within(real, box->state) ||
 	    box_path_is_reserved(real))
 		return ERR_NONE;
-	for (size_t i = 0; i < box->to_keep.count; i++)
-		if (path_within(spelt, box->to_keep.items[i]))
-			return ERR_NONE;
+	if (paths_hold(&box->to_keep, spelt))
+		return ERR_NONE;
 	if (!box_shows(box, real))
 		TRY(withhold_credentials(box, real, why));
 	return box_show_path(box, spelt, real);

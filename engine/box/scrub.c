@@ -13,15 +13,6 @@ static const char *const host_keys[] = { "proxy", "https-proxy", "https_proxy", 
 					 "cache", "cache-dir",   "cache_dir",   "logs-dir",
 					 "log",   "tmp",         "store-dir" };
 
-static bool next_line(struct cursor *text, struct cursor *line)
-{
-	if (cursor_until(text, '\n', line) == ERR_NONE)
-		return true;
-	*line = *text;
-	text->left = 0;
-	return line->left > 0;
-}
-
 static bool has_word(struct cursor text, const char *word)
 {
 	const size_t len = strlen(word);
@@ -80,7 +71,8 @@ bool box_scrub_settings(struct cursor text, struct buf *out)
 	size_t key_indent = SIZE_MAX;
 	bool changed = false, dropping = false;
 
-	for (struct cursor line; next_line(&text, &line);) {
+	while (text.left > 0) {
+		const struct cursor line = cursor_field(&text, '\n');
 		const struct cursor trimmed = cursor_trim(line);
 
 		if (is_comment(trimmed))
@@ -110,8 +102,9 @@ bool box_scrub_identity(struct cursor text, struct buf *out)
 {
 	bool in_user = false;
 
-	for (struct cursor line, section; next_line(&text, &line);) {
-		line = cursor_trim(line);
+	while (text.left > 0) {
+		struct cursor line = cursor_trim(cursor_field(&text, '\n')), section;
+
 		if (is_comment(line))
 			continue;
 		if (line.at[line.left - 1] == '\\')

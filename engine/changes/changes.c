@@ -1,6 +1,5 @@
 #include "changes/changes.h"
 
-#include "base/channel.h"
 #include "base/child.h"
 #include "base/files.h"
 #include "base/program.h"
@@ -10,7 +9,6 @@
 #include "record/files.h"
 #include "record/line.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>

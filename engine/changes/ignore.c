@@ -208,13 +208,11 @@ err_t ignore_get(struct cursor *in, struct ignore_rules *rules)
 	for (uint64_t i = 0; i < count; i++) {
 		const char *folder;
 		uint8_t starts_repository;
-		uint32_t len;
 		struct cursor text;
 
 		TRY(cursor_string(in, &folder));
 		TRY(cursor_u8(in, &starts_repository));
-		TRY(cursor_u32(in, &len));
-		TRY(cursor_take(in, len, &text));
+		TRY(cursor_counted(in, 4, &text));
 		TRY(ignore_add(rules, folder, text, starts_repository));
 	}
 	return ERR_NONE;

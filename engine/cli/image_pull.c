@@ -1,7 +1,6 @@
 #include "cli/image_pull.h"
 
 #include "base/say.h"
-#include "base/text.h"
 #include "image/cache.h"
 #include "image/pull.h"
 #include "job/variables.h"

@@ -113,11 +113,10 @@ static void make_folder_absolute(const struct call *call, struct buf *folder)
 	buf_add_cursor(folder, buf_view(&given));
 }
 
-void route_exec(struct call *call, struct cursor argument)
+void route_exec(struct call *call, UNUSED struct cursor argument)
 {
 	struct why why;
 
-	(void)argument;
 	if (!admit(call, COMMAND_EXEC))
 		return;
 	if (exec_request_read(buf_view(&call->body), &why, &call->command->request) != ERR_NONE) {
@@ -162,9 +161,8 @@ void route_read_file(struct call *call, struct cursor query)
 		command_launch(call);
 }
 
-static void on_write_recorded(struct call *call, struct cursor answer)
+static void on_write_recorded(struct call *call, UNUSED struct cursor answer)
 {
-	(void)answer;
 	command_launch(call);
 }
 

@@ -44,12 +44,11 @@ static void sink_free(struct sink *sink)
 	free(sink);
 }
 
-static void on_sink(evutil_socket_t fd, short what, void *context)
+static void on_sink(evutil_socket_t fd, UNUSED short what, void *context)
 {
 	char dropped[COPY_BYTES];
 	const ssize_t n = read(fd, dropped, sizeof dropped);
 
-	(void)what;
 	if (n == 0 || (n < 0 && errno != EAGAIN))
 		sink_free(context);
 }
@@ -285,9 +284,8 @@ static void answer_exec(struct call *call, int wait_status, const char *error)
 	call_close(call);
 }
 
-static void on_read_recorded(struct call *call, struct cursor answer)
+static void on_read_recorded(struct call *call, UNUSED struct cursor answer)
 {
-	(void)answer;
 	call_reply(call, 200, "application/octet-stream", buf_view(&call->body));
 }
 

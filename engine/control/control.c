@@ -127,12 +127,11 @@ static bool has_gone(const struct call *call)
 	return poll(&peer, 1, 0) > 0 && peer.revents & POLLHUP;
 }
 
-static void on_writable(evutil_socket_t fd, short what, void *context)
+static void on_writable(evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct call *call = context;
 	const err_t err = call->hung_up ? ERR_CLOSED : channel_flush(&call->peer);
 
-	(void)what;
 	if (err == ERR_SHORT) {
 		(void)event_add(&call->writable, NULL);
 	} else if (err != ERR_NONE) {
@@ -199,13 +198,11 @@ static void take_request(struct call *call)
 	}
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *context)
+static void on_readable(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct call *call = context;
 	const err_t err = channel_fill(&call->peer);
 
-	(void)fd;
-	(void)what;
 	if (err == ERR_SHORT)
 		return;
 	if (err != ERR_NONE) {
@@ -223,12 +220,10 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	}
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct call *call = context;
 
-	(void)fd;
-	(void)what;
 	if (call->state == CALL_READING)
 		call_refuse(call, 408, "the request took over 30 s to arrive");
 	else if (call->state == CALL_RUNNING)
@@ -245,7 +240,7 @@ static bool is_own_user(int fd)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == geteuid();
 }
 
-static void on_connection(evutil_socket_t listening_fd, short what, void *context)
+static void on_connection(evutil_socket_t listening_fd, UNUSED short what, void *context)
 {
 	struct control *control = context;
 	struct event_base *loop = control->context->loop;
@@ -255,7 +250,6 @@ static void on_connection(evutil_socket_t listening_fd, short what, void *contex
 			? calloc(1, sizeof *call)
 			: NULL;
 
-	(void)what;
 	/* The socket stays readable, so the loop would spin. The next tick listens again. */
 	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
 		(void)event_del(&control->accepting);

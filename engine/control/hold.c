@@ -17,21 +17,19 @@ static void tell_doors(struct call *call, bool hold, void (*then)(struct call *,
 	job_send(call->job, doors, NULL, 0);
 }
 
-static void on_hold_recorded(struct call *call, struct cursor answer)
+static void on_hold_recorded(struct call *call, UNUSED struct cursor answer)
 {
-	(void)answer;
 	if (!call->context->stopping)
 		call->context->hold = HOLD_ON;
 	call_reply_json(call, call->control->freeze == FREEZE_CGROUP ? "{\"freeze\":\"cgroup\"}\n"
 								     : "{\"freeze\":\"signal\"}\n");
 }
 
-static void on_doors_held(struct call *call, struct cursor answer)
+static void on_doors_held(struct call *call, UNUSED struct cursor answer)
 {
 	const enum freeze freeze = call->control->freeze = job_freeze(call->job);
 	AUTO_BUF struct buf fields = { 0 };
 
-	(void)answer;
 	fields_text(&fields, "freeze", freeze == FREEZE_CGROUP ? "cgroup" : "signal");
 	/* Outside a VM, a job can undo SIGSTOP with a timer. Its doors stay shut all the same. */
 	fields_flag(&fields, "best_effort", freeze == FREEZE_SIGNAL);
@@ -48,29 +46,25 @@ static bool begin_change(struct call *call, enum hold_state from, const char *ot
 	return true;
 }
 
-void route_hold(struct call *call, struct cursor argument)
+void route_hold(struct call *call, UNUSED struct cursor argument)
 {
-	(void)argument;
 	if (begin_change(call, HOLD_OFF, "the job is held already"))
 		tell_doors(call, true, on_doors_held);
 }
 
-static void on_doors_resumed(struct call *call, struct cursor answer)
+static void on_doors_resumed(struct call *call, UNUSED struct cursor answer)
 {
-	(void)answer;
 	job_thaw(call->job);
 	call_reply_json(call, "{}\n");
 }
 
-static void on_resume_recorded(struct call *call, struct cursor answer)
+static void on_resume_recorded(struct call *call, UNUSED struct cursor answer)
 {
-	(void)answer;
 	tell_doors(call, false, on_doors_resumed);
 }
 
-void route_resume(struct call *call, struct cursor argument)
+void route_resume(struct call *call, UNUSED struct cursor argument)
 {
-	(void)argument;
 	if (begin_change(call, HOLD_ON, "the job is not held"))
 		call_record(call, "job.resume", &(struct buf){ 0 }, on_resume_recorded);
 }
@@ -81,16 +75,14 @@ static void await_end(struct call *call)
 	call->awaits_end = true;
 }
 
-void route_stop(struct call *call, struct cursor argument)
+void route_stop(struct call *call, UNUSED struct cursor argument)
 {
-	(void)argument;
 	await_end(call);
 	job_wind_down(call->job);
 }
 
-void route_quarantine(struct call *call, struct cursor argument)
+void route_quarantine(struct call *call, UNUSED struct cursor argument)
 {
-	(void)argument;
 	await_end(call);
 	call->context->quarantined = true;
 	journal_event(call->job, "job.quarantine", &(struct buf){ 0 });

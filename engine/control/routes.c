@@ -5,11 +5,10 @@
 
 #include <unistd.h>
 
-static void route_status(struct call *call, struct cursor argument)
+static void route_status(struct call *call, UNUSED struct cursor argument)
 {
 	AUTO_BUF struct buf json = { 0 };
 
-	(void)argument;
 	buf_addf(&json,
 		 "{\"name\":\"%s\",\"command\":\"%s\",\"wall\":\"%s\",\"state\":\"%s\",\"pid\":%d,"
 		 "\"commands\":%zu,\"folder\":",
@@ -22,12 +21,11 @@ static void route_status(struct call *call, struct cursor argument)
 	call_reply_json(call, buf_text(&json));
 }
 
-static void route_denials(struct call *call, struct cursor argument)
+static void route_denials(struct call *call, UNUSED struct cursor argument)
 {
 	const struct strings *denials = &call->control->denials;
 	AUTO_BUF struct buf json = { 0 };
 
-	(void)argument;
 	buf_add_text(&json, "{\"denials\":[");
 	for (size_t i = 0; i < denials->count; i++)
 		buf_addf(&json, "%s%s", i ? "," : "", denials->items[i]);
@@ -54,9 +52,8 @@ static void ask_signer(struct call *call, struct signer_control question)
 	journal_send(call->job);
 }
 
-static void route_approvals(struct call *call, struct cursor argument)
+static void route_approvals(struct call *call, UNUSED struct cursor argument)
 {
-	(void)argument;
 	ask_signer(call, (struct signer_control){ .op = CONTROL_APPROVALS, .text = "" });
 }
 
@@ -84,12 +81,11 @@ static void route_answer(struct call *call, struct cursor rest)
 					 .for_run = !strcmp(buf_text(&scope), "run") });
 }
 
-static void route_allow(struct call *call, struct cursor argument)
+static void route_allow(struct call *call, UNUSED struct cursor argument)
 {
 	AUTO_BUF struct buf rule = { 0 };
 	struct why why;
 
-	(void)argument;
 	if (control_read_member(buf_view(&call->body), "rule", &why, &rule) != ERR_NONE)
 		call_refuse(call, 400, why.text);
 	else if (rule.len == 0)

@@ -53,10 +53,8 @@ static const struct {
 	[LISTENER_PUBLISH] = { DOOR_PUBLISH, stage_captured },
 };
 
-static void on_retry(evutil_socket_t fd, short what, void *context)
+static void on_retry(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	((struct doors *)context)->out_of_descriptors = false;
 }
 
@@ -86,11 +84,10 @@ static bool accept_one(struct doors *doors, enum listener_kind kind, int listeni
 	return true;
 }
 
-static void on_listener(evutil_socket_t fd, short what, void *context)
+static void on_listener(evutil_socket_t fd, UNUSED short what, void *context)
 {
 	const struct door_listener *door = context;
 
-	(void)what;
 	if (door->listener.kind == LISTENER_DNS_UDP) {
 		dns_stub_serve_udp(door->doors, fd);
 		return;

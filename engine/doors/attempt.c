@@ -1,7 +1,6 @@
 /* From a destination to an open connection: ask the signer, resolve if it says so, then dial. */
 #include "base/fd.h"
 #include "doors/conn.h"
-#include "doors/report.h"
 #include "path/socket_address.h"
 
 static bool is_port_list_door(enum door door)

@@ -26,12 +26,10 @@ static void on_socket(evutil_socket_t fd, short what, void *context)
 	conn_pump(conn);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *context)
+static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct conn *conn = context;
 
-	(void)fd;
-	(void)what;
 	/* Time on hold is not the job's fault. */
 	if (conn->doors->held) {
 		conn->has_deadline = false;
@@ -42,10 +40,8 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 	conn_pump(conn);
 }
 
-static void on_resume(evutil_socket_t fd, short what, void *context)
+static void on_resume(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	conn_pump(context);
 }
 

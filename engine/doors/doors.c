@@ -1,7 +1,6 @@
 #include "doors/doors.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/say.h"
@@ -24,12 +23,10 @@ enum {
 	FINISH_TICKS = 20,
 };
 
-static void on_finish_tick(evutil_socket_t fd, short what, void *context)
+static void on_finish_tick(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct doors *doors = context;
 
-	(void)fd;
-	(void)what;
 	doors->done |= ++doors->finish_ticks == FINISH_TICKS;
 	conns_pump_all(doors);
 }
@@ -88,14 +85,12 @@ static err_t obey(struct doors *doors, struct message message)
 	return ERR_NONE;
 }
 
-static void on_supervisor(evutil_socket_t fd, short what, void *context)
+static void on_supervisor(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct doors *doors = context;
 	struct message message;
 	err_t err = channel_fill(&doors->supervisor);
 
-	(void)fd;
-	(void)what;
 	while (err == ERR_NONE && (err = channel_next(&doors->supervisor, &message)) == ERR_NONE)
 		err = obey(doors, message);
 	doors->done |= err != ERR_SHORT;

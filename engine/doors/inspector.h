@@ -8,7 +8,6 @@
 #include "policy/host.h"
 
 enum {
-	INSPECT_MAX_SETUP_BYTES = 16 << 20,
 	/* Read no more into a buffer that holds this much; a step stops filling one that does. */
 	INSPECT_BUFFER_BYTES = 256 << 10,
 };

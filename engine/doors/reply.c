@@ -46,9 +46,8 @@ static void write_http(struct buf *out, enum reply reply, const char *text)
 			 buf_view(&body), out);
 }
 
-static enum step stage_reset(struct conn *conn)
+static enum step stage_reset(UNUSED struct conn *conn)
 {
-	(void)conn;
 	return STEP_RESET;
 }
 

@@ -38,31 +38,25 @@ static err_t deliver(struct doors *doors, struct message message)
 	return ERR_NONE;
 }
 
-static void on_readable(evutil_socket_t fd, short what, void *context)
+static void on_readable(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	struct doors *doors = context;
 	struct message message;
 	err_t err = channel_fill(&doors->signer);
 
-	(void)fd;
-	(void)what;
 	while (err == ERR_NONE && (err = channel_next(&doors->signer, &message)) == ERR_NONE)
 		err = deliver(doors, message);
 	/* With no record, nothing more may cross. */
 	doors->done |= err != ERR_SHORT;
 }
 
-static void on_flush_due(evutil_socket_t fd, short what, void *context)
+static void on_flush_due(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	((struct doors *)context)->answer_awaited = true;
 }
 
-static void on_blocked_due(evutil_socket_t fd, short what, void *context)
+static void on_blocked_due(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	report_blocked_now(context);
 }
 

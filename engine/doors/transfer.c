@@ -5,15 +5,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { PIPE_BYTES = 1 << 20, BULK_BYTES = 16384, TRICKLE_BYTES = 2048, KEPT_BUFFER_BYTES = 4096 };
-
-static size_t least(uint64_t a, size_t b)
-{
-	return a < b ? (size_t)a : b;
-}
 
 static struct relay_pipe *take_pipe(struct doors *doors)
 {
@@ -95,7 +91,7 @@ static err_t apply_upload_limits(struct conn *conn, size_t *len)
 		const struct upload_limit *limit = &doors->setup.upload_limits[index];
 		const uint64_t used = doors->uploaded[index];
 
-		*len = used < limit->bytes ? least(limit->bytes - used, *len) : 0;
+		*len = used < limit->bytes ? MIN(limit->bytes - used, *len) : 0;
 		if (*len == 0) {
 			report_upload_cut(doors, conn->attempt.id, limit);
 			/* The server's side closes in good order, so that the last allowed byte
@@ -146,7 +142,7 @@ static err_t write_out(struct conn *conn, struct side *from, struct side *to, bo
 static size_t splice_in(struct conn *conn, struct side *from)
 {
 	const ssize_t n = splice(from->fd, NULL, from->pipe->fds[1], NULL,
-				 least(from->opaque, PIPE_BYTES), SPLICE_F_NONBLOCK);
+				 MIN(from->opaque, PIPE_BYTES), SPLICE_F_NONBLOCK);
 	/* 0 can also mean urgent data ahead, so a plain read must confirm the end. */
 	const size_t len = n == 0 ? 0 : count_read(conn, from, n);
 
@@ -162,7 +158,7 @@ static size_t copy_in(struct conn *conn, struct side *from, struct side *to, boo
 {
 	uint8_t *scratch = conn->doors->scratch;
 	const size_t len = count_read(
-		conn, from, recv(from->fd, scratch, least(from->opaque, RELAY_COPY_BYTES), 0));
+		conn, from, recv(from->fd, scratch, MIN(from->opaque, RELAY_COPY_BYTES), 0));
 	const size_t sent =
 		len == 0 || seen_first
 			? 0
@@ -204,7 +200,7 @@ static void read_in(struct conn *conn, struct side *from, struct side *to, bool 
 		*progress = true;
 	} else if (in->len < from->want) {
 		uint8_t *scratch = conn->doors->scratch;
-		const size_t room = least(from->want - in->len, RELAY_COPY_BYTES);
+		const size_t room = MIN(from->want - in->len, RELAY_COPY_BYTES);
 
 		buf_add(in, scratch, count_read(conn, from, recv(from->fd, scratch, room, 0)));
 		*progress = true;

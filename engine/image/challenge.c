@@ -28,8 +28,7 @@ err_t location_parse(struct cursor text, struct why *why, struct location *out)
 	TRY(cursor_take(&text, len, &authority));
 	if (destination_parse(authority, HTTPS_PORT, why, &location.destination) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX, "its URL has a bad host: %s", why->text);
-	if (cursor_until(&text, '#', &target) != ERR_NONE)
-		target = text;
+	target = cursor_field(&text, '#');
 	(void)cursor_eat(&target, "/");
 	(void)snprintf(location.target, sizeof location.target, "/%.*s", CURSOR_ARGS(target));
 	*out = location;

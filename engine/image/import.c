@@ -48,11 +48,10 @@ static err_t read_member(const struct import *import, const char *path, struct w
 }
 
 static err_t fetch_blob(struct image_source *self, const struct descriptor *object,
-			bool is_manifest, struct why *why, int *out)
+			UNUSED bool is_manifest, struct why *why, int *out)
 {
 	char path[PATH_MAX];
 
-	(void)is_manifest;
 	(void)snprintf(path, sizeof path, "blobs/sha256/%s", IMAGE_CACHE_FOLDER_OF(object->digest));
 	return open_member((const struct import *)self, path, why, out);
 }

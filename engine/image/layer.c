@@ -86,12 +86,11 @@ static err_t next_piece(struct layer *layer, struct why *why, struct cursor *out
 	return ERR_NONE;
 }
 
-static la_ssize_t feed(struct archive *archive, void *context, const void **bytes)
+static la_ssize_t feed(UNUSED struct archive *archive, void *context, const void **bytes)
 {
 	struct layer *layer = context;
 	struct cursor piece = { 0 };
 
-	(void)archive;
 	if (layer->stream_err == ERR_NONE)
 		layer->stream_err = next_piece(layer, &layer->stream_why, &piece);
 	*bytes = piece.at;

@@ -1,7 +1,6 @@
 #include "image/unpack.h"
 
 #include "base/child.h"
-#include "base/files.h"
 #include "image/cache.h"
 #include "wall/filters.h"
 #include "wall/landlock.h"

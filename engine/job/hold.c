@@ -31,10 +31,8 @@ void job_thaw(struct job *job)
 	job->context.hold = HOLD_OFF;
 }
 
-static void on_grace_over(evutil_socket_t fd, short what, void *context)
+static void on_grace_over(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	((struct job *)context)->over = true;
 }
 

@@ -1,10 +1,8 @@
 /* The files that decide or record a run, which its job must neither change nor read. */
-#include "base/fd.h"
 #include "base/program.h"
 #include "job/mirrors/source.h"
 #include "job/supervisor.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>

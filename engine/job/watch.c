@@ -164,12 +164,10 @@ struct watcher {
 	struct job *job;
 };
 
-static void dispatch(evutil_socket_t fd, short what, void *context)
+static void dispatch(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	const struct watcher *watcher = context;
 
-	(void)fd;
-	(void)what;
 	watcher->handle(watcher->job);
 }
 

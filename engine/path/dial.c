@@ -54,12 +54,10 @@ struct dial *dial_new(const struct route *route, const struct dial_request *requ
 	return dial;
 }
 
-static void on_proxy_event(evutil_socket_t fd, short what, void *context)
+static void on_proxy_event(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
 	const struct dial *dial = context;
 
-	(void)fd;
-	(void)what;
 	dial->race.wake.call(dial->race.wake.context);
 }
 

@@ -47,11 +47,10 @@ void race_use_sockets(struct race *race, const int sockets[2])
 	race->use_given = true;
 }
 
-static void on_event(evutil_socket_t fd, short what, void *context)
+static void on_event(UNUSED evutil_socket_t fd, short what, void *context)
 {
 	struct race *race = context;
 
-	(void)fd;
 	if (what & EV_TIMEOUT)
 		race->next_is_due = true;
 	race->wake.call(race->wake.context);

@@ -207,11 +207,10 @@ static void read_answer(struct lookup *lookup, const struct ares_addrinfo *answe
 			 clock_ms() + 1000 * (uint64_t)seconds);
 }
 
-static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
+static void on_answer(void *context, int status, UNUSED int timeouts, struct ares_addrinfo *answer)
 {
 	struct lookup *lookup = context;
 
-	(void)timeouts;
 	lookup->resolver->lookups--;
 	lookup->ended = true;
 	lookup->status = status;

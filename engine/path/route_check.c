@@ -7,9 +7,8 @@
 #include <event2/event.h>
 
 /* Each turn of the loop is followed by a step anyway. */
-static void ignore_wake(void *context)
+static void ignore_wake(UNUSED void *context)
 {
-	(void)context;
 }
 
 static err_t turn(const struct route *route, uint64_t deadline_ms, struct why *why)
@@ -64,11 +63,8 @@ static err_t log_in(const struct route *route, uint64_t deadline_ms, struct why 
 	return err;
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *context)
+static void on_tick(UNUSED evutil_socket_t fd, UNUSED short what, UNUSED void *context)
 {
-	(void)fd;
-	(void)what;
-	(void)context;
 }
 
 err_t route_check(struct route *route, struct resolver *resolver, uint64_t seconds, struct why *why)

@@ -40,7 +40,7 @@ static err_t get_addresses(struct cursor *in, struct addresses *out)
 
 	TRY(get_choice(in, ADDRESSES_MAX, &count));
 	for (out->count = 0; out->count < count; out->count++) {
-		TRY(cursor_counted(in, &bytes));
+		TRY(cursor_counted(in, 1, &bytes));
 		TRY(address_from_bytes(bytes, &out->items[out->count]));
 	}
 	return ERR_NONE;

@@ -35,14 +35,6 @@ static void put_sized(struct buf *body, struct cursor bytes)
 	buf_add_cursor(body, bytes);
 }
 
-static err_t get_sized(struct cursor *in, struct cursor *out)
-{
-	uint32_t len;
-
-	TRY(cursor_u32(in, &len));
-	return cursor_take(in, len, out);
-}
-
 void signer_grant_put(struct channel *ch, const struct signer_grant *grant)
 {
 	struct buf *body = channel_begin(ch, SIGNER_GRANTED);
@@ -61,9 +53,9 @@ err_t signer_grant_get(struct cursor body, struct signer_grant *out)
 
 	TRY(cursor_string(&body, &grant.key));
 	TRY(cursor_u64(&body, &grant.events_bytes));
-	TRY(get_sized(&body, &grant.checkpoints));
-	TRY(get_sized(&body, &grant.policy));
-	TRY(get_sized(&body, &grant.proof));
+	TRY(cursor_counted(&body, 4, &grant.checkpoints));
+	TRY(cursor_counted(&body, 4, &grant.policy));
+	TRY(cursor_counted(&body, 4, &grant.proof));
 	if (body.left > 0 || grant.events_bytes > INT64_MAX)
 		return ERR_SYNTAX;
 	*out = grant;

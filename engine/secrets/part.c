@@ -59,9 +59,8 @@ static err_t equip(void *self, struct cursor reply, struct why *why)
 	return show_and_hide(part->secrets, context->view) ? FAIL_MEMORY(why) : ERR_NONE;
 }
 
-static void free_part(void *self, int exit_code)
+static void free_part(void *self, UNUSED int exit_code)
 {
-	(void)exit_code;
 	secrets_free(((struct secrets_part *)self)->secrets);
 	free(self);
 }

@@ -53,9 +53,7 @@ err_t pem_read_certificates(struct cursor text, struct buf *list)
 
 bool pem_next_certificate(struct cursor *list, struct cursor *der)
 {
-	uint32_t len;
-
-	return cursor_u32(list, &len) == ERR_NONE && cursor_take(list, len, der) == ERR_NONE;
+	return cursor_counted(list, 4, der) == ERR_NONE;
 }
 
 void pem_write_certificates(struct cursor list, struct buf *out)

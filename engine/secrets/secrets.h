@@ -16,7 +16,6 @@ struct secrets *secrets_of(const struct job *job);
 /* A file for the job to see, read-only. */
 struct trust_file {
 	char path[4096];
-	bool covers; /* it goes over a file of the system; leave it out where nothing is mounted */
 	struct buf content;
 };
 

@@ -129,7 +129,6 @@ err_t trust_equip(struct trust *trust, struct cursor authority, const char *fold
 	if (trust->system_path[0]) {
 		struct trust_file *cover = add_file(trust, trust->system_path, "");
 
-		cover->covers = true;
 		buf_add_cursor(&cover->content, buf_view(&all->content));
 	}
 	for (size_t i = 0; i < trust->file_count; i++)

@@ -1,6 +1,5 @@
 #include "signer/attempts.h"
 
-#include "base/say.h"
 #include "base/text.h"
 
 #include <stdio.h>

@@ -81,9 +81,8 @@ static err_t note_member(struct archive_entry *entry, struct part part, struct w
 	return ERR_NONE;
 }
 
-static err_t expect_zeros(struct cursor piece, void *unused)
+static err_t expect_zeros(struct cursor piece, UNUSED void *unused)
 {
-	(void)unused;
 	for (size_t i = 0; i < piece.left; i++)
 		if (piece.at[i] != 0)
 			return ERR_REFUSED;

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -23,11 +24,6 @@ enum {
 	/* As much as the largest pipe holds. */
 	FLUSH_BYTES = 1 << 20,
 };
-
-static size_t least(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
 
 static bool is(const struct vm_stream *stream, unsigned flags)
 {
@@ -171,7 +167,7 @@ static ssize_t write_without_blocking(int fd, struct cursor bytes)
 	size_t done = 0;
 
 	while (done < bytes.left && poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, 0) > 0) {
-		const ssize_t n = write(fd, bytes.at + done, least(bytes.left - done, PIPE_BUF));
+		const ssize_t n = write(fd, bytes.at + done, MIN(bytes.left - done, PIPE_BUF));
 
 		if (n <= 0)
 			return done > 0 ? (ssize_t)done : -1;
@@ -190,7 +186,7 @@ static size_t write_stream(struct vm_link *link, struct vm_stream *stream, struc
 		stop_writing(link, stream);
 	if (n <= 0)
 		return 0;
-	stream->to_write -= least(stream->to_write, (size_t)n);
+	stream->to_write -= MIN(stream->to_write, (size_t)n);
 	return (size_t)n;
 }
 
@@ -208,7 +204,7 @@ static void settle_writes(struct vm_link *link, struct vm_stream *stream)
 static void read_stream(struct vm_link *link, struct vm_stream *stream)
 {
 	const size_t begun = vm_frame_begin(&link->out, VM_DATA, stream->id);
-	const size_t most = least(stream->credit, COPY_BYTES);
+	const size_t most = MIN(stream->credit, COPY_BYTES);
 	uint8_t *room = buf_reserve(&link->out, most);
 
 	if (!room)
@@ -220,7 +216,7 @@ static void read_stream(struct vm_link *link, struct vm_stream *stream)
 		buf_commit(&link->out, (size_t)n);
 		vm_frame_end(&link->out, begun);
 		stream->credit -= (size_t)n;
-		stream->to_read -= least(stream->to_read, (size_t)n);
+		stream->to_read -= MIN(stream->to_read, (size_t)n);
 		return;
 	}
 	buf_truncate(&link->out, begun);

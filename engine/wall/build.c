@@ -1,7 +1,6 @@
 #include "wall/build.h"
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/program.h"
 #include "base/say.h"
 #include "wall/filter.h"

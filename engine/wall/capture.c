@@ -5,7 +5,6 @@
 #include "wall/listeners.h"
 #include "wall/netlink.h"
 
-#include <errno.h>
 #include <libnftnl/expr.h>
 #include <libnftnl/rule.h>
 #include <linux/netfilter.h>

@@ -1,6 +1,5 @@
 #include "wall/kernel_folders.h"
 
-#include "base/fd.h"
 #include "wall/mount.h"
 
 #include <errno.h>

@@ -5,7 +5,6 @@
 #include "wall/capture.h"
 #include "wall/netlink.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>

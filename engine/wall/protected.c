@@ -1,6 +1,7 @@
 #include "wall/protected.h"
 
 #include "base/buf.h"
+#include "base/files.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -31,13 +32,6 @@ static bool can_change(const struct walk *walk)
 	return errno != EACCES && errno != EROFS;
 }
 
-static void go_up(struct walk *walk)
-{
-	const char *slash = strrchr(buf_text(&walk->done), '/');
-
-	buf_truncate(&walk->done, slash ? (size_t)(slash - buf_text(&walk->done)) : 0);
-}
-
 static err_t follow_link(struct walk *walk)
 {
 	AUTO_BUF struct buf old_rest = walk->rest;
@@ -49,7 +43,7 @@ static err_t follow_link(struct walk *walk)
 
 	if (len <= 0)
 		return ERR_SYS;
-	go_up(walk);
+	path_pop(&walk->done);
 	if (target[0] == '/')
 		buf_truncate(&walk->done, 0);
 	buf_addf(&walk->rest, "%.*s/%s", (int)len, target, buf_text(&old_rest));
@@ -62,7 +56,7 @@ static err_t step(struct walk *walk, struct cursor name, struct strings *pins)
 	const bool up = cursor_is(name, "..");
 
 	if (up)
-		go_up(walk);
+		path_pop(&walk->done);
 	else
 		buf_addf(&walk->done, "/%.*s", CURSOR_ARGS(name));
 	TRY(buf_status(&walk->done));
@@ -155,8 +149,7 @@ static err_t add_mounts_of(const char *inner, struct cursor device, struct curso
 		AUTO_BUF struct buf alias = { 0 };
 		struct stat status;
 
-		if (mount.device.left != device.left ||
-		    memcmp(mount.device.at, device.at, device.left) != 0)
+		if (!cursor_equal(mount.device, device))
 			continue;
 		TRY(add_moved(inner, mount.root, mount.point, &alias));
 		if (alias.len == 0 || strings_has(names, buf_text(&alias)))

@@ -76,10 +76,8 @@ static bool show_once(struct terminal *terminal)
 	return n > 0 && fd_write_all(terminal->output, cursor_of(bytes, (size_t)n)) == ERR_NONE;
 }
 
-static void on_screen(evutil_socket_t fd, short what, void *context)
+static void on_screen(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
-	(void)fd;
-	(void)what;
 	(void)show_once(context);
 }
 

@@ -6,7 +6,6 @@
 #include "wall/build.h"
 #include "wall/namespaces.h"
 
-#include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -9,22 +9,14 @@ enum {
 	EXTENSION_ENCRYPTED_SNI = 0xffce, /* what ECH grew out of; it hides the name as well */
 };
 
-static MUST_USE err_t read_vector16(struct cursor *in, struct cursor *out)
-{
-	uint16_t len;
-
-	TRY(cursor_u16(in, &len));
-	return cursor_take(in, len, out);
-}
-
 static MUST_USE err_t read_server_name(struct cursor data, struct client_hello *out)
 {
 	struct cursor list, name;
 	uint8_t type;
 
-	TRY(read_vector16(&data, &list));
+	TRY(cursor_counted(&data, 2, &list));
 	TRY(cursor_u8(&list, &type));
-	TRY(read_vector16(&list, &name));
+	TRY(cursor_counted(&list, 2, &name));
 	if (data.left > 0 || list.left > 0 || type != NAME_TYPE_HOST || name.left == 0)
 		return ERR_SYNTAX;
 	out->has_name = true;
@@ -46,7 +38,7 @@ static MUST_USE err_t read_extensions(struct cursor list, struct client_hello *o
 		uint16_t type;
 
 		TRY(cursor_u16(&list, &type));
-		TRY(read_vector16(&list, &data));
+		TRY(cursor_counted(&list, 2, &data));
 
 		const uint8_t bit = (uint8_t)(1U << type % 8);
 
@@ -66,16 +58,16 @@ static MUST_USE err_t read_body(struct cursor in, struct client_hello *out)
 	struct cursor session, suites, compressions, extensions;
 
 	TRY(cursor_skip(&in, VERSION_AND_RANDOM_BYTES));
-	TRY(cursor_counted(&in, &session));
-	TRY(read_vector16(&in, &suites));
-	TRY(cursor_counted(&in, &compressions));
+	TRY(cursor_counted(&in, 1, &session));
+	TRY(cursor_counted(&in, 2, &suites));
+	TRY(cursor_counted(&in, 1, &compressions));
 	if (session.left > MAX_SESSION_BYTES || suites.left == 0 || suites.left % 2 != 0 ||
 	    compressions.left == 0)
 		return ERR_SYNTAX;
 	/* Before TLS 1.3 the extensions may be missing altogether. */
 	if (in.left == 0)
 		return ERR_NONE;
-	TRY(read_vector16(&in, &extensions));
+	TRY(cursor_counted(&in, 2, &extensions));
 	return in.left > 0 ? ERR_SYNTAX : read_extensions(extensions, out);
 }
 

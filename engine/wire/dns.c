@@ -37,7 +37,7 @@ static void write_reply_header(struct header header, struct buf *out)
 
 static MUST_USE err_t read_label(struct cursor *in, struct cursor *out)
 {
-	TRY(cursor_counted(in, out));
+	TRY(cursor_counted(in, 1, out));
 	/* With a dot inside a label, two names on the wire would have one spelling. */
 	return out->left > MAX_LABEL_BYTES || memchr(out->at, '.', out->left) ? ERR_SYNTAX
 									      : ERR_NONE;

@@ -44,9 +44,8 @@ struct http_reader {
 	struct http_head head;
 };
 
-static int pause_parser(llhttp_t *parser)
+static int pause_parser(UNUSED llhttp_t *parser)
 {
-	(void)parser;
 	return HPE_PAUSED;
 }
 

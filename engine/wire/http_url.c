@@ -4,14 +4,7 @@
 /* RFC 3986 section 3.1. */
 static bool is_scheme(struct cursor text)
 {
-	for (size_t i = 0; i < text.left; i++) {
-		const uint8_t c = text.at[i];
-		const bool may_follow = ascii_is_digit(c) || c == '+' || c == '-' || c == '.';
-
-		if (!ascii_is_letter(c) && (i == 0 || !may_follow))
-			return false;
-	}
-	return text.left > 0;
+	return text_is_word(text, "+-.") && ascii_is_letter(text.at[0]);
 }
 
 err_t http_url_parse(struct cursor target, struct http_url *out)

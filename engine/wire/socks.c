@@ -24,7 +24,7 @@ err_t socks_read_greeting(struct cursor *in, struct socks_greeting *out)
 	struct cursor c = *in, methods;
 
 	TRY(expect_byte(&c, SOCKS_VERSION));
-	TRY(cursor_counted(&c, &methods));
+	TRY(cursor_counted(&c, 1, &methods));
 	out->no_auth = memchr(methods.at, SOCKS_NO_AUTH, methods.left) != NULL;
 	out->password = memchr(methods.at, SOCKS_PASSWORD, methods.left) != NULL;
 	*in = c;
@@ -37,8 +37,8 @@ err_t socks_read_login(struct cursor *in, struct socks_login *out)
 	struct socks_login login;
 
 	TRY(expect_byte(&c, LOGIN_VERSION));
-	TRY(cursor_counted(&c, &login.user));
-	TRY(cursor_counted(&c, &login.password));
+	TRY(cursor_counted(&c, 1, &login.user));
+	TRY(cursor_counted(&c, 1, &login.password));
 	*in = c;
 	*out = login;
 	return ERR_NONE;
@@ -52,7 +52,7 @@ static MUST_USE err_t read_host(struct cursor *in, uint8_t type, struct cursor *
 	case ADDRESS_IPV6:
 		return cursor_take(in, IPV6_BYTES, out);
 	case ADDRESS_NAME:
-		return cursor_counted(in, out);
+		return cursor_counted(in, 1, out);
 	default:
 		return ERR_SYNTAX;
 	}

@@ -3,7 +3,6 @@
  * trees are copied with the sources around them, and only what passes these limits is borrowed.
  */
 #include "base/files.h"
-#include "base/text.h"
 #include "changes/workspace/preparation.h"
 
 #include <dirent.h>

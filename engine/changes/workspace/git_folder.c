@@ -293,10 +293,7 @@ static char *copy_of(const struct preparation *p, const char *real)
 
 static bool is_withheld(const struct preparation *p, const char *path)
 {
-	for (size_t i = 0; i < p->withheld.count; i++)
-		if (path_within(path, p->withheld.items[i]))
-			return true;
-	return !path_within(path, p->request->path);
+	return paths_hold(&p->withheld, path) || !path_within(path, p->request->path);
 }
 
 /* The deepest repository that a path lies in; they are listed from the top down. */

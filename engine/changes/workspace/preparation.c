@@ -80,12 +80,7 @@ static bool is_in_credential_folder(const struct preparation *p)
 
 bool preparation_is_secret(const struct preparation *p, const char *path)
 {
-	const struct strings *hidden = p->request->hidden;
-
-	for (size_t i = 0; hidden && i < hidden->count; i++)
-		if (path_within(path, hidden->items[i]))
-			return true;
-	return false;
+	return p->request->hidden && paths_hold(p->request->hidden, path);
 }
 
 err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden)

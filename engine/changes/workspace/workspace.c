@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "changes/names.h"
 #include "changes/workspace/preparation.h"
 
 #include <errno.h>

@@ -2,8 +2,6 @@
 #include "cli/mcp/message.h"
 #include "record/line.h"
 
-#include <inttypes.h>
-
 enum kind { TEXT, WORDS, FLAG, SECONDS, OFFSET };
 
 static const struct {

@@ -9,7 +9,6 @@
 #include "policy/policy.h"
 #include "record/line.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>

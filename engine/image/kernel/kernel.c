@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/tree.h"
 #include "image/cache.h"
-#include "image/stream.h"
 #include "image/unpack.h"
 
 #include <errno.h>

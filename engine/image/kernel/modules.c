@@ -116,11 +116,8 @@ static err_t add_module(struct packing *p, struct cursor spelt, unsigned depth)
 	if (strings_add(&p->seen, name) != ERR_NONE)
 		return FAIL_MEMORY(p->why);
 	TRY(read_module(p, name, &module));
-	for (struct cursor rest = dependencies_of(buf_view(&module)), one; rest.left > 0;) {
-		if (cursor_until(&rest, ',', &one) != ERR_NONE)
-			TRY(cursor_take(&rest, rest.left, &one));
-		TRY(add_module(p, one, depth + 1));
-	}
+	for (struct cursor rest = dependencies_of(buf_view(&module)); rest.left > 0;)
+		TRY(add_module(p, cursor_field(&rest, ','), depth + 1));
 	(void)snprintf(path, sizeof path, "%s/%02u-%s.ko", p->prefix, ++p->count, name);
 	cpio_add(p->out, path, S_IFREG | 0644, buf_view(&module));
 	return ERR_NONE;

@@ -62,8 +62,7 @@ static MUST_USE err_t read_one_line_style(struct preset_search *search, struct c
 	struct cursor line, word;
 
 	while (preset_search_line(&text, &line)) {
-		if (cursor_until(&line, '#', &word) == ERR_NONE)
-			line = word;
+		line = cursor_field(&line, '#');
 		if (!next_word(&line, &word) ||
 		    !(cursor_is(word, "deb") || cursor_is(word, "deb-src")))
 			continue;

@@ -32,9 +32,7 @@ bool preset_search_line(struct cursor *text, struct cursor *line)
 {
 	if (text->left == 0)
 		return false;
-	if (cursor_until(text, '\n', line) != ERR_NONE)
-		REQUIRE(cursor_take(text, text->left, line) == ERR_NONE);
-	*line = cursor_trim(*line);
+	*line = cursor_trim(cursor_field(text, '\n'));
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "policy/commands/commands.h"
 
+#include "base/files.h"
 #include "base/text.h"
 #include "policy/commands/shell.h"
 #include "policy/rules.h"
@@ -82,13 +83,6 @@ static err_t refuse(struct command_decision *out, const char *rule, const char *
 	return ERR_REFUSED;
 }
 
-static const char *program_of(const char *word)
-{
-	const char *slash = strrchr(word, '/');
-
-	return slash ? slash + 1 : word;
-}
-
 static err_t check_deny_rules(const struct scan *scan, char *const *words)
 {
 	const struct strings *patterns = &scan->rules->deny_commands;
@@ -96,7 +90,7 @@ static err_t check_deny_rules(const struct scan *scan, char *const *words)
 
 	if (patterns->count == 0)
 		return ERR_NONE;
-	buf_add_text(&line, program_of(words[0]));
+	buf_add_text(&line, path_last_name(words[0]));
 	while (*++words)
 		buf_addf(&line, " %s", *words);
 	TRY(buf_status(&line));
@@ -175,13 +169,13 @@ static err_t take_command(const struct strings *command, bool piped, void *conte
 		if (++count > MOST_WRAPPERS)
 			return ERR_LIMIT;
 		TRY(check_deny_rules(scan, words));
-		if (!is_listed(wrappers, program_of(*words)))
+		if (!is_listed(wrappers, path_last_name(*words)))
 			break;
 	}
 	if (!*words)
 		return ERR_NONE;
 
-	const char *program = program_of(*words);
+	const char *program = path_last_name(*words);
 	const bool is_shell = is_listed(shells, program);
 
 	if (is_shell || is_listed(interpreters, program))

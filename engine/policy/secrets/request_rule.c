@@ -1,6 +1,7 @@
 #include "policy/secrets/request_rule.h"
 
 #include "base/disguise.h"
+#include "base/files.h"
 #include "base/text.h"
 
 #define SHAPE "write 'METHOD HOST/PATH', as in 'GET api.github.com/repos/acme/app/*'"
@@ -91,13 +92,6 @@ static MUST_USE err_t refuse_hidden_dots(struct cursor path)
 	return ERR_NONE;
 }
 
-static void drop_last_segment(struct buf *path)
-{
-	const char *slash = memrchr(buf_text(path), '/', path->len);
-
-	buf_truncate(path, slash ? (size_t)(slash - buf_text(path)) : 0);
-}
-
 err_t request_path_normalise(struct cursor path, struct buf *out)
 {
 	AUTO_BUF struct buf normal = { 0 };
@@ -118,9 +112,9 @@ err_t request_path_normalise(struct cursor path, struct buf *out)
 
 		is_folder = climbs || added.left == 0 || cursor_is(added, ".");
 		if (is_folder)
-			drop_last_segment(&normal);
+			path_pop(&normal);
 		if (climbs)
-			drop_last_segment(&normal);
+			path_pop(&normal);
 	}
 	if (is_folder)
 		buf_add_u8(&normal, '/');
@@ -206,11 +200,6 @@ err_t request_rule_check(const char *text, struct why *why)
 	return request_rule_parse(cursor_of_text(text), false, why, &rule);
 }
 
-static bool same_bytes(struct cursor a, struct cursor b)
-{
-	return a.left == b.left && memcmp(a.at, b.at, a.left) == 0;
-}
-
 static bool same_letters(struct cursor a, struct cursor b)
 {
 	bool same = a.left == b.left;
@@ -226,7 +215,7 @@ static bool method_matches(const struct request_rule *rule, struct cursor method
 
 	for (struct cursor rest = cursor_of_text(rule->methods); next_part(&rest, ',', &listed);)
 		if (cursor_is(listed, "*") ||
-		    (rule->deny ? same_letters : same_bytes)(listed, method))
+		    (rule->deny ? same_letters : cursor_equal)(listed, method))
 			return true;
 	return false;
 }
@@ -248,7 +237,7 @@ static bool path_matches(const struct request_rule *rule, struct cursor path)
 		if (any && !pattern.at)
 			return true;
 		if (!next_part(&path, '/', &segment) ||
-		    !(any ? rule->deny || is_one_segment(segment) : same_bytes(wanted, segment)))
+		    !(any ? rule->deny || is_one_segment(segment) : cursor_equal(wanted, segment)))
 			return false;
 	}
 	return !path.at;

@@ -30,11 +30,10 @@ static err_t add_variable(const struct given *given, struct why *why)
 	return strings_add(list, text) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
 }
 
-static void write_names(const struct setting *setting, const void *field, struct buf *out)
+static void write_names(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
 	const struct strings *list = field;
 
-	(void)setting;
 	buf_add_text(out, "[");
 	for (size_t i = 0; i < list->count; i++)
 		buf_addf(out, "%s\"%.*s\"", i > 0 ? ", " : "", (int)name_length(list->items[i]),

@@ -16,11 +16,10 @@ static err_t add_rule(const struct given *given, struct why *why)
 	return rule_set_add(given->field, rule) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
 }
 
-static void write_rules(const struct setting *setting, const void *field, struct buf *out)
+static void write_rules(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
 	const struct rule_set *set = field;
 
-	(void)setting;
 	buf_add_text(out, set->first ? "[\n" : "[");
 	for (const struct rule *rule = set->first; rule; rule = rule->next)
 		buf_addf(out, "  \"%s\",\n", rule->text);
@@ -75,11 +74,10 @@ static MUST_USE err_t add_port(const struct given *given, struct port_list *list
 	return ERR_NONE;
 }
 
-static void write_ports(const struct setting *setting, const void *field, struct buf *out)
+static void write_ports(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
 	const struct port_list *list = field;
 
-	(void)setting;
 	buf_add_text(out, "[");
 	for (size_t i = 0; i < list->count; i++)
 		buf_addf(out, "%s%u", i > 0 ? ", " : "", list->items[i]);
@@ -197,13 +195,12 @@ static err_t set_url(const struct given *given, struct why *why)
 	return url_read_proxy(given->text, why, given->field);
 }
 
-static void write_url(const struct setting *setting, const void *field, struct buf *out)
+static void write_url(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
 	const struct path *path = field;
 	const char *socks = path->remote_dns ? "socks5h" : "socks5";
 	char proxy[DESTINATION_TEXT_SIZE];
 
-	(void)setting;
 	destination_format(&path->proxy, proxy);
 	buf_addf(out, "\"%s://%s\"", path->kind == PATH_HTTP ? "http" : socks, proxy);
 }

@@ -7,16 +7,14 @@
 
 enum { STRINGS_MAX = 1024 };
 
-static err_t set_boolean(const struct given *given, struct why *why)
+static err_t set_boolean(const struct given *given, UNUSED struct why *why)
 {
-	(void)why;
 	*(bool *)given->field = cursor_is(given->text, "true");
 	return ERR_NONE;
 }
 
-static void write_boolean(const struct setting *setting, const void *field, struct buf *out)
+static void write_boolean(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
-	(void)setting;
 	buf_add_text(out, *(const bool *)field ? "true" : "false");
 }
 
@@ -76,9 +74,8 @@ static err_t set_number(const struct given *given, struct why *why)
 	return ERR_NONE;
 }
 
-static void write_number(const struct setting *setting, const void *field, struct buf *out)
+static void write_number(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
-	(void)setting;
 	buf_addf(out, "%" PRIu64, *(const uint64_t *)field);
 }
 
@@ -166,9 +163,8 @@ static err_t set_text(const struct given *given, struct why *why)
 	return ERR_NONE;
 }
 
-static void write_text(const struct setting *setting, const void *field, struct buf *out)
+static void write_text(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
-	(void)setting;
 	if (*(const char *)field)
 		toml_add_string(out, cursor_of_text(field));
 }
@@ -194,11 +190,10 @@ static err_t add_string(const struct given *given, struct why *why)
 	return strings_add_cursor(list, given->text) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
 }
 
-static void write_strings(const struct setting *setting, const void *field, struct buf *out)
+static void write_strings(UNUSED const struct setting *setting, const void *field, struct buf *out)
 {
 	const struct strings *list = field;
 
-	(void)setting;
 	buf_add_text(out, "[");
 	for (size_t i = 0; i < list->count; i++) {
 		buf_add_text(out, i > 0 ? ", " : "");

@@ -20,13 +20,6 @@ void headers_add_fields(struct buf *list, const struct http_field *fields, size_
 		headers_add(list, (struct header){ fields[i].name, fields[i].value, false });
 }
 
-static bool take_text(struct cursor *list, struct cursor *out)
-{
-	uint32_t len;
-
-	return cursor_u32(list, &len) == ERR_NONE && cursor_take(list, len, out) == ERR_NONE;
-}
-
 bool headers_next(struct cursor *list, struct header *out)
 {
 	uint8_t has_secret;
@@ -34,7 +27,8 @@ bool headers_next(struct cursor *list, struct header *out)
 	if (cursor_u8(list, &has_secret) != ERR_NONE)
 		return false;
 	out->has_secret = has_secret;
-	return take_text(list, &out->name) && take_text(list, &out->value);
+	return cursor_counted(list, 4, &out->name) == ERR_NONE &&
+	       cursor_counted(list, 4, &out->value) == ERR_NONE;
 }
 
 struct cursor headers_value(struct cursor list, const char *name)

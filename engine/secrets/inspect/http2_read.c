@@ -83,12 +83,11 @@ static MUST_USE err_t take_frame(struct http2 *h, struct pair *pair, enum direct
 	return ERR_NONE;
 }
 
-static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+static int on_frame(UNUSED nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
 	const struct end *end = context;
 	struct pair *pair = http2_find_pair(end, frame->hd.stream_id);
 
-	(void)session;
 	if (frame->hd.type == NGHTTP2_GOAWAY && end->reads == DOWN)
 		http2_server_leaves(end->relay);
 	if (!pair || pair->flows[end->reads].dropped ||
@@ -103,13 +102,11 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 }
 
 /* nghttp2 resets the stream or ends the connection by itself; this gives the reason a record. */
-static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame, int error,
-			    void *context)
+static int on_invalid_frame(UNUSED nghttp2_session *session, UNUSED const nghttp2_frame *frame,
+			    int error, void *context)
 {
 	const struct end *end = context;
 
-	(void)session;
-	(void)frame;
 	if (error == NGHTTP2_ERR_REFUSED_STREAM || error == NGHTTP2_ERR_STREAM_CLOSED)
 		return 0;
 	if (end->reads == UP)
@@ -121,13 +118,13 @@ static int on_invalid_frame(nghttp2_session *session, const nghttp2_frame *frame
 	return 0;
 }
 
-static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+static int on_begin_headers(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
+			    void *context)
 {
 	const struct end *end = context;
 	struct http2 *h = end->relay;
 	struct pair *pair = http2_find_pair(end, frame->hd.stream_id);
 
-	(void)session;
 	if (pair) {
 		buf_truncate(&pair->flows[end->reads].arrived, 0);
 		pair->flows[end->reads].arrived_count = 0;
@@ -146,15 +143,13 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
 	return 0;
 }
 
-static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
-		     size_t name_len, const uint8_t *value, size_t value_len, uint8_t flags,
-		     void *context)
+static int on_header(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
+		     const uint8_t *name, size_t name_len, const uint8_t *value, size_t value_len,
+		     UNUSED uint8_t flags, void *context)
 {
 	const struct end *end = context;
 	struct pair *pair = http2_find_pair(end, frame->hd.stream_id);
 
-	(void)session;
-	(void)flags;
 	if (!pair)
 		return 0;
 
@@ -169,13 +164,12 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 	return 0;
 }
 
-static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const uint8_t *data,
+static int on_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id, const uint8_t *data,
 		   size_t len, void *context)
 {
 	const struct end *end = context;
 	struct pair *pair = http2_find_pair(end, id);
 
-	(void)flags;
 	if (!pair || pair->flows[end->reads].dropped) {
 		http2_note_result(end->relay, nghttp2_session_consume(session, id, len));
 		return 0;
@@ -193,18 +187,18 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t id, const ui
 	return 0;
 }
 
-static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t code, void *context)
+static int on_stream_close(UNUSED nghttp2_session *session, int32_t id, uint32_t code,
+			   void *context)
 {
 	const struct end *end = context;
 	struct pair *pair = http2_find_pair(end, id);
 
-	(void)session;
 	if (pair)
 		http2_close_side(end->relay, pair, end->reads, code);
 	return 0;
 }
 
-static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+static int on_frame_sent(UNUSED nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
 	const struct end *end = context;
 	const bool is_last =
@@ -213,7 +207,6 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
 	struct pair *pair =
 		is_last && end->reads == UP ? http2_find_pair(end, frame->hd.stream_id) : NULL;
 
-	(void)session;
 	if (pair) {
 		pair->answered = true;
 		http2_stop_upload(end->relay, pair);

@@ -81,14 +81,13 @@ static void fill_block(const struct buf *headers, struct block *out)
 }
 
 static ssize_t provide_data(nghttp2_session *session, int32_t id, uint8_t *room, size_t room_bytes,
-			    uint32_t *flags, nghttp2_data_source *source, void *context)
+			    uint32_t *flags, UNUSED nghttp2_data_source *source, void *context)
 {
 	const struct end *end = context;
 	struct pair *pair = http2_find_pair(end, id);
 	const enum direction direction = opposite(end->reads);
 	struct block block;
 
-	(void)source;
 	if (!pair)
 		return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 

@@ -52,11 +52,10 @@ static bool pass_on_protocols(SSL *job, SSL *server)
 {
 	bool http1 = false, http2 = false;
 	struct cursor list, name;
-	uint8_t len;
 
 	if (!hello_list(job, TLSEXT_TYPE_application_layer_protocol_negotiation, &list))
 		return true;
-	while (cursor_u8(&list, &len) == ERR_NONE && cursor_take(&list, len, &name) == ERR_NONE) {
+	while (cursor_counted(&list, 1, &name) == ERR_NONE) {
 		http1 |= cursor_is(name, &ALPN_HTTP1[1]);
 		http2 |= cursor_is(name, &ALPN_HTTP2[1]);
 	}
@@ -69,12 +68,11 @@ static bool pass_on_protocols(SSL *job, SSL *server)
 }
 
 /* It runs again when the handshake goes on, and for a second ClientHello. */
-static int on_client_hello(SSL *ssl, int *alert, void *context)
+static int on_client_hello(SSL *ssl, int *alert, UNUSED void *context)
 {
 	struct inspection *in = SSL_get_app_data(ssl);
 	const struct host *host = &in->connection.destination.host;
 
-	(void)context;
 	*alert = SSL_AD_HANDSHAKE_FAILURE;
 	if (in->refuses_job)
 		return SSL_CLIENT_HELLO_ERROR;
@@ -104,15 +102,13 @@ static struct cursor protocol_of(const SSL *ssl)
 	return len > 0 ? cursor_of(name, len) : cursor_of_text("");
 }
 
-static int on_protocol_choice(SSL *ssl, const uint8_t **name, uint8_t *len, const uint8_t *offered,
-			      unsigned offered_len, void *context)
+static int on_protocol_choice(SSL *ssl, const uint8_t **name, uint8_t *len,
+			      UNUSED const uint8_t *offered, UNUSED unsigned offered_len,
+			      UNUSED void *context)
 {
 	const struct inspection *in = SSL_get_app_data(ssl);
 	const struct cursor chosen = protocol_of(in->server.ssl);
 
-	(void)offered;
-	(void)offered_len;
-	(void)context;
 	*name = chosen.at;
 	*len = (uint8_t)chosen.left;
 	return chosen.left > 0 ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
@@ -211,9 +207,8 @@ void inspection_free(struct inspection *in)
 	free(in);
 }
 
-void inspection_written(struct inspection *in, uint64_t ticket)
+void inspection_written(struct inspection *in, UNUSED uint64_t ticket)
 {
-	(void)ticket;
 	in->connection.uses_written++;
 }
 

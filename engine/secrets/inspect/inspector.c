@@ -11,21 +11,13 @@ static struct {
 	size_t http2_bytes;
 } run;
 
-static MUST_USE err_t take_list(struct cursor *setup, struct cursor *out)
-{
-	uint32_t len;
-
-	TRY(cursor_u32(setup, &len));
-	return cursor_take(setup, len, out);
-}
-
 static err_t start(struct cursor setup, struct why *why, struct buf *reply)
 {
 	struct cursor system_roots, added_roots;
 
 	TRY(vault_get(&setup, why, &run.vault));
-	if (take_list(&setup, &system_roots) != ERR_NONE ||
-	    take_list(&setup, &added_roots) != ERR_NONE || setup.left > 0)
+	if (cursor_counted(&setup, 4, &system_roots) != ERR_NONE ||
+	    cursor_counted(&setup, 4, &added_roots) != ERR_NONE || setup.left > 0)
 		return FAIL(why, ERR_SYNTAX, "the doors cannot take in the trusted roots");
 	buf_add_cursor(&run.system_roots, system_roots);
 	if (buf_status(&run.system_roots) != ERR_NONE ||

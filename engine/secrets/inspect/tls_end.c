@@ -31,11 +31,8 @@ static int write_wire(BIO *bio, const char *bytes, size_t len, size_t *taken)
 	return buf_status(&wire->out) == ERR_NONE;
 }
 
-static long control_wire(BIO *bio, int command, long number, void *pointer)
+static long control_wire(UNUSED BIO *bio, int command, UNUSED long number, UNUSED void *pointer)
 {
-	(void)bio;
-	(void)number;
-	(void)pointer;
 	return command == BIO_CTRL_FLUSH;
 }
 

@@ -36,7 +36,7 @@ Test(strings, a_list_reads_back_and_no_prefix_does)
 
 	struct cursor in = buf_view(&message);
 
-	cr_assert(same_bytes(in, BYTES("\0\0\0\3one\0\0two\0")));
+	cr_assert(cursor_equal(in, BYTES("\0\0\0\3one\0\0two\0")));
 	for (size_t len = 0; len < in.left; len++) {
 		struct cursor prefix = cursor_of(in.at, len);
 

@@ -133,8 +133,8 @@ Test(cursor, counted_bytes_are_taken_whole_or_not_at_all)
 {
 	struct cursor c = cursor_of_text("\2xy\2z"), taken;
 
-	cr_expect_eq(cursor_counted(&c, &taken), ERR_NONE);
+	cr_expect_eq(cursor_counted(&c, 1, &taken), ERR_NONE);
 	cr_expect(cursor_is(taken, "xy"));
-	cr_expect_eq(cursor_counted(&c, &taken), ERR_SHORT);
+	cr_expect_eq(cursor_counted(&c, 1, &taken), ERR_SHORT);
 	cr_expect_eq(c.left, 2);
 }

@@ -52,11 +52,10 @@ static void deny(const char *host, unsigned port)
 	event("policy.deny", "\"reason\":\"no rule\"");
 }
 
-static bool is_public_suffix(const void *context, const char *name)
+static bool is_public_suffix(UNUSED const void *context, const char *name)
 {
 	const char *dot = strchr(name, '.');
 
-	(void)context;
 	return strcmp(name, "co.test") == 0 || (dot && strcmp(dot, ".each.test") == 0) ||
 	       strcmp(name, "pages.shared.test") == 0;
 }

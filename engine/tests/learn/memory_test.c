@@ -2,10 +2,8 @@
 #include "tests/support/policy.h"
 #include "tests/support/scarce_memory.h"
 
-static bool is_never_public(const void *context, const char *name)
+static bool is_never_public(UNUSED const void *context, UNUSED const char *name)
 {
-	(void)context;
-	(void)name;
 	return false;
 }
 

@@ -13,8 +13,7 @@ static struct stopped record = STOPPED_CLOSED;
 static void set_up(void)
 {
 	cr_assert(mkdtemp(path));
-	sample_init(&sample);
-	sample_start(&sample);
+	sample = sample_started();
 	store.key = sample.key;
 	record.store = &store;
 	record.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

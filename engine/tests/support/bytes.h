@@ -10,11 +10,6 @@
 
 #define EXPECT_HAS(text, part) cr_expect(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
 
-static inline bool same_bytes(struct cursor a, struct cursor b)
-{
-	return a.left == b.left && (a.left == 0 || memcmp(a.at, b.at, a.left) == 0);
-}
-
 static inline void add_repeated(struct buf *out, const char *text, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -24,7 +19,7 @@ static inline void add_repeated(struct buf *out, const char *text, size_t count)
 /* Empties the buffer for the next check. */
 static inline bool drained(struct buf *b, struct cursor wanted)
 {
-	const bool same = same_bytes(buf_view(b), wanted);
+	const bool same = cursor_equal(buf_view(b), wanted);
 
 	buf_fini(b);
 	return same;

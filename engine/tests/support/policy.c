@@ -8,9 +8,8 @@ static bool next_word(struct cursor *list, size_t size, char *out)
 	return word.left > 0;
 }
 
-static err_t give_mirror(const char *preset, struct why *why, struct strings *rules)
+static err_t give_mirror(const char *preset, UNUSED struct why *why, struct strings *rules)
 {
-	(void)why;
 	return strings_addf(rules, "%s.mirror.test:443", preset);
 }
 

@@ -42,13 +42,15 @@ void replace(struct buf *text, const char *old, const char *new)
 	*text = changed;
 }
 
-void sample_init(struct sample *sample)
+struct sample sample_empty(void)
 {
-	*sample = (struct sample){ .key = made_key("signer.test", KEY_SIGNER, "log") };
-	sample->trust.signers[0] = made_key("other.test", KEY_SIGNER, "other").public;
-	sample->trust.signers[1] = sample->key.public;
-	sample->trust.signer_count = 2;
-	sample->trust.quorum = 1;
+	struct sample sample = { .key = made_key("signer.test", KEY_SIGNER, "log") };
+
+	sample.trust.signers[0] = made_key("other.test", KEY_SIGNER, "other").public;
+	sample.trust.signers[1] = sample.key.public;
+	sample.trust.signer_count = 2;
+	sample.trust.quorum = 1;
+	return sample;
 }
 
 void sample_fini(struct sample *sample)
@@ -98,6 +100,14 @@ void sample_start(struct sample *sample)
 			MEMBER_POLICY, "version = 1\n");
 }
 
+struct sample sample_started(void)
+{
+	struct sample sample = sample_empty();
+
+	sample_start(&sample);
+	return sample;
+}
+
 void sample_sign(struct sample *sample)
 {
 	const struct tree_head head = merkle_head(&sample->tree);
@@ -132,16 +142,17 @@ void sample_seal(struct sample *sample)
 	OK(key_sign_checkpoint(&sample->key, cursor_of_text(sample->key.public.name), &log, file));
 }
 
-void sample_whole(struct sample *sample)
+struct sample sample_whole(void)
 {
-	sample_init(sample);
-	sample_start(sample);
-	sample_add(sample, "connection.attempt", ",\"host\":\"a.test\"");
-	sample_add(sample, "connection.attempt", ",\"host\":\"b.test\"");
-	sample_sign(sample);
-	add_with_digest(sample, "file.patch", ",\"sha256\"", MEMBER_PATCH, "+a line\n");
-	sample_add(sample, "run.end", ",\"code\":120");
-	sample_seal(sample);
+	struct sample sample = sample_started();
+
+	sample_add(&sample, "connection.attempt", ",\"host\":\"a.test\"");
+	sample_add(&sample, "connection.attempt", ",\"host\":\"b.test\"");
+	sample_sign(&sample);
+	add_with_digest(&sample, "file.patch", ",\"sha256\"", MEMBER_PATCH, "+a line\n");
+	sample_add(&sample, "run.end", ",\"code\":120");
+	sample_seal(&sample);
+	return sample;
 }
 
 struct bundle sample_bundle(const struct sample *sample)

@@ -26,7 +26,7 @@ struct sample {
 	struct digest first_leaf;
 };
 
-void sample_init(struct sample *sample);
+struct sample sample_empty(void);
 void sample_fini(struct sample *sample);
 #define AUTO_SAMPLE __attribute__((cleanup(sample_fini)))
 
@@ -34,11 +34,12 @@ void sample_add_line(struct sample *sample, const char *line);
 /* `fields` is JSON that starts with a comma, or is empty. */
 void sample_add(struct sample *sample, const char *type, const char *fields);
 void sample_start(struct sample *sample);
+struct sample sample_started(void);
 void sample_sign(struct sample *sample);
 /* Adds run.sealed, signs, and makes the run the second of three in its signer's log. */
 void sample_seal(struct sample *sample);
 /* run.start, two attempts, a checkpoint, file.patch, run.end and the seal. */
-void sample_whole(struct sample *sample);
+struct sample sample_whole(void);
 
 /* Empty members are left out. */
 struct bundle sample_bundle(const struct sample *sample);

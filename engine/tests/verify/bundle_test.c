@@ -54,10 +54,9 @@ static void mend_checksum(char *header)
 
 Test(bundle, an_archive_verifies_only_with_its_end_mark)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 	AUTO_BUF struct buf archive = { 0 };
 
-	sample_whole(&sample);
 	archive_of(&sample, &archive);
 
 	const size_t patch_at = (size_t)(header_of(&archive, RECORD_PATCH) - buf_text(&archive));
@@ -89,9 +88,8 @@ Test(bundle, only_known_plain_members_are_accepted_and_each_once)
 		{ RECORD_PATCH, "x", '2', "not a plain file" },
 		{ RECORD_PATCH, "", '6', "not a plain file" },
 	};
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 
-	sample_whole(&sample);
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		AUTO_BUF struct buf archive = { 0 };
 
@@ -109,11 +107,9 @@ Test(bundle, only_known_plain_members_are_accepted_and_each_once)
 
 Test(bundle, an_unsealed_record_is_no_bundle)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_started();
 	AUTO_BUF struct buf archive = { 0 };
 
-	sample_init(&sample);
-	sample_start(&sample);
 	sample_add(&sample, "run.end", "");
 	sample_sign(&sample);
 	archive_of(&sample, &archive);
@@ -122,12 +118,10 @@ Test(bundle, an_unsealed_record_is_no_bundle)
 
 Test(bundle, lines_may_span_the_pieces_that_are_read)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_started();
 	AUTO_BUF struct buf archive = { 0 };
 	AUTO_BUF struct buf fields = { 0 };
 
-	sample_init(&sample);
-	sample_start(&sample);
 	for (int width = 1; width < 300000; width *= 3) {
 		buf_truncate(&fields, 0);
 		buf_addf(&fields, ",\"text\":\"%*d\"", width, 0);
@@ -142,11 +136,9 @@ Test(bundle, lines_may_span_the_pieces_that_are_read)
 Test(bundle, failures_to_open_and_write_are_told)
 {
 	AUTO_FD int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 	AUTO_FD int fd = -1;
 	struct why why;
-
-	sample_whole(&sample);
 
 	const struct bundle bundle = sample_bundle(&sample);
 

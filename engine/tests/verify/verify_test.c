@@ -15,9 +15,7 @@ static void expect_problem(const struct sample *sample, enum integrity integrity
 
 Test(verify, a_whole_run_verifies_and_its_facts_are_read)
 {
-	AUTO_SAMPLE struct sample sample;
-
-	sample_whole(&sample);
+	AUTO_SAMPLE struct sample sample = sample_whole();
 
 	const struct findings found = sample_verify(&sample);
 
@@ -65,9 +63,8 @@ Test(verify, each_kind_of_tampering_is_named)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		AUTO_SAMPLE struct sample sample;
+		AUTO_SAMPLE struct sample sample = sample_whole();
 
-		sample_whole(&sample);
 		replace(&sample.members[rows[i].member], rows[i].old, rows[i].new);
 		expect_problem(&sample, INTEGRITY_FAILED, rows[i].words);
 	}
@@ -75,9 +72,8 @@ Test(verify, each_kind_of_tampering_is_named)
 
 Test(verify, no_byte_of_any_member_can_change)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 
-	sample_whole(&sample);
 	for (size_t member = 0; member < MEMBER_COUNT; member++) {
 		for (size_t at = 0; at < sample.members[member].len; at++) {
 			sample.members[member].store[at] ^= 1;
@@ -91,9 +87,8 @@ Test(verify, no_byte_of_any_member_can_change)
 Test(verify, only_the_patch_may_be_left_out)
 {
 	for (size_t member = 0; member < MEMBER_COUNT; member++) {
-		AUTO_SAMPLE struct sample sample;
+		AUTO_SAMPLE struct sample sample = sample_whole();
 
-		sample_whole(&sample);
 		buf_truncate(&sample.members[member], 0);
 
 		const struct findings found = sample_verify(&sample);
@@ -126,10 +121,9 @@ Test(verify, empty_unreadable_and_oversized_members_fail)
 		  { .present = true, .fd = -1, .size = 2 << 20 },
 		  "longer than 1048576" },
 	};
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 	struct findings found;
 
-	sample_whole(&sample);
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		struct bundle bundle = sample_bundle(&sample);
 
@@ -142,9 +136,8 @@ Test(verify, empty_unreadable_and_oversized_members_fail)
 
 Test(verify, another_key_is_not_believed_even_under_the_same_name)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 
-	sample_whole(&sample);
 	sample.trust.signer_count = 1;
 	expect_problem(&sample, INTEGRITY_FAILED, "signed by another key (signer.test)");
 	sample.trust.signers[0] = made_key("signer.test", KEY_SIGNER, "forger").public;
@@ -158,10 +151,8 @@ Test(verify, every_checkpoint_is_of_one_key_one_log_and_in_order)
 					     "checkpoint 2 is out of order" };
 
 	for (size_t way = 0; way < COUNT_OF(words); way++) {
-		AUTO_SAMPLE struct sample sample;
+		AUTO_SAMPLE struct sample sample = sample_started();
 
-		sample_init(&sample);
-		sample_start(&sample);
 		sample_sign(&sample);
 		if (way == 0)
 			sample.key = made_key("other.test", KEY_SIGNER, "other");
@@ -176,11 +167,10 @@ Test(verify, every_checkpoint_is_of_one_key_one_log_and_in_order)
 
 Test(verify, the_log_proof_must_be_of_the_lasting_log)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 	struct buf *file = &sample.members[MEMBER_PROOF];
 	struct log_proof proof;
 
-	sample_whole(&sample);
 	OK(log_proof_read(buf_view(file), &proof));
 	buf_truncate(file, file->len - proof.note.left);
 	OK(key_sign_checkpoint(&sample.key, cursor_of_text("side.test"), &proof.checkpoint.head,
@@ -190,10 +180,8 @@ Test(verify, the_log_proof_must_be_of_the_lasting_log)
 
 Test(verify, a_run_is_complete_only_with_a_signed_seal_an_end_and_no_gap)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_started();
 
-	sample_init(&sample);
-	sample_start(&sample);
 	sample_add(&sample, "run.end", "");
 	sample_sign(&sample);
 	expect_problem(&sample, INTEGRITY_UNSEALED, "not sealed");
@@ -204,15 +192,14 @@ Test(verify, a_run_is_complete_only_with_a_signed_seal_an_end_and_no_gap)
 	expect_problem(&sample, INTEGRITY_FAILED, "records 3 to 4 are not signed");
 	sample_fini(&sample);
 
-	sample_init(&sample);
-	sample_start(&sample);
+	sample = sample_started();
 	sample_seal(&sample);
 	expect_problem(&sample, INTEGRITY_CUT_SHORT, "cut short: it has no run.end");
 	buf_add_text(&sample.members[MEMBER_PATCH], "+x\n");
 	expect_problem(&sample, INTEGRITY_FAILED, "changes.patch was added");
 	sample_fini(&sample);
 
-	sample_init(&sample);
+	sample = sample_empty();
 	sample_add(&sample, "record.gap", ",\"reason\":\"first\"");
 	sample_add(&sample, "record.gap", ",\"reason\":\"second\"");
 	sample_add(&sample, "run.end", "");
@@ -222,10 +209,8 @@ Test(verify, a_run_is_complete_only_with_a_signed_seal_an_end_and_no_gap)
 
 Test(verify, the_first_patch_event_binds)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_started();
 
-	sample_init(&sample);
-	sample_start(&sample);
 	sample_add(&sample, "file.patch", ",\"sha256\":\"first\"");
 	sample_add(&sample, "file.patch", ",\"sha256\":\"second\"");
 	sample_seal(&sample);
@@ -250,9 +235,8 @@ Test(verify, even_signed_lines_must_form_one_run)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		AUTO_SAMPLE struct sample sample;
+		AUTO_SAMPLE struct sample sample = sample_empty();
 
-		sample_init(&sample);
 		sample_add_line(&sample, rows[i][0]);
 		if (rows[i][1])
 			sample_add_line(&sample, rows[i][1]);
@@ -263,11 +247,9 @@ Test(verify, even_signed_lines_must_form_one_run)
 
 Test(verify, checkpoints_and_lines_are_limited)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_started();
 	struct buf *events = &sample.members[MEMBER_EVENTS];
 
-	sample_init(&sample);
-	sample_start(&sample);
 	for (size_t i = 0; i < AUDIT_MAX_CHECKPOINTS; i++) {
 		sample_add(&sample, "dns.query", "");
 		sample_sign(&sample);
@@ -298,9 +280,8 @@ static void add_witness(struct sample *sample, const char *name, bool own, bool 
 
 Test(verify, assurance_needs_the_quorum_of_outside_witnesses)
 {
-	AUTO_SAMPLE struct sample sample;
+	AUTO_SAMPLE struct sample sample = sample_whole();
 
-	sample_whole(&sample);
 	sample.trust.quorum = 2;
 	add_witness(&sample, "silent-own.test", true, false);
 	add_witness(&sample, "silent.test", false, false);

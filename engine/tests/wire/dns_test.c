@@ -13,7 +13,7 @@ Test(dns, a_query_keeps_its_case_and_drops_what_follows)
 		     ERR_NONE);
 	cr_assert(query.id == 0x6964 && query.type == DNS_TYPE_A && query.recursion_desired);
 	cr_assert_str_eq(query.name, "a.Test");
-	cr_assert(same_bytes(query.question, BYTES(QUESTION)));
+	cr_assert(cursor_equal(query.question, BYTES(QUESTION)));
 	cr_assert_eq(dns_read_query(BYTES("id\6\xff" ONE_QUESTION "\0\0\x1c\0\1"), &query),
 		     ERR_NONE);
 	cr_assert(query.type == DNS_TYPE_AAAA && !query.recursion_desired && !query.name[0]);

@@ -124,7 +124,7 @@ Test(socks, requests_are_read_and_written_in_each_address_form)
 
 		cr_assert_eq(socks_read_request(&in, &got), ERR_NONE);
 		cr_assert(got.command == wanted->command && got.is_name == wanted->is_name);
-		cr_assert(same_bytes(got.host, wanted->host) && got.port == wanted->port);
+		cr_assert(cursor_equal(got.host, wanted->host) && got.port == wanted->port);
 		socks_write_request(wanted, &out);
 		cr_assert(drained(&out, rows[i].wire));
 	}
@@ -141,7 +141,7 @@ Test(socks, the_longest_login_reads_back)
 	struct cursor in = buf_view(&out);
 
 	cr_assert_eq(socks_read_login(&in, &got), ERR_NONE);
-	cr_assert(same_bytes(got.user, buf_view(&user)) && cursor_is(got.password, "pwd"));
+	cr_assert(cursor_equal(got.user, buf_view(&user)) && cursor_is(got.password, "pwd"));
 }
 
 Test(socks, a_name_too_long_for_its_length_byte_is_never_written, .signal = SIGABRT)
@@ -171,7 +171,7 @@ Test(socks, the_servers_answers_read_back)
 
 	struct cursor in = buf_view(&out);
 
-	cr_assert(same_bytes(in, BYTES("\5\377\1\0\1\1\5\2\0\1\0\0\0\0\0\0")));
+	cr_assert(cursor_equal(in, BYTES("\5\377\1\0\1\1\5\2\0\1\0\0\0\0\0\0")));
 	cr_assert(socks_read_method(&in, &chosen) == ERR_NONE && chosen == SOCKS_NO_METHOD);
 	cr_assert(socks_read_login_status(&in, &first) == ERR_NONE && first);
 	cr_assert(socks_read_login_status(&in, &second) == ERR_NONE && !second);

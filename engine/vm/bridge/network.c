@@ -2,11 +2,8 @@
  * The bridge repeats each connection and DNS question of the guest's inside the box's network,
  * where nothing listens but the doors. So a guest can ask for no more than any job can.
  */
-#include "base/fd.h"
 #include "path/socket_address.h"
 #include "vm/bridge/bridge.h"
-
-#include <errno.h>
 
 enum { MAX_DATAGRAM_BYTES = 4096 };
 

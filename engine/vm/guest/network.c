@@ -41,12 +41,10 @@ void guest_build_network(struct guest *guest, struct cursor script)
 	struct cursor request;
 	struct why why;
 	bool ipv6 = false;
-	uint32_t len;
 	uint8_t step;
 
 	guest->netfilter_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
-	while (!cursor_u8(&script, &step) && !cursor_u32(&script, &len) &&
-	       !cursor_take(&script, len, &request)) {
+	while (!cursor_u8(&script, &step) && !cursor_counted(&script, 4, &request)) {
 		if (step == NETWORK_LOOPBACK)
 			MUST(ask(routing, request), "cannot bring up loopback");
 		else if (step == NETWORK_IPV6)

@@ -278,10 +278,8 @@ static uint64_t count_udp(void *self)
 	return ((struct vm *)self)->udp_refused;
 }
 
-static int explain_stop(void *self, bool alarm, struct why *why)
+static int explain_stop(UNUSED void *self, UNUSED bool alarm, struct why *why)
 {
-	(void)self;
-	(void)alarm;
 	why_format(why, "the VM's bridge died");
 	return EXIT_BROKEN;
 }

@@ -67,9 +67,8 @@ static void add_clock_rate(struct buf *arguments)
 		 (last.cycles - first.cycles) * 1000000 / (last.ns - first.ns));
 }
 #else
-static void add_clock_rate(struct buf *arguments)
+static void add_clock_rate(UNUSED struct buf *arguments)
 {
-	(void)arguments;
 }
 #endif
 
