@@ -5,7 +5,7 @@ from harness import process
 from harness.results import ROOT
 
 GOALS = ("all", "unit-programs", "test-programs", "fuzz-programs", "build/bench/decision",
-         "build/bench/bare_init")
+         "build/bench/bare_init", "build/core/postern")
 NEEDED = {"-Werror", "-Wconversion", "-D_FORTIFY_SOURCE=3", "-fstack-protector-strong",
           "-fstack-clash-protection"}
 
