@@ -90,6 +90,16 @@ struct cursor cursor_field(struct cursor *c, uint8_t separator)
 	return field;
 }
 
+struct cursor cursor_word(struct cursor *c, const char *ends)
+{
+	struct cursor word = { c->at, 0 };
+
+	while (word.left < c->left && !ascii_is_space(c->at[word.left]) &&
+	       !(c->at[word.left] && strchr(ends, c->at[word.left])))
+		word.left++;
+	return cursor_take(c, word.left, &word) == ERR_NONE ? word : cursor_of_text("");
+}
+
 err_t cursor_counted(struct cursor *c, size_t length_bytes, struct cursor *out)
 {
 	struct cursor rest = *c, len;

@@ -39,6 +39,8 @@ MUST_USE err_t cursor_u64(struct cursor *c, uint64_t *out);
 MUST_USE err_t cursor_until(struct cursor *c, uint8_t separator, struct cursor *out);
 /* The same, but with no separator it takes all that is left. */
 struct cursor cursor_field(struct cursor *c, uint8_t separator);
+/* Takes all before the next white space or one of `ends`, which stays. */
+struct cursor cursor_word(struct cursor *c, const char *ends);
 /* A length in `length_bytes` bytes, at most 4, and then that many bytes. */
 MUST_USE err_t cursor_counted(struct cursor *c, size_t length_bytes, struct cursor *out);
 /* A NUL-terminated string, as buf_add_string() writes it. *out points into the bytes. */

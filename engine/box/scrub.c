@@ -26,11 +26,9 @@ static bool has_word(struct cursor text, const char *word)
 /* pip also takes "key: value", while npm's keys may hold colons; so a colon needs its space. */
 static struct cursor key_of(struct cursor line)
 {
-	size_t len = 0;
+	const struct cursor key = cursor_word(&line, "=");
 
-	while (len < line.left && line.at[len] != '=' && !ascii_is_space(line.at[len]))
-		len++;
-	return cursor_of(line.at, len - (len > 0 && line.at[len - 1] == ':'));
+	return cursor_of(key.at, key.left - (key.left > 0 && key.at[key.left - 1] == ':'));
 }
 
 static bool is_withheld(struct cursor key)

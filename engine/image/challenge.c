@@ -43,24 +43,13 @@ void location_format(const struct location *location, struct buf *out)
 	buf_addf(out, "https://%s%s", destination, location->target);
 }
 
-/* Up to one of `ends`, or to white space. */
-static struct cursor take_word(struct cursor *in, const char *ends)
-{
-	struct cursor word = { in->at, 0 };
-
-	while (word.left < in->left && !ascii_is_space(in->at[word.left]) &&
-	       !(in->at[word.left] && strchr(ends, in->at[word.left])))
-		word.left++;
-	return cursor_take(in, word.left, &word) == ERR_NONE ? word : cursor_of_text("");
-}
-
 /* RFC 9110 section 5.6.4. */
 static err_t take_value(struct cursor *in, struct buf *out)
 {
 	uint8_t c;
 
 	if (!cursor_eat(in, "\"")) {
-		buf_add_cursor(out, take_word(in, ","));
+		buf_add_cursor(out, cursor_word(in, ","));
 		return ERR_NONE;
 	}
 	while (!cursor_eat(in, "\"")) {
@@ -78,7 +67,7 @@ static err_t read_bearer(struct cursor in, struct buf *realm, struct buf *servic
 
 	while ((in = cursor_trim(in)).left > 0) {
 		AUTO_BUF struct buf ignored = { 0 };
-		const struct cursor word = take_word(&in, "=,");
+		const struct cursor word = cursor_word(&in, "=,");
 
 		in = cursor_trim(in);
 		if (cursor_eat(&in, "=")) {

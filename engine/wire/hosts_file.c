@@ -5,13 +5,8 @@
 /* Empty at the end of the line. */
 static struct cursor take_word(struct cursor *line)
 {
-	const struct cursor rest = cursor_trim(*line);
-	size_t len = 0;
-
-	while (len < rest.left && !ascii_is_space(rest.at[len]))
-		len++;
-	*line = cursor_of(rest.at + len, rest.left - len);
-	return cursor_of(rest.at, len);
+	*line = cursor_trim(*line);
+	return cursor_word(line, "");
 }
 
 static bool lists(struct cursor names, const char *name)

@@ -10,12 +10,9 @@
 
 static bool next_word(struct cursor *line, struct cursor *word)
 {
-	size_t length = 0;
-
 	*line = cursor_trim(*line);
-	while (length < line->left && !ascii_is_space(line->at[length]))
-		length++;
-	return length > 0 && cursor_take(line, length, word) == ERR_NONE;
+	*word = cursor_word(line, "");
+	return word->left > 0;
 }
 
 /* Sources such as file: and cdrom: need no rule. */
