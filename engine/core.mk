@@ -1,5 +1,5 @@
 # The core links and works with nothing from the folders above it.
-CORE_FOLDERS := base wire policy record signer path wall doors job
+CORE_FOLDERS := base confine wire policy record signer path wall doors job
 CORE_MAINS := $(foreach folder,$(CORE_FOLDERS),$(filter engine/$(folder)/%,$(ENGINE_MAINS)))
 CORE_OBJECTS = $(foreach folder,$(CORE_FOLDERS),$(filter $(OUT)/obj/engine/$(folder)/%,$(ENGINE_OBJECTS)))
 core_program_of = $(OUT)/core/$(notdir $(call program_of,$(1)))

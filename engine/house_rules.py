@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ("base", "wire", "policy", "record", "signer", "path", "wall", "doors", "job",
+LAYERS = ("base", "confine", "wire", "policy", "record", "signer", "path", "wall", "doors", "job",
           "control", "secrets", "changes", "image", "box", "vm", "verify", "learn", "cli")
 BANNED = {
     "strcpy strcat strncpy sprintf vsprintf": "it can overrun or cut; use base/buf.h",

@@ -30,7 +30,7 @@ ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lca
 	-lcjson -lnghttp2 -lssl -lcrypto -lcurl -larchive -lpsl -lz -lm
 
 # engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
-FILTER_COMPILER := engine/wall/compile_filters.c
+FILTER_COMPILER := engine/wall/compile_filters.c engine/confine/permitted.c
 ENGINE_SOURCES := $(filter-out engine/tests/% engine/vm/guest/% $(FILTER_COMPILER),$(wildcard engine/*/*.c engine/*/*/*.c))
 ENGINE_MAINS := $(wildcard engine/*/main.c engine/*/main_*.c)
 ENGINE_OBJECTS = $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(ENGINE_MAINS),$(ENGINE_SOURCES)))
@@ -69,7 +69,8 @@ FILTER_CC = $(or $(CC_FOR_BUILD),$(CC) $(CPPFLAGS)) -Iengine $(PLAIN_CFLAGS)
 machine_of = $(firstword $(subst -, ,$(shell $(1) -dumpmachine)))
 FILTER_TARGET = $(if $(CC_FOR_BUILD),$(filter-out $(call machine_of,$(CC_FOR_BUILD)),$(call machine_of,$(CC))))
 
-$(OUT)/obj/filters.o: $(FILTER_COMPILER) $(addprefix engine/wall/,refusals.c refusals.h filters.h)
+$(OUT)/obj/filters.o: $(FILTER_COMPILER) $(addprefix engine/wall/,refusals.c refusals.h filters.h) \
+		$(addprefix engine/confine/,helpers.h permitted.h)
 	@mkdir -p $(@D)
 	@echo "  BPF   $@"
 	@$(FILTER_CC) -o $(@D)/compile-filters $(filter %.c,$^) -lseccomp

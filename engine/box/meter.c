@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "box/limits.h"
-#include "wall/namespaces.h"
+#include "confine/namespaces.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,12 +5,12 @@
 #include "base/program.h"
 #include "base/tree.h"
 #include "changes/workspace/workspace.h"
+#include "confine/landlock.h"
+#include "confine/mount.h"
+#include "confine/namespaces.h"
 #include "job/state.h"
 #include "wall/filter.h"
 #include "wall/kernel_folders.h"
-#include "wall/landlock.h"
-#include "wall/mount.h"
-#include "wall/namespaces.h"
 #include "wall/network.h"
 
 #include <arpa/inet.h>

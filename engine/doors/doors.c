@@ -4,15 +4,14 @@
 #include "base/loop.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "confine/confine.h"
 #include "doors/accept.h"
-#include "doors/confine.h"
 #include "doors/conn.h"
 #include "doors/report.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -147,7 +146,7 @@ static int prepare(struct doors *doors, struct why *why, struct buf *reply)
 	if (err != ERR_NONE)
 		return doors->signer.fd >= 0 && err != ERR_MEMORY ? EXIT_USAGE : EXIT_BROKEN;
 	raise_descriptor_limit(&doors->setup.limits);
-	if (confine_doors(why) != ERR_NONE)
+	if (confine_enter(&(struct confinement){ .helper = HELPER_DOORS }, why) != ERR_NONE)
 		return EXIT_NO_WALL;
 	if (route_check(&doors->route, doors->resolver, PATH_CHECK_SECONDS, why) != ERR_NONE) {
 		why_format(why, "the path \"%s\" is unusable: %s", doors->route.path.name,
@@ -221,6 +220,5 @@ int doors_main(const struct inspector *inspector)
 
 	explicit_bzero(&doors.setup, sizeof doors.setup);
 	explicit_bzero(&doors.route, sizeof doors.route);
-	/* Exit handlers make calls that the filter refuses, and so does ASan before _exit(). */
-	return (int)syscall(SYS_exit_group, code);
+	confine_exit(code);
 }

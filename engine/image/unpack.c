@@ -1,10 +1,10 @@
 #include "image/unpack.h"
 
 #include "base/child.h"
+#include "confine/landlock.h"
+#include "confine/namespaces.h"
 #include "image/cache.h"
 #include "wall/filters.h"
-#include "wall/landlock.h"
-#include "wall/namespaces.h"
 #include "wall/privileges.h"
 
 #include <errno.h>

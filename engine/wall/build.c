@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "confine/namespaces.h"
 #include "wall/filter.h"
-#include "wall/namespaces.h"
 #include "wall/privileges.h"
 
 #include <errno.h>

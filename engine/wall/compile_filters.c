@@ -8,52 +8,16 @@
  * leaves out those that it lacks.
  */
 #include "base/err.h"
+#include "confine/permitted.h"
 #include "wall/refusals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/filter.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
 /* The level of libseccomp's interface that has notifications, whatever the building kernel has. */
 enum { API_WITH_NOTIFY = 5 };
-
-/* All that the doors may call. None opens a file, starts a program or reaches another process. */
-static const int permitted[] = {
-	SCMP_SYS(read),           SCMP_SYS(write),           SCMP_SYS(readv),
-	SCMP_SYS(writev),         SCMP_SYS(close),           SCMP_SYS(splice),
-	SCMP_SYS(pipe2),          SCMP_SYS(sendto),          SCMP_SYS(recvfrom),
-	SCMP_SYS(sendmsg),        SCMP_SYS(recvmsg),         SCMP_SYS(accept4),
-	SCMP_SYS(connect),        SCMP_SYS(shutdown),        SCMP_SYS(getsockname),
-	SCMP_SYS(getsockopt),     SCMP_SYS(setsockopt),      SCMP_SYS(epoll_ctl),
-	SCMP_SYS(epoll_pwait),    SCMP_SYS(ppoll),           SCMP_SYS(brk),
-	SCMP_SYS(munmap),         SCMP_SYS(mremap),          SCMP_SYS(madvise),
-	SCMP_SYS(futex),          SCMP_SYS(getrandom),       SCMP_SYS(getpid),
-	SCMP_SYS(clock_gettime),  SCMP_SYS(gettimeofday),    SCMP_SYS(rt_sigreturn),
-	SCMP_SYS(rt_sigprocmask), SCMP_SYS(restart_syscall), SCMP_SYS(exit),
-	SCMP_SYS(exit_group),     SCMP_SYS(epoll_wait),      SCMP_SYS(poll),
-	SCMP_SYS(time),
-#ifdef SYS_epoll_pwait2
-	SCMP_SYS(epoll_pwait2),
-#endif
-};
-
-static const struct {
-	int call;
-	struct scmp_arg_cmp only;
-} narrowed[] = {
-	{ SCMP_SYS(socket), { 0, SCMP_CMP_EQ, AF_INET, 0 } },
-	{ SCMP_SYS(socket), { 0, SCMP_CMP_EQ, AF_INET6, 0 } },
-	{ SCMP_SYS(mmap), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } },
-	{ SCMP_SYS(mprotect), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } },
-	/* F_DUPFD to F_SETFL; the next ones take locks and send signals. */
-	{ SCMP_SYS(fcntl), { 1, SCMP_CMP_LE, F_SETFL, 0 } },
-	{ SCMP_SYS(fcntl), { 1, SCMP_CMP_EQ, F_SETPIPE_SZ, 0 } },
-};
 
 static void must(bool succeeded)
 {
@@ -121,16 +85,30 @@ static scmp_filter_ctx for_job(uint32_t target, size_t first_refusal)
 	return filter;
 }
 
-static scmp_filter_ctx for_doors(uint32_t target)
+static void add_permit(scmp_filter_ctx filter, const struct permit *permit)
+{
+	unsigned count = 0;
+
+	while (count < COUNT_OF(permit->when) && permit->when[count].op)
+		count++;
+	must(seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permit->call, count, permit->when) ==
+	     0);
+}
+
+static scmp_filter_ctx for_helper(uint32_t target, const struct permitted *helper,
+				  int *landlock_abi)
 {
 	/* An error, not a kill: a newer library that tries one more call must not end the run. */
 	scmp_filter_ctx filter = new_filter(target, SCMP_ACT_ERRNO(EPERM));
 
-	for (size_t i = 0; i < COUNT_OF(permitted); i++)
-		must(seccomp_rule_add(filter, SCMP_ACT_ALLOW, permitted[i], 0) == 0);
-	for (size_t i = 0; i < COUNT_OF(narrowed); i++)
-		must(seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, narrowed[i].call, 1,
-					    &narrowed[i].only) == 0);
+	must(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0);
+	for (const struct permit_group *group = helper->groups;
+	     group < helper->groups + PERMITTED_MAX_GROUPS; group++)
+		for (size_t i = 0; i < group->count; i++) {
+			add_permit(filter, &group->items[i]);
+			if (group->items[i].landlock_abi > *landlock_abi)
+				*landlock_abi = group->items[i].landlock_abi;
+		}
 	return filter;
 }
 
@@ -150,6 +128,22 @@ static void print(const char *name, scmp_filter_ctx filter)
 	seccomp_release(filter);
 }
 
+static void print_helpers(uint32_t target)
+{
+	int landlock_abi[HELPER_COUNT] = { 0 };
+	char name[64];
+
+	for (size_t i = 0; i < HELPER_COUNT; i++) {
+		(void)snprintf(name, sizeof name, "filter_for_%s", permitted[i].name);
+		print(name, for_helper(target, &permitted[i], &landlock_abi[i]));
+	}
+	printf("#include \"confine/helpers.h\"\nconst struct helper_filter helper_filters[] = {\n");
+	for (size_t i = 0; i < HELPER_COUNT; i++)
+		printf("\t{ \"%s\", &filter_for_%s, %d },\n", permitted[i].name, permitted[i].name,
+		       landlock_abi[i]);
+	printf("};\n");
+}
+
 int main(int argc, char **argv)
 {
 	const uint32_t target = target_named(argc > 1 ? argv[1] : NULL);
@@ -158,7 +152,7 @@ int main(int argc, char **argv)
 	printf("#include \"wall/filters.h\"\nconst uint32_t filter_architecture = 0x%x;\n", target);
 	print("filter_for_job", for_job(target, REFUSAL_AFTER_UNIX));
 	print("filter_for_job_without_unix_sockets", for_job(target, REFUSAL_FIRST_UNIX));
-	print("filter_for_doors", for_doors(target));
+	print_helpers(target);
 	must(fflush(stdout) == 0);
 	return 0;
 }

@@ -4,7 +4,6 @@
 #include <linux/filter.h>
 #include <stdint.h>
 
-extern const struct sock_fprog filter_for_job, filter_for_job_without_unix_sockets,
-	filter_for_doors;
+extern const struct sock_fprog filter_for_job, filter_for_job_without_unix_sockets;
 /* AUDIT_ARCH_* */
 extern const uint32_t filter_architecture;

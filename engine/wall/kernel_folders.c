@@ -1,6 +1,6 @@
 #include "wall/kernel_folders.h"
 
-#include "wall/mount.h"
+#include "confine/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "wall/view.h"
 
 #include "base/fd.h"
-#include "wall/mount.h"
+#include "confine/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The net wall's mounts: files are shared, so Postern's own are hidden, read-only and pinned. */
 #include "base/fd.h"
+#include "confine/mount.h"
 #include "wall/kernel_folders.h"
-#include "wall/mount.h"
 #include "wall/protected.h"
 #include "wall/view.h"
 

@@ -3,8 +3,8 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
+#include "confine/namespaces.h"
 #include "wall/build.h"
-#include "wall/namespaces.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* The wall as the supervisor sees it: built in a child process, which then becomes init. */
 #pragma once
 
+#include "confine/landlock.h"
 #include "wall/init_protocol.h"
-#include "wall/landlock.h"
 #include "wall/network.h"
 #include "wall/view.h"
 

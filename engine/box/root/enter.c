@@ -3,8 +3,8 @@
 #include "base/program.h"
 #include "box/root/image.h"
 #include "box/root/show.h"
+#include "confine/mount.h"
 #include "wall/kernel_folders.h"
-#include "wall/mount.h"
 #include "wall/protected.h"
 
 #include <errno.h>

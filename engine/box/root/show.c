@@ -2,7 +2,7 @@
 
 #include "base/fd.h"
 #include "base/tree.h"
-#include "wall/mount.h"
+#include "confine/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>

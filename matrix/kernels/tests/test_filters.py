@@ -49,7 +49,8 @@ class CrossFilters(unittest.TestCase):
     def setUpClass(cls):
         cls.compiler = Path(cls.enterClassContext(tempfile.TemporaryDirectory()), "compile")
         subprocess.run(["cc", "-D_GNU_SOURCE", "-Iengine", "-o", cls.compiler,
-                        "engine/wall/compile_filters.c", "engine/wall/refusals.c", "-lseccomp"],
+                        "engine/wall/compile_filters.c", "engine/wall/refusals.c",
+                        "engine/confine/permitted.c", "-lseccomp"],
                        cwd=ROOT, check=True)
         cls.source = subprocess.check_output([cls.compiler, "aarch64"], text=True)
         cls.filters = {name: [[int(field, 0) for field in step.split(",")]

@@ -1,4 +1,4 @@
-/* Mount calls for the process that builds the wall. Paths are absolute. */
+/* Mount calls for a process that builds a root. Paths are absolute. */
 #pragma once
 
 #include "base/err.h"

@@ -29,5 +29,8 @@ MUST_USE err_t landlock_init(const struct landlock_support *support, uint64_t ri
  */
 MUST_USE err_t landlock_grant(const struct landlock *landlock, const char *path, uint64_t rights,
 			      struct why *why);
+/* The same, where `fd` is the result of opening `path`. */
+MUST_USE err_t landlock_grant_open(const struct landlock *landlock, int fd, const char *path,
+				   uint64_t rights, struct why *why);
 /* Needs no_new_privs. Closes the ruleset. */
 MUST_USE err_t landlock_enter(struct landlock *landlock, struct why *why);

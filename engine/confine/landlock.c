@@ -1,4 +1,4 @@
-#include "wall/landlock.h"
+#include "confine/landlock.h"
 
 #include "base/fd.h"
 
@@ -70,6 +70,13 @@ err_t landlock_grant(const struct landlock *landlock, const char *path, uint64_t
 		     struct why *why)
 {
 	AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
+
+	return landlock_grant_open(landlock, fd, path, rights, why);
+}
+
+err_t landlock_grant_open(const struct landlock *landlock, int fd, const char *path,
+			  uint64_t rights, struct why *why)
+{
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)

@@ -1,4 +1,4 @@
-#include "wall/mount.h"
+#include "confine/mount.h"
 
 #include "base/fd.h"
 

@@ -1,4 +1,4 @@
-#include "wall/namespaces.h"
+#include "confine/namespaces.h"
 
 #include "base/child.h"
 #include "base/fd.h"
