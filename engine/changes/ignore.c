@@ -17,17 +17,21 @@ struct ignore_file {
 	struct ignore_rule *rules;
 	size_t count;
 	bool starts_repository;
+	struct ignore_file *next;    /* in the order added */
+	struct ignore_file *earlier; /* of the same folder */
+	struct ignore_file *latest;  /* likewise; only the folder's first file has it */
 };
 
 void ignore_fini(struct ignore_rules *rules)
 {
-	for (size_t i = 0; i < rules->count; i++) {
-		free(rules->files[i].folder);
-		free(rules->files[i].rules);
-		buf_fini(&rules->files[i].text);
-		buf_fini(&rules->files[i].patterns);
+	for (struct ignore_file *file; (file = rules->first); free(file)) {
+		rules->first = file->next;
+		free(file->folder);
+		free(file->rules);
+		buf_fini(&file->text);
+		buf_fini(&file->patterns);
 	}
-	free(rules->files);
+	map_fini(&rules->folders);
 	*rules = (struct ignore_rules){ 0 };
 }
 
@@ -94,18 +98,26 @@ static err_t read_rules(struct ignore_file *file)
 err_t ignore_add(struct ignore_rules *rules, const char *folder, struct cursor text,
 		 bool starts_repository)
 {
-	struct ignore_file *files = reallocarray(rules->files, rules->count + 1, sizeof *files);
+	struct ignore_file *file = malloc(sizeof *file);
 
-	if (!files)
+	if (!file)
 		return ERR_MEMORY;
-	rules->files = files;
-
-	struct ignore_file *file = &files[rules->count++];
-
 	*file = (struct ignore_file){ .folder = strdup(folder),
-				      .starts_repository = starts_repository };
+				      .starts_repository = starts_repository,
+				      .latest = file };
+	*(rules->last ? &rules->last->next : &rules->first) = file;
+	rules->last = file;
+	rules->count++;
 	buf_add_cursor(&file->text, text);
-	return read_rules(file);
+	TRY(read_rules(file));
+
+	struct ignore_file *first = map_get(&rules->folders, 0, cursor_of_text(folder));
+
+	if (!first)
+		return map_add(&rules->folders, 0, cursor_of_text(file->folder), file);
+	file->earlier = first->latest;
+	first->latest = file;
+	return ERR_NONE;
 }
 
 static bool name_matches(const char *pattern, const char *name)
@@ -163,26 +175,40 @@ static bool path_matches(struct ignore_rule rule, const char *path)
 	return rule.name_count == 0;
 }
 
+static const struct ignore_rule *last_match(const struct ignore_file *file, const char *inside,
+					    bool is_folder)
+{
+	const char *name = path_last_name(inside);
+
+	for (size_t i = file->count; i-- > 0;) {
+		const struct ignore_rule *rule = &file->rules[i];
+
+		if ((is_folder || !rule->folders_only) &&
+		    (rule->anchored ? path_matches(*rule, inside)
+				    : name_matches(rule->pattern, name)))
+			return rule;
+	}
+	return NULL;
+}
+
+/* Only the folders above `path` are looked up, so the number of files does not matter. */
 bool ignore_covers(const struct ignore_rules *rules, const char *path, bool is_folder)
 {
-	const char *name = path_last_name(path);
+	size_t len = strlen(path);
 
-	for (size_t i = rules->count; i-- > 0;) {
-		const struct ignore_file *file = &rules->files[i];
-		const char *inside = path_within(path, file->folder);
+	for (const char *slash; (slash = memrchr(path, '/', len));) {
+		len = (size_t)(slash - path);
 
-		if (!inside || !*inside)
-			continue;
-		for (size_t j = file->count; j-- > 0;) {
-			const struct ignore_rule *rule = &file->rules[j];
+		const struct ignore_file *first =
+			slash[1] ? map_get(&rules->folders, 0, cursor_of(path, len)) : NULL;
 
-			if ((is_folder || !rule->folders_only) &&
-			    (rule->anchored ? path_matches(*rule, inside)
-					    : name_matches(rule->pattern, name)))
-				return !rule->negated;
+		for (const struct ignore_file *file = first ? first->latest : NULL; file;
+		     file = file->earlier) {
+			const struct ignore_rule *rule = last_match(file, slash + 1, is_folder);
+
+			if (rule || file->starts_repository)
+				return rule && !rule->negated;
 		}
-		if (file->starts_repository)
-			break;
 	}
 	return false;
 }
@@ -190,9 +216,7 @@ bool ignore_covers(const struct ignore_rules *rules, const char *path, bool is_f
 void ignore_put(const struct ignore_rules *rules, struct buf *out)
 {
 	buf_add_u64(out, rules->count);
-	for (size_t i = 0; i < rules->count; i++) {
-		const struct ignore_file *file = &rules->files[i];
-
+	for (const struct ignore_file *file = rules->first; file; file = file->next) {
 		buf_add_string(out, file->folder);
 		buf_add_u8(out, file->starts_repository);
 		buf_add_u32(out, (uint32_t)file->text.len);

@@ -2,19 +2,21 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/map.h"
 
 enum { IGNORE_MAX_FILE_BYTES = 1 << 20 };
 
 struct ignore_rules {
-	struct ignore_file *files;
+	struct ignore_file *first, *last;
 	size_t count;
+	struct map folders; /* each one's first file */
 };
 
 void ignore_fini(struct ignore_rules *rules);
 
 /*
- * Later files win, so add a folder's before those beneath it. `starts_repository` cuts `folder`
- * off from all earlier files.
+ * A deeper folder's files win, and within a folder the later ones. `starts_repository` cuts off
+ * all that this file would win over.
  */
 MUST_USE err_t ignore_add(struct ignore_rules *rules, const char *folder, struct cursor text,
 			  bool starts_repository);

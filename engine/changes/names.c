@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-/* Patterns are in lower case, may start or end with "*", and match the end of a path. */
+/* Patterns are in lower case, may hold one "*", and match the end of a path. */
 static const char *const hidden_credentials[] = {
 	".env*",
 	".netrc",
@@ -79,8 +79,7 @@ static const struct {
 	  ".husky .huskyrc* husky.config.* .githooks .git-hooks .pre-commit-config.* "
 	  ".pre-commit-hooks.* lefthook.* lefthook-local.* .lefthook* .overcommit.yml "
 	  ".lintstagedrc* lint-staged.config.* .simple-git-hooks.*" },
-	{ "run by the shell on entering the folder",
-	  ".envrc* .direnv mise.toml .mise.toml mise.local.toml .mise.local.toml .mise" },
+	{ "run by the shell on entering the folder", ".envrc* .direnv .mise" },
 	{ "a dev-container or editor task file",
 	  ".devcontainer .devcontainer.json .gitpod.* .vscode *.code-workspace .idea .run .zed "
 	  ".fleet .helix .exrc .vimrc .nvimrc .nvim.lua .dir-locals.el *.sublime-project" },
@@ -91,6 +90,24 @@ static const struct {
 	  "mcp.json .opencode opencode.json* .goosehints .amazonq .kiro .junie "
 	  "copilot-instructions.md" },
 	{ "a Postern policy", ".postern* postern.toml *.postern.toml postern-policy.toml" },
+	{ "a Postern trust file", "trust.json *.trust.json" },
+	{ "a package manager's settings or plug-ins",
+	  ".yarnrc.* .yarn .pnp.* .pnpmfile.* pnpmfile.js pnpm-workspace.yaml bunfig.toml "
+	  ".corepack.env .bowerrc .cargo .bundle .gemrc pip.conf uv.toml poetry.toml pdm.toml "
+	  ".pdm-python .pdm-plugins .poetry .condarc .pixi pyvenv.cfg sitecustomize.py "
+	  "usercustomize.py .mvn gradle/wrapper .sbtopts .jvmopts nuget.config dotnet-tools.json "
+	  ".bazelrc .bazeliskrc tools/bazel .swiftpm .rprofile .renviron" },
+	{ "a version manager's file",
+	  ".tool-versions .nvmrc .node-version .bun-version .python-version .ruby-version "
+	  ".ruby-gemset .rvmrc .rbenv-vars .java-version .sdkmanrc .go-version .php-version "
+	  ".perl-version .swift-version .terraform-version .bazelversion rust-toolchain "
+	  "rust-toolchain.toml .prototools .rtx.toml mise.toml mise.*.toml .mise.* "
+	  "mise/config.toml "
+	  "mise/conf.d .config/mise mise-tasks .mise-tasks devbox.json devenv.nix .flox "
+	  ".autoenv*" },
+	{ "another version-control tool's file",
+	  ".hg .hgsub .hgrc .sl .jj .svn .bzr _darcs .pijul .fossil-settings .fslckout _fossil_ "
+	  "cvs/root .p4config .repo .arcconfig .arclint .dvc/config .dvc/config.local" },
 };
 
 /* HFS+ passes over these; git's own list is the same. */
@@ -173,13 +190,11 @@ static bool ends_with(struct cursor path, struct cursor ending)
 
 static bool matches(struct cursor path, struct cursor pattern)
 {
-	if (cursor_eat(&pattern, "*"))
-		return ends_with(path, pattern);
-	if (pattern.at[pattern.left - 1] == '*') {
-		const struct cursor name = last_name(path);
+	if (memchr(pattern.at, '*', pattern.left)) {
+		const struct cursor name = last_name(path), start = cursor_field(&pattern, '*');
 
-		pattern.left--;
-		return name.left >= pattern.left && same_letters(name.at, pattern);
+		return name.left >= start.left + pattern.left && same_letters(name.at, start) &&
+		       ends_with(name, pattern);
 	}
 	return ends_with(path, pattern) &&
 	       (path.left == pattern.left || path.at[path.left - pattern.left - 1] == '/');

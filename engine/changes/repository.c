@@ -16,10 +16,7 @@ void repository_fini(struct repository *repository)
 	free(repository->top);
 	free(repository->git_folder);
 	free(repository->common_folder);
-	free(repository->hooks_folder);
-	strings_fini(&repository->included);
 	strings_fini(&repository->folder_ways);
-	strings_fini(&repository->included_ways);
 	buf_fini(&repository->excludes);
 	*repository = (struct repository){ 0 };
 }
@@ -127,6 +124,14 @@ err_t repository_locate(const char *folder, struct repository *out)
 	return complete ? ERR_NONE : ERR_MEMORY;
 }
 
+err_t repository_take_bare(const char *folder, struct repository *out)
+{
+	out->top = strdup(folder);
+	out->git_folder = strdup(folder);
+	out->common_folder = follow_pointer(folder, "commondir", "", ".", &out->folder_ways);
+	return out->top && out->git_folder && out->common_folder ? ERR_NONE : ERR_MEMORY;
+}
+
 static err_t ask_git(const struct repository *repository, const char *const *words, struct why *why,
 		     struct buf *out)
 {
@@ -142,81 +147,28 @@ static err_t ask_git(const struct repository *repository, const char *const *wor
 	return err ? FAIL(why, err, "the repository %s: %s", repository->top, why->text) : ERR_NONE;
 }
 
-static err_t add_included(struct repository *repository, const char *folder, const char *file)
-{
-	AUTO_FREE char *path = repository_trace(folder, file, &repository->included_ways);
-
-	return path ? strings_add(&repository->included, path) : ERR_MEMORY;
-}
-
-/* git takes a relative path from the folder of the file that names it. */
-static err_t take_include(struct repository *repository, const char *origin, const char *value)
-{
-	AUTO_BUF struct buf path = { 0 };
-	const char *file = origin + strcspn(origin, ":");
-
-	file += *file == ':';
-	buf_addf(&path, "%.*s%s", *value == '/' ? 0 : (int)(path_last_name(file) - file), file,
-		 value);
-	TRY(buf_status(&path));
-	return add_included(repository, repository->top, buf_text(&path));
-}
-
-static err_t take_setting(struct repository *repository, const char *origin, struct cursor key,
-			  const char *value, char **excludes_file)
-{
-	const bool is_hooks = cursor_is(key, "core.hookspath");
-	char **setting = is_hooks ? &repository->hooks_folder : excludes_file;
-
-	if (!is_hooks && !cursor_is(key, "core.excludesfile"))
-		return take_include(repository, origin, value);
-	free(*setting);
-	*setting = repository_trace(repository->top, value,
-				    is_hooks ? &repository->folder_ways : NULL);
-	return *setting ? ERR_NONE : ERR_MEMORY;
-}
-
-static err_t take_settings(struct repository *repository, struct cursor answer)
+static err_t read_user_excludes(struct repository *repository, const char *chosen)
 {
 	const char *config_home = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-	AUTO_FREE char *excludes_file =
-		config_home && *config_home
-			? repository_resolve(config_home, "git/ignore")
-			: repository_resolve(home ? home : "", ".config/git/ignore");
-	const char *origin, *value;
-	struct cursor key;
+	struct buf *out = &repository->excludes;
 
-	repository->hooks_folder =
-		repository_trace(repository->common_folder, "hooks", &repository->folder_ways);
-	if (!excludes_file || !repository->hooks_folder)
-		return ERR_MEMORY;
-	TRY(add_included(repository, repository->common_folder, "config"));
-	while (cursor_string(&answer, &origin) == ERR_NONE) {
-		TRY(cursor_until(&answer, '\n', &key));
-		TRY(cursor_string(&answer, &value));
-		/* The command line's are Postern's own. */
-		if (strcmp(origin, "command line:") != 0)
-			TRY(take_setting(repository, origin, key, value, &excludes_file));
-	}
-	return read_optional("", excludes_file, IGNORE_MAX_FILE_BYTES, &repository->excludes);
+	if (chosen)
+		return read_optional(repository->top, chosen, IGNORE_MAX_FILE_BYTES, out);
+	if (config_home && *config_home)
+		return read_optional(config_home, "git/ignore", IGNORE_MAX_FILE_BYTES, out);
+	return read_optional(home ? home : "", ".config/git/ignore", IGNORE_MAX_FILE_BYTES, out);
 }
 
 err_t repository_read(struct repository *repository, struct ignore_rules *rules, struct why *why)
 {
 	static const char *const query[] = {
-		"config",
-		"-z",
-		"--show-origin",
-		"--path",
-		"--get-regexp",
-		"^(core\\.(excludesfile|hookspath)|include(if\\..*)?\\.path)$",
-		NULL,
+		"config", "-z", "--path", "--get", "core.excludesfile", NULL,
 	};
 	AUTO_BUF struct buf answer = { 0 };
 	AUTO_BUF struct buf local = { 0 };
 
 	TRY(ask_git(repository, query, why, &answer));
-	if (take_settings(repository, buf_view(&answer)) != ERR_NONE ||
+	if (read_user_excludes(repository, answer.len ? buf_text(&answer) : NULL) != ERR_NONE ||
 	    read_optional(repository->common_folder, "info/exclude", IGNORE_MAX_FILE_BYTES,
 			  &local) != ERR_NONE ||
 	    ignore_add(rules, repository->top, buf_view(&repository->excludes), true) != ERR_NONE ||

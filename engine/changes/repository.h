@@ -5,14 +5,11 @@
 #include "changes/ignore.h"
 
 struct repository {
-	char *top;           /* the folder that has ".git"; NULL if there is no repository */
-	char *git_folder;    /* HEAD and the index */
-	char *common_folder; /* objects and config; it differs in a linked worktree */
-	char *hooks_folder;
-	struct strings included; /* its configuration, and the files that this includes */
-	/* What is looked up on the way to its git and hooks folders, and to those files. */
-	struct strings folder_ways, included_ways;
-	struct buf excludes; /* the user's ignore rules for all repositories */
+	char *top;                  /* the folder that has ".git"; NULL if there is no repository */
+	char *git_folder;           /* HEAD and the index */
+	char *common_folder;        /* objects and config; it differs in a linked worktree */
+	struct strings folder_ways; /* what is looked up on the way to those two */
+	struct buf excludes;        /* the user's ignore rules for all repositories */
 };
 
 void repository_fini(struct repository *repository);
@@ -20,6 +17,8 @@ void repository_fini(struct repository *repository);
 
 /* Finds the folders of the repository whose top is `folder`, if it is one. Runs nothing. */
 MUST_USE err_t repository_locate(const char *folder, struct repository *out);
+/* The same for a `folder` that is itself a git folder, and so its own top. */
+MUST_USE err_t repository_take_bare(const char *folder, struct repository *out);
 /* Reads the settings of one that was located, and adds its rules less its .gitignore files. */
 MUST_USE err_t repository_read(struct repository *repository, struct ignore_rules *rules,
 			       struct why *why);

@@ -267,12 +267,7 @@ static void plan_fini(struct plan *plan)
 	mapping_close(&plan->built);
 	free(plan->steps);
 	ignore_fini(&plan->rules);
-	strings_fini(&plan->git_folders);
-	strings_fini(&plan->hooks_folders);
-	strings_fini(&plan->state_folders);
-	strings_fini(&plan->sensitive);
-	strings_fini(&plan->folder_ways);
-	strings_fini(&plan->sensitive_ways);
+	survey_fini(&plan->survey);
 	fd_drop(&plan->checkout_fd);
 }
 

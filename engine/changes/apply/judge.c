@@ -4,73 +4,9 @@
 #include "changes/names.h"
 #include "changes/repository.h"
 #include "changes/saved.h"
+#include "wire/json.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-
-static err_t add_if_inside(const struct plan *plan, const char *real, struct strings *list)
-{
-	const char *inside = real ? path_within(real, plan->start.workspace) : NULL;
-
-	if (!real)
-		return ERR_MEMORY;
-	return inside && !strings_has(list, inside) ? strings_add(list, inside) : ERR_NONE;
-}
-
-static err_t add_those_inside(const struct plan *plan, const struct strings *reals,
-			      struct strings *list)
-{
-	for (size_t i = 0; i < reals->count; i++)
-		TRY(add_if_inside(plan, reals->items[i], list));
-	return ERR_NONE;
-}
-
-static err_t add_link_target(struct plan *plan, const char *folder, const char *link)
-{
-	AUTO_STRINGS struct strings ways = { 0 };
-	AUTO_FREE char *target = repository_trace(folder, link, &ways);
-
-	TRY(add_if_inside(plan, target, &plan->sensitive));
-	return add_those_inside(plan, &ways, &plan->sensitive_ways);
-}
-
-static err_t add_linked_hooks(struct plan *plan, const char *hooks_folder)
-{
-	AUTO_BUF struct buf listing = { 0 };
-	AUTO_FD int dir = tree_open_folder(AT_FDCWD, hooks_folder);
-	struct folder_entry entry;
-
-	if (dir < 0)
-		return ERR_NONE;
-	TRY(tree_list(dir, &listing));
-	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
-		if (entry.type == DT_LNK)
-			TRY(add_link_target(plan, hooks_folder, entry.name));
-	return ERR_NONE;
-}
-
-static err_t guard_repository(struct plan *plan, const struct repository *repository)
-{
-	if (!repository->top)
-		return ERR_NONE;
-	TRY(add_if_inside(plan, repository->git_folder, &plan->git_folders));
-	TRY(add_if_inside(plan, repository->common_folder, &plan->git_folders));
-	TRY(add_if_inside(plan, repository->hooks_folder, &plan->hooks_folders));
-	TRY(add_those_inside(plan, &repository->folder_ways, &plan->folder_ways));
-	TRY(add_those_inside(plan, &repository->included, &plan->sensitive));
-	TRY(add_those_inside(plan, &repository->included_ways, &plan->sensitive_ways));
-	return add_linked_hooks(plan, repository->hooks_folder);
-}
-
-static err_t guard_state(struct plan *plan, const char *folder)
-{
-	AUTO_STRINGS struct strings ways = { 0 };
-	AUTO_FREE char *real = repository_trace("", folder, &ways);
-
-	TRY(add_if_inside(plan, real, &plan->state_folders));
-	return add_those_inside(plan, &ways, &plan->folder_ways);
-}
+enum { MAX_TRUST_FILE_BYTES = 256 << 10 };
 
 /* `path` ends in a slash. */
 static err_t read_folder(struct plan *plan, const char *path)
@@ -87,7 +23,6 @@ static err_t read_folder(struct plan *plan, const char *path)
 	TRY(repository_locate(buf_text(&real), &inner));
 	if (inner.top)
 		TRY(repository_read(&inner, &plan->rules, plan->why));
-	TRY(guard_repository(plan, &inner));
 	return repository_read_ignore_file(dir, buf_text(&real), &plan->rules, plan->why);
 }
 
@@ -112,110 +47,69 @@ static err_t read_folders(struct plan *plan)
 	return ERR_NONE;
 }
 
-/* Where a listed folder is the checkout itself, it covers the files at the top. */
-static bool is_listed(const struct strings *list, const char *path)
+static err_t foresee_git_folders(struct plan *plan)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (*list->items[i] ? names_is_within(path, list->items[i]) : !strchr(path, '/'))
-			return true;
-	return false;
-}
+	AUTO_STRINGS struct strings paths = { 0 };
 
-/* `path` is that of `dir`: "/a/b", or empty at the top of the checkout. */
-static err_t list_links(const struct plan *plan, int dir, struct buf *path, unsigned depth,
-			struct strings *out)
-{
-	AUTO_BUF struct buf listing = { 0 };
-	struct folder_entry entry;
-
-	TRY(tree_list(dir, &listing));
-	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
-		const size_t len = path_push(path, entry.name);
-
-		TRY(buf_status(path));
-		if (entry.type == DT_LNK && !write_is_staged(plan, entry.name))
-			TRY(strings_add(out, buf_text(path) + 1));
-		if (entry.type == DT_DIR && depth < TREE_MAX_DEPTH &&
-		    !judge_forbidden(plan, buf_text(path) + 1)) {
-			AUTO_FD int folder = tree_open_folder(dir, entry.name);
-
-			if (folder >= 0)
-				TRY(list_links(plan, folder, path, depth + 1, out));
-			else if (errno != EACCES && errno != ENOENT)
-				return ERR_SYS;
-		}
-		buf_truncate(path, len);
-	}
-	return ERR_NONE;
-}
-
-/*
- * CLAUDE.md is often a link to another file, which then steers in its place. The box's starting
- * state lacks the links that are ignored, left out or newer, so the checkout itself is listed.
- */
-static err_t add_sensitive_links(struct plan *plan)
-{
-	AUTO_STRINGS struct strings links = { 0 };
-	AUTO_BUF struct buf path = { 0 };
-	AUTO_FD int top = tree_open_folder(plan->checkout_fd, ".");
-
-	if (top < 0 || list_links(plan, top, &path, 0, &links) != ERR_NONE)
-		return FAIL_SYS(plan->why, "cannot list %s%.300s", plan->start.workspace,
-				buf_text(&path));
-	/* A target may be a folder, whose links then steer too. */
-	for (size_t known = SIZE_MAX; known != plan->sensitive.count;) {
-		known = plan->sensitive.count;
-		for (size_t i = links.count; i-- > 0;) {
-			if (!names_sensitive_kind(links.items[i]) &&
-			    !is_listed(&plan->sensitive, links.items[i]))
-				continue;
-			TRY(add_link_target(plan, plan->start.workspace, links.items[i]));
-			strings_remove(&links, i);
-		}
-	}
-	return ERR_NONE;
+	for (size_t i = 0; i < plan->patch.count; i++)
+		if (plan->patch.files[i].new_mode)
+			TRY(strings_add(&paths, plan->patch.files[i].path));
+	return survey_foresee(&plan->survey, plan->checkout_fd, &paths, plan->as_commits);
 }
 
 err_t judge_read_checkout(struct plan *plan)
 {
 	AUTO_REPOSITORY struct repository outer = { 0 };
 	const struct start *start = &plan->start;
+	struct survey *survey = &plan->survey;
 
+	survey_fini(survey);
+	survey->workspace = start->workspace;
 	TRY(repository_around(start->workspace, &plan->rules, plan->why, &outer));
-	TRY(guard_repository(plan, &outer));
-	TRY(guard_state(plan, plan->state_folder));
-	if (plan->usual_state_folder)
-		TRY(guard_state(plan, plan->usual_state_folder));
-	if (*start->policy_file)
-		TRY(add_link_target(plan, "", start->policy_file));
 	TRY(repository_read_ignore_file(plan->checkout_fd, start->workspace, &plan->rules,
 					plan->why));
 	TRY(read_folders(plan));
-	return add_sensitive_links(plan);
+	TRY(survey_trace(survey, "", plan->state_folder, ROLE_STATE));
+	if (plan->usual_state_folder)
+		TRY(survey_trace(survey, "", plan->usual_state_folder, ROLE_STATE));
+	if (*start->policy_file)
+		TRY(survey_trace(survey, "", start->policy_file, ROLE_STEERS));
+	TRY(survey_checkout(survey, plan->checkout_fd, outer.top, plan->why));
+	/* What an unfinished apply has staged is no link of the user's. */
+	for (size_t i = survey->links.count; i-- > 0;)
+		if (write_is_staged(plan, path_last_name(survey->links.items[i])))
+			strings_remove(&survey->links, i);
+	TRY(survey_follow_links(survey));
+	return foresee_git_folders(plan);
 }
 
 const char *judge_forbidden(const struct plan *plan, const char *path)
 {
-	if (names_is_in_git(path) || is_listed(&plan->git_folders, path))
+	const unsigned roles = survey_roles(&plan->survey, path);
+
+	if (names_is_in_git(path) || (roles & ROLE_GIT))
 		return "in a git folder";
-	if (is_listed(&plan->state_folders, path))
+	if (roles & ROLE_STATE)
 		return "in Postern's state folder";
-	return is_listed(&plan->hooks_folders, path) ? "in the hooks folder" : NULL;
+	return roles & ROLE_HOOKS ? "in the hooks folder" : NULL;
 }
 
-/* Whether it makes, changes or removes a link at one of `ways`, or takes such a link's place. */
-static bool diverts(const struct plan *plan, const struct strings *ways,
-		    const struct patch_file *file)
+/* Whether it makes, changes or removes a link on such a way, or takes such a link's place. */
+static bool diverts(const struct plan *plan, enum role way, const struct patch_file *file)
 {
 	const bool is_link = file->old_mode == PATCH_MODE_LINK || file->new_mode == PATCH_MODE_LINK;
+	char folder[PATCH_MAX_PATH_BYTES + 1];
 
-	for (size_t i = 0; i < ways->count; i++) {
-		const char *way = ways->items[i];
-		const struct patch_file *at_way = patch_find(&plan->patch, way);
+	if ((is_link && (survey_roles(&plan->survey, file->path) & way)) ||
+	    cursor_to_text(cursor_of_text(file->path), sizeof folder, folder) != ERR_NONE)
+		return true;
+	for (char *slash; (slash = strrchr(folder, '/'));) {
+		*slash = '\0';
 
-		if (is_link && names_is_within(file->path, way) && names_is_within(way, file->path))
-			return true;
-		if (at_way && at_way->old_mode == PATCH_MODE_LINK && path_within(file->path, way))
+		const struct patch_file *above = patch_find(&plan->patch, folder);
+
+		if (above && above->old_mode == PATCH_MODE_LINK &&
+		    (survey_roles(&plan->survey, folder) & way))
 			return true;
 	}
 	return false;
@@ -227,7 +121,7 @@ void judge_places(struct plan *plan)
 		struct step *step = &plan->steps[i];
 		const char *reason = judge_forbidden(plan, step->file->path);
 
-		if (!reason && diverts(plan, &plan->folder_ways, step->file))
+		if (!reason && diverts(plan, ROLE_FOLDER_WAY, step->file))
 			reason = "a link on the way to a git, hooks or state folder";
 		if (reason && !step->settled)
 			step_find(step, FINDING_REFUSED, reason);
@@ -250,21 +144,39 @@ static bool has_policy_table(struct cursor text)
 	return false;
 }
 
+/* It may have any name. A key is written NAME+ID+KEY. */
+static bool is_trust_file(struct cursor text)
+{
+	if (text.left == 0 || text.left > MAX_TRUST_FILE_BYTES || !memchr(text.at, '{', text.left))
+		return false;
+
+	AUTO_JSON cJSON *root = json_or_null(text);
+	const cJSON *signers = json_member(root, "signers");
+	const char *key = cJSON_IsArray(signers) ? cJSON_GetStringValue(signers->child) : NULL;
+
+	return key && strchr(key, '+') && json_member(root, "version");
+}
+
 static const char *sensitive_kind(const struct plan *plan, const struct step *step)
 {
 	const char *path = step->file->path, *dot = strrchr(path, '.');
 	const char *kind = names_sensitive_kind(path);
+	const unsigned roles = survey_roles(&plan->survey, path);
 	char target[PATH_MAX];
 
 	if (kind)
 		return kind;
-	if (is_listed(&plan->sensitive, path))
+	if (roles & ROLE_FIXTURE)
+		return "in a tracked folder that git takes for a repository";
+	if (roles & (ROLE_STEERS | ROLE_NAMED))
 		return "used as a hook, a setting or a policy here";
-	if (diverts(plan, &plan->sensitive_ways, step->file))
+	if (diverts(plan, ROLE_FILE_WAY, step->file))
 		return "a link on the way to a hook, a setting or a policy";
 	if (dot && cursor_is_folded(cursor_of_text(dot), ".toml") &&
 	    (has_policy_table(step->old) || has_policy_table(step->new)))
 		return "a Postern policy";
+	if (is_trust_file(step->old) || is_trust_file(step->new))
+		return "a Postern trust file";
 	if (step->file->new_mode == PATCH_MODE_LINK &&
 	    cursor_to_text(step->new, sizeof target, target) == ERR_NONE &&
 	    names_leads_to_credential(target))

@@ -120,11 +120,11 @@ static const char *fault_of_new(const struct plan *plan, const struct step *step
 /* A link of the user's may run through one that the patch adds, changes or removes. */
 static bool bends_a_link_outwards(const struct plan *plan)
 {
-	for (size_t i = 0; i < plan->start.count; i++) {
-		const struct start_file *file = &plan->start.files[i];
+	for (size_t i = 0; i < plan->survey.links.count; i++) {
+		const char *link = plan->survey.links.items[i];
 
-		if (file->mode == PATCH_MODE_LINK && !plan_step_at(plan, file->path) &&
-		    fault_of(plan, file->path, true) && !fault_of(plan, file->path, false))
+		if (!plan_step_at(plan, link) && fault_of(plan, link, true) &&
+		    !fault_of(plan, link, false))
 			return true;
 	}
 	return false;

@@ -6,6 +6,7 @@
 #include "changes/changes.h"
 #include "changes/patch.h"
 #include "changes/start.h"
+#include "changes/survey/survey.h"
 
 /* In rising order: a step keeps the gravest. */
 enum finding { FINDING_NONE, FINDING_SENSITIVE, FINDING_CONFLICT, FINDING_REFUSED };
@@ -33,11 +34,8 @@ struct plan {
 	struct patch patch;
 	struct step *steps;        /* one for each of patch.files */
 	struct ignore_rules rules; /* the checkout's, now */
-	/* Paths from the checkout. */
-	struct strings git_folders, hooks_folders, state_folders;
-	struct strings sensitive; /* sensitive in this checkout, whatever their names */
-	/* What is looked up on the way to those folders, and to those files. */
-	struct strings folder_ways, sensitive_ways;
+	struct survey survey;
+	bool as_commits; /* the files go into commits, where all of them are tracked */
 	size_t written, undone;
 };
 

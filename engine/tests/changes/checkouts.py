@@ -89,3 +89,7 @@ class CheckoutCase(lab.TestCase):
         self.assertIn(reason, result.stderr)
         self.assertEqual(tree(self.folder, leave_out=(".local", "records")), before)
         return result
+
+    def assert_denied(self, paths, reason, *flags):
+        self.assert_refused(reason, *flags)
+        self.assertEqual({event["path"] for event in self.recorded("file.deny")}, paths)

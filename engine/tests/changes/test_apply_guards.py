@@ -4,10 +4,6 @@ from engine.tests.changes.checkouts import CheckoutCase, tree
 
 
 class Links(CheckoutCase):
-    def assert_denied(self, paths, reason, *flags):
-        self.assert_refused(reason, *flags)
-        self.assertEqual({event["path"] for event in self.recorded("file.deny")}, paths)
-
     def test_the_way_to_the_hooks_folder_cannot_be_changed(self):
         self.commit("mkdir -p scripts/hooks; touch scripts/hooks/keep; ln -s scripts/hooks hooks")
         for setting, script, paths in (
