@@ -6,12 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { REPORT_FD = 3 };
+enum { STACK_BYTES = 32 << 10 };
 
 void child_expect(void)
 {
@@ -27,57 +28,67 @@ pid_t child_fork(void)
 	return fork();
 }
 
-/* Returns only if it fails. */
-static void become(const struct child_plan *plan, int *report)
+bool child_arrange(const struct child_plan *plan)
 {
 	const struct rlimit file_limit = { plan->max_file_bytes, plan->max_file_bytes };
+	const struct rlimit data_limit = { plan->max_data_bytes, plan->max_data_bytes };
 	sigset_t none;
 
 	(void)sigemptyset(&none);
-	(void)sigprocmask(SIG_SETMASK, &none, NULL);
+	if (!plan->is_helper)
+		(void)sigprocmask(SIG_SETMASK, &none, NULL);
 	if (plan->max_file_bytes)
 		(void)setrlimit(RLIMIT_FSIZE, &file_limit); /* a lower limit stays */
-	if ((plan->dies_with_us && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0) ||
+	if (plan->max_data_bytes)
+		(void)setrlimit(RLIMIT_DATA, &data_limit);
+	if ((plan->is_helper && setsid() < 0) ||
+	    (plan->dies_with_us && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0) ||
 	    (plan->folder_fd && fchdir(plan->folder_fd) < 0))
-		return;
-	for (int i = 0; i <= STDERR_FILENO; i++) {
-		const int fd = plan->streams[i] < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC)
-						    : plan->streams[i];
-
-		if (fd < 0 || dup2(fd, i) < 0)
-			return;
+		return false;
+	for (int i = 0, nothing = -1; i <= STDERR_FILENO; i++) {
+		if (plan->streams[i] < 0 && nothing < 0)
+			nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+		if (dup2(plan->streams[i] < 0 ? nothing : plan->streams[i], i) < 0)
+			return false;
 	}
-	if (plan->only_streams) {
-		if (*report != REPORT_FD && dup3(*report, REPORT_FD, O_CLOEXEC) < 0)
-			return;
-		*report = REPORT_FD;
-		closefrom(REPORT_FD + 1);
-	}
-	(void)(strchr(plan->path, '/') ? execve : execvpe)(plan->path, plan->argv,
-							   plan->envp ? plan->envp : environ);
+	if (plan->channel_fd && (dup2(plan->channel_fd, CHILD_CHANNEL_FD) < 0 ||
+				 fcntl(CHILD_CHANNEL_FD, F_SETFD, 0) < 0))
+		return false;
+	return close_range(CHILD_CHANNEL_FD + (plan->channel_fd != 0), ~0U, 0) == 0;
 }
 
+struct birth {
+	const struct child_plan *plan;
+	int error;
+};
+
+static int become(void *context)
+{
+	struct birth *birth = context;
+	const struct child_plan *plan = birth->plan;
+
+	if (child_arrange(plan))
+		(void)execvpe(plan->path, plan->argv, plan->envp ? plan->envp : environ);
+	birth->error = errno;
+	return EXIT_CANNOT_RUN;
+}
+
+/* The child borrows our memory until its program starts. Postern sets no signal handlers. */
 err_t child_start(const struct child_plan *plan, pid_t *pid)
 {
-	int ends[2], error;
+	_Alignas(16) char stack[STACK_BYTES] __attribute__((uninitialized));
+	struct birth birth = { plan, 0 };
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return ERR_SYS;
+	child_expect();
 
-	AUTO_FD int report = ends[0];
-	const pid_t child = child_fork();
+	const pid_t child =
+		clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
 
-	if (child == 0) {
-		become(plan, &ends[1]);
-		error = errno;
-		_exit(write(ends[1], &error, sizeof error) < 0 ? EXIT_BROKEN : EXIT_CANNOT_RUN);
-	}
-	fd_drop(&ends[1]);
 	if (child < 0)
 		return ERR_SYS;
-	if (TEMP_FAILURE_RETRY(read(report, &error, sizeof error)) == sizeof error) {
+	if (birth.error) {
 		(void)child_end(child, 0);
-		errno = error;
+		errno = birth.error;
 		return ERR_SYS;
 	}
 	*pid = child;
@@ -88,9 +99,13 @@ int child_end(pid_t pid, int signal_number)
 {
 	int status;
 
-	if (pid > 0 && signal_number)
-		(void)kill(pid, signal_number);
-	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid ? status : -1;
+	if (pid < 1)
+		return -1;
+
+	/* A confined helper may signal nobody, and must not then wait for ever. */
+	const int options = signal_number && kill(pid, signal_number) < 0 ? WNOHANG : 0;
+
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, options)) == pid ? status : -1;
 }
 
 err_t child_wait(pid_t pid, uint64_t deadline_ms, int *status)

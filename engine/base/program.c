@@ -3,12 +3,11 @@
 #include "base/child.h"
 #include "base/fd.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+_Static_assert((int)PROGRAM_CHANNEL_FD == CHILD_CHANNEL_FD, "helpers look for their channel there");
 
 const char *const program_names[] = {
 	"postern",
@@ -45,42 +44,6 @@ void program_silence_helpers(void)
 	helpers_are_silent = true;
 }
 
-static int plan_descriptors(int channel_fd, posix_spawn_file_actions_t *plan)
-{
-	int error = posix_spawn_file_actions_adddup2(plan, channel_fd, PROGRAM_CHANNEL_FD);
-
-	if (!error)
-		error = posix_spawn_file_actions_addopen(plan, STDIN_FILENO, "/dev/null", O_RDWR,
-							 0);
-	if (!error)
-		error = posix_spawn_file_actions_adddup2(plan, STDIN_FILENO, STDOUT_FILENO);
-	if (!error && helpers_are_silent)
-		error = posix_spawn_file_actions_adddup2(plan, STDIN_FILENO, STDERR_FILENO);
-	if (!error)
-		error = posix_spawn_file_actions_addclosefrom_np(plan, PROGRAM_CHANNEL_FD + 1);
-	return error;
-}
-
-static int spawn(char *path, int channel_fd, pid_t *pid)
-{
-	char *const argv[] = { path, NULL }, *const envp[] = { NULL };
-	posix_spawn_file_actions_t plan;
-	posix_spawnattr_t attributes;
-
-	(void)posix_spawn_file_actions_init(&plan);
-	(void)posix_spawnattr_init(&attributes);
-	/* Its own session, so that Ctrl-C and Ctrl-Z reach the job and not its doors. */
-	(void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-	int error = plan_descriptors(channel_fd, &plan);
-
-	if (!error)
-		error = posix_spawn(pid, path, &plan, &attributes, argv, envp);
-	(void)posix_spawn_file_actions_destroy(&plan);
-	(void)posix_spawnattr_destroy(&attributes);
-	return error;
-}
-
 /*
  * Moves a new helper to another processor and frees it again, so that it loads while we go on. In
  * a VM the scheduler takes a halted processor for a busy one, and would queue the helper behind us.
@@ -109,10 +72,17 @@ err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_
 
 	AUTO_FD int ours = pair[0];
 	AUTO_FD int theirs = pair[1];
+	/* In its own session, so that Ctrl-C and Ctrl-Z reach the job and not its doors. */
+	const struct child_plan plan = {
+		.path = path,
+		.argv = (char *[]){ path, NULL },
+		.envp = (char *[]){ NULL },
+		.streams = { -1, -1, helpers_are_silent ? -1 : STDERR_FILENO },
+		.channel_fd = theirs,
+		.is_helper = true,
+	};
 
-	child_expect();
-	errno = spawn(path, theirs, pid);
-	if (errno)
+	if (child_start(&plan, pid) != ERR_NONE)
 		return FAIL_SYS(why, "cannot start %s (Postern's programs must stay together)",
 				path);
 	move_aside(*pid);

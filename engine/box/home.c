@@ -4,6 +4,7 @@
 #include "box/parts.h"
 #include "box/scrub.h"
 #include "changes/git.h"
+#include "confine/trees.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,12 +25,17 @@ err_t box_home_make(struct box *box, const struct run_folder *earlier, struct wh
 	const struct run_folder *run = box->plan.run;
 	char path[sizeof run->path + sizeof BOX_HOME];
 
-	/* A copy, so that the earlier box can be resumed once more. */
-	if (earlier && tree_has(earlier->fd, BOX_HOME) &&
-	    tree_copy(earlier->fd, BOX_HOME, run->fd) != ERR_NONE)
-		return FAIL_SYS(why, "cannot copy the home of %s", earlier->name);
 	box->home_fd = tree_make_folder(run->fd, BOX_HOME);
-	if (box->home_fd < 0 || fchmod(box->home_fd, S_IRWXU) < 0)
+	if (box->home_fd < 0)
+		return FAIL_SYS(why, "cannot make the private home in %s", run->path);
+
+	AUTO_FD int earlier_home = earlier ? tree_open_folder(earlier->fd, BOX_HOME) : -1;
+
+	/* A copy, so that the earlier box can be resumed once more. */
+	if (earlier_home >= 0 && confine_copy(earlier_home, box->home_fd, why) != ERR_NONE)
+		return FAIL(why, ERR_SYS, "cannot copy the home of %s: %s", earlier->name,
+			    why->text);
+	if (fchmod(box->home_fd, S_IRWXU) < 0)
 		return FAIL_SYS(why, "cannot make the private home in %s", run->path);
 	(void)snprintf(path, sizeof path, "%s/" BOX_HOME, run->path);
 	TRY(box_root_place(&box->root, BOX_PRIVATE, path, box->home));

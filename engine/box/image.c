@@ -4,6 +4,7 @@
 #include "base/tree.h"
 #include "box/parts.h"
 #include "box/pull.h"
+#include "confine/trees.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,9 +103,11 @@ err_t box_use_image(struct box *box, struct why *why)
 
 void box_drop_image(struct box *box)
 {
-	if (box->root.image.lower && tree_remove(box->plan.run->fd, THROWAWAY) != ERR_NONE)
+	struct why why;
+
+	if (box->root.image.lower && confine_remove(box->plan.run->fd, THROWAWAY, &why) != ERR_NONE)
 		say("the box's root stays in %s until `postern rm`: %s", box->plan.run->path,
-		    strerror(errno));
+		    why.text);
 	box->root.image.lower = NULL;
 	image_close(&box->image);
 }

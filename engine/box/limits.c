@@ -23,7 +23,7 @@ static bool process_limit_binds(void)
 		(void)child_end(grandchild, 0);
 		_exit(grandchild < 0 && errno == EAGAIN ? 0 : 1);
 	}
-	return child_succeeds(child, CLOCK_NEVER);
+	return child_succeeds(child, clock_ms() + CHILD_TRIAL_MS);
 }
 
 static err_t check_least(const struct limits *wanted, struct why *why)

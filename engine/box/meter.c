@@ -3,12 +3,14 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "box/limits.h"
+#include "confine/confine.h"
 #include "confine/namespaces.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -75,12 +77,26 @@ static err_t leave_supervisor(int alarm_fd)
 	return namespaces_map_ids(uid, gid, &unused);
 }
 
+static err_t confine_to(const struct strings *folders)
+{
+	AUTO_FREE struct grant *grants = calloc(folders->count + 1, sizeof *grants);
+	struct why unused;
+
+	if (!grants)
+		return ERR_MEMORY;
+	for (size_t i = 0; i < folders->count; i++)
+		grants[i] = (struct grant){ GRANT_READ, folders->items[i], 0 };
+	return confine_enter(&(struct confinement){ HELPER_WALKER, grants, folders->count },
+			     &unused);
+}
+
 static err_t watch(const struct strings *folders, uint64_t bytes, int alarm_fd)
 {
 	struct pollfd supervisor_gone = { .fd = ALARM_FD };
 	uint64_t first, now;
 
 	TRY(leave_supervisor(alarm_fd));
+	TRY(confine_to(folders));
 	TRY(measure_all(folders, &first));
 	TRY(tell(NEWS_READY));
 	/* It rests as long as it worked, so that a big tree does not take a whole processor. */
@@ -112,7 +128,7 @@ err_t box_meter_start(const struct strings *folders, uint64_t bytes, struct why 
 	*alarm_fd = ends[0];
 	*pid = child_fork();
 	if (*pid == 0)
-		_exit(watch(folders, bytes, ends[1]) != ERR_NONE);
+		confine_exit(watch(folders, bytes, ends[1]) != ERR_NONE);
 	fd_drop(&ends[1]);
 	if (*pid < 0 || fd_wait(*alarm_fd, POLLIN, clock_ms() + FIRST_MEASURE_MAX_MS) != ERR_NONE ||
 	    hear(*alarm_fd) != NEWS_READY)

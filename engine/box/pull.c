@@ -43,7 +43,6 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 		.envp = (char *[]){ NULL },
 		.streams = { theirs, theirs, STDERR_FILENO },
 		.dies_with_us = true,
-		.only_streams = true,
 	};
 
 	if (child_start(&plan, &pid) != ERR_NONE)
@@ -52,7 +51,8 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 	if (send_order(ours, policy, state_folder) != ERR_NONE)
 		(void)kill(pid, SIGKILL);
 
-	const err_t err = child_collect(pid, ours, sizeof *why, CLOCK_NEVER, &answer, &status);
+	const err_t err = child_collect(pid, ours, sizeof *why, clock_ms() + CHILD_IMAGE_MS,
+					&answer, &status);
 
 	if ((err != ERR_NONE || status != 0) && answer.len == 0)
 		return FAIL(why, ERR_SYS, "%s did not finish the pull", path);

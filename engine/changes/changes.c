@@ -6,30 +6,52 @@
 #include "base/say.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
+#include "changes/scratch.h"
+#include "confine/call.h"
 #include "record/files.h"
 #include "record/line.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-
-enum { COLLECT_MAX_MS = 30 * 60 * 1000 };
 
 bool changes_is_box(int run_fd)
 {
 	return tree_has(run_fd, START_INDEX);
 }
 
-static err_t find_first_change(int run_fd, struct why *why, struct scan *scan, bool *found)
+static err_t glance(void *run_fd, struct why *why, struct buf *answer)
 {
 	AUTO_START struct start start = START_EMPTY;
+	AUTO_SCAN struct scan scan = { .first_only = true };
 
-	scan->first_only = true;
-	TRY(start_load(run_fd, why, &start));
-	TRY(scan_tree(run_fd, &start, why, scan));
-	*found = scan->changed.count + scan->omitted.count > 0;
+	TRY(start_load(*(int *)run_fd, why, &start));
+	/* What cannot be read here is left to the collector, which may open it up. */
+	if (scan_tree(*(int *)run_fd, &start, why, &scan) == ERR_NONE &&
+	    scan.changed.count + scan.omitted.count == 0 && !scan.met_unreadable)
+		buf_add_u64(answer, scan.ignored);
+	return ERR_NONE;
+}
+
+/* Far quicker than the collector. If nothing is found, it counts the ignored files. */
+static err_t find_first_change(int run_fd, struct why *why, bool *found, uint64_t *ignored)
+{
+	const struct grant run = { GRANT_READ, NULL, run_fd };
+	const struct confined_call call = { .confinement = { HELPER_WALKER, &run, 1 },
+					    .work = glance,
+					    .context = &run_fd,
+					    .max_answer_bytes = sizeof *ignored,
+					    .max_ms = COLLECT_MAX_MS };
+	AUTO_BUF struct buf answer = { 0 };
+
+	TRY(confine_call(&call, why, &answer));
+
+	struct cursor count = buf_view(&answer);
+
+	*found = cursor_u64(&count, ignored) != ERR_NONE;
 	return ERR_NONE;
 }
 
@@ -44,7 +66,26 @@ static err_t ask_helper(struct channel *channel, int run_fd, struct why *why)
 	    channel_await(channel, deadline_ms, &answer) != ERR_NONE ||
 	    cursor_u8(&answer.body, &err) != ERR_NONE)
 		return FAIL(why, ERR_CLOSED, "postern-collect died, or took over 30 minutes");
-	return err ? FAIL(why, err, "%.*s", CURSOR_ARGS(answer.body)) : ERR_NONE;
+	return err ? FAIL(why, err < ERR_CLOSED ? err : ERR_CLOSED, "%.*s",
+			  CURSOR_ARGS(answer.body))
+		   : ERR_NONE;
+}
+
+/* The collector cannot write beside the record, so only these names get there, and as files. */
+static err_t take_results(int run_fd)
+{
+	static const char *const names[] = { CHANGES_PATCH, SAVED_SUMMARY };
+	AUTO_FD int results = tree_open_folder(run_fd, SCRATCH_FOLDER);
+	struct stat status;
+
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		AUTO_FD int file = tree_open_regular(results, names[i], &status);
+
+		if (file < 0 || renameat(results, names[i], run_fd, names[i]) < 0 ||
+		    fsync(run_fd) < 0)
+			return ERR_SYS;
+	}
+	return ERR_NONE;
 }
 
 static err_t run_helper(int run_fd, struct why *why)
@@ -59,21 +100,20 @@ static err_t run_helper(int run_fd, struct why *why)
 	const err_t err = ask_helper(&channel, run_fd, why);
 
 	channel_fini(&channel);
-	(void)child_end(pid, err == ERR_CLOSED ? SIGKILL : 0);
+	(void)confine_end(pid);
+	if (err == ERR_NONE && take_results(run_fd) != ERR_NONE)
+		return FAIL_SYS(why, "cannot save the patch");
 	return err;
 }
 
 static err_t save(int run_fd, struct why *why)
 {
-	AUTO_SCAN struct scan scan = { .stopped = true };
+	struct changes none = { .sha256 = SHA256_OF_NOTHING };
 	bool found;
 
-	TRY(find_first_change(run_fd, why, &scan, &found));
+	TRY(find_first_change(run_fd, why, &found, &none.ignored));
 	if (found)
 		return run_helper(run_fd, why);
-
-	const struct changes none = { .ignored = scan.ignored, .sha256 = SHA256_OF_NOTHING };
-
 	(void)unlinkat(run_fd, CHANGES_PATCH, 0);
 	if (tree_write(run_fd, CHANGES_PATCH, cursor_of_text("")) != ERR_NONE ||
 	    saved_write_summary(run_fd, &none) != ERR_NONE)
@@ -145,14 +185,14 @@ bool changes_are_unapplied(int run_fd)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
 	AUTO_STRINGS struct strings skipped = { 0 };
-	AUTO_SCAN struct scan scan = { 0 };
 	struct why why;
+	uint64_t ignored;
 	bool found;
 
 	if (!changes_is_box(run_fd))
 		return false;
 	if (saved_read_summary(run_fd, &changes) != ERR_NONE)
-		return find_first_change(run_fd, &why, &scan, &found) != ERR_NONE || found;
+		return find_first_change(run_fd, &why, &found, &ignored) != ERR_NONE || found;
 	return changes.omitted > 0 || tree_has(run_fd, SAVED_APPLYING) ||
 	       (changes.files > 0 &&
 		(saved_read_paths(run_fd, SAVED_APPLIED, &skipped) != ERR_NONE ||

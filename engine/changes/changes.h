@@ -24,7 +24,7 @@ bool changes_is_box(int run_fd);
 
 /*
  * Saves CHANGES_PATCH, or reads the summary of the one saved before. The job must have ended and
- * the caller must hold the run's lock. It starts no process if nothing changed. After a failure
+ * the caller must hold the run's lock. After a failure
  * or a kill the job's files are still there, and the call can be made again.
  */
 MUST_USE err_t changes_collect(int run_fd, struct why *why, struct changes *out);

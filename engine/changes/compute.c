@@ -2,11 +2,13 @@
 
 #include "base/files.h"
 #include "base/replace.h"
+#include "changes/collector.h"
 #include "changes/patch.h"
 #include "changes/patch_path.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "changes/scratch.h"
+#include "confine/call.h"
 #include "record/digest.h"
 
 #include <stdio.h>
@@ -105,7 +107,8 @@ static err_t summarise(int patch_fd, struct why *why, struct changes *changes)
 	return ERR_NONE;
 }
 
-err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why, struct changes *out)
+static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why,
+			   struct changes *out)
 {
 	AUTO_START struct start start = START_EMPTY;
 	AUTO_SCAN struct scan scan = { .stopped = stopped };
@@ -131,13 +134,44 @@ err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why, str
 err_t compute_and_save(int run_fd, struct why *why)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
+	AUTO_FD int results = tree_open_folder(run_fd, SCRATCH_FOLDER);
 	AUTO_REPLACEMENT struct replacement patch = NO_REPLACEMENT;
 
-	if (replacement_begin(run_fd, CHANGES_PATCH, &patch) != ERR_NONE)
+	if (results < 0 || replacement_begin(results, CHANGES_PATCH, &patch) != ERR_NONE)
 		return FAIL_SYS(why, "cannot save the patch");
 	TRY(compute_patch(run_fd, true, patch.fd, why, &changes));
 	if (replacement_commit(&patch, true) != ERR_NONE ||
-	    saved_write_summary(run_fd, &changes) != ERR_NONE)
+	    saved_write_summary(results, &changes) != ERR_NONE)
 		return FAIL_SYS(why, "cannot save the patch");
+	return ERR_NONE;
+}
+
+static err_t preview(void *context, struct why *why, struct buf *answer)
+{
+	const int *fds = context;
+	AUTO_CHANGES struct changes changes = { 0 };
+
+	TRY(compute_patch(fds[0], false, fds[1], why, &changes));
+	saved_put_summary(&changes, answer);
+	return ERR_NONE;
+}
+
+err_t compute_preview(int run_fd, int patch_fd, struct why *why, struct changes *out)
+{
+	AUTO_BUF struct buf summary = { 0 };
+	struct collector collector;
+
+	TRY(collector_init(&collector, run_fd, false, why));
+
+	const struct confined_call call = { .confinement = collector.confinement,
+					    .work = preview,
+					    .context = (int[]){ run_fd, patch_fd },
+					    .kept_fds = { patch_fd },
+					    .max_answer_bytes = SAVED_MAX_SUMMARY_BYTES,
+					    .max_ms = COLLECT_MAX_MS };
+
+	TRY(confine_call(&call, why, &summary));
+	if (saved_get_summary(buf_view(&summary), out) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "cannot read the patch's summary");
 	return ERR_NONE;
 }

@@ -3,8 +3,7 @@
 
 #include "changes/changes.h"
 
-/* Writes to `patch_fd`, an empty regular file. `stopped` needs the run's lock. */
-MUST_USE err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why,
-			     struct changes *out);
-/* Saves the patch of a stopped box, then its summary. */
+/* Has a confined child write the changes of a running box to `patch_fd`, an empty regular file. */
+MUST_USE err_t compute_preview(int run_fd, int patch_fd, struct why *why, struct changes *out);
+/* In the collector: puts the patch of a stopped box, then its summary, in SCRATCH_FOLDER. */
 MUST_USE err_t compute_and_save(int run_fd, struct why *why);

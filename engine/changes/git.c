@@ -2,16 +2,22 @@
 
 #include "base/child.h"
 #include "base/fd.h"
+#include "base/say.h"
 #include "base/strings.h"
+#include "base/text.h"
+#include "confine/call.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define MAX_FILE_BYTES (2ULL << 30)
+#define MAX_DATA_BYTES (3ULL << 30)
 
 enum { STREAM_COUNT = 3, MAX_COMPLAINT_BYTES = 400 };
 
@@ -30,6 +36,8 @@ static const char *const always[] = {
 	"core.fsync=none",
 	"-c",
 	"core.bigFileThreshold=16m",
+	"-c",
+	"fastimport.unpackLimit=0",
 };
 
 static const char *const fixed_variables[] = {
@@ -54,6 +62,77 @@ static bool find_in(const char *folders, char out[PATH_MAX])
 		at += len;
 	}
 	return false;
+}
+
+err_t git_find(struct why *why, struct git_program *out)
+{
+	/* PATH comes last, because it often leads into the checkout. */
+	if (!find_in("/usr/local/bin:/usr/bin:/bin", out->path) &&
+	    !find_in(getenv("PATH"), out->path))
+		return FAIL(why, ERR_CLOSED, "git is needed on this machine; install it");
+	(void)snprintf(out->libraries, sizeof out->libraries, "%.*s/../lib",
+		       (int)(strlen(out->path) - strlen("/git")), out->path);
+	return ERR_NONE;
+}
+
+/* Ours, which is git's too. Nix and Guix may have another, in their stores. */
+static const char *loader_path(void)
+{
+	Dl_info loader = { 0 };
+
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
+	return dladdr((void *)getauxval(AT_BASE), &loader) ? loader.dli_fname : "";
+}
+
+void git_grant(const struct git_program *git, struct grant out[GIT_GRANT_COUNT])
+{
+	const struct grant grants[] = {
+		{ GRANT_LOAD, "/lib", 0 },
+		{ GRANT_LOAD, "/lib64", 0 },
+		{ GRANT_LOAD, "/usr/lib", 0 },
+		{ GRANT_LOAD, "/usr/lib64", 0 },
+		{ GRANT_LOAD, "/usr/local/lib", 0 },
+		{ GRANT_LOAD, git->libraries, 0 },
+		{ GRANT_RUN, "/nix/store", 0 },
+		{ GRANT_RUN, "/gnu/store", 0 },
+		{ GRANT_RUN, loader_path(), 0 },
+		{ GRANT_RUN, git->path, 0 },
+		{ GRANT_RUN, "/usr/lib/git-core/git", 0 },
+		{ GRANT_RUN, "/usr/libexec/git-core/git", 0 },
+		{ GRANT_READ, "/etc/ld.so.cache", 0 },
+		{ GRANT_READ, "/dev/urandom", 0 },
+		{ GRANT_WRITE, "/dev/null", 0 },
+	};
+
+	_Static_assert(COUNT_OF(grants) == GIT_GRANT_COUNT, "set GIT_GRANT_COUNT");
+	memcpy(out, grants, sizeof grants);
+}
+
+static err_t run(const struct git_call *call, const struct git_program *git,
+		 const struct child_plan *plan, int *status)
+{
+	const uint64_t deadline_ms = clock_ms() + (uint64_t)GIT_MAX_SECONDS * 1000;
+	size_t reads = 0;
+
+	if (call->as_user || call->trusted)
+		return child_run(plan, deadline_ms, status);
+	while (call->reads && call->reads[reads])
+		reads++;
+
+	AUTO_FREE struct grant *grants = calloc(GIT_GRANT_COUNT + reads + 2, sizeof *grants);
+
+	if (!grants)
+		return ERR_SYS;
+
+	struct grant *next = grants + GIT_GRANT_COUNT;
+
+	git_grant(git, grants);
+	for (size_t i = 0; i < reads; i++)
+		*next++ = (struct grant){ GRANT_READ, call->reads[i], 0 };
+	*next++ = (struct grant){ GRANT_READ, ".", 0 };
+	*next++ = (struct grant){ GRANT_WRITE, call->git_folder, 0 };
+	return confine_run(&(struct confinement){ HELPER_GIT, grants, (size_t)(next - grants) },
+			   plan, deadline_ms, status);
 }
 
 static err_t list_arguments(const struct git_call *call, const char *const *words,
@@ -96,7 +175,8 @@ static err_t explain(const char *verb, int status, int error_fd, struct why *why
 		return FAIL(why, ERR_CLOSED, "git %s died of signal %d", verb, WTERMSIG(status));
 	for (size_t i = 0; i < sizeof text; i++)
 		text[i] = (ssize_t)i < len && text[i] != '\n' ? text[i] : ' ';
-	return FAIL(why, ERR_REFUSED, "git %s failed: %.*s", verb, CURSOR_ARGS(complaint));
+	return FAIL(why, WEXITSTATUS(status) == EXIT_NO_WALL ? ERR_CLOSED : ERR_REFUSED,
+		    "git %s failed: %.*s", verb, CURSOR_ARGS(complaint));
 }
 
 static err_t run_and_wait(const struct git_call *call, const char *const *words,
@@ -104,32 +184,30 @@ static err_t run_and_wait(const struct git_call *call, const char *const *words,
 {
 	AUTO_STRINGS struct strings argv = { 0 };
 	AUTO_STRINGS struct strings envp = { 0 };
-	char program[PATH_MAX];
+	struct git_program git;
 	int status;
 
-	/* PATH comes last, because it often leads into the checkout. */
-	if (!find_in("/usr/local/bin:/usr/bin:/bin", program) && !find_in(getenv("PATH"), program))
-		return FAIL(why, ERR_CLOSED, "git is needed on this machine; install it");
+	TRY(git_find(why, &git));
 	if (list_arguments(call, words, &argv) != ERR_NONE ||
 	    list_variables(call, &envp) != ERR_NONE)
 		return FAIL_MEMORY(why);
 
 	const struct child_plan plan = {
-		.path = program,
+		.path = git.path,
 		.argv = argv.items,
 		.envp = envp.items,
 		.streams = { streams[0], streams[1], streams[2] },
 		.folder_fd = call->folder_fd,
 		.max_file_bytes = MAX_FILE_BYTES,
+		.max_data_bytes = call->as_user ? 0 : MAX_DATA_BYTES,
 		.dies_with_us = true,
-		.only_streams = true,
 	};
-	const err_t err = child_run(&plan, clock_ms() + (uint64_t)GIT_MAX_SECONDS * 1000, &status);
+	const err_t err = run(call, &git, &plan, &status);
 
 	if (err == ERR_LIMIT)
 		return FAIL(why, err, "git %s took over %d seconds", words[0], GIT_MAX_SECONDS);
 	if (err != ERR_NONE)
-		return FAIL_SYS(why, "cannot run %s", program);
+		return FAIL_SYS(why, "cannot run %s", git.path);
 	if (WIFEXITED(status) && WEXITSTATUS(status) <= call->may_say_no)
 		return ERR_NONE;
 	return explain(words[0], status, streams[STDERR_FILENO], why);

@@ -4,13 +4,27 @@
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "changes/collector.h"
 #include "changes/compute.h"
 #include "changes/saved.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum { WAIT_MS = 60000 };
+
+static err_t collect(int run_fd, struct why *why)
+{
+	struct collector collector;
+
+	TRY(collector_init(&collector, run_fd, true, why));
+	/* Standard error may be the user's terminal, which can be read too. */
+	if (dup2(STDOUT_FILENO, STDERR_FILENO) < 0)
+		return FAIL_SYS(why, "cannot prepare the collector");
+	TRY(confine_enter(&collector.confinement, why));
+	return compute_and_save(run_fd, why);
+}
 
 static err_t serve(struct channel *channel)
 {
@@ -24,7 +38,7 @@ static err_t serve(struct channel *channel)
 	if (message.type != COLLECT_ASK || run_fd < 0)
 		return ERR_SYNTAX;
 
-	const err_t err = compute_and_save(run_fd, &why);
+	const err_t err = collect(run_fd, &why);
 	struct buf *answer = channel_begin(channel, COLLECT_ANSWER);
 
 	buf_add_u8(answer, (uint8_t)err);
@@ -46,5 +60,5 @@ int main(void)
 	channel_fini(&channel);
 	if (err != ERR_NONE)
 		say("postern-collect is a helper that only postern starts");
-	return err == ERR_NONE ? 0 : EXIT_BROKEN;
+	confine_exit(err == ERR_NONE ? 0 : EXIT_BROKEN);
 }

@@ -353,6 +353,19 @@ static err_t check_folders(const struct patch *patch, const struct patch_file *f
 	return ERR_NONE;
 }
 
+err_t patch_sort(struct patch *patch, struct why *why)
+{
+	if (patch->count > 1)
+		qsort(patch->files, patch->count, sizeof *patch->files, compare_files);
+	for (size_t i = 0; i < patch->count; i++) {
+		if (i > 0 && compare_files(&patch->files[i - 1], &patch->files[i]) == 0)
+			return FAIL(why, ERR_SYNTAX, "the patch names %.300s twice",
+				    patch->files[i].path);
+		TRY(check_folders(patch, &patch->files[i], why));
+	}
+	return ERR_NONE;
+}
+
 err_t patch_read(struct cursor text, struct why *why, struct patch *out)
 {
 	AUTO_PATCH struct patch patch = { 0 };
@@ -363,14 +376,7 @@ err_t patch_read(struct cursor text, struct why *why, struct patch *out)
 	TRY(advance(&r));
 	while (r.line.at)
 		TRY(read_section(&r, &patch));
-	if (patch.count > 1)
-		qsort(patch.files, patch.count, sizeof *patch.files, compare_files);
-	for (size_t i = 0; i < patch.count; i++) {
-		if (i > 0 && compare_files(&patch.files[i - 1], &patch.files[i]) == 0)
-			return FAIL(why, ERR_SYNTAX, "the patch names %.300s twice",
-				    patch.files[i].path);
-		TRY(check_folders(&patch, &patch.files[i], why));
-	}
+	TRY(patch_sort(&patch, why));
 	*out = patch;
 	patch = (struct patch){ 0 };
 	return ERR_NONE;

@@ -34,6 +34,13 @@ void patch_fini(struct patch *patch);
 
 /* `why` names the line. */
 MUST_USE err_t patch_read(struct cursor text, struct why *why, struct patch *out);
+/* The same in a confined child, for a caller that is not confined. ERR_CLOSED if that fails. */
+MUST_USE err_t patch_read_confined(struct cursor text, struct why *why, struct patch *out);
+/* Reads that child's list of the files in `text`. */
+MUST_USE err_t patch_read_list(struct cursor list, struct cursor text, struct why *why,
+			       struct patch *out);
+/* Also refuses a path that is named twice, or that lies beneath a file or a link. */
+MUST_USE err_t patch_sort(struct patch *patch, struct why *why);
 const struct patch_file *patch_find(const struct patch *patch, const char *path);
 
 /* Adds `prefix` and `path`, in quotes where git would use them, or with `always`. */

@@ -6,23 +6,26 @@
 
 #include <inttypes.h>
 
-enum { MAX_SUMMARY_BYTES = 1 << 20 };
-
 void changes_fini(struct changes *changes)
 {
 	strings_fini(&changes->notes);
+}
+
+void saved_put_summary(const struct changes *changes, struct buf *text)
+{
+	buf_addf(text,
+		 "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
+		 changes->sha256, changes->bytes, changes->files, changes->added, changes->removed,
+		 changes->ignored, changes->omitted);
+	for (size_t i = 0; i < changes->notes.count; i++)
+		buf_add_string(text, changes->notes.items[i]);
 }
 
 err_t saved_write_summary(int run_fd, const struct changes *changes)
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	buf_addf(&text,
-		 "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " ",
-		 changes->sha256, changes->bytes, changes->files, changes->added, changes->removed,
-		 changes->ignored, changes->omitted);
-	for (size_t i = 0; i < changes->notes.count; i++)
-		buf_add_string(&text, changes->notes.items[i]);
+	saved_put_summary(changes, &text);
 	TRY(buf_status(&text));
 	/* Syncing would double the time of a box that changes nothing. */
 	return replacement_write(run_fd, SAVED_SUMMARY, buf_view(&text), changes->files > 0);
@@ -37,7 +40,7 @@ static err_t get_strings(struct cursor text, struct strings *out)
 	return ERR_NONE;
 }
 
-static err_t get_summary(struct cursor text, struct changes *out)
+err_t saved_get_summary(struct cursor text, struct changes *out)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
 	uint64_t *const numbers[] = { &changes.bytes,   &changes.files,   &changes.added,
@@ -60,8 +63,8 @@ err_t saved_read_summary(int run_fd, struct changes *out)
 {
 	AUTO_BUF struct buf text = { 0 };
 
-	TRY(tree_read(run_fd, SAVED_SUMMARY, MAX_SUMMARY_BYTES, &text));
-	return get_summary(buf_view(&text), out);
+	TRY(tree_read(run_fd, SAVED_SUMMARY, SAVED_MAX_SUMMARY_BYTES, &text));
+	return saved_get_summary(buf_view(&text), out);
 }
 
 err_t saved_read_paths(int run_fd, const char *name, struct strings *out)

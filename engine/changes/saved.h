@@ -14,6 +14,10 @@
 #define SAVED_INCOMPLETE_TEXT \
 	"the VM ended before all its changes were out, so the patch may hold false deletions"
 
+enum { SAVED_MAX_SUMMARY_BYTES = 1 << 20, COLLECT_MAX_MS = 30 * 60 * 1000 };
+
+void saved_put_summary(const struct changes *changes, struct buf *text);
+MUST_USE err_t saved_get_summary(struct cursor text, struct changes *out);
 MUST_USE err_t saved_write_summary(int run_fd, const struct changes *changes);
 MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
 /* Adds the paths in SAVED_APPLIED or SAVED_APPLYING, and sorts the list. */

@@ -74,10 +74,13 @@ static bool make_readable(const struct walk *walk, int dir, const char *name,
 			  const struct stat *status)
 {
 	const mode_t needed = S_ISDIR(status->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+	/* A link has every mode, so this follows none. */
+	const bool readable = (status->st_mode & needed) == needed ||
+			      (walk->scan->stopped &&
+			       fchmodat(dir, name, (status->st_mode & 0777) | needed, 0) == 0);
 
-	return (status->st_mode & needed) == needed ||
-	       (walk->scan->stopped &&
-		fchmodat(dir, name, (status->st_mode & 0777) | needed, AT_SYMLINK_NOFOLLOW) == 0);
+	walk->scan->met_unreadable |= !readable;
+	return readable;
 }
 
 static bool is_untouched(const struct start_file *old, const struct stat *status)

@@ -17,6 +17,7 @@ struct scan {
 	struct strings notes;         /* the same, each with its reason */
 	struct strings ignored_roots; /* ignored files and trees that the job wrote in */
 	uint64_t ignored;             /* files written there */
+	bool met_unreadable;          /* which a scan of the stopped box would open up */
 };
 
 void scan_fini(struct scan *scan);

@@ -22,8 +22,8 @@ static err_t make_repository(bool locked, struct scratch *scratch)
 
 	if (!locked)
 		TRY(fd_random(sizeof number, &number));
-	(void)snprintf(scratch->name, sizeof scratch->name, START_FOLDER "/scratch-%" PRIx64,
-		       number);
+	(void)snprintf(scratch->name, sizeof scratch->name, SCRATCH_FOLDER "/%" PRIx64, number);
+	TRY(tree_make(scratch->run_fd, SCRATCH_FOLDER, 0700));
 	TRY(tree_remove(scratch->run_fd, scratch->name));
 	scratch->fd = tree_make_folder(scratch->run_fd, scratch->name);
 	if (scratch->fd < 0 || mkdirat(scratch->fd, "objects", 0700) < 0 ||

@@ -4,6 +4,9 @@
 #include "changes/git.h"
 #include "changes/start.h"
 
+/* Holds these repositories, and the collector's results until they are taken over. */
+#define SCRATCH_FOLDER START_FOLDER "/scratch"
+
 struct scratch {
 	int run_fd, fd, stream_fd;
 	char name[64];

@@ -43,7 +43,7 @@ static err_t preview(const struct run_folder *run, struct why *why, struct chang
 
 	if (fd < 0)
 		return FAIL_SYS(why, "cannot make room for the patch");
-	TRY(compute_patch(run->fd, false, fd, why, changes));
+	TRY(compute_preview(run->fd, fd, why, changes));
 	say("%s is still running; these are its changes so far", run->name);
 	return mapping_open(fd, out) ? FAIL_SYS(why, "cannot read the patch") : ERR_NONE;
 }
@@ -98,7 +98,7 @@ static err_t print(struct cursor text, struct style style, struct why *why)
 	err_t err;
 
 	if (style.stat) {
-		TRY(patch_read(text, why, &patch));
+		TRY(patch_read_confined(text, why, &patch));
 		show_stat(&patch, style.colour, &out);
 		err = flush(&out);
 	} else {

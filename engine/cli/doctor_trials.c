@@ -108,7 +108,7 @@ static err_t try_seccomp(struct why *why)
 	}
 	if (caller < 0 || fd_wait(notify_fd, POLLIN, clock_ms() + STEP_MS) != ERR_NONE ||
 	    filter_answer(notify_fd, &kind) != ERR_NONE ||
-	    child_wait(caller, CLOCK_NEVER, &status) != ERR_NONE || status != 0)
+	    child_wait(caller, clock_ms() + STEP_MS, &status) != ERR_NONE || status != 0)
 		return FAIL(why, ERR_SYS, "the filter was taken, but reported no refusal");
 	return FOUND(why, "a forbidden call was refused and reported");
 }

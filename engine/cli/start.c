@@ -11,15 +11,16 @@
 static int await_supervisor(pid_t child, int ready_fd)
 {
 	AUTO_BUF struct buf name = { 0 };
+	const uint64_t deadline_ms = clock_ms() + CHILD_IMAGE_MS;
 	int status = 0;
 
-	if (fd_read_all(ready_fd, 1024, &name) == ERR_NONE && name.len > 0) {
+	if (fd_read_until(ready_fd, 1024, deadline_ms, &name) == ERR_NONE && name.len > 0) {
 		buf_add_u8(&name, '\n');
 		return fd_write_all(STDOUT_FILENO, buf_view(&name)) == ERR_NONE ? 0 : EXIT_BROKEN;
 	}
-	return child_wait(child, CLOCK_NEVER, &status) == ERR_NONE && WIFEXITED(status)
-		       ? WEXITSTATUS(status)
-		       : EXIT_BROKEN;
+	if (child_wait(child, deadline_ms, &status) == ERR_LIMIT)
+		say("the box did not start within 6 hours");
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BROKEN;
 }
 
 static int run(const struct arguments *arguments)

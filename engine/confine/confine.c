@@ -14,19 +14,23 @@
 #include <unistd.h>
 
 #define READING (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
-#define WRITING                                                                     \
-	(LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_FS_TRUNCATE | LANDLOCK_FS_REFER | \
-	 LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_DIR |                \
+#define WRITING                                                                                    \
+	(LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_FS_TRUNCATE | LANDLOCK_FS_REFER |                \
+	 LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SYM | LANDLOCK_ACCESS_FS_MAKE_DIR | \
 	 LANDLOCK_ACCESS_FS_REMOVE_FILE | LANDLOCK_ACCESS_FS_REMOVE_DIR)
 
 static const uint64_t rights_of[] = {
 	[GRANT_READ] = READING,
+	[GRANT_LOAD] = READING,
 	[GRANT_RUN] = READING | LANDLOCK_ACCESS_FS_EXECUTE,
 	[GRANT_WRITE] = READING | WRITING,
 };
 
 /* Root's helpers go on reading other users' files, within their grants. */
 enum { KEPT_CAPABILITIES = 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH };
+
+/* No filter lets a helper mount again, or ask the kernel this. */
+static bool is_among_mounts;
 
 static err_t enter_landlock(const struct confinement *confinement,
 			    const struct landlock_support *support, struct why *why)
@@ -57,8 +61,10 @@ static err_t enter(const struct confinement *confinement, const struct helper_fi
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capget, &header, had) < 0)
 		return FAIL_SYS(why, "cannot give up privileges");
 	TRY(landlock_probe(why, &support));
-	if (support.abi < filter->landlock_abi)
+	if (support.abi < filter->landlock_abi && !is_among_mounts) {
 		TRY(jail_enter(confinement, had[0].effective & 1 << CAP_SYS_ADMIN, why));
+		is_among_mounts = true;
+	}
 	TRY(enter_landlock(confinement, &support, why));
 	kept[0].effective = kept[0].permitted = had[0].effective & KEPT_CAPABILITIES;
 	if (syscall(SYS_capset, &header, kept) < 0)

@@ -7,7 +7,8 @@
 #include "base/err.h"
 #include "confine/helpers.h"
 
-enum grant_access { GRANT_READ, GRANT_RUN, GRANT_WRITE }; /* each includes reading */
+/* Each includes reading. GRANT_LOAD is for libraries. */
+enum grant_access { GRANT_READ, GRANT_LOAD, GRANT_RUN, GRANT_WRITE };
 
 /* A file, or a folder and all below it. One that does not exist is passed over. */
 struct grant {
@@ -25,7 +26,7 @@ struct confinement {
 /*
  * After a failure the caller must exit. A helper that can open files must have one thread. Among
  * mounts, granted paths keep their names, and open folders their numbers; an open folder that lies
- * outside the grants becomes the root.
+ * outside the grants becomes the root. A helper that is confined again keeps the mounts it has.
  */
 MUST_USE err_t confine_enter(const struct confinement *confinement, struct why *why);
 

@@ -11,6 +11,7 @@ enum helper {
 	HELPER_COLLECTOR,
 	HELPER_GIT,
 	HELPER_WALKER, /* lists and reads the job's files */
+	HELPER_COPIER, /* also copies and removes them */
 	HELPER_PARSER, /* turns bytes into an answer */
 	HELPER_COUNT,
 };

@@ -15,7 +15,8 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-/* ABI 1 cannot grant a rename. Modes are beyond every ABI, so only mounts confine them. */
+/* ABI 1 cannot grant a rename. Modes and times are beyond every ABI, so only mounts confine them.
+ */
 enum { ABI_FILES = 2, ABI_TRUNCATE = 3, ABI_NONE = INT_MAX };
 
 /* clang-format off */
@@ -75,7 +76,8 @@ static const struct permit open_files[] = {
 };
 
 static const struct permit lasting_files[] = {
-	ANY(pwrite64), ANY(ftruncate), ANY(fsync), ANY(fdatasync), ANY(flock),
+	ANY(pwrite64), ANY(ftruncate), ANY(fsync), ANY(fdatasync), ANY(flock), ANY(dup2), ANY(dup3),
+	ANY(geteuid),
 };
 
 /* Before ABI 3, Landlock lets O_TRUNC through unless the file is also opened for writing. */
@@ -102,18 +104,21 @@ static const struct permit narrowing[] = {
 static const struct permit programs[] = {
 	PATH(execve, ABI_FILES), ONLY(clone, HAS(0, CLONE_PARENT | NEW_NAMESPACES, 0)), ANY(vfork),
 	ANY(wait4), ANY(mmap), ANY(mprotect), ANY(arch_prctl), ANY(set_tid_address),
-	ANY(pipe), ANY(pipe2), ANY(dup), ANY(dup2), ANY(dup3), ANY(close_range),
+	ANY(pipe), ANY(pipe2), ANY(dup), ANY(close_range),
 	ANY(chdir), ANY(fchdir), ANY(getcwd), ANY(umask), ANY(access), ANY(faccessat),
 	ANY(faccessat2), ANY(stat), ANY(lstat), ANY(statx), PATH(link, ABI_FILES),
-	PATH(linkat, ABI_FILES), ANY(getuid), ANY(geteuid), ANY(getgid), ANY(getegid), ANY(getppid),
+	PATH(linkat, ABI_FILES), ANY(getuid), ANY(getgid), ANY(getegid), ANY(getppid),
 	ANY(uname), ANY(sysinfo), ANY(getrlimit), ONLY(prlimit64, IS(0, 0)), ANY(alarm),
 	ANY(setitimer),
 };
 
-static const struct permit collecting[] = {
-	PATH(fchmodat, ABI_NONE), PATH(fchmod, ABI_NONE), PATH(openat2, ABI_TRUNCATE),
-	ANY(memfd_create), ANY(pidfd_open), ANY(copy_file_range), ANY(sendfile),
-	ONLY(prctl, IS(0, PR_SET_PDEATHSIG), IS(1, SIGKILL)),
+static const struct permit copying[] = {
+	PATH(fchmodat, ABI_NONE), PATH(fchmod, ABI_NONE), PATH(utimensat, ABI_NONE),
+	PATH(openat2, ABI_TRUNCATE), PATH(symlinkat, ABI_FILES), ANY(copy_file_range), ANY(sendfile),
+};
+
+static const struct permit running_git[] = {
+	ANY(memfd_create), ANY(pidfd_open), ONLY(prctl, IS(0, PR_SET_PDEATHSIG), IS(1, SIGKILL)),
 };
 
 const struct permitted permitted[HELPER_COUNT] = {
@@ -132,11 +137,14 @@ const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_COLLECTOR] = { "collector", {
 		GROUP(computing), GROUP(messages), GROUP(threads), GROUP(open_files),
 		GROUP(lasting_files), GROUP(reading), GROUP(writing), GROUP(programs),
-		GROUP(collecting), GROUP(narrowing) } },
+		GROUP(copying), GROUP(running_git), GROUP(narrowing) } },
 	[HELPER_GIT] = { "git", {
 		GROUP(computing), GROUP(threads), GROUP(open_files), GROUP(lasting_files),
 		GROUP(reading), GROUP(writing), GROUP(programs) } },
 	[HELPER_WALKER] = { "walker", { GROUP(computing), GROUP(open_files), GROUP(reading) } },
+	[HELPER_COPIER] = { "copier", {
+		GROUP(computing), GROUP(open_files), GROUP(lasting_files), GROUP(reading),
+		GROUP(writing), GROUP(copying) } },
 	[HELPER_PARSER] = { "parser", { GROUP(computing), GROUP(open_files) } },
 };
 /* clang-format on */

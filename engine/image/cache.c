@@ -233,7 +233,7 @@ err_t work_begin(int cache, struct why *why, struct work *out)
 	(void)snprintf(out->name, sizeof out->name, WORK "/%016" PRIx64, number);
 	out->cache = cache;
 	out->fd = tree_make_private(cache, out->name);
-	if (out->fd < 0 || flock(out->fd, LOCK_EX) < 0)
+	if (out->fd < 0 || files_lock(out->fd, LOCK_EX) != ERR_NONE)
 		return FAIL_SYS(why, "cannot make a folder among the images");
 	adopt_abandoned(all, out->fd);
 	return ERR_NONE;

@@ -1,8 +1,10 @@
 #include "image/store.h"
 
+#include "base/child.h"
 #include "base/replace.h"
 #include "image/cache.h"
 #include "image/helper.h"
+#include "record/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,7 +88,7 @@ err_t image_disk(const struct image *image, struct why *why, char out[PATH_MAX])
 	/* Any file of the image's will do for the builders' lock; the folder's own is taken. */
 	AUTO_FD int guard = openat(image->folder_fd, IMAGE_CACHE_VARIABLES, O_RDONLY | O_CLOEXEC);
 
-	if (guard < 0 || TEMP_FAILURE_RETRY(flock(guard, LOCK_EX)) < 0)
+	if (guard < 0 || files_lock_within(guard, LOCK_EX, CHILD_IMAGE_MS) != ERR_NONE)
 		return FAIL_SYS(why, "cannot lock the image's disk");
 	if (faccessat(image->folder_fd, DISK, F_OK, 0) < 0)
 		TRY(build_disk(image, why));

@@ -87,11 +87,13 @@ static err_t hear(int fd, pid_t pid, struct why *why, struct report *out)
 {
 	AUTO_BUF struct buf bytes = { 0 };
 	int status;
-	const err_t err = child_collect(pid, fd, sizeof *out, CLOCK_NEVER, &bytes, &status);
+	const err_t err =
+		child_collect(pid, fd, sizeof *out, clock_ms() + CHILD_IMAGE_MS, &bytes, &status);
 	struct cursor in = buf_view(&bytes);
 
 	if (err != ERR_NONE || status != 0 || cursor_copy(&in, sizeof *out, out) != ERR_NONE)
-		return FAIL(why, ERR_SYS, "the unpacker died (status %#x)", (unsigned)status);
+		return FAIL(why, ERR_SYS, "the unpacker died or took over 6 hours (status %#x)",
+			    (unsigned)status);
 	out->why.text[sizeof out->why.text - 1] = '\0';
 	out->digest[sizeof out->digest - 1] = '\0';
 	if (out->err == ERR_NONE)

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LOCK_WAIT_MS = 10000, LOCK_RETRY_US = 500, PIECE_BYTES = 65536 };
+enum { LOCK_WAIT_MS = 10000, LOCK_RETRY_US = 500, LATE_RETRY_US = 100000, PIECE_BYTES = 65536 };
 
 int files_create(int folder, const char *name)
 {
@@ -29,14 +29,19 @@ int files_open_folder(int parent, const char *name)
 
 err_t files_lock(int fd, int operation)
 {
-	const uint64_t deadline_ms = clock_ms() + LOCK_WAIT_MS;
+	return files_lock_within(fd, operation, LOCK_WAIT_MS);
+}
+
+err_t files_lock_within(int fd, int operation, uint64_t max_ms)
+{
+	const uint64_t start_ms = clock_ms(), deadline_ms = start_ms + max_ms;
 
 	while (flock(fd, operation | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
 			return ERR_SYS;
 		if (clock_ms() >= deadline_ms)
 			return ERR_LIMIT;
-		(void)usleep(LOCK_RETRY_US);
+		(void)usleep(clock_ms() - start_ms < LOCK_WAIT_MS ? LOCK_RETRY_US : LATE_RETRY_US);
 	}
 	return ERR_NONE;
 }

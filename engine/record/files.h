@@ -24,6 +24,7 @@ int files_open_folder(int parent, const char *name);
 
 /* flock(), waiting ten seconds at most (ERR_LIMIT). */
 MUST_USE err_t files_lock(int fd, int operation);
+MUST_USE err_t files_lock_within(int fd, int operation, uint64_t max_ms);
 /* The length up to and including the last line end. */
 MUST_USE err_t files_whole_lines(int fd, off_t *out);
 /* Drops the unfinished last line that a crash can leave. */

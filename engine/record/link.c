@@ -126,8 +126,7 @@ void signer_link_close(struct signer_link *link)
 	if (link->pid <= 0)
 		return;
 	/* All that it confirmed has been synced, and one that is stuck must not hold us. */
-	(void)kill(link->pid, SIGTERM);
-	(void)child_end(link->pid, SIGCONT);
+	(void)child_end(link->pid, SIGKILL);
 	link->pid = 0;
 }
 

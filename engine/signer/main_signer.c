@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "confine/confine.h"
 #include "signer/serve.h"
 
 #include <signal.h>
@@ -40,6 +41,7 @@ static err_t run_service(struct store *store, const char *state_folder, struct w
 	TRY(load_admin(store, why, admin));
 	TRY(store_open(store, state_folder, why));
 	TRY(store_complete_key(store, why));
+	TRY(signer_check_confinement(store, why));
 	public_key_format(&store->key.public, &key);
 	say("signing as %s", buf_text(&key));
 	return signer_serve_all(store, PROGRAM_CHANNEL_FD, why);
@@ -73,5 +75,5 @@ int main(int argc, char **argv)
 		code = say_why(&why, EXIT_BROKEN);
 	store_fini(&store);
 	policy_free(admin);
-	return code;
+	confine_exit(code);
 }

@@ -218,6 +218,9 @@ static err_t answer(struct request_session *session, struct cursor body)
 	if (request.purpose == PURPOSE_KEY)
 		return grant(session, &(struct signer_grant){ 0 }, -1);
 	TRY(find_record(session, &request));
+	/* A record holds the job's words. A service is confined already. */
+	if (!session->store->is_service)
+		TRY(store_confine(session->store, session->folder, &session->why));
 	if (request.purpose == PURPOSE_READ)
 		return grant_record(session);
 	TRY(reopen(session, &request));

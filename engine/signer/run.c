@@ -262,6 +262,13 @@ static void take_back(struct channel *channel, size_t mark)
 	channel->out.failed = false;
 }
 
+void run_refuse_start(struct run *run, uint8_t code, const char *reason)
+{
+	take_back(run->supervisor, run->supervisor_mark);
+	run_stop(run, code, "%s", reason);
+	run->stop_told = false;
+}
+
 static void stop_unanswered(struct run *run, const char *what, int cause)
 {
 	take_back(run->doors, run->doors_mark);

@@ -55,6 +55,8 @@ MUST_USE err_t run_take(struct run *run, enum sender sender, const struct messag
 void run_write(struct run *run);
 /* Call it after sending, before taking more messages. */
 void run_mark(struct run *run);
+/* Stops the run, and takes back the confirmation of its start, which is not yet sent. */
+void run_refuse_start(struct run *run, uint8_t code, const char *reason);
 
 void run_stop(struct run *run, uint8_t code, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Ends every unfinished attempt. */

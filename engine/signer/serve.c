@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/say.h"
+#include "confine/confine.h"
 #include "record/files.h"
 #include "signer/checkpointer.h"
 #include "signer/run.h"
@@ -112,14 +113,22 @@ static err_t create_files(struct session *s)
 	return ERR_NONE;
 }
 
+/* Before the start is confirmed, and so before the job. From here on it can open nothing. */
+static void begin_record(struct session *s)
+{
+	struct why why;
+
+	s->has_files = true;
+	if (create_files(s) != ERR_NONE)
+		run_stop(&s->run, EXIT_BROKEN, "cannot write the record: %s", strerror(errno));
+	if (confine_enter(&(struct confinement){ .helper = HELPER_SIGNER }, &why) != ERR_NONE)
+		run_refuse_start(&s->run, EXIT_NO_WALL, why.text);
+}
+
 static void write_lines(struct session *s)
 {
-	if (s->run.started && !s->has_files) {
-		s->has_files = true;
-		if (create_files(s) != ERR_NONE)
-			run_stop(&s->run, EXIT_BROKEN, "cannot write the record: %s",
-				 strerror(errno));
-	}
+	if (s->run.started && !s->has_files)
+		begin_record(s);
 	run_write(&s->run);
 }
 

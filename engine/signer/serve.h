@@ -20,3 +20,5 @@ bool signer_is_separate(const struct caller *caller);
 
 /* Accepts on `listener` and forks for each caller, until it is killed. */
 MUST_USE err_t signer_serve_all(struct store *store, int listener, struct why *why);
+/* So that a service which could serve nobody does not start. */
+MUST_USE err_t signer_check_confinement(const struct store *store, struct why *why);

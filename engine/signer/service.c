@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/say.h"
+#include "confine/call.h"
 #include "signer/serve.h"
 
 #include <errno.h>
@@ -34,6 +35,19 @@ static err_t peer_uid(int fd, uid_t *out)
 	return ERR_NONE;
 }
 
+/* Each caller of a service may be hostile. Its uid is read first: a user namespace would hide it.
+ */
+static err_t meet(const struct store *store, int fd, uid_t *uid)
+{
+	struct why why;
+
+	TRY(peer_uid(fd, uid));
+	if (!store->is_service || store_confine(store, -1, &why) == ERR_NONE)
+		return ERR_NONE;
+	say("refused uid %u: %s", *uid, why.text);
+	return ERR_REFUSED;
+}
+
 void signer_serve(struct store *store, int fd)
 {
 	const uint64_t deadline_ms =
@@ -42,7 +56,7 @@ void signer_serve(struct store *store, int fd)
 	struct caller caller;
 
 	channel_init(&caller.channel, fd, SIGNER_MAX_MESSAGE_BYTES);
-	if (peer_uid(fd, &caller.uid) == ERR_NONE &&
+	if (meet(store, fd, &caller.uid) == ERR_NONE &&
 	    channel_await(&caller.channel, deadline_ms, &first) == ERR_NONE) {
 		if (first.type == SIGNER_OPEN)
 			signer_serve_run(store, &caller, first.body);
@@ -75,7 +89,7 @@ static _Noreturn void serve_as_child(struct store *store, int fd, pid_t parent)
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
 		signer_serve(store, fd);
 	store_fini(store);
-	_exit(0);
+	confine_exit(0);
 }
 
 static void take_caller(struct store *store, int listener, struct children *children)
@@ -106,6 +120,21 @@ static void take_caller(struct store *store, int listener, struct children *chil
 	}
 	children->items[children->count].pid = pid;
 	children->items[children->count++].uid = uid;
+}
+
+static err_t do_nothing(UNUSED void *context, UNUSED struct why *why, UNUSED struct buf *answer)
+{
+	return ERR_NONE;
+}
+
+err_t signer_check_confinement(const struct store *store, struct why *why)
+{
+	const struct grant own = { GRANT_WRITE, NULL, store->folder };
+	const struct confined_call trial = { { HELPER_SIGNER_FILES, &own, 1 },
+					     do_nothing,
+					     .max_ms = CHILD_TRIAL_MS };
+
+	return confine_call(&trial, why, NULL);
 }
 
 err_t signer_serve_all(struct store *store, int listener, struct why *why)

@@ -1,5 +1,6 @@
 #include "signer/store.h"
 
+#include "confine/confine.h"
 #include "record/files.h"
 #include "record/request.h"
 
@@ -35,6 +36,15 @@ err_t store_complete_key(struct store *store, struct why *why)
 		return fail_in_folder(store, why);
 	store->key_complete = true;
 	return ERR_NONE;
+}
+
+err_t store_confine(const struct store *store, int run_folder, struct why *why)
+{
+	const struct grant grants[] = { { GRANT_WRITE, NULL, store->folder },
+					{ GRANT_WRITE, NULL, run_folder } };
+
+	return confine_enter(
+		&(struct confinement){ HELPER_SIGNER_FILES, grants, run_folder < 0 ? 1 : 2 }, why);
 }
 
 void store_fini(struct store *store)

@@ -25,6 +25,8 @@ struct store {
 /* Makes the folder and the key on first use. Does nothing if it is open already. */
 MUST_USE err_t store_open(struct store *store, const char *state_folder, struct why *why);
 MUST_USE err_t store_complete_key(struct store *store, struct why *why);
+/* Confines the signer to its open folder and, unless it is -1, to `run_folder`. */
+MUST_USE err_t store_confine(const struct store *store, int run_folder, struct why *why);
 void store_fini(struct store *store);
 
 /* The folder of a record that a service keeps. -1 with errno on failure. */

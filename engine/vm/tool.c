@@ -31,8 +31,8 @@ err_t vm_tool_run(char *const argv[], const char *package, struct why *why)
 	if (output < 0)
 		return FAIL_SYS(why, "cannot start %s", argv[0]);
 	TRY(vm_tool_start(argv, package, output, why, &pid));
-	if (child_wait(pid, CLOCK_NEVER, &status) != ERR_NONE)
-		return FAIL_SYS(why, "cannot wait for %s", argv[0]);
+	if (child_wait(pid, clock_ms() + CHILD_IMAGE_MS, &status) != ERR_NONE)
+		return FAIL_SYS(why, "gave up on %s", argv[0]);
 	if (status == 0)
 		return ERR_NONE;
 	if (pread(output, said, sizeof said - 1, 0) <= 0)

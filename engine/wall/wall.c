@@ -86,6 +86,8 @@ err_t wall_await(struct wall *wall, struct why *why)
 	return ERR_NONE;
 }
 
+enum { INIT_END_MS = 10000 };
+
 void wall_kill(struct wall *wall)
 {
 	channel_fini(&wall->init);
@@ -96,8 +98,14 @@ void wall_kill(struct wall *wall)
 
 void wall_stop(struct wall *wall)
 {
+	int status;
+
 	wall_kill(wall);
-	(void)child_end(wall->init_pid, 0);
+	/* With no wall, a job can stop init again. */
+	if (wall->enforced || wall->init_pid < 1)
+		(void)child_end(wall->init_pid, SIGKILL);
+	else
+		(void)!child_wait(wall->init_pid, clock_ms() + INIT_END_MS, &status);
 	wall->init_pid = 0;
 }
 

@@ -25,10 +25,10 @@ static err_t read_patch(struct plan *plan)
 	if (strcmp(sha256, plan->changes.sha256) != 0)
 		return FAIL(plan->why, ERR_REFUSED, "the patch has changed since it was saved");
 
-	const err_t err = patch_read(plan->text.bytes, plan->why, &plan->patch);
+	const err_t err = patch_read_confined(plan->text.bytes, plan->why, &plan->patch);
 
 	if (err != ERR_NONE)
-		return err == ERR_MEMORY ? err : ERR_REFUSED;
+		return err == ERR_MEMORY || err == ERR_CLOSED || err == ERR_SYS ? err : ERR_REFUSED;
 	plan->steps = calloc(plan->patch.count + 1, sizeof *plan->steps);
 	if (!plan->steps)
 		return ERR_MEMORY;

@@ -328,6 +328,7 @@ static err_t skip_withheld(struct preparation *p, const char *top)
 	const struct git_call call = { .folder_fd = p->tree_fd,
 				       .git_folder = copy,
 				       .has_work_tree = true,
+				       .trusted = true,
 				       .input = buf_view(&paths) };
 	struct why refusal;
 

@@ -68,7 +68,7 @@ static bool run_trial(const char *workspace, int trial)
 
 	if (pid == 0)
 		_exit(!mount_trial(workspace, trial));
-	return child_succeeds(pid, CLOCK_NEVER);
+	return child_succeeds(pid, clock_ms() + CHILD_TRIAL_MS);
 }
 
 /* The trial's folder stays until the run is removed: the kernel leaves unreadable parts in it. */

@@ -166,8 +166,8 @@ static void on_input(struct server *server)
 static void finish(struct server *server, struct worker *worker)
 {
 	int status;
-	const err_t err = child_collect(worker->pid, worker->fd, MCP_MAX_LINE_BYTES, CLOCK_NEVER,
-					&worker->answer, &status);
+	const err_t err = child_collect(worker->pid, worker->fd, MCP_MAX_LINE_BYTES,
+					clock_ms() + CHILD_TRIAL_MS, &worker->answer, &status);
 
 	if (!worker->cancelled && err == ERR_NONE && status == 0)
 		buf_add_cursor(&server->out, buf_view(&worker->answer));

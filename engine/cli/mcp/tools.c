@@ -37,7 +37,8 @@ static err_t run_postern(struct call *call, const struct strings *argv, struct m
 
 	const struct child_plan plan = { path, argv->items, .streams = { -1, output, errors } };
 
-	if (output < 0 || errors < 0 || child_run(&plan, CLOCK_NEVER, &status) != ERR_NONE ||
+	if (output < 0 || errors < 0 ||
+	    child_run(&plan, clock_ms() + CHILD_IMAGE_MS, &status) != ERR_NONE ||
 	    lseek(errors, 0, SEEK_SET) < 0 ||
 	    fd_read_all(errors, 1 << 20, &call->note) != ERR_NONE ||
 	    mapping_open(output, out) != ERR_NONE)

@@ -35,7 +35,7 @@ Test(child, it_is_killed_at_the_deadline)
 Test(child, a_missing_program_is_told_from_one_that_fails)
 {
 	const struct child_plan plan = { "/no/such", (char *[]){ "such", NULL },
-					 .streams = { -1, -1, -1 }, .only_streams = true };
+					 .streams = { -1, -1, -1 } };
 	int status;
 	const err_t err = child_run(&plan, CLOCK_NEVER, &status);
 	const int error = errno;
@@ -75,7 +75,7 @@ static bool succeeds_with_open(int fd, const struct child_plan *plan)
 	return child_succeeds(pid, clock_ms() + 60000);
 }
 
-Test(child, only_streams_keeps_back_what_our_own_caller_left_open)
+Test(child, it_gets_nothing_that_our_own_caller_left_open)
 {
 	static const int left_open[] = { 3, 4, 5, 99 };
 	struct child_plan none = { SHELL("for n in $(seq 3 99); do "
@@ -83,13 +83,11 @@ Test(child, only_streams_keeps_back_what_our_own_caller_left_open)
 				   .streams = { -1, -1, -1 } };
 
 	for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++) {
-		none.only_streams = false;
+		none.channel_fd = left_open[i];
 		cr_expect_not(succeeds_with_open(left_open[i], &none), "control %d", left_open[i]);
-		none.only_streams = true;
+		none.channel_fd = 0;
 		cr_expect(succeeds_with_open(left_open[i], &none), "%d", left_open[i]);
 	}
-	none.only_streams = false;
-	cr_expect(succeeds_with_open(STDERR_FILENO, &none), "the runner leaks none of its own");
 }
 
 Test(child, it_starts_with_no_signal_blocked)

@@ -1,0 +1,14 @@
+/* What the collector may reach: one run's folder, of which it can change only the job's files. */
+#pragma once
+
+#include "changes/git.h"
+
+struct collector {
+	struct confinement confinement; /* points into the rest */
+	struct git_program git;
+	struct grant grants[GIT_GRANT_COUNT + 3];
+};
+
+/* Only once the job has `stopped` can it change the tree, to open up what was left unreadable. */
+MUST_USE err_t collector_init(struct collector *collector, int run_fd, bool stopped,
+			      struct why *why);
