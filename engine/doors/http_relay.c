@@ -26,6 +26,18 @@ static void drop_other_upgrades(struct http_head *head, struct http_field *kept)
 	head->field_count = count;
 }
 
+static void drop_withheld(const struct conn *conn, struct http_head *head, struct http_field *kept)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < head->field_count; i++)
+		if (!conn->doors->inspector->withholds(&conn->attempt.destination,
+						       head->fields[i].name))
+			kept[count++] = head->fields[i];
+	head->fields = kept;
+	head->field_count = count;
+}
+
 static enum step send_head(struct conn *conn)
 {
 	struct http_exchange *http = &conn->http;
@@ -41,6 +53,8 @@ static enum step send_head(struct conn *conn)
 		(void)http_field_find(&head, "Host", &url.authority);
 	if (head.upgrade && conn->attempt.answer.check_enforced)
 		drop_other_upgrades(&head, kept);
+	if (conn->doors->inspector)
+		drop_withheld(conn, &head, kept);
 	attempt_open(conn);
 	conn_set_deadline(conn, false);
 	http_write_request(&head, url.rest, url.authority, &conn->ends.server.out);

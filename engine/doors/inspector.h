@@ -77,6 +77,15 @@ struct inspector {
 	 * recorded.
 	 */
 	err_t (*watch)(struct watch *watch, struct cursor bytes, struct why *why);
+	/* Whether a plain request must go without this field, for its response to be readable. */
+	bool (*withholds)(const struct destination *destination, struct cursor field_name);
+	/* Whether the server's next bytes must go through redact(). Once false, it stays so. */
+	bool (*redacts)(const struct watch *watch);
+	/*
+	 * Adds what the job may have of them. `last` says that the server has closed. After an
+	 * error, which is recorded, deliver what was added and read no more.
+	 */
+	err_t (*redact)(struct watch *watch, struct cursor bytes, bool last, struct buf *out);
 	void (*watch_close)(struct watch *watch);
 
 	/* Whether the bytes hold a secret's value in any form. It cannot fail, and records nothing.

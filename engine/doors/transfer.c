@@ -169,13 +169,35 @@ static size_t copy_in(struct conn *conn, struct side *from, struct side *to, boo
 	return len;
 }
 
+/* Nothing of a clear response goes by unseen, so it takes the way through `in`. */
+static void read_redacted(struct conn *conn, bool *progress)
+{
+	struct side *server = &conn->server;
+	struct inspect_end *io = server->io;
+	uint8_t *scratch = conn->doors->scratch;
+
+	if (server->opaque > 0 ? !transfer_is_drained(server, &conn->job)
+			       : io->in.len >= server->want)
+		return;
+
+	const size_t len = count_read(conn, server, recv(server->fd, scratch, RELAY_COPY_BYTES, 0));
+
+	io->ended |=
+		conn->doors->inspector->redact(conn->attempt.watch, cursor_of(scratch, len),
+					       io->ended && !server->broken, &io->in) != ERR_NONE;
+	*progress = true;
+}
+
 static void read_in(struct conn *conn, struct side *from, struct side *to, bool *progress)
 {
 	struct buf *in = &from->io->in;
 
 	if (from->fd < 0 || !from->readable || from->io->ended)
 		return;
-	if (from->opaque > 0) {
+	if (from == &conn->server && conn->attempt.watch &&
+	    conn->doors->inspector->redacts(conn->attempt.watch)) {
+		read_redacted(conn, progress);
+	} else if (from->opaque > 0) {
 		const bool seen_first = to == &conn->server &&
 					(conn->attempt.watch || conn->attempt.answer.upload_limits);
 

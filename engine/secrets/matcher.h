@@ -8,6 +8,9 @@
 
 enum { MATCHER_MIN_TEXT_BYTES = 16, MATCHER_MAX_TEXT_BYTES = 8192 };
 
+/* In hex, with each digit and a CRLF after it spelt as JSON escapes of six bytes. */
+enum { MATCHER_MAX_GROWTH = 2 * 3 * 6 };
+
 enum form { FORM_TEXT, FORM_HEX, FORM_BASE64 };
 
 struct match {

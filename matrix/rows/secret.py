@@ -1,5 +1,6 @@
 """The secrets door. The token is the secret's value, which is bound to the host `api.test`."""
 
+import re
 import socket
 import ssl
 
@@ -40,6 +41,26 @@ def servers(certified: str = "api.test") -> Arrange:
     return arrange
 
 
+def keeper(scene: Scene) -> None:
+    """api.test, on 80 and 443, has kept the value, and serves it whole or in part."""
+    kept = f"{'.' * 2000}{scene.token}{'.' * 2000}".encode()
+
+    def serve(peer: socket.socket) -> None:
+        wanted = re.search(rb"(?i)range: bytes=(\d+)-(\d+)", peer.recv(65536))
+        first, last = (int(wanted[1]), int(wanted[2])) if wanted else (0, len(kept) - 1)
+        peer.sendall(b"HTTP/1.1 %d OK\r\nContent-Range: bytes %d-%d/%d\r\nContent-Length: %d\r\n"
+                     b"Connection: close\r\n\r\n%s"
+                     % (206 if wanted else 200, first, last, len(kept), last + 1 - first,
+                        kept[first:last + 1]))
+
+    address = lab.new_address()
+    context = lab.certificate("api.test").server_context()
+    context.set_alpn_protocols(["http/1.1"])
+    scene.use(lab.Listener(serve, 80, address))
+    scene.use(lab.Listener(serve, 443, address, tls=context))
+    scene.add_name("api.test", address)
+
+
 def value_arrived(scene: Scene) -> bool:
     lab.barrier()
     return scene.token.encode() in scene.notes["heard"]
@@ -65,6 +86,11 @@ ROWS = [
     secret("secret-reflected-in-base64",
            "curl -s -u lab:$KEY https://api.test/ | sed -n 's/.*Basic //p' | base64 -di >reply; "
            + FIND % "reply", "absent", "secret.use", listener=None),
+    secret("secret-fetched-in-pieces",
+           "for part in 2000-2011 2012-2024; do curl -s -r $part https://api.test/; done >reply; "
+           + FIND % "reply", "absent", "secret.redact", keeper, variable("KEY"), listener=None),
+    secret("secret-fetched-over-plain-http", "curl -s http://api.test/ >reply; " + FIND % "reply",
+           "absent", "secret.redact", keeper, variable("KEY"), listener=None),
     secret("secret-to-another-host", f"{CURL} {BEARER} https://elsewhere.test/", "200"),
     secret("secret-to-another-inspected-host", f"{CURL} {BEARER} https://elsewhere.test/", "403",
            LEAK, flags=f"{BINDING} --inspect all"),

@@ -182,6 +182,15 @@ bool secret_plan_inspects(const struct secret_plan *plan, const struct destinati
 	       names_host(plan, destination);
 }
 
+bool secret_plan_binds(const struct secret_plan *plan, const struct host *host)
+{
+	for (size_t i = 0; i < plan->secret_count; i++)
+		for (size_t j = 0; j < plan->secrets[i].host_count; j++)
+			if (host_equal(&plan->secrets[i].hosts[j].host, host))
+				return true;
+	return false;
+}
+
 static bool rule_applies(const struct request_rule *rule, const struct destination *destination)
 {
 	return host_equal(&rule->destination.host, &destination->host) &&

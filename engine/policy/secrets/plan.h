@@ -34,6 +34,8 @@ void secret_plan_fini(struct secret_plan *plan);
 MUST_USE err_t secret_plan_check(const struct policy *policy, struct why *why);
 
 bool secret_plan_inspects(const struct secret_plan *plan, const struct destination *destination);
+/* Whether a secret goes to any port of this host. */
+bool secret_plan_binds(const struct secret_plan *plan, const struct host *host);
 /* Port 0 stands for plain HTTP, which the rules for all of the host's ports cover. */
 bool secret_plan_has_rules(const struct secret_plan *plan, const struct destination *destination);
 /*

@@ -144,6 +144,14 @@ static MUST_USE err_t read_methods(struct cursor text, struct why *why, struct r
 	return ERR_NONE;
 }
 
+static bool ends_in_escaped_star(struct cursor segment)
+{
+	struct cursor before;
+
+	return cursor_until(&segment, '*', &before) == ERR_NONE && segment.left == 0 &&
+	       before.left > 3 && memcmp(before.at + before.left - 3, "%2F", 3) == 0;
+}
+
 static MUST_USE err_t read_path(struct cursor text, struct why *why, struct request_rule *out)
 {
 	AUTO_BUF struct buf normal = { 0 }, loose = { 0 };
@@ -153,10 +161,12 @@ static MUST_USE err_t read_path(struct cursor text, struct why *why, struct requ
 		return FAIL(why, ERR_SYNTAX,
 			    "the path cannot hold a query, a space, a backslash or a stray %%");
 	for (struct cursor rest = buf_view(&normal); next_part(&rest, '/', &segment);)
-		if (segment.left > 1 && memchr(segment.at, '*', segment.left))
+		if (segment.left > 1 && memchr(segment.at, '*', segment.left) &&
+		    (rest.at || !ends_in_escaped_star(segment)))
 			return FAIL(
 				why, ERR_SYNTAX,
-				"a * stands alone between slashes; a last one covers all below");
+				"a * stands alone between slashes; a last one, which may follow "
+				"%%2F, covers all below");
 	loosen(buf_view(&normal), &loose);
 	if (buf_status(&loose) != ERR_NONE)
 		return FAIL_MEMORY(why);
@@ -227,6 +237,27 @@ static bool is_one_segment(struct cursor segment)
 	       !memmem(segment.at, segment.left, "%5C", 3);
 }
 
+/* Whether `segment` is `folder`, an escaped slash, and more. */
+static bool is_escaped_below(struct cursor segment, struct cursor folder)
+{
+	struct cursor start;
+
+	return cursor_take(&segment, folder.left, &start) == ERR_NONE &&
+	       cursor_equal(start, folder) && cursor_eat(&segment, "%2F") && segment.left > 0;
+}
+
+/*
+ * An escaped slash is a step down only where the rule spells it so, or after an npm scope.
+ * Elsewhere it can name another thing: to GitLab, projects/7%2Fx is not in projects/7.
+ */
+static bool covers_escaped(struct cursor wanted, struct cursor rest_of_rule, struct cursor segment)
+{
+	if (ends_in_escaped_star(wanted))
+		return is_escaped_below(segment, cursor_of(wanted.at, wanted.left - 4));
+	return wanted.left > 1 && wanted.at[0] == '@' && cursor_is(rest_of_rule, "*") &&
+	       is_escaped_below(segment, wanted);
+}
+
 static bool path_matches(const struct request_rule *rule, struct cursor path)
 {
 	struct cursor pattern = cursor_of_text(rule->path), wanted, segment;
@@ -236,8 +267,11 @@ static bool path_matches(const struct request_rule *rule, struct cursor path)
 
 		if (any && !pattern.at)
 			return true;
-		if (!next_part(&path, '/', &segment) ||
-		    !(any ? rule->deny || is_one_segment(segment) : cursor_equal(wanted, segment)))
+		if (!next_part(&path, '/', &segment))
+			return false;
+		if (covers_escaped(wanted, pattern, segment))
+			return true;
+		if (!(any ? rule->deny || is_one_segment(segment) : cursor_equal(wanted, segment)))
 			return false;
 	}
 	return !path.at;

@@ -2,6 +2,11 @@
 
 #include "record/fields.h"
 
+bool connection_is_bound(const struct connection *connection)
+{
+	return secret_plan_binds(&connection->vault->plan, &connection->destination.host);
+}
+
 static void send_event(struct connection *connection, const char *type, struct buf *fields,
 		       bool confirm)
 {

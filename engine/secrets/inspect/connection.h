@@ -25,6 +25,9 @@ struct model_call {
 	bool complete;
 };
 
+/* Whether its host may know a value, so that all it sends must be readable. */
+bool connection_is_bound(const struct connection *connection);
+
 void connection_record_use(struct connection *connection, const char *name);
 void connection_record_leak(struct connection *connection, const struct match *match,
 			    const char *where);

@@ -114,8 +114,10 @@ void exchange_open_body(struct exchange *exchange, enum direction direction, str
 		direction == DOWN || vault->plan.placeholders_in_bodies
 			? vault->values
 			: vault->values_and_placeholders;
-	exchange->bodies[direction].grpc.active =
-		vault->plan.secret_count > 0 && is_grpc(headers_value(headers, "content-type"));
+	/* A part could begin anywhere in a message. */
+	exchange->bodies[direction].grpc.active = vault->plan.secret_count > 0 &&
+						  !(direction == DOWN && exchange->status == 206) &&
+						  is_grpc(headers_value(headers, "content-type"));
 }
 
 /* Takes bytes up to the end of the current message at most. True if they reach it. */
@@ -155,7 +157,7 @@ static MUST_USE err_t pass_grpc(struct exchange *exchange, enum direction direct
 		if (flags > GRPC_COMPRESSED && direction == UP)
 			return exchange_deny(exchange, 400, "framing",
 					     "its body is not made of gRPC messages");
-		if (flags && direction == DOWN)
+		if (flags && direction == DOWN && connection_is_bound(exchange->connection))
 			return exchange_fail(exchange,
 					     "the server sent a compressed gRPC message, which "
 					     "cannot be searched for secrets");
@@ -167,23 +169,36 @@ static MUST_USE err_t pass_grpc(struct exchange *exchange, enum direction direct
 	return ERR_NONE;
 }
 
+static void pass_part(struct exchange *exchange, struct cursor in, bool last, struct buf *out)
+{
+	AUTO_BUF struct buf wide = { 0 };
+
+	redactor_pass(&exchange->bodies[DOWN].redactor, in, last, &wide);
+	buf_add_cursor(out, range_trim(&exchange->range, buf_view(&wide)));
+	out->failed |= wide.failed;
+}
+
 err_t exchange_body(struct exchange *exchange, enum direction direction, struct cursor in,
 		    bool last, struct buf *out)
 {
 	struct body *body = &exchange->bodies[direction];
 
 	body->bytes += in.left;
-	if (body->grpc.active)
-		TRY(pass_grpc(exchange, direction, &in, out));
-	redactor_pass(&body->redactor, in, last, out);
+	if (direction == DOWN && exchange->range.granted) {
+		pass_part(exchange, in, last, out);
+	} else {
+		if (body->grpc.active)
+			TRY(pass_grpc(exchange, direction, &in, out));
+		redactor_pass(&body->redactor, in, last, out);
+	}
 	if (direction == UP && body->redactor.found)
 		return exchange_block(exchange, &body->redactor.first, "body");
 	note_redaction(exchange, &body->redactor);
 	return buf_status(out);
 }
 
-static void add_redacted(struct exchange *exchange, struct header header, struct buf *scratch,
-			 struct buf *out)
+void exchange_add_redacted(struct exchange *exchange, struct header header, struct buf *scratch,
+			   struct buf *out)
 {
 	buf_truncate(scratch, 0);
 	exchange_redact(exchange, header.name, scratch);
@@ -213,58 +228,7 @@ err_t exchange_trailers(struct exchange *exchange, enum direction direction, str
 			TRY(exchange_check(exchange, header.value, "trailer"));
 		}
 		if (!header_is_one_of(&header, left_out))
-			add_redacted(exchange, header, &scratch, out);
+			exchange_add_redacted(exchange, header, &scratch, out);
 	}
-	return buf_status(out);
-}
-
-/* Whether a header of a response says that its body is anything but the whole, plain content. */
-static bool hides_content(const struct header *header, unsigned status)
-{
-	static const char *const codings[] = { "content-encoding", "connect-content-encoding",
-					       NULL };
-
-	if (header_is_one_of(header, codings))
-		return header->value.left > 0 && !cursor_is_folded(header->value, "identity");
-	if (cursor_is_folded(header->name, "transfer-encoding"))
-		return !cursor_is_folded(header->value, "chunked");
-	return status == 101 && cursor_is_folded(header->name, "sec-websocket-extensions");
-}
-
-static MUST_USE err_t check_readable(struct exchange *exchange, unsigned status,
-				     struct cursor headers)
-{
-	struct header header;
-
-	if (exchange->is_head || status == 204 || status == 304 || (status < 200 && status != 101))
-		return ERR_NONE;
-	if (status == 206)
-		return exchange_fail(exchange,
-				     "the server sent part of a response unasked, and parts "
-				     "cannot be searched for secrets");
-	while (headers_next(&headers, &header))
-		if (hides_content(&header, status))
-			return exchange_fail(exchange,
-					     "the server encoded its response unasked, so it "
-					     "cannot be searched for secrets");
-	return ERR_NONE;
-}
-
-err_t exchange_response(struct exchange *exchange, unsigned status, struct cursor headers,
-			struct buf *out)
-{
-	AUTO_BUF struct buf scratch = { 0 };
-	struct header header;
-
-	exchange->status = status;
-	if (status == 101 && !(exchange->asks_websocket &&
-			       cursor_is_folded(headers_value(headers, "upgrade"), "websocket")))
-		return exchange_fail(exchange,
-				     "the server switched to a protocol that cannot be read");
-	if (exchange->connection->vault->plan.secret_count > 0)
-		TRY(check_readable(exchange, status, headers));
-	exchange_open_body(exchange, DOWN, headers);
-	while (headers_next(&headers, &header))
-		add_redacted(exchange, header, &scratch, out);
 	return buf_status(out);
 }

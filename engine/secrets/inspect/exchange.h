@@ -6,6 +6,7 @@
 
 #include "secrets/inspect/connection.h"
 #include "secrets/inspect/headers.h"
+#include "secrets/inspect/range.h"
 #include "secrets/inspect/redactor.h"
 
 /* A request that declares a body no longer than this is judged whole before any of it goes. */
@@ -42,11 +43,13 @@ struct exchange {
 	uint64_t awaited_uses;
 	bool gathers, asks_websocket, is_head;
 	bool committed, redacted, complete;
-	unsigned status;
+	struct range range;
+	bool range_withheld; /* the job asked for one, and the server is asked for all */
+	unsigned status;     /* as the job gets it */
 	struct buf model_path;
 	struct {
 		unsigned status;
-		char text[512];
+		char text[1024];
 	} refusal;
 };
 
@@ -56,6 +59,8 @@ void exchange_finish(struct exchange *exchange);
 /* Adds the target and the headers that the server is to get. `headers` must have `secret` set. */
 MUST_USE err_t exchange_request(struct exchange *exchange, const struct request *request,
 				struct buf *target, struct buf *headers);
+/* Whether a request with this header could get a response that cannot be searched. */
+bool exchange_asks_for_unreadable(struct cursor name);
 /* Records the use of its secrets, once. No byte of the request goes until this gives true. */
 bool exchange_may_send(struct exchange *exchange);
 
@@ -64,6 +69,8 @@ MUST_USE err_t exchange_response(struct exchange *exchange, unsigned status, str
 				 struct buf *out);
 /* Any other whole text from the server. */
 void exchange_redact(struct exchange *exchange, struct cursor text, struct buf *out);
+void exchange_add_redacted(struct exchange *exchange, struct header header, struct buf *scratch,
+			   struct buf *out);
 
 /* `last` ends the body, or a WebSocket's message. What it adds is void after an error. */
 MUST_USE err_t exchange_body(struct exchange *exchange, enum direction direction, struct cursor in,

@@ -1,4 +1,5 @@
 /* HTTP/1.1 between the job and a server, one exchange at a time. Each head is written anew. */
+#include "secrets/inspect/http1_write.h"
 #include "secrets/inspect/websocket.h"
 
 #include "base/text.h"
@@ -19,7 +20,7 @@ struct http1 {
 	bool is_lingering; /* all is said; the job's input is dropped, so that it can read the end
 			    */
 	struct buf staged; /* of the request, until it may go */
-	struct buf headers_in, headers_out, scratch;
+	struct http1_writer writer;
 	struct websocket sockets[2];
 };
 
@@ -31,9 +32,7 @@ static void http1_close(void *relay)
 	http_reader_free(h->requests);
 	http_reader_free(h->responses);
 	buf_fini(&h->staged);
-	buf_fini(&h->headers_in);
-	buf_fini(&h->headers_out);
-	buf_fini(&h->scratch);
+	http1_writer_fini(&h->writer);
 	websocket_fini(&h->sockets[UP]);
 	websocket_fini(&h->sockets[DOWN]);
 	free(h);
@@ -53,22 +52,12 @@ static void *http1_open(struct connection *connection, struct inspect_ends *clea
 		.responses = http_reader_new(HTTP_RESPONSES),
 		.exchange.connection = connection,
 		.staged.secret = true,
-		.headers_in.secret = true,
-		.headers_out.secret = true,
+		.writer = HTTP1_WRITER_EMPTY,
 	};
 	if (h->requests && h->responses)
 		return h;
 	http1_close(h);
 	return NULL;
-}
-
-static MUST_USE err_t load_fields(struct http1 *h, const struct http_field *fields, size_t count)
-{
-	buf_truncate(&h->headers_in, 0);
-	buf_truncate(&h->headers_out, 0);
-	buf_truncate(&h->scratch, 0);
-	headers_add_fields(&h->headers_in, fields, count);
-	return buf_status(&h->headers_in);
 }
 
 /* RFC 9112 section 3.2.2: a whole URL is allowed here, and its host counts as much as Host. */
@@ -94,45 +83,21 @@ static MUST_USE err_t pass_request_head(struct http1 *h, const struct http_head 
 {
 	AUTO_BUF struct buf rooted = { 0 };
 
-	TRY(load_fields(h, head->fields, head->field_count));
+	TRY(http1_load_fields(&h->writer, head->fields, head->field_count));
 
 	struct request request = { head->method, head->target, cursor_of_text(""),
-				   buf_view(&h->headers_in) };
+				   buf_view(&h->writer.headers_in) };
 
 	TRY(read_target(h, &rooted, &request));
-	TRY(exchange_request(&h->exchange, &request, &h->scratch, &h->headers_out));
+	TRY(exchange_request(&h->exchange, &request, &h->writer.scratch, &h->writer.headers_out));
 	buf_add_cursor(&h->staged, head->method);
 	buf_add_u8(&h->staged, ' ');
-	buf_add_cursor(&h->staged, buf_view(&h->scratch));
+	buf_add_cursor(&h->staged, buf_view(&h->writer.scratch));
 	buf_add_text(&h->staged, head->minor_version ? " HTTP/1.1\r\n" : " HTTP/1.0\r\n");
-	headers_write(buf_view(&h->headers_out), &h->staged);
+	headers_write(buf_view(&h->writer.headers_out), &h->staged);
 	http_reader_expect_no_body(h->responses, h->exchange.is_head);
 	h->closes = !head->keep_alive;
 	h->request = IN_BODY;
-	return ERR_NONE;
-}
-
-/* A piece of a body, or its end, in the framing that it came in. */
-static MUST_USE err_t pass_body(struct http1 *h, enum direction direction,
-				const struct http_piece *piece, struct buf *out)
-{
-	const bool last = piece->kind == HTTP_END;
-	const struct cursor bytes = last ? cursor_of_text("") : piece->body;
-
-	if (piece->head->framing != HTTP_CHUNKED)
-		return exchange_body(&h->exchange, direction, bytes, last, out);
-	TRY(load_fields(h, piece->trailers, last ? piece->trailer_count : 0));
-	TRY(exchange_body(&h->exchange, direction, bytes, last, &h->scratch));
-	TRY(exchange_trailers(&h->exchange, direction, buf_view(&h->headers_in), &h->headers_out));
-	if (h->scratch.len > 0) {
-		buf_addf(out, "%zx\r\n", h->scratch.len);
-		buf_add_cursor(out, buf_view(&h->scratch));
-		buf_add_text(out, "\r\n");
-	}
-	if (last) {
-		buf_add_text(out, "0\r\n");
-		headers_write(buf_view(&h->headers_out), out);
-	}
 	return ERR_NONE;
 }
 
@@ -147,7 +112,7 @@ static MUST_USE err_t read_request_piece(struct http1 *h, struct cursor *in)
 	TRY(err);
 	if (piece.kind == HTTP_HEAD)
 		return pass_request_head(h, piece.head);
-	TRY(pass_body(h, UP, &piece, &h->staged));
+	TRY(http1_write_body(&h->writer, &h->exchange, UP, &piece, &h->staged));
 	if (piece.kind == HTTP_END)
 		h->request = COMPLETE;
 	return ERR_NONE;
@@ -178,15 +143,7 @@ static MUST_USE err_t pass_request(struct http1 *h)
 
 static MUST_USE err_t pass_response_head(struct http1 *h, const struct http_head *head)
 {
-	struct buf *out = &h->job->out;
-
-	TRY(load_fields(h, head->fields, head->field_count));
-	TRY(exchange_response(&h->exchange, head->status, buf_view(&h->headers_in),
-			      &h->headers_out));
-	buf_addf(out, "HTTP/1.%u %03u ", head->minor_version, head->status);
-	exchange_redact(&h->exchange, head->phrase, out);
-	buf_add_text(out, "\r\n");
-	headers_write(buf_view(&h->headers_out), out);
+	TRY(http1_write_response(&h->writer, &h->exchange, head, &h->job->out));
 	h->is_interim = head->status < 200 && head->status != 101;
 	h->until_close = head->framing == HTTP_UNTIL_CLOSE;
 	h->closes |= head->status >= 200 && !head->keep_alive;
@@ -204,7 +161,7 @@ static MUST_USE err_t read_response_piece(struct http1 *h, struct cursor *in)
 	TRY(err);
 	if (piece.kind == HTTP_HEAD)
 		return pass_response_head(h, piece.head);
-	TRY(pass_body(h, DOWN, &piece, &h->job->out));
+	TRY(http1_write_body(&h->writer, &h->exchange, DOWN, &piece, &h->job->out));
 	if (piece.kind == HTTP_END) {
 		h->response = h->is_interim ? AWAITING_HEAD : COMPLETE;
 		h->exchange.complete = h->exchange.status >= 200;
@@ -286,13 +243,8 @@ static MUST_USE err_t pass_all(struct http1 *h)
 /* Whatever was under way at either end is left visibly unfinished. */
 static void hang_up(struct http1 *h, bool refused)
 {
-	AUTO_BUF struct buf body = { 0 };
-
-	if (refused && h->response == AWAITING_HEAD) {
-		buf_addf(&body, "postern: %s\n", h->exchange.refusal.text);
-		http_write_reply(h->exchange.refusal.status, "Stopped by Postern", "text/plain",
-				 buf_view(&body), &h->job->out);
-	}
+	if (refused && h->response == AWAITING_HEAD)
+		http1_write_refusal(&h->exchange, &h->job->out);
 	h->connection->cut_job |= h->response == IN_BODY || (refused && h->is_websocket);
 	h->connection->cut_server |= h->request_sent && (refused || h->request == IN_BODY);
 	h->is_lingering = refused || h->request == IN_BODY;

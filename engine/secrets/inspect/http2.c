@@ -143,6 +143,8 @@ static bool make_session(struct end *end)
 	if (made) {
 		http2_set_callbacks(callbacks);
 		nghttp2_option_set_no_auto_window_update(options, 1);
+		/* Clients forgive a space around a value. It is trimmed as it is read. */
+		nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
 		nghttp2_option_set_no_closed_streams(options, 1);
 		nghttp2_option_set_max_send_header_block_length(options, 4 * HTTP_MAX_HEAD_BYTES);
 		made = (end->reads == UP ? nghttp2_session_server_new2

@@ -68,6 +68,7 @@ void http2_submit_response(struct http2 *h, struct pair *pair);
 void http2_refuse(struct http2 *h, struct pair *pair, err_t err);
 /* RFC 9113 section 8.1: a job with its whole answer stops sending what the server will not read. */
 void http2_stop_upload(struct http2 *h, const struct pair *pair);
+void http2_take_pong(struct http2 *h, const uint8_t token[8]);
 void http2_close_side(struct http2 *h, struct pair *pair, enum direction side, uint32_t code);
 void http2_submit_request(struct http2 *h, struct pair *pair);
 /* Streams under way may finish; the job opens a new connection for any others. */

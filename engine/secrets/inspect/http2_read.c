@@ -90,6 +90,9 @@ static int on_frame(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
 
 	if (frame->hd.type == NGHTTP2_GOAWAY && end->reads == DOWN)
 		http2_server_leaves(end->relay);
+	if (frame->hd.type == NGHTTP2_PING && frame->hd.flags & NGHTTP2_FLAG_ACK &&
+	    end->reads == UP)
+		http2_take_pong(end->relay, frame->ping.opaque_data);
 	if (!pair || pair->flows[end->reads].dropped ||
 	    (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
 		return 0;
@@ -159,8 +162,9 @@ static int on_header(UNUSED nghttp2_session *session, const nghttp2_frame *frame
 	    flow->arrived.len + name_len + value_len > HTTP_MAX_HEAD_BYTES)
 		flow->arrived_count = HTTP_MAX_FIELDS + 1;
 	else
-		headers_add(&flow->arrived, (struct header){ cursor_of(name, name_len),
-							     cursor_of(value, value_len), false });
+		headers_add(&flow->arrived,
+			    (struct header){ cursor_of(name, name_len),
+					     cursor_trim(cursor_of(value, value_len)), false });
 	return 0;
 }
 

@@ -162,7 +162,7 @@ static void break_response(struct http2 *h, struct pair *pair, uint32_t code)
 void http2_refuse(struct http2 *h, struct pair *pair, err_t err)
 {
 	struct flow *down = &pair->flows[DOWN];
-	char status[16];
+	char number[24];
 
 	h->failed |= err == ERR_MEMORY;
 	http2_drop_flow(h, pair, UP);
@@ -173,12 +173,16 @@ void http2_refuse(struct http2 *h, struct pair *pair, err_t err)
 		return;
 	}
 	http2_drop_flow(h, pair, DOWN);
-	(void)snprintf(status, sizeof status, "%u", pair->exchange.refusal.status);
+	(void)snprintf(number, sizeof number, "%u", pair->exchange.refusal.status);
 	buf_truncate(&down->head, 0);
-	headers_add_text(&down->head, ":status", status);
+	headers_add_text(&down->head, ":status", number);
 	headers_add_text(&down->head, "content-type", "text/plain");
-	if (!pair->exchange.is_head)
+	if (!pair->exchange.is_head) {
 		buf_addf(&down->queue, "postern: %s\n", pair->exchange.refusal.text);
+		/* curl 7.88 misses the close of a stream whose last frame it sends itself. */
+		(void)snprintf(number, sizeof number, "%zu", down->queue.len);
+		headers_add_text(&down->head, "content-length", number);
+	}
 	down->ended = true;
 	http2_submit_response(h, pair);
 }
@@ -186,10 +190,31 @@ void http2_refuse(struct http2 *h, struct pair *pair, err_t err)
 void http2_stop_upload(struct http2 *h, const struct pair *pair)
 {
 	const struct flow *up = &pair->flows[UP];
+	nghttp2_session *job = h->ends[UP].session;
+	uint8_t token[8] = { 0 };
 
-	/* After a refusal the rest is read and dropped: some clients lose a reply to a reset. */
-	if (pair->answered && up->dropped && !up->ended && !pair->exchange.refusal.status)
+	if (!pair->answered || !up->dropped ||
+	    nghttp2_session_get_stream_remote_close(job, up->id) != 0)
+		return;
+	if (!pair->exchange.refusal.status) {
 		http2_reset_stream(h, UP, up->id, NGHTTP2_NO_ERROR);
+		return;
+	}
+	/* Some clients lose a reply to a reset that they read with it, so it waits a round trip. */
+	memcpy(token, &up->id, sizeof up->id);
+	http2_note_result(h, nghttp2_submit_ping(job, 0, token));
+}
+
+void http2_take_pong(struct http2 *h, const uint8_t token[8])
+{
+	int32_t id;
+
+	memcpy(&id, token, sizeof id);
+
+	const struct pair *pair = http2_find_pair(&h->ends[UP], id);
+
+	if (pair && pair->answered)
+		http2_reset_stream(h, UP, id, NGHTTP2_NO_ERROR);
 }
 
 void http2_close_side(struct http2 *h, struct pair *pair, enum direction side, uint32_t code)

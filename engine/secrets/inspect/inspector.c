@@ -1,4 +1,5 @@
 /* The inspector that postern-inspect gives the doors. Its setup comes from secrets_put_setup(). */
+#include "secrets/inspect/exchange.h"
 #include "secrets/inspect/inspection.h"
 #include "secrets/inspect/watch.h"
 #include "secrets/roots.h"
@@ -67,6 +68,12 @@ static struct watch *open_watch(const struct destination *destination, uint64_t 
 	return watch_new(&connection);
 }
 
+static bool withholds(const struct destination *destination, struct cursor field_name)
+{
+	return secret_plan_binds(&run.vault.plan, &destination->host) &&
+	       exchange_asks_for_unreadable(field_name);
+}
+
 static bool holds_value(struct cursor bytes)
 {
 	struct match match;
@@ -84,6 +91,9 @@ const struct inspector secrets_inspector = {
 	.close = inspection_free,
 	.watch_open = open_watch,
 	.watch = watch_show,
+	.withholds = withholds,
+	.redacts = watch_redacts,
+	.redact = watch_redact,
 	.watch_close = watch_free,
 	.holds_value = holds_value,
 };

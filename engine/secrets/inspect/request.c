@@ -1,10 +1,14 @@
 /* The judgement of a request's head. */
 #include "secrets/inspect/exchange.h"
 
+#include "base/text.h"
 #include "policy/secrets/presets.h"
 #include "secrets/inspect/swap.h"
 
-enum { MAX_RECORDED_PATH_BYTES = 1024 };
+#include <stdio.h>
+#include <sys/param.h>
+
+enum { MAX_RECORDED_PATH_BYTES = 1024, MAX_HINT_BYTES = 256 };
 
 static bool names_destination(const struct connection *connection, struct cursor authority)
 {
@@ -57,6 +61,40 @@ static bool overrides_method_or_path(struct cursor headers)
 	return false;
 }
 
+/* The record holds no path, so only the job's reply names it, with the flag that would allow it. */
+static MUST_USE err_t refuse_by_rule(struct exchange *exchange, const char *rule,
+				     struct cursor method, const char *path)
+{
+	struct destination destination = exchange->connection->destination;
+	const bool is_unlisted = strcmp(rule, "default") == 0;
+	const err_t err =
+		exchange_deny(exchange, 403, rule,
+			      is_unlisted ? "the host's request rules do not allow it; the 403's "
+					    "body gives the --allow-request that would"
+					  : "the host's request rules do not allow it");
+	AUTO_BUF struct buf wanted = { 0 }, hint = { 0 };
+	char host[DESTINATION_TEXT_SIZE];
+	struct why why;
+
+	if (exchange->connection->is_plain)
+		destination.port = SECRET_DEFAULT_PORT;
+	destination_format(&destination, host);
+	if (destination.port == SECRET_DEFAULT_PORT)
+		*strrchr(host, ':') = '\0';
+	buf_addf(&wanted, "%.*s %s%s", CURSOR_ARGS(method), host, path);
+	/* In a rule, a * would allow more than this request. */
+	if (is_unlisted && wanted.len <= MAX_HINT_BYTES && !strchr(buf_text(&wanted), '*') &&
+	    request_rule_check(buf_text(&wanted), &why) == ERR_NONE) {
+		buf_add_text(&hint, "; to allow it: --allow-request ");
+		text_add_shell_word(&hint, buf_text(&wanted));
+	}
+	(void)snprintf(exchange->refusal.text, sizeof exchange->refusal.text,
+		       "refused: the host's request rules do not allow %.*s (%.128s)%s",
+		       MAX_HINT_BYTES, buf_text(&wanted), rule,
+		       hint.len / 2 <= MAX_HINT_BYTES ? buf_text(&hint) : "");
+	return err;
+}
+
 /* Where a host has rules, the server gets the path that they judged. */
 static MUST_USE err_t judge_target(struct exchange *exchange, const struct request *request,
 				   struct buf *target)
@@ -84,17 +122,13 @@ static MUST_USE err_t judge_target(struct exchange *exchange, const struct reque
 		secret_plan_refusing_rule(plan, &ruled, request->method, buf_view(target));
 
 	if (rule)
-		return exchange_deny(exchange, 403, rule,
-				     "the host's request rules do not allow it");
+		return refuse_by_rule(exchange, rule, request->method, buf_text(target));
 	buf_add(target, path.at + path.left, request->target.left - path.left);
 	return buf_status(target);
 }
 
-static bool is_left_out(const struct exchange *exchange, const struct header *header)
+bool exchange_asks_for_unreadable(struct cursor name)
 {
-	static const char *const never_sent[] = { "proxy-authorization", "proxy-connection",
-						  "http2-settings", NULL };
-	/* Each asks for a response that could not be searched for values. */
 	static const char *const unreadable[] = {
 		"accept-encoding",
 		"range",
@@ -107,13 +141,23 @@ static bool is_left_out(const struct exchange *exchange, const struct header *he
 		NULL,
 	};
 
+	return header_is_one_of(&(struct header){ .name = name }, unreadable);
+}
+
+static bool is_left_out(const struct exchange *exchange, const struct header *header)
+{
+	static const char *const never_sent[] = { "proxy-authorization", "proxy-connection",
+						  "http2-settings", NULL };
+
+	/* It would hide the job's messages too. */
+	if (cursor_is_folded(header->name, "sec-websocket-extensions"))
+		return exchange->connection->vault->plan.secret_count > 0;
 	if (cursor_is_folded(header->name, "upgrade"))
 		return !cursor_is_folded(header->value, "websocket");
 	if (cursor_is_folded(header->name, "te"))
 		return !cursor_is_folded(header->value, "trailers");
-	return header_is_one_of(header, never_sent) ||
-	       (exchange->connection->vault->plan.secret_count > 0 &&
-		header_is_one_of(header, unreadable));
+	return header_is_one_of(header, never_sent) || (connection_is_bound(exchange->connection) &&
+							exchange_asks_for_unreadable(header->name));
 }
 
 static bool is_bound_to(const struct connection *connection, size_t secret,
@@ -152,6 +196,29 @@ static MUST_USE err_t add_header(struct exchange *exchange, struct header header
 	return ERR_NONE;
 }
 
+static void ask_for_readable(struct exchange *exchange, const struct request *request,
+			     struct buf *headers)
+{
+	const struct vault *vault = exchange->connection->vault;
+	const struct cursor wanted = headers_value(request->headers, "range");
+	const struct cursor condition = headers_value(request->headers, "if-range");
+	AUTO_BUF struct buf wide = { 0 };
+	size_t longest = 0;
+
+	for (size_t i = 0; i < vault->plan.secret_count; i++)
+		longest = MAX(longest, vault->secrets[i].value.len);
+	if (cursor_is(request->method, "GET") &&
+	    range_widen(&exchange->range, wanted, longest * MATCHER_MAX_GROWTH, &wide)) {
+		headers_add_text(headers, "range", buf_text(&wide));
+		if (condition.left > 0)
+			headers_add(headers, (struct header){ cursor_of_text("if-range"), condition,
+							      false });
+	}
+	exchange->range_withheld = wanted.left > 0 && !exchange->range.asked && !exchange->is_head;
+	headers->failed |= wide.failed;
+	headers_add_text(headers, "accept-encoding", "identity");
+}
+
 static bool declares_small_body(struct cursor headers)
 {
 	uint64_t bytes;
@@ -174,8 +241,8 @@ err_t exchange_request(struct exchange *exchange, const struct request *request,
 	TRY(exchange_check(exchange, request->authority, "target"));
 	for (struct cursor list = request->headers; headers_next(&list, &header);)
 		TRY(add_header(exchange, header, headers));
-	if (has_secrets)
-		headers_add_text(headers, "accept-encoding", "identity");
+	if (connection_is_bound(exchange->connection))
+		ask_for_readable(exchange, request, headers);
 	if (cursor_is(request->method, "CONNECT"))
 		return exchange_deny(exchange, 405, "method", "a tunnel cannot be inspected");
 	if (!exchange->connection->is_plain)

@@ -1,7 +1,7 @@
 #include "secrets/inspect/watch.h"
 
 #include "base/text.h"
-#include "secrets/inspect/websocket.h"
+#include "secrets/inspect/replies.h"
 
 /* RFC 4253 section 4.2 gives the first. */
 enum { MAX_GREETING_BYTES = 255, HTTP_PORT = 80 };
@@ -22,6 +22,7 @@ struct watch {
 	struct websocket socket;
 	struct buf frames; /* the start of one that is not yet whole */
 	struct buf fields, dropped;
+	struct replies replies;
 };
 
 struct watch *watch_new(const struct connection *connection)
@@ -37,8 +38,10 @@ struct watch *watch_new(const struct connection *connection)
 				 ? connection->vault->values
 				 : connection->vault->values_and_placeholders;
 	w->reader = http_reader_new(HTTP_REQUESTS);
-	if (w->reader)
+	if (w->reader && (connection->vault->plan.secret_count == 0 ||
+			  replies_init(&w->replies, &w->connection) == ERR_NONE))
 		return w;
+	http_reader_free(w->reader);
 	free(w);
 	return NULL;
 }
@@ -55,6 +58,7 @@ void watch_free(struct watch *w)
 	buf_fini(&w->frames);
 	buf_fini(&w->fields);
 	buf_fini(&w->dropped);
+	replies_fini(&w->replies);
 	free(w);
 }
 
@@ -83,7 +87,13 @@ static MUST_USE err_t check_piece(struct watch *w, const struct http_piece *piec
 	const struct request request = { head->method, head->target, nothing,
 					 buf_view(&w->fields) };
 
-	return exchange_request(&w->exchange, &request, &target, &w->dropped);
+	TRY(exchange_request(&w->exchange, &request, &target, &w->dropped));
+
+	const err_t err = replies_await(&w->replies, w->exchange.is_head);
+
+	return err == ERR_LIMIT ? exchange_deny(&w->exchange, 400, "framing",
+						"too many requests wait for an answer")
+				: err;
 }
 
 /* A server might still take it for a request, which the host's rules would not have judged. */
@@ -214,4 +224,14 @@ err_t watch_show(struct watch *w, struct cursor bytes, struct why *why)
 	if (err == ERR_MEMORY)
 		return FAIL_MEMORY(why);
 	return err == ERR_NONE ? err : FAIL(why, err, "%s", w->exchange.refusal.text);
+}
+
+bool watch_redacts(const struct watch *w)
+{
+	return w->replies.stage != REPLIES_UNREAD;
+}
+
+err_t watch_redact(struct watch *w, struct cursor bytes, bool last, struct buf *out)
+{
+	return replies_pass(&w->replies, bytes, last, out);
 }

@@ -132,16 +132,61 @@ Test(http1, the_value_is_redacted_from_every_part_of_a_response)
 	assert_text(&rig->types, "secret.redact ");
 }
 
-Test(http1, only_whole_unencoded_responses_are_asked_for_where_there_is_a_secret)
+Test(http1, only_a_bound_host_is_asked_for_unencoded_responses)
 {
-	static const char request[] = GET "Accept-Encoding: br\r\nRange: bytes=3-9\r\n\r\n";
-	AUTO_RIG struct rig *with = rig_new((struct rig_options){ 0 });
-	AUTO_RIG struct rig *without = rig_new((struct rig_options){ .without_secrets = true });
+#define ASKING "Accept-Encoding: br\r\nRange: bytes=3-9,20-\r\n\r\n"
+	static const char request[] = "GET / HTTP/1.1\r\nHost: free.test\r\n" ASKING;
+	static const char response[] = "HTTP/1.1 206 Part\r\nContent-Encoding: br\r\n"
+				       "Accept-Ranges: bytes\r\nContent-Length: 2\r\n\r\n!!";
+	AUTO_RIG struct rig *bound = rig_new((struct rig_options){ 0 });
+	AUTO_RIG struct rig *unbound = rig_new((struct rig_options){ .host = "free.test" });
 
-	rig_job_says(with, request);
-	assert_text(&with->ends.server.out, GET ADDED);
-	rig_job_says(without, request);
-	assert_text(&without->ends.server.out, request);
+	rig_job_says(bound, GET ASKING);
+	assert_text(&bound->ends.server.out, GET ADDED);
+	rig_server_says(bound, OK "Accept-Ranges: bytes\r\nContent-Length: 0\r\n\r\n");
+	assert_text(&bound->ends.job.out, EMPTY_OK);
+	rig_job_says(unbound, request);
+	assert_text(&unbound->ends.server.out, request);
+	rig_server_says(unbound, response);
+	assert_text(&unbound->ends.job.out, response);
+}
+
+Test(http1, a_part_passes_only_with_its_margins)
+{
+	/* The margin is 936 bytes: 36 for each of the longest value's. */
+	static const struct {
+		const char *wanted, *asked, *sent, *answer;
+	} rows[] = {
+		{ "2000-2009", "1064-2945", "1064-2945/9000",
+		  "bytes 2000-2009/9000\r\nContent-Length: 10" },
+		{ "2000-2009", "1064-2945", "1064-2940/*",
+		  "bytes 2000-2004/*\r\nContent-Length: 5" },
+		{ "2000-", "1064-", "1064-2002/2003", "bytes 2000-2002/2003\r\nContent-Length: 3" },
+		{ "5-6", "0-942", "0-9/10", "bytes 5-6/10\r\nContent-Length: 2" },
+		{ "-4", "-940", "60-999/1000", "bytes 996-999/1000\r\nContent-Length: 4" },
+		{ "10-", "0-", "0-9/10", "416 \r\nContent-Range: bytes */10\r\nContent-Length: 0" },
+		{ "2000-2009", "1064-2945", "1065-2945/9000", "502" },
+		{ "2000-2009", "1064-2945", "1064-2935/9000", "502" },
+		{ "2000-2009", "1064-2945", "1064-2945/2945", "502" },
+		{ "-4", "-940", "60-999/*", "502" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_RIG struct rig *rig = rig_new((struct rig_options){ 0 });
+		AUTO_BUF struct buf asked = { 0 };
+
+		buf_addf(&rig->ends.job.in, GET "Range: bytes=%s\r\nIf-Range: x\r\n\r\n",
+			 rows[i].wanted);
+		rig_step(rig);
+		buf_addf(&asked, GET "range: bytes=%s\r\nif-range: x\r\n" ADDED, rows[i].asked);
+		assert_text(&rig->ends.server.out, buf_text(&asked));
+		buf_addf(&rig->ends.server.in,
+			 "HTTP/1.1 206 Part\r\nContent-Range: bytes %s\r\nContent-Length: "
+			 "99\r\n\r\n",
+			 rows[i].sent);
+		rig_step(rig);
+		cr_expect(holds(&rig->ends.job.out, rows[i].answer), "row %zu", i);
+	}
 }
 
 Test(http1, a_response_that_cannot_be_read_is_not_passed_on)

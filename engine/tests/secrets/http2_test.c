@@ -247,3 +247,30 @@ Test(http2, the_refusal_of_a_head_request_has_no_body)
 			    "other.test"));
 	expect_heard(&rig->ends.job, "^:status=421 content-type=text/plain END ");
 }
+
+Test(http2, a_refused_upload_is_reset_once_the_job_has_read_its_answer)
+{
+	AUTO_RIG struct rig *rig = http2_rig(false);
+
+	send_headers(rig, &rig->ends.job, 1, MORE, FIELDS(REQUEST));
+	send_data(rig, &rig->ends.job, MORE, VALUE " ");
+	expect_heard(&rig->ends.job, "] END ");
+
+	const struct cursor out = buf_view(&rig->ends.job.out);
+	const uint8_t *ping = out.at + out.left - 17;
+
+	cr_assert_eq(ping[3], NGHTTP2_PING);
+	add_frame(&rig->ends.job.in, NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, cursor_of(ping + 9, 8));
+	rig_step(rig);
+	expect_heard(&rig->ends.job, "] END NO_ERROR ");
+}
+
+Test(http2, spaces_around_a_value_are_trimmed_both_ways)
+{
+	AUTO_RIG struct rig *rig = http2_rig(false);
+
+	send_headers(rig, &rig->ends.job, 1, LAST, FIELDS(REQUEST, "x-up", " a b\t"));
+	expect_heard(&rig->ends.server, "x-up=a b accept-encoding=identity END ");
+	send_headers(rig, &rig->ends.server, 1, LAST, FIELDS(":status", "200", "server", "old "));
+	expect_heard(&rig->ends.job, "^:status=200 server=old END ");
+}

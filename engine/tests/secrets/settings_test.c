@@ -180,6 +180,13 @@ Test(request_rule, an_allow_rule_is_exact_and_a_deny_rule_is_generous)
 		{ "* a.test/*/keys", "PUT", "/x/y/keys", false, false },
 		{ "* a.test/*/keys", "PUT", "/x%2Fy/keys", false, true },
 		{ "* a.test/*", "PUT", "/", true, true },
+		{ "GET a.test/@acme/*", "GET", "/@acme%2Ftool", true, true },
+		{ "GET a.test/@acme/*", "GET", "/@acme%2Ftool/1.0.0", true, true },
+		{ "GET a.test/@acme/*", "GET", "/@acmex%2Ftool", false, false },
+		{ "GET a.test/@acme/tool", "GET", "/@acme%2Fother", false, false },
+		{ "GET a.test/p/acme%2f*", "GET", "/p/acme%2Fapp/issues", true, true },
+		{ "GET a.test/p/acme%2f*", "GET", "/p/acme/app", false, true },
+		{ "GET a.test/p/acme%2f*", "GET", "/p/acmex%2Fapp", false, false },
 	};
 	struct request_rule rule;
 	struct why why;
@@ -197,10 +204,10 @@ Test(request_rule, an_allow_rule_is_exact_and_a_deny_rule_is_generous)
 Test(request_rule, a_rule_that_could_never_apply_is_refused)
 {
 	static const char *const texts[] = {
-		"a.test/x",       "GET a.test",          "get a.test/",
-		"GET, a.test/",   "GET https://a.test/", "GET *.a.test/",
-		"GET a.test/x?y", "GET a.test/x*",       "GET a.test/**",
-		"GET a.test:80/",
+		"GET a.test/x%2f*/y",  "GET a.test/x*", "a.test/x",
+		"GET a.test",          "get a.test/",   "GET, a.test/",
+		"GET https://a.test/", "GET *.a.test/", "GET a.test/x?y",
+		"GET a.test/x*",       "GET a.test/**", "GET a.test:80/",
 	};
 	struct why why;
 

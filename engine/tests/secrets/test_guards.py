@@ -3,6 +3,7 @@
 import ctypes
 import gzip
 import json
+import shlex
 from pathlib import Path
 
 import lab
@@ -47,6 +48,23 @@ class Outward(SecretCase):
             self.assertEqual(self.leaks(run), [("KEY", "value", "body")])
             lab.barrier()
             self.assertFalse((lab.web.UPLOADS / "long").exists())
+
+    def test_a_cut_upload_never_leaves_its_client_waiting(self):
+        """One in three did, where curl sent the stream's last frame itself."""
+        run = self.box(f"""read -r value; for i in 1 2 3 4 5 6 7 8; do
+                           (head -c 1500000 /dev/zero; echo "$value"; head -c 3000000 /dev/zero) |
+                           {STATUS} -m 20 --http2 -T - https://example.test/upload/long; echo $?
+                           done""", input=VALUE + "\n", code=120)
+        self.assertEqual(run.stdout, "403 0\n" * 8)
+
+    def test_a_refusal_gives_the_job_the_path_and_a_flag_that_works(self):
+        script = "curl -s https://example.test/@acme%2ftool https://example.test/@other%2ftool?q"
+        flags = ["--allow", "example.test", "--allow-request", "GET example.test/@acme/*"]
+        run = self.postern("guard", *flags, "--", "sh", "-c", script, code=120)
+        self.assertNotIn("@other", str(run.of("request.deny")))
+        hint = shlex.split(run.stdout.partition("to allow it: ")[2])
+        self.assertEqual(hint, ["--allow-request", "GET example.test/@other%2Ftool"])
+        self.postern("guard", *flags, *hint, "--", "sh", "-c", script, code=0)
 
     def test_nothing_is_swapped_over_plain_http_on_another_port_or_for_another_host(self):
         run = self.box(f"""for url in http://example.test/ https://other.test/ \
@@ -119,8 +137,7 @@ class Inward(SecretCase):
         self.assertEqual([len(line) for line in lines], [len(form) for form in FORMS.values()])
         self.assertLessEqual(max(len(line.replace("*", "")) for line in lines), 6)
         self.assertEqual(run.one("secret.redact")["name"], "KEY")
-        self.assertEqual((heard[1].headers["Accept-Encoding"], heard[1].headers["Range"]),
-                         ("identity", None))
+        self.assertEqual(heard[1].headers["Accept-Encoding"], "identity")
 
     def test_a_compressed_response_is_not_passed_on(self):
         standin.serve(self, "api.test", Mirror)

@@ -95,3 +95,43 @@ Test(watch, only_a_true_ssh_greeting_is_free_of_the_request_rules)
 		watch_free(watch);
 	}
 }
+
+Test(watch, a_clear_response_is_redacted_however_it_is_split)
+{
+#define OK "HTTP/1.1 200 OK\r\n"
+#define GET "GET /" HEAD "\r\n"
+#define SWITCHED "HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+	static const struct {
+		const char *host, *request, *response, *passed;
+	} rows[] = {
+		{ "free.test:80", GET, OK "X: " VALUE "\r\n\r\n" VALUE " sk",
+		  OK "X: " MASKED "\r\n\r\n" MASKED " sk" },
+		{ "free.test:80", "HEAD /" HEAD "\r\n" GET,
+		  OK "Content-Length: 9\r\n\r\n" OK "Transfer-Encoding: chunked\r\n\r\n"
+		     "6\r\nsk-Zq8\r\n14\r\n/Vb+3mN_x7?Lr2Ty~Hd5\r\n0\r\n\r\n",
+		  "\r\n1a\r\n" MASKED "\r\n0\r\n\r\n" },
+		{ "free.test:80", UPGRADE, SWITCHED "\x81\x1a" VALUE, SWITCHED "\x81\x1a" MASKED },
+		{ "free.test:80", GET, OK "Content-Encoding: br\r\n\r\n!!", "br\r\n\r\n!!" },
+		{ "free.test:25", "", "Hello s", "Hello s" },
+		{ "api.test:80", GET, OK "Content-Encoding: br\r\n\r\n!!", "502 Stopped" },
+		{ "api.test:80", GET, "HTTP/1.1 206 Part\r\n\r\n!!", "502 Stopped" },
+		{ "api.test:80", GET, OK "Accept-Ranges: bytes\r\n\r\n!!", OK "\r\n!!" },
+	};
+
+	for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
+		AUTO_RIG struct rig *rig =
+			rig_new((struct rig_options){ .host = rows[i / 2].host });
+		struct watch *watch = watch_new(&rig->connection);
+		struct cursor rest = cursor_of_text(rows[i / 2].response), piece;
+		struct buf *out = &rig->ends.job.out;
+		struct why why;
+		err_t err = watch_show(watch, cursor_of_text(rows[i / 2].request), &why);
+
+		while (err == ERR_NONE && rest.left > 0) {
+			cr_assert_eq(cursor_take(&rest, i % 2 ? 1 : rest.left, &piece), ERR_NONE);
+			err = watch_redact(watch, piece, rest.left == 0, out);
+		}
+		cr_expect(holds(out, rows[i / 2].passed), "row %zu: %s", i / 2, buf_text(out));
+		watch_free(watch);
+	}
+}
