@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/replace.h"
 #include "changes/collector.h"
+#include "changes/masked_text.h"
 #include "changes/patch.h"
 #include "changes/patch_path.h"
 #include "changes/saved.h"
@@ -27,17 +28,14 @@ static err_t add_new(struct scratch *scratch, int tree_fd, const char *path, str
 }
 
 /* git gets bytes and paths only. It never looks at the job's tree, so obeys nothing in it. */
-static err_t write_difference(int run_fd, const struct start *start, const struct scan *scan,
-			      int patch_fd, struct why *why)
+static err_t diff_paths(int run_fd, const struct start *start, const struct scan *scan,
+			const struct strings *paths, bool as_text, int patch_fd, struct why *why)
 {
 	AUTO_SCRATCH struct scratch scratch = SCRATCH_NONE;
 	AUTO_FD int tree_fd = tree_open_folder(run_fd, START_TREE);
-	const struct strings *paths = &scan->changed;
 
-	if (paths->count > PATCH_MAX_FILES)
-		return FAIL(why, ERR_LIMIT, "%zu files changed, and a patch holds at most %d",
-			    paths->count, PATCH_MAX_FILES);
-	TRY(scratch_check_size(scan->changed_bytes, why));
+	if (paths->count == 0)
+		return ERR_NONE;
 	TRY(scratch_open(run_fd, scan->stopped, why, &scratch));
 	TRY(scratch_begin(&scratch, "old", why));
 	for (size_t i = 0; i < paths->count; i++)
@@ -51,7 +49,38 @@ static err_t write_difference(int run_fd, const struct start *start, const struc
 
 	call.output_fd = patch_fd;
 	return GIT(&call, why, "diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames",
-		   "--no-ext-diff", "--no-textconv", "refs/heads/old", "refs/heads/new", "--");
+		   "--no-ext-diff", "--no-textconv", as_text ? "--text" : "--binary",
+		   "refs/heads/old", "refs/heads/new", "--");
+}
+
+static err_t write_difference(int run_fd, const struct start *start, const struct scan *scan,
+			      int patch_fd, struct why *why)
+{
+	AUTO_STRINGS struct strings usual = { 0 };
+	AUTO_STRINGS struct strings masked = { 0 };
+	AUTO_FD int tree_fd = tree_open_folder(run_fd, START_TREE);
+	const struct strings *paths = &scan->changed;
+
+	if (paths->count > PATCH_MAX_FILES)
+		return FAIL(why, ERR_LIMIT, "%zu files changed, and a patch holds at most %d",
+			    paths->count, PATCH_MAX_FILES);
+	TRY(scratch_check_size(scan->changed_bytes, why));
+	for (size_t i = 0; i < paths->count; i++) {
+		const char *path = paths->items[i];
+		AUTO_BUF struct buf contents = { 0 };
+		uint32_t mode;
+
+		if (scan_read(tree_fd, path, &mode, &contents) != ERR_NONE)
+			return FAIL_SYS(why, "cannot read the box's %s", path);
+
+		const bool is_masked = masked_text_is_in(
+			start_contents(start, start_find(start, path)), buf_view(&contents));
+
+		if (strings_add(is_masked ? &masked : &usual, path) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	}
+	TRY(diff_paths(run_fd, start, scan, &usual, false, patch_fd, why));
+	return diff_paths(run_fd, start, scan, &masked, true, patch_fd, why);
 }
 
 static bool has_folder_ending_in_space(const struct strings *paths)

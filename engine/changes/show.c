@@ -1,6 +1,7 @@
 #include "changes/show.h"
 
 #include "base/text.h"
+#include "changes/binary_text.h"
 #include "changes/names.h"
 
 #include <inttypes.h>
@@ -31,22 +32,35 @@ static bool starts(struct cursor line, const char *prefix)
 	return cursor_eat(&line, prefix);
 }
 
-void show_line(struct shown_patch *state, struct cursor line, struct buf *out)
+static void add_binary(const struct shown_patch *state, struct cursor *text, struct buf *out)
 {
+	AUTO_BUF struct buf found = { 0 };
+
+	(void)binary_text_add(text, SIZE_MAX, &found);
+	out->failed |= found.failed;
+	buf_addf(out, "Binary contents differ%s\n",
+		 found.len ? "; the readable text in them:" : "");
+	for (struct cursor rest = buf_view(&found), line; !cursor_until(&rest, '\n', &line);) {
+		add_coloured(out, !state->colour ? NULL : starts(line, "+") ? GREEN : RED, line);
+		buf_add_u8(out, '\n');
+	}
+}
+
+void show_next(struct shown_patch *state, struct cursor *text, struct buf *out)
+{
+	const struct cursor line = cursor_field(text, '\n');
 	const char *colour = NULL;
 
 	if (starts(line, "diff --git "))
 		state->part = SHOWING_HEADER;
-	if (state->part == SHOWING_BINARY)
-		return;
 	if (starts(line, "@@ ")) {
 		state->part = SHOWING_HUNKS;
 		colour = CYAN;
 	} else if (state->part == SHOWING_HUNKS) {
 		colour = starts(line, "+") ? GREEN : starts(line, "-") ? RED : NULL;
 	} else if (cursor_is(line, "GIT binary patch")) {
-		state->part = SHOWING_BINARY;
-		line = cursor_of_text("Binary contents differ");
+		add_binary(state, text, out);
+		return;
 	} else {
 		colour = BOLD;
 	}

@@ -5,10 +5,10 @@
 
 struct shown_patch {
 	bool colour;
-	enum { SHOWING_HEADER, SHOWING_HUNKS, SHOWING_BINARY } part;
+	enum { SHOWING_HEADER, SHOWING_HUNKS } part;
 };
 
-/* Adds the next line, which comes without its line end. */
-void show_line(struct shown_patch *state, struct cursor line, struct buf *out);
+/* Adds the next line of `text`, or its next binary part, and moves past it. */
+void show_next(struct shown_patch *state, struct cursor *text, struct buf *out);
 /* Adds a line for each file, and the totals. */
 void show_stat(const struct patch *patch, bool colour, struct buf *out);

@@ -84,7 +84,7 @@ static err_t print_safely(struct cursor text, bool colour)
 	struct shown_patch state = { .colour = colour };
 
 	while (text.left > 0) {
-		show_line(&state, cursor_field(&text, '\n'), &out);
+		show_next(&state, &text, &out);
 		if (out.len >= FLUSH_BYTES)
 			TRY(flush(&out));
 	}

@@ -28,10 +28,9 @@ static void check_shown(struct cursor input, const struct patch *patch)
 {
 	AUTO_BUF struct buf shown = { 0 };
 	struct shown_patch state = { 0 };
-	struct cursor line;
 
-	while (cursor_until(&input, '\n', &line) == ERR_NONE)
-		show_line(&state, line, &shown);
+	while (input.left > 0)
+		show_next(&state, &input, &shown);
 	show_stat(patch, false, &shown);
 	for (size_t i = 0; i < shown.len; i++) {
 		const uint8_t c = (uint8_t)buf_text(&shown)[i];

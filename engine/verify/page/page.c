@@ -1,6 +1,7 @@
 #include "verify/page/page.h"
 
 #include "base/text.h"
+#include "changes/binary_text.h"
 #include "verify/explain.h"
 #include "verify/page/html.h"
 #include "verify/page/tally.h"
@@ -165,6 +166,23 @@ static const char *patch_line_class(struct cursor line)
 	return cursor_eat(&line, "+") ? "added" : cursor_eat(&line, "-") ? "removed" : NULL;
 }
 
+/* Puts the readable text of each binary part in the place of its encoding. */
+static err_t decode_patch(struct buf *text)
+{
+	struct buf decoded = { 0 };
+	struct cursor line;
+
+	for (struct cursor rest = buf_view(text); cursor_until(&rest, '\n', &line) == ERR_NONE;) {
+		buf_add(&decoded, line.at, line.left + 1);
+		if (cursor_is(line, "GIT binary patch") &&
+		    !binary_text_add(&rest, 2 * (size_t)SHOWN_FILE_MAX_BYTES, &decoded))
+			buf_add_text(&decoded, "(the rest of its text is not shown)\n");
+	}
+	buf_fini(text);
+	*text = decoded;
+	return buf_status(text);
+}
+
 static err_t add_file(const struct part *part, const char *id, bool is_patch, struct buf *out)
 {
 	struct part shown = *part;
@@ -175,6 +193,8 @@ static err_t add_file(const struct part *part, const char *id, bool is_patch, st
 	TRY(part_load(&shown, shown.size, &text));
 	if (text.len > 0 && buf_text(&text)[text.len - 1] != '\n')
 		buf_add_u8(&text, '\n');
+	if (is_patch)
+		TRY(decode_patch(&text));
 	buf_addf(out, "<pre id=\"%s\">%s", id, text.len ? "" : "(empty)");
 	for (struct cursor rest = buf_view(&text); cursor_until(&rest, '\n', &line) == ERR_NONE;) {
 		const char *class = is_patch ? patch_line_class(line) : NULL;
