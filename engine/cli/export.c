@@ -9,9 +9,10 @@
 #include "verify/witness/submit.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
-enum { MOST_ROUNDS = 32 };
+enum { MOST_ROUNDS = 32, SEAL_ROOM_BYTES = 64 << 10 };
 
 struct export
 {
@@ -114,14 +115,13 @@ static err_t settle_patch(const struct record_place *place, bool is_wanted, stru
 
 /* Another export may show a witness a later checkpoint first. Then this one needs a later one too.
  */
-static err_t seal(struct export *export, struct why *why)
+static err_t fetch(struct export *export, enum purpose purpose, struct why *why)
 {
 	const struct record_place place = { export->state, export->run.name, export->run.fd };
 	uint64_t seen_size = 0;
 
-	TRY(settle_patch(&place, export->with_patch, why));
 	for (int round = 0; round < MOST_ROUNDS; round++) {
-		TRY(fetch_record(&place, PURPOSE_SEAL, why, &export->record));
+		TRY(fetch_record(&place, purpose, why, &export->record));
 
 		const err_t err = gather_cosignatures(export, why, &seen_size);
 
@@ -133,20 +133,48 @@ static err_t seal(struct export *export, struct why *why)
 	return FAIL(why, ERR_LIMIT, "other exports keep reaching a witness first; try again");
 }
 
-static err_t write_files(struct export *export, struct why *why)
+/* Over what a rehearsal wrote, whose room on the disk is thus kept. */
+static err_t write_files(struct export *export, enum integrity least, struct findings *findings,
+			 struct why *why)
 {
 	AUTO_BUF struct buf trust = { 0 };
-	struct findings findings;
 
-	verify_bundle(&export->record.bundle, &export->record.trust, &findings);
-	if (findings.integrity < INTEGRITY_CUT_SHORT)
+	verify_bundle(&export->record.bundle, &export->record.trust, findings);
+	if (findings->integrity < least)
 		return FAIL(why, ERR_REFUSED, "the saved run would not verify: %s",
-			    findings.problem.text);
+			    findings->problem.text);
 	trust_write(&export->record.trust, &trust);
 	if (trust.failed)
 		return FAIL_MEMORY(why);
+	if (lseek(export->bundle.fd, 0, SEEK_SET) < 0)
+		return FAIL_SYS(why, "cannot write %s", export->bundle.path);
 	TRY(bundle_write(&export->record.bundle, export->bundle.fd, why));
-	TRY(replacement_add(&export->trust, buf_view(&trust), why));
+	/* The keys are the same both times. */
+	return least == INTEGRITY_UNSEALED ? replacement_add(&export->trust, buf_view(&trust), why)
+					   : ERR_NONE;
+}
+
+/* All that can fail is first done with the record unsealed: the witnesses, the check, the files. */
+static err_t rehearse(struct export *export, struct why *why)
+{
+	static const uint8_t room[SEAL_ROOM_BYTES];
+	const struct record_place place = { export->state, export->run.name, export->run.fd };
+	struct findings findings;
+
+	TRY(settle_patch(&place, export->with_patch, why));
+	TRY(fetch(export, PURPOSE_REHEARSE, why));
+	TRY(write_files(export, INTEGRITY_UNSEALED, &findings, why));
+	return replacement_add(&export->bundle, cursor_of(room, sizeof room), why);
+}
+
+static err_t seal(struct export *export, struct why *why)
+{
+	struct findings findings;
+
+	TRY(fetch(export, PURPOSE_SEAL, why));
+	TRY(write_files(export, INTEGRITY_CUT_SHORT, &findings, why));
+	if (ftruncate(export->bundle.fd, lseek(export->bundle.fd, 0, SEEK_CUR)) < 0)
+		return FAIL_SYS(why, "cannot write %s", export->bundle.path);
 	TRY(replacement_publish(&export->trust, why));
 	TRY(replacement_publish(&export->bundle, why));
 	say("sealed %s; wrote %s (%" PRIu64 " records) and %s", export->run.name,
@@ -160,6 +188,19 @@ static err_t write_files(struct export *export, struct why *why)
 	return ERR_NONE;
 }
 
+static err_t export_run(struct export *export, struct why *why)
+{
+	/* Then a limit on file size is an error like a full disk, and is cleaned up after. */
+	(void)signal(SIGXFSZ, SIG_IGN);
+	TRY(rehearse(export, why));
+
+	const err_t err = seal(export, why);
+
+	return err ? FAIL(why, err, "%s; the run may be sealed by now, so export it again",
+			  why->text)
+		   : ERR_NONE;
+}
+
 static int run(const struct arguments *arguments)
 {
 	struct export export = { .run.fd = -1,
@@ -171,7 +212,7 @@ static int run(const struct arguments *arguments)
 
 	if (prepare(&export, arguments, &why) != ERR_NONE)
 		code = say_why(&why, EXIT_USAGE);
-	else if (seal(&export, &why) != ERR_NONE || write_files(&export, &why) != ERR_NONE)
+	else if (export_run(&export, &why) != ERR_NONE)
 		code = say_why(&why, EXIT_BROKEN);
 	fetched_fini(&export.record);
 	replacement_fini(&export.bundle);

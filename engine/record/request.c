@@ -22,7 +22,7 @@ err_t signer_request_get(struct cursor body, struct signer_request *out)
 	TRY(cursor_string(&body, &request.run));
 	TRY(cursor_string(&body, &request.record_id));
 	TRY(cursor_string(&body, &request.gap_reason));
-	if (purpose > PURPOSE_SEAL || body.left > 0)
+	if (purpose > PURPOSE_REHEARSE || body.left > 0)
 		return ERR_SYNTAX;
 	request.purpose = purpose;
 	*out = request;

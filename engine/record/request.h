@@ -10,6 +10,7 @@ enum purpose {
 	PURPOSE_READ,   /* the record as it stands, which may still be growing */
 	PURPOSE_APPEND, /* then SIGNER_EVENT; a SIGNER_PING writes, signs and syncs those so far */
 	PURPOSE_SEAL,   /* then SIGNER_PROOF */
+	PURPOSE_REHEARSE, /* the same, but the record stays open */
 };
 
 /*

@@ -72,12 +72,12 @@ static err_t reopen(struct request_session *session, const struct signer_request
 	return update_copy(session);
 }
 
-static err_t seal(struct request_session *session)
+static err_t seal(struct request_session *session, bool for_good)
 {
 	struct journal *journal = &session->record.journal;
 	AUTO_BUF struct buf entry = { 0 };
 
-	if (!session->record.facts.sealed) {
+	if (for_good && !session->record.facts.sealed) {
 		line_text(journal_begin(journal, "run.sealed"), "isolation",
 			  signer_is_separate(session->caller) ? "separate-user" : "same-user");
 		(void)journal_end(journal);
@@ -186,6 +186,7 @@ static const struct {
 	{ PURPOSE_APPEND, SIGNER_EVENT, add_event },
 	{ PURPOSE_APPEND, SIGNER_PING, commit_events },
 	{ PURPOSE_SEAL, SIGNER_PROOF, prove_growth },
+	{ PURPOSE_REHEARSE, SIGNER_PROOF, prove_growth },
 };
 
 static err_t follow_up(struct request_session *session, enum purpose purpose)
@@ -224,8 +225,8 @@ static err_t answer(struct request_session *session, struct cursor body)
 	if (request.purpose == PURPOSE_READ)
 		return grant_record(session);
 	TRY(reopen(session, &request));
-	if (request.purpose == PURPOSE_SEAL) {
-		TRY(seal(session));
+	if (request.purpose == PURPOSE_SEAL || request.purpose == PURPOSE_REHEARSE) {
+		TRY(seal(session, request.purpose == PURPOSE_SEAL));
 		stopped_fini(&session->record);
 		TRY(grant_record(session));
 	} else if (session->record.facts.sealed) {

@@ -19,7 +19,7 @@ struct fetched {
 	}
 void fetched_fini(struct fetched *fetched);
 
-/* PURPOSE_READ or PURPOSE_SEAL. What `fetched` held before is dropped. */
+/* To read, rehearse or seal. What `fetched` held before is dropped. */
 MUST_USE err_t fetch_record(const struct record_place *place, enum purpose purpose, struct why *why,
 			    struct fetched *fetched);
 /* Adds the run's patch, if it has one and the record names it. */

@@ -73,11 +73,15 @@ class Witness(RecordCase):
         stranger = self.key(env={"XDG_STATE_HOME": str(self.home / "stranger")})
         key, _, url = self.start_witness().partition("@")
         other = self.start_witness("other", log=stranger)
-        self.record()
+        self.edit_in_box()
+        before = self.saved("events.jsonl").read_bytes()
         for words, witness in (("does not know this signer", other),
                                ("no good cosignature", f"{other.partition('@')[0]}@{url}"),
                                ("cannot reach", f"{key}@http://127.0.0.1:{lab.new_port()}")):
             self.assertIn(words, self.export("job", "--witness", witness, code=124).stderr)
+        self.assertEqual(self.saved("events.jsonl").read_bytes(), before)
+        self.assertEqual(list(self.work.iterdir()), [])
+        self.assert_apply_is_recorded()
 
     def test_the_protocols_statuses(self):
         witness = self.start_witness()
@@ -113,5 +117,7 @@ class Witness(RecordCase):
             if name in "bd":
                 self.export(name, "--witness",
                             f"{witness.partition('@')[0]}@http://{relay.endpoint}/")
-        self.assertEqual([body.split("\n")[0] for body in bodies], ["old 0", "old 0", "old 3"])
-        self.command(CROSSCHECK, "growth", self.key(), self.log_note("b"), bodies[-1], code=0)
+        # Each export asks before its seal and after it.
+        self.assertEqual([body.split("\n")[0] for body in bodies],
+                         ["old 0", "old 0", "old 2", "old 0", "old 3", "old 0", "old 5"])
+        self.command(CROSSCHECK, "growth", self.key(), self.log_note("b"), bodies[4], code=0)
