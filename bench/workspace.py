@@ -1,12 +1,14 @@
-"""A whole box on a large checkout, beside `cp -a`."""
+"""A whole box on a large checkout: beside `cp -a`, at ten times the size, and what it keeps."""
 
-from functools import cache
+import json
+from functools import cache, partial
 from pathlib import Path
 
 import lab
+from harness.results import Row
 
 from .rounds import Comparison, Contenders, Sample
-from .stage import Bench, Part
+from .stage import Bench, Part, at_most
 
 SOURCE_FILES, IGNORED_FILES = 5_000, 100_000
 CREDENTIAL = "node_modules/part7/.env"
@@ -20,6 +22,40 @@ def fill(root: Path, count: int, per_folder: int, size: int) -> None:
             folder = root / f"part{number // per_folder // 5}" / f"folder{number // per_folder}"
             folder.mkdir(parents=True)
         (folder / f"file{number}.js").write_bytes(f"// {number}\n".encode().ljust(size, b"x"))
+
+
+def growth(bench: Bench) -> Contenders:
+    """A box that adds a line in every hundredth folder, and its apply."""
+    @cache
+    def checkout(count: int, with_rules: bool) -> Path:
+        bench.need("git")
+        folder = bench.folder()
+        fill(folder, count, 1 if with_rules else 20, 1000)
+        for source in list(folder.glob("*/*")) if with_rules else []:
+            (source / ".gitignore").write_text(f"*.{source.name}\n/built\n")
+        lab.give(folder)
+        bench.run(*COMMIT_ALL, cwd=folder)
+        return folder
+
+    def round_trip(count: int, with_rules: bool) -> Sample:
+        script = ("$0 box --name grown -- sh -c 'for f in */*/file*00.js; do echo >> $f; done'; "
+                  "$0 apply grown; $0 rm grown")
+        return bench.time(["sh", "-ec", script, lab.POSTERN], cwd=checkout(count, with_rules))
+
+    return {f"{count:,} {what}": partial(round_trip, count, what == "ignore files")
+            for count in (1_000, 10_000) for what in ("files", "ignore files")}
+
+
+def stopped_size(bench: Bench) -> Row:
+    bench.need("git")
+    folder = bench.folder()
+    fill(folder, 20_000, 20, 20_000)
+    lab.give(folder)
+    bench.run(*COMMIT_ALL, cwd=folder)
+    bench.run(lab.POSTERN, "box", "--name", "idle", "--", "git", "status", cwd=folder)
+    runs = map(json.loads, bench.run(lab.POSTERN, "ls", "--json").splitlines())
+    size = next(run["bytes"] for run in runs if run["name"] == "idle")
+    return at_most("stopped-box", size / 2**20, 4, 0, "unchanged, of 20,000 files and 400 MB")
 
 
 def contenders(bench: Bench) -> Contenders:
@@ -46,7 +82,11 @@ def contenders(bench: Bench) -> Contenders:
         bench.run("find", target, "-mindepth", "1", "-delete")
         return sample
 
-    return {"box": box, "cp -a": copy}
+    return {"box": box, "cp -a": copy, **growth(bench)}
 
 
-PART = Part(3, [Comparison("large-workspace", "box", "cp -a", "ms", 0.25)], contenders)
+PART = Part(3, [
+    Comparison("large-workspace", "box", "cp -a", "ms", 0.25),
+    Comparison("ten-times-the-files", "10,000 files", "1,000 files", "ms", 13),
+    Comparison("ten-times-the-ignore-files", "10,000 ignore files", "1,000 ignore files", "ms", 13),
+], contenders, {"stopped-box": stopped_size})

@@ -144,3 +144,30 @@ err_t tree_remove(int dir, const char *name)
 	}
 	return ERR_NONE;
 }
+
+static uint64_t size_of(int dir, const char *name, unsigned depth)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	struct folder_entry entry;
+	struct stat status;
+
+	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+
+	const bool is_folder = S_ISDIR(status.st_mode);
+	AUTO_FD int folder =
+		is_folder && depth <= TREE_MAX_DEPTH ? tree_open_folder(dir, name) : -1;
+	/* Each name of a file bears its share. */
+	uint64_t bytes = (uint64_t)status.st_blocks * S_BLKSIZE /
+			 (is_folder || status.st_nlink == 0 ? 1 : status.st_nlink);
+
+	if (folder >= 0 && tree_list(folder, &listing) == ERR_NONE)
+		for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
+			bytes += size_of(folder, entry.name, depth + 1);
+	return bytes;
+}
+
+uint64_t tree_size(int dir, const char *name)
+{
+	return size_of(dir, name, 0);
+}

@@ -35,3 +35,5 @@ MUST_USE err_t tree_list_names(int dir, const char *path, struct strings *out);
 MUST_USE err_t tree_make(int dir, const char *path, mode_t mode);
 /* Removes `name` and all below it, whatever their modes and depth. Follows no link. */
 MUST_USE err_t tree_remove(int dir, const char *name);
+/* The bytes that it takes on disk, less what cannot be read. */
+uint64_t tree_size(int dir, const char *name);

@@ -99,6 +99,20 @@ static void explain_not_found(void *self, const char *command, struct why *why)
 	box_explain_not_found(self, command, why);
 }
 
+/* A quarantined run is evidence. */
+static err_t discard_if_asked(struct box *box, struct strings *lines)
+{
+	struct job_context *context = box->context;
+
+	if (!box->plan.policy->box.rm)
+		return ERR_NONE;
+	context->discarded = !context->quarantined && !changes_are_unapplied(box->plan.run->fd);
+	return context->discarded ? ERR_NONE
+				  : strings_addf(lines, "not removed, because it %s",
+						 context->quarantined ? "was quarantined"
+								      : "holds unapplied work");
+}
+
 static err_t collect(void *self, struct why *why, struct strings *lines)
 {
 	struct box *box = self;
@@ -110,7 +124,8 @@ static err_t collect(void *self, struct why *why, struct strings *lines)
 		return FAIL_MEMORY(why);
 	TRY(changes_collect(box->plan.run->fd, why, &changes));
 	changes_fields(&changes, &fields);
-	if (changes_lines(&changes, box->plan.run->name, lines) != ERR_NONE)
+	if (changes_lines(&changes, box->plan.run->name, lines) != ERR_NONE ||
+	    discard_if_asked(box, lines) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	if (fields.len > 0)
 		journal_event(box->context->job, "file.patch", &fields);

@@ -7,6 +7,7 @@
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "changes/scratch.h"
+#include "changes/shrink.h"
 #include "confine/call.h"
 #include "record/files.h"
 #include "record/line.h"
@@ -131,6 +132,8 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 
 	if (err == ERR_NONE && saved_read_summary(run_fd, out) != ERR_NONE)
 		return FAIL_SYS(why, "cannot read the patch's summary");
+	if (err == ERR_NONE && shrink_box(run_fd, out->files + out->omitted == 0, why) != ERR_NONE)
+		say("the box keeps its unchanged files too: %s", why->text);
 	if (err != ERR_NONE && changes_is_box(run_fd) &&
 	    realpath(tree_path_of(run_fd).text, folder))
 		why_format(why,

@@ -3,6 +3,9 @@
 
 #include "changes/changes.h"
 
+/* In the state folder: a folder for each apply or undo, with the files that it replaced. */
+#define SAVED_KEPT "kept"
+
 /* Written after the patch, so its presence means that the patch is whole. */
 #define SAVED_SUMMARY "changes.summary"
 /* The paths that apply has skipped, each ending in NUL. Absent until an apply has finished. */

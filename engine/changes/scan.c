@@ -3,9 +3,12 @@
 #include "base/files.h"
 #include "changes/names.h"
 #include "changes/patch.h"
+#include "changes/shrink.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 struct walk {
@@ -13,6 +16,7 @@ struct walk {
 	struct scan *scan;
 	struct buf path; /* as the job saw it */
 	uint64_t entries;
+	bool times_tell;
 };
 
 struct level {
@@ -83,11 +87,31 @@ static bool make_readable(const struct walk *walk, int dir, const char *name,
 	return readable;
 }
 
+/* Elsewhere, as on tmpfs, a write through mmap() may leave a file's times as they were. */
+bool scan_times_tell(int dir)
+{
+	struct statfs system;
+
+	return fstatfs(dir, &system) == 0 &&
+	       (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+		system.f_type == BTRFS_SUPER_MAGIC || system.f_type == F2FS_SUPER_MAGIC);
+}
+
 static bool is_untouched(const struct start_file *old, const struct stat *status)
 {
 	return old->inode == status->st_ino &&
 	       old->changed_ns == start_nanoseconds(status->st_ctim) &&
 	       old->modified_ns == start_nanoseconds(status->st_mtim);
+}
+
+err_t scan_compare(const struct start *start, const struct start_file *old, bool times_tell,
+		   int dir, const char *name, const struct stat *status, bool *same)
+{
+	*same = old->mode == start_mode_of(status->st_mode) &&
+		old->size == (uint64_t)status->st_size;
+	return !*same || (times_tell && is_untouched(old, status))
+		       ? ERR_NONE
+		       : tree_compare(dir, name, start_contents(start, old), same);
 }
 
 static const char *obstacle(const struct walk *walk, const struct start_file *old,
@@ -122,14 +146,10 @@ static err_t scan_file(struct walk *walk, int dir, const char *name, const struc
 
 	if (!make_readable(walk, dir, name, status))
 		return omit(walk, "unreadable");
-	if (old && old->mode == start_mode_of(status->st_mode) &&
-	    old->size == (uint64_t)status->st_size) {
-		same = is_untouched(old, status);
-		if (!same)
-			TRY(tree_compare(dir, name, start_contents(walk->start, old), &same));
-	}
-	if (old)
+	if (old) {
+		TRY(scan_compare(walk->start, old, walk->times_tell, dir, name, status, &same));
 		old->seen = true;
+	}
 	return same ? ERR_NONE : add_change(walk, old, status);
 }
 
@@ -245,6 +265,9 @@ static err_t scan_root(struct walk *walk, int run_fd)
 
 	if (tree < 0)
 		return ERR_SYS;
+	walk->times_tell = scan_times_tell(tree);
+	if (walk->scan->stopped)
+		TRY(shrink_finish(run_fd));
 	TRY(scan_folder(walk, (struct level){ .dir = tree }));
 	return add_deleted(walk);
 }

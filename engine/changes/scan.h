@@ -27,3 +27,10 @@ void scan_fini(struct scan *scan);
 MUST_USE err_t scan_tree(int run_fd, struct start *start, struct why *why, struct scan *scan);
 /* What a changed path now is in the tree: its mode, or 0 if it was deleted, and its contents. */
 MUST_USE err_t scan_read(int tree_fd, const char *path, uint32_t *mode, struct buf *contents);
+
+/* Whether on the file system of `dir` every write changes a file's times. */
+bool scan_times_tell(int dir);
+/* Whether `name` in `dir`, which has `status`, is still `old`. */
+MUST_USE err_t scan_compare(const struct start *start, const struct start_file *old,
+			    bool times_tell, int dir, const char *name, const struct stat *status,
+			    bool *same);

@@ -108,11 +108,10 @@ void start_sort(struct start *start)
 		qsort(start->files, kept, sizeof *start->files, compare_files);
 }
 
-err_t start_save(struct start *start, int run_fd)
+static err_t write_index(const struct start *start, int fd)
 {
 	AUTO_BUF struct buf index = { 0 };
 
-	start_sort(start);
 	buf_add_text(&index, START_MAGIC);
 	buf_add_string(&index, start->workspace);
 	buf_add_string(&index, start->policy_file);
@@ -131,7 +130,55 @@ err_t start_save(struct start *start, int run_fd)
 			buf_add_u64(&index, numbers[j]);
 	}
 	TRY(buf_status(&index));
-	return replacement_write(run_fd, START_INDEX, buf_view(&index), false);
+	return fd_write_all(fd, buf_view(&index));
+}
+
+err_t start_save(struct start *start, int run_fd)
+{
+	AUTO_REPLACEMENT struct replacement index = NO_REPLACEMENT;
+
+	start_sort(start);
+	TRY(replacement_begin(run_fd, START_INDEX, &index));
+	TRY(write_index(start, index.fd));
+	return replacement_commit(&index, false);
+}
+
+static err_t save_next_contents(struct start *start, int run_fd, bool lasting)
+{
+	AUTO_REPLACEMENT struct replacement contents = NO_REPLACEMENT;
+	uint64_t offset = 0;
+
+	TRY(replacement_begin(run_fd, START_NEXT_CONTENTS, &contents));
+	for (size_t i = 0; i < start->count; i++) {
+		TRY(fd_write_all(contents.fd, start_contents(start, &start->files[i])));
+		start->files[i].offset = offset;
+		offset += start->files[i].size;
+	}
+	return replacement_commit(&contents, lasting);
+}
+
+err_t start_save_unseen(struct start *start, int run_fd, bool lasting)
+{
+	AUTO_REPLACEMENT struct replacement index = NO_REPLACEMENT;
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { (time_t)(start->ready_ns / 1000000000),
+					    (long)(start->ready_ns % 1000000000) } };
+
+	for (size_t i = 0; i < start->count; i++)
+		if (start->files[i].seen)
+			start->files[i].mode = 0;
+	start_sort(start);
+	TRY(save_next_contents(start, run_fd, lasting));
+	TRY(replacement_begin(run_fd, START_NEXT_INDEX, &index));
+	TRY(write_index(start, index.fd));
+	return futimens(index.fd, times) < 0 ? ERR_SYS : replacement_commit(&index, lasting);
+}
+
+err_t start_adopt_next(int run_fd)
+{
+	if (renameat(run_fd, START_NEXT_CONTENTS, run_fd, START_CONTENTS) < 0 && errno != ENOENT)
+		return ERR_SYS;
+	return renameat(run_fd, START_NEXT_INDEX, run_fd, START_INDEX) < 0 ? ERR_SYS : ERR_NONE;
 }
 
 static err_t read_file(struct cursor *in, struct start *start)
@@ -179,13 +226,17 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 {
 	AUTO_BUF struct buf index = { 0 };
 	struct stat status;
-	AUTO_FD int fd = tree_open_regular(run_fd, START_INDEX, &status);
+	AUTO_FD int fd = tree_open_regular(run_fd, START_NEXT_INDEX, &status);
+	const bool is_next = fd >= 0 && tree_has(run_fd, START_NEXT_CONTENTS);
 
+	if (fd < 0 && errno == ENOENT)
+		fd = tree_open_regular(run_fd, START_INDEX, &status);
 	if (fd < 0 && errno == ENOENT)
 		return FAIL(why, ERR_REFUSED,
 			    "that run has no private workspace; only a box keeps its changes");
 	if (fd < 0 || fd_read_all(fd, MAX_INDEX_BYTES, &index) != ERR_NONE ||
-	    mapping_open_file(run_fd, START_CONTENTS, &start->contents) != ERR_NONE)
+	    mapping_open_file(run_fd, is_next ? START_NEXT_CONTENTS : START_CONTENTS,
+			      &start->contents) != ERR_NONE)
 		return FAIL_SYS(why, "cannot read the box's starting state");
 	start->contents_bytes = start->contents.bytes.left;
 	start->ready_ns = start_nanoseconds(status.st_mtim);
@@ -198,6 +249,20 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 			  "the box's starting state is damaged; its files are in " START_TREE
 			  " of the run's folder")
 		   : ERR_NONE;
+}
+
+err_t start_read_workspace(int run_fd, struct buf *out)
+{
+	AUTO_MAPPING struct mapping index = { 0 };
+	const char *workspace;
+
+	TRY(mapping_open_file(run_fd, START_INDEX, &index));
+
+	struct cursor in = index.bytes;
+
+	TRY(cursor_eat(&in, START_MAGIC) ? cursor_string(&in, &workspace) : ERR_SYNTAX);
+	buf_add_text(out, workspace);
+	return buf_status(out);
 }
 
 size_t start_seek(const struct start *start, const char *path)

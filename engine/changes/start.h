@@ -13,6 +13,9 @@
 #define START_FOLDER "workspace"
 #define START_INDEX START_FOLDER "/start"
 #define START_TREE START_FOLDER "/tree"
+/* Once this index is there, the pair counts in place of the first. */
+#define START_NEXT_INDEX START_FOLDER "/start.next"
+#define START_NEXT_CONTENTS START_FOLDER "/contents.next"
 
 struct start_file {
 	char *path;    /* from the workspace */
@@ -50,9 +53,15 @@ MUST_USE err_t start_add(struct start *start, const char *path, const struct sta
 /* Sorts the entries, and forgets the dropped ones. */
 void start_sort(struct start *start);
 MUST_USE err_t start_save(struct start *start, int run_fd);
+/* Saves the entries of a loaded one that are not `seen`, as the next pair. It is then spent. */
+MUST_USE err_t start_save_unseen(struct start *start, int run_fd, bool lasting);
+/* Gives the next pair the first one's names. */
+MUST_USE err_t start_adopt_next(int run_fd);
 
 /* ERR_REFUSED if the run is no box. */
 MUST_USE err_t start_load(int run_fd, struct why *why, struct start *start);
+/* Only the workspace's path. This needs no lock, even while the box shrinks. */
+MUST_USE err_t start_read_workspace(int run_fd, struct buf *out);
 struct start_file *start_find(const struct start *start, const char *path);
 /* The place of the first entry that is not before `path`. */
 size_t start_seek(const struct start *start, const char *path);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "changes/changes.h"
 #include "changes/saved.h"
-#include "changes/workspace/workspace.h"
+#include "changes/start.h"
 #include "cli/command.h"
 #include "job/history.h"
 #include "record/line.h"
@@ -12,11 +12,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define ROW "%-*s  %-20.20s  %-5s  %-11s  %-9s  %s"
+#define ROW "%-*s  %-20.20s  %-5s  %-11s  %-9s  %10s  %s"
 
 struct row {
 	const char *name, *state, *changes;
 	struct history history;
+	uint64_t bytes;
 	struct buf workspace;
 };
 
@@ -33,12 +34,12 @@ static void read_row(const struct run_folder *run, struct row *row)
 {
 	/* Before the record, so that a run which ends just now is not taken for interrupted. */
 	const bool live = run_folder_is_live(run);
-	struct why unused;
 
 	history_read(run->fd, &row->history);
 	row->state = row->history.ended ? "ended" : live ? "running" : "interrupted";
 	row->changes = changes_of(run->fd);
-	if (!changes_is_box(run->fd) || workspace_path_of(run->fd, &unused, &row->workspace))
+	row->bytes = tree_size(run->fd, ".");
+	if (start_read_workspace(run->fd, &row->workspace) != ERR_NONE)
 		buf_fini(&row->workspace);
 }
 
@@ -51,6 +52,7 @@ static void add_object(const struct row *row, struct buf *out)
 	line_text(out, "state", row->state);
 	if (row->history.ended)
 		line_number(out, "code", row->history.code);
+	line_number(out, "bytes", row->bytes);
 	if (row->workspace.len > 0) {
 		line_text(out, "workspace", buf_text(&row->workspace));
 		line_text(out, "changes", row->changes);
@@ -62,16 +64,18 @@ static void add_columns(const struct row *row, int name_width, struct buf *out)
 {
 	const struct history *history = &row->history;
 	AUTO_BUF struct buf line = { 0 };
+	AUTO_BUF struct buf size = { 0 };
 	char started[32] = "-", state[32];
 
 	if (history->started[0])
 		(void)snprintf(started, sizeof started, "%.19sZ", history->started);
 	if (history->ended)
 		(void)snprintf(state, sizeof state, "exit %" PRIu64, history->code);
+	text_add_size(&size, row->bytes);
 	buf_addf(&line, ROW, name_width, row->name, started, history->wall[0] ? history->wall : "-",
-		 history->ended ? state : row->state, row->changes,
+		 history->ended ? state : row->state, row->changes, buf_text(&size),
 		 row->workspace.len ? buf_text(&row->workspace) : "-");
-	out->failed |= line.failed;
+	out->failed |= line.failed || size.failed;
 	text_add_safe(out, buf_view(&line));
 	buf_add_u8(out, '\n');
 }
@@ -85,7 +89,7 @@ static void add_rows(const struct strings *names, bool as_json, struct buf *out)
 			width = strlen(names->items[i]);
 	if (!as_json)
 		buf_addf(out, ROW "\n", (int)width, "NAME", "STARTED", "WALL", "STATE", "CHANGES",
-			 "WORKSPACE");
+			 "SIZE", "WORKSPACE");
 	for (size_t i = 0; i < names->count; i++) {
 		struct row row = { .name = names->items[i] };
 		struct run_folder run;
@@ -122,9 +126,9 @@ static int run(const struct arguments *arguments)
 const struct command command_ls = {
 	.usage = "[--json]",
 	.description =
-		"Lists the saved runs, oldest first. A run is running, has ended with an exit\n"
-		"code, or was interrupted by a crash. A box also shows whether it holds changes\n"
-		"that have not been applied.\n",
+		"Lists the saved runs and their sizes, oldest first. A run is running, has ended\n"
+		"with an exit code, or was interrupted by a crash. A box also shows whether it\n"
+		"holds changes that have not been applied.\n",
 	.examples = "  postern ls\n",
 	.flags = OWN_FLAGS({ "json", NULL, "Print one JSON object for each run", 0 }),
 	.run = run,

@@ -23,10 +23,13 @@ static err_t remove_run(const char *name, bool force, struct why *why)
 
 static int run(const struct arguments *arguments)
 {
+	struct why why;
+	uint64_t remains;
 	int code = 0;
 
+	if (state_clear_remains(false, &why, &remains) == ERR_SYS)
+		say("%s", why.text);
 	for (size_t i = 0; i < arguments->operand_count; i++) {
-		struct why why;
 		const err_t err =
 			remove_run(arguments->operands[i], arguments_has(arguments, "force"), &why);
 

@@ -84,6 +84,7 @@ static const struct permit lasting_files[] = {
 static const struct permit reading[] = {
 	PATH(openat, ABI_FILES, HAS(2, O_ACCMODE | O_TRUNC, O_RDONLY)),
 	ANY(getdents64), ANY(readlink), ANY(readlinkat), ONLY(fcntl, IS(1, F_DUPFD_CLOEXEC)),
+	ANY(fstatfs),
 };
 
 static const struct permit writing[] = {

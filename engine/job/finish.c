@@ -113,7 +113,7 @@ static void add_summary(struct job *job, const struct signer_summary *summary)
 	buf_add_text(&text, " down");
 	if (summary->blocked > 0)
 		buf_addf(&text, "; %" PRIu64 " blocked by the wall", summary->blocked);
-	if (job->request->save)
+	if (job->request->save && !job->context.discarded)
 		buf_addf(&text, "; saved as %s", job->run.name);
 	add_line(job, buf_text(&text));
 }

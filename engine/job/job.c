@@ -21,7 +21,7 @@ static void release(struct job *job, int code)
 	signer_link_fini(&job->signer);
 	if (job->wall_self)
 		job->ops->free(job->wall_self);
-	if (job->run.fd >= 0 && !(job->recorded && job->request->save) &&
+	if (job->run.fd >= 0 && (!job->recorded || !job->request->save || job->context.discarded) &&
 	    run_folder_remove(&job->run, &why) != ERR_NONE)
 		say("%s", why.text);
 	run_folder_close(&job->run);

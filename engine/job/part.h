@@ -44,6 +44,7 @@ struct job_context {
 	int exit_code; /* for a failure that knows better than its stage */
 	enum hold_state hold;
 	bool quarantined;
+	bool discarded;       /* the run is removed at its end */
 	struct strings notes; /* for the user at the end, not for the record */
 };
 

@@ -15,6 +15,8 @@
 
 enum { LOCK_TRIES = 20, LOCK_PAUSE_US = 2000 };
 
+/* No run's name starts with a dot. */
+#define REMAINS_PREFIX ".gone-"
 #define STATE_REMEDY "set XDG_STATE_HOME to a folder of your own"
 
 const char *state_home(void)
@@ -155,12 +157,23 @@ err_t run_folder_open(const char *name, struct why *why, struct run_folder *out)
 	return ERR_NONE;
 }
 
+/* Whoever had the lock before may have removed the run, and its name may be another's now. */
+static err_t check_still_there(const struct run_folder *run, struct why *why)
+{
+	struct stat ours, named;
+
+	if (fstat(run->fd, &ours) < 0 || lstat(run->path, &named) < 0 ||
+	    ours.st_ino != named.st_ino)
+		return FAIL(why, ERR_REFUSED, "\"%s\" has just been removed", run->name);
+	return ERR_NONE;
+}
+
 err_t run_folder_lock(const struct run_folder *run, struct why *why)
 {
 	/* run_folder_is_live() holds the lock for an instant, so one refusal proves nothing. */
 	for (unsigned tries = 0; tries < LOCK_TRIES; tries++) {
 		if (flock(run->fd, LOCK_EX | LOCK_NB) == 0)
-			return ERR_NONE;
+			return check_still_there(run, why);
 		if (errno != EWOULDBLOCK)
 			return FAIL_SYS(why, "cannot lock %s", run->path);
 		(void)usleep(LOCK_PAUSE_US);
@@ -178,8 +191,22 @@ bool run_folder_is_live(const struct run_folder *run)
 
 err_t run_folder_remove(const struct run_folder *run, struct why *why)
 {
-	if (tree_remove(AT_FDCWD, run->path) != ERR_NONE)
-		return FAIL_SYS(why, "cannot remove all of %s", run->path);
+	char remains[PATH_MAX];
+	struct stat status;
+
+	if (fstat(run->fd, &status) < 0)
+		return FAIL_SYS(why, "cannot remove %s", run->path);
+	(void)snprintf(remains, sizeof remains, "%.*s" REMAINS_PREFIX "%jx",
+		       (int)(path_last_name(run->path) - run->path), run->path,
+		       (uintmax_t)status.st_ino);
+
+	const char *path = rename(run->path, remains) == 0 ? remains : run->path;
+
+	/* A disk may be too full even for a new name, and removing is then the remedy. */
+	if (path != remains && errno != ENOSPC && errno != EDQUOT)
+		return FAIL_SYS(why, "cannot remove %s", run->path);
+	if (tree_remove(AT_FDCWD, path) != ERR_NONE)
+		return FAIL_SYS(why, "cannot remove all of %s", path);
 	return ERR_NONE;
 }
 
@@ -201,20 +228,51 @@ static err_t add_dated(int runs, const char *name, struct strings *dated)
 			    status.st_mtim.tv_nsec, name);
 }
 
+/* Before the first run there is no such folder, and so no names. */
+static err_t list_folder_of_runs(struct why *why, int *runs, struct strings *names)
+{
+	struct run_folder any;
+
+	TRY(locate("any", why, &any));
+	*strrchr(any.path, '/') = '\0';
+	*runs = open(any.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (*runs < 0 || tree_list_names(*runs, ".", names) != ERR_NONE)
+		return errno == ENOENT ? ERR_NONE : FAIL_SYS(why, "cannot read %s", any.path);
+	return ERR_NONE;
+}
+
+err_t state_clear_remains(bool only_measure, struct why *why, uint64_t *bytes)
+{
+	AUTO_STRINGS struct strings names = { 0 };
+	AUTO_FD int runs = -1;
+
+	*bytes = 0;
+	TRY(list_folder_of_runs(why, &runs, &names));
+	for (size_t i = 0; i < names.count; i++) {
+		struct cursor name = cursor_of_text(names.items[i]);
+		AUTO_FD int folder = cursor_eat(&name, REMAINS_PREFIX)
+					     ? tree_open_folder(runs, names.items[i])
+					     : -1;
+
+		/* While it is locked, its removal is still going on. */
+		if (folder < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0)
+			continue;
+		*bytes += tree_size(folder, ".");
+		if (!only_measure && tree_remove(runs, names.items[i]) != ERR_NONE)
+			return FAIL_SYS(why, "cannot remove all of runs/%s in the state folder",
+					names.items[i]);
+	}
+	return ERR_NONE;
+}
+
 err_t state_list_runs(struct why *why, struct strings *out)
 {
 	AUTO_STRINGS struct strings dated = { 0 };
 	AUTO_STRINGS struct strings names = { 0 };
-	struct run_folder any;
+	AUTO_FD int runs = -1;
 	err_t err = ERR_NONE;
 
-	TRY(locate("any", why, &any));
-	*strrchr(any.path, '/') = '\0';
-
-	AUTO_FD int runs = open(any.path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (runs < 0 || tree_list_names(runs, ".", &names) != ERR_NONE)
-		return errno == ENOENT ? ERR_NONE : FAIL_SYS(why, "cannot read %s", any.path);
+	TRY(list_folder_of_runs(why, &runs, &names));
 	for (size_t i = 0; err == ERR_NONE && i < names.count; i++)
 		if (is_run_name(names.items[i]))
 			err = add_dated(runs, names.items[i], &dated);

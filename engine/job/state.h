@@ -24,6 +24,8 @@ const char *state_home(void);
 MUST_USE err_t state_folder(struct why *why, char out[PATH_MAX]);
 /* Names of the saved runs, oldest first. */
 MUST_USE err_t state_list_runs(struct why *why, struct strings *out);
+/* Removes what killed removals have left, and gives its size. */
+MUST_USE err_t state_clear_remains(bool only_measure, struct why *why, uint64_t *bytes);
 
 /* Makes and locks a run's folder. NULL generates a name; one in use is ERR_REFUSED. */
 MUST_USE err_t run_folder_create(const char *name, struct why *why, struct run_folder *out);
@@ -32,7 +34,7 @@ MUST_USE err_t run_folder_open(const char *name, struct why *why, struct run_fol
 /* Takes the lock until the folder is closed. ERR_REFUSED while the run lives or another has it. */
 MUST_USE err_t run_folder_lock(const struct run_folder *run, struct why *why);
 bool run_folder_is_live(const struct run_folder *run);
-/* Removes it with all that it holds, whatever their modes and depth, following no link. */
+/* Removes a locked one with all that it holds. The name goes first, so a kill leaves no half. */
 MUST_USE err_t run_folder_remove(const struct run_folder *run, struct why *why);
 void run_folder_close(struct run_folder *run);
 #define AUTO_RUN_FOLDER __attribute__((cleanup(run_folder_close)))

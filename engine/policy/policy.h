@@ -72,7 +72,7 @@ struct policy {
 		char workspace[4096];
 		char image[512];
 		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
-		bool copy_all;
+		bool copy_all, rm;
 	} box;
 	struct {
 		enum vm_accel accel;

@@ -210,6 +210,9 @@ static const struct setting settings[] = {
 	{ { "copy-all", NULL, FLAGS_BOX, "Copy ignored files too, in place of an overlay" },
 	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true",
 	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	{ { "rm", NULL, FLAGS_BOX, "Remove the run at its end, unless it holds unapplied work" },
+	  "box", "rm", &setting_boolean, FIELD(policy.box.rm), .flag_means = "true",
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 
 	{ { 0 }, "limits", "connections", &setting_number, FIELD(policy.limits.connections),
 	  .least = 1, .most = 1000000, ADMIN(CAPS), NO_OFF },

@@ -24,7 +24,7 @@ class Refusals(CheckoutCase):
         self.commit("echo 1 > file; mkdir docs; echo 1 > docs/page; echo '*.log' > .gitignore")
 
     def assert_planted_refused(self, cases, twin):
-        self.box(":")
+        self.box("echo 2 > file")  # so that the box keeps what it was
         for patch, reason in cases:
             with self.subTest(patch=patch):
                 self.plant_patch(added("harmless") + patch)

@@ -34,7 +34,8 @@ class SavedRuns(BoxCase):
         lines = self.postern("ls", code=0).stdout.splitlines()
         self.assertEqual(len(lines), 7)
         self.assertRegex(lines[3],
-                         rf"^held +20[-\d]+T[:\d]+Z +files +exit 0 +unapplied +{self.work}$")
+                         rf"^held +20[-\d]+T[:\d]+Z +files +exit 0 +unapplied +[\d.]+ KiB "
+                         rf"+{self.work}$")
 
     def test_ls_keeps_a_hostile_path_text_and_survives_a_damaged_run(self):
         folder = self.write(self.folder / "a\x1b[2Jb/file", "").parent

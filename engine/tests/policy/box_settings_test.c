@@ -27,6 +27,7 @@ Test(box_settings, a_setting_that_would_do_nothing_is_refused)
 		{ "env=E", "env" },
 		{ "include=i", "include" },
 		{ "copy-all", "copy_all" },
+		{ "rm", "rm" },
 		{ "processes=1", "processes" },
 		{ "memory=1GiB", "memory" },
 		{ "process-memory=1GiB", "process_memory" },
