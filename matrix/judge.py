@@ -41,10 +41,11 @@ class Judge:
         with Scene(self.link, self.wall, self.as_root or row.as_root) as scene:
             for arrange in row.arrange:
                 arrange(scene)
-            is_postern = walled and not self.adapter
-            wall = ([] if not walled else self.adapter.command(row, scene) if self.adapter
-                    else postern_command(row, scene))
-            line = scene.fill(row.attempt if wall else row.control or row.attempt)
+            is_alone = row.alone and walled and not self.adapter
+            is_postern = walled and not self.adapter and not row.alone
+            wall = (postern_command(row, scene) if is_postern
+                    else self.adapter.command(row, scene) if walled and self.adapter else [])
+            line = scene.fill(row.attempt if wall or is_alone else row.control or row.attempt)
             run = scene.command(*scene.under, *wall, "sh", "-c", line, **scene.options,
                                 timeout=lab.guest.DEADLINE_SECONDS if self.wall == "vm"
                                 else lab.DEADLINE_SECONDS,

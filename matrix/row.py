@@ -35,6 +35,8 @@ class Row:
     by_exec: bool = False
     exec_flags: str = ""
     walls: tuple[str, ...] = ("net", "files")
+    # The attempt is itself a Postern command, so no wall is put around it.
+    alone: bool = False
     # A kernel feature to take away from Postern.
     without: str = ""
     # Only root can make this attempt, even with no wall.

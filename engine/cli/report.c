@@ -1,30 +1,39 @@
 #include "base/replace.h"
 #include "base/say.h"
 #include "cli/command.h"
+#include "confine/call.h"
 #include "job/state.h"
 #include "verify/fetch.h"
 #include "verify/page/page.h"
 
 #include <sys/stat.h>
 
+enum { PAGE_MAX_BYTES = 256 << 20 };
+
 struct report {
 	struct run_folder run;
 	struct fetched record;
+	const char *path; /* of the archive, if there is one */
 	int archive;
 	bool has_trust, is_checked;
 	struct trust trust;
 	struct findings findings;
 };
 
-static err_t read_bundle(struct report *report, const char *path, struct why *why)
+static err_t open_bundle(struct report *report, const char *path, struct why *why)
 {
-	TRY(bundle_open(path, why, &report->archive));
+	report->path = path;
 	report->is_checked = report->has_trust;
+	return bundle_open(path, why, &report->archive);
+}
+
+static err_t read_bundle(struct report *report, struct why *why)
+{
 	if (report->has_trust)
 		verify_archive(report->archive, &report->trust, &report->record.bundle,
 			       &report->findings);
 	else if (bundle_index(report->archive, why, &report->record.bundle) != ERR_NONE)
-		return FAIL(why, ERR_SYNTAX, "%s is not a bundle: %s", path, why->text);
+		return FAIL(why, ERR_SYNTAX, "%s is not a bundle: %s", report->path, why->text);
 	return ERR_NONE;
 }
 
@@ -70,32 +79,60 @@ static err_t read_source(struct report *report, const struct arguments *argument
 	if (trust)
 		TRY(trust_load(trust, why, &report->trust));
 	if (strchr(source, '/') || (dot && strcmp(dot, ".pstn") == 0))
-		return read_bundle(report, source, why);
+		return open_bundle(report, source, why);
 
 	/* A saved run comes first: its job may have left a file of the same name here. */
 	const err_t err = read_run(report, source, why);
 
 	if (err != ERR_NONE && report->run.fd < 0 && stat(source, &status) == 0)
-		return read_bundle(report, source, why);
+		return open_bundle(report, source, why);
 	return err;
 }
 
-static err_t write_page(const struct report *report, const char *path, struct why *why)
+/* In a confined child. The answer is what is wrong with the record, as a string, then the page. */
+static err_t make_page(void *context, struct why *why, struct buf *answer)
 {
-	AUTO_REPLACEMENT struct replacement output = NO_REPLACEMENT;
-	AUTO_BUF struct buf page = { 0 };
+	struct report *report = context;
+	const struct findings *findings = report->is_checked ? &report->findings : NULL;
 
-	if (page_write(&report->record.bundle, report->is_checked ? &report->findings : NULL,
-		       &page))
+	if (report->archive >= 0)
+		TRY(read_bundle(report, why));
+	buf_add_string(answer, findings && findings->integrity == INTEGRITY_FAILED
+				       ? findings->problem.text
+				       : "");
+	if (page_write(&report->record.bundle, findings, answer) != ERR_NONE)
 		return FAIL_SYS(why, "cannot make the page");
+	return ERR_NONE;
+}
+
+static err_t write_page(struct report *report, const char *path, struct why *why)
+{
+	const struct confined_call call = {
+		.confinement.helper = HELPER_PARSER,
+		.work = make_page,
+		.context = report,
+		.kept_fds = { report->archive, report->record.events, report->record.patch },
+		.max_answer_bytes = PAGE_MAX_BYTES,
+		.max_ms = BUNDLE_MAX_MS,
+	};
+	AUTO_REPLACEMENT struct replacement output = NO_REPLACEMENT;
+	AUTO_BUF struct buf answer = { 0 };
+	const char *problem;
+
+	TRY(confine_call(&call, why, &answer));
+
+	struct cursor page = buf_view(&answer);
+
+	if (cursor_string(&page, &problem) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "cannot make the page");
 	TRY(replacement_open(path, why, &output));
-	TRY(replacement_add(&output, buf_view(&page), why));
+	TRY(replacement_add(&output, page, why));
 	TRY(replacement_publish(&output, why));
 	say("wrote %s", path);
 	if (!report->is_checked)
 		say("the bundle was not checked; give --trust FILE");
-	else if (report->findings.integrity == INTEGRITY_FAILED)
-		say("it does not verify: %s", report->findings.problem.text);
+	else if (*problem)
+		say("it does not verify: %s", problem);
 	return ERR_NONE;
 }
 
@@ -105,11 +142,12 @@ static int run(const struct arguments *arguments)
 	const char *path = arguments_value(arguments, "output");
 	struct why why = { "report needs -o PAGE" };
 	int code = 0;
+	err_t err;
 
 	if (!path || read_source(&report, arguments, &why) != ERR_NONE)
 		code = say_why(&why, EXIT_USAGE);
-	else if (write_page(&report, path, &why) != ERR_NONE)
-		code = say_why(&why, EXIT_BROKEN);
+	else if ((err = write_page(&report, path, &why)) != ERR_NONE)
+		code = say_why(&why, err == ERR_SYNTAX ? EXIT_USAGE : EXIT_BROKEN);
 	fetched_fini(&report.record);
 	fd_drop(&report.archive);
 	run_folder_close(&report.run);

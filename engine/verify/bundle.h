@@ -3,6 +3,9 @@
 
 #include "record/files.h"
 
+/* For the confined child that reads one. */
+enum { BUNDLE_MAX_MS = 60 * 60 * 1000 };
+
 enum member {
 	MEMBER_CHECKPOINTS,
 	MEMBER_PROOF,

@@ -39,6 +39,22 @@ static void check_shown(struct cursor input, const struct patch *patch)
 	}
 }
 
+/* The same bytes as the answer of a confined reader that was broken into. */
+static void check_as_list(struct cursor input)
+{
+	AUTO_PATCH struct patch patch = { 0 };
+	struct why why;
+
+	if (patch_read_list(input, input, &why, &patch) != ERR_NONE)
+		return;
+	for (const struct patch_file *file = patch.files; file < patch.files + patch.count;
+	     file++) {
+		check_path(file->path);
+		REQUIRE(file->text.at + file->text.left <= input.at + input.left);
+		REQUIRE(patch_find(&patch, file->path) == file);
+	}
+}
+
 void fuzz_one(struct cursor input)
 {
 	AUTO_PATCH struct patch patch = { 0 };
@@ -54,4 +70,5 @@ void fuzz_one(struct cursor input)
 	}
 	REQUIRE(covered == (err == ERR_NONE ? input.left : 0));
 	check_shown(input, &patch);
+	check_as_list(input);
 }

@@ -25,7 +25,7 @@ def applies(row: Row) -> bool:
     """A VM refuses --allow-unix-sockets, and uses none of the host's Landlock for the job."""
     return ("files" in row.walls and row.claim != "syscalls" and row.without != "landlock"
             and row.id.removeprefix("exec-") not in OF_THE_KERNEL
-            and "--allow-unix-sockets" not in row.flags)
+            and not row.alone and "--allow-unix-sockets" not in row.flags)
 
 
 def adapt(rows: list[Row]) -> list[Row]:

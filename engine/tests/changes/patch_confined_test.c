@@ -1,0 +1,50 @@
+#include "changes/patch.h"
+#include "tests/support/bytes.h"
+
+struct entry {
+	const char *path;
+	uint32_t new_mode, offset, size;
+};
+
+static err_t read_list(const struct entry *entries, uint32_t count, size_t cut)
+{
+	AUTO_BUF struct buf list = { 0 };
+	AUTO_PATCH struct patch patch = { 0 };
+	struct why why;
+
+	buf_add_u32(&list, count);
+	for (const struct entry *entry = entries; entry < entries + count; entry++) {
+		buf_add_string(&list, entry->path);
+		buf_add_u32(&list, 0);
+		buf_add_u32(&list, entry->new_mode);
+		buf_add(&list, (uint8_t[17]){ 0 }, 17);
+		buf_add_u32(&list, entry->offset);
+		buf_add_u32(&list, entry->size);
+	}
+	buf_truncate(&list, list.len - cut);
+	return patch_read_list(buf_view(&list), cursor_of_text("text"), &why, &patch);
+}
+
+Test(patch_confined, a_reader_that_was_broken_into_can_name_nothing_that_a_patch_could_not)
+{
+	static const struct entry seconds[] = {
+		{ "../outside", PATCH_MODE_FILE, 0, 4 },
+		{ "/outside", PATCH_MODE_FILE, 0, 4 },
+		{ "link", PATCH_MODE_FILE, 0, 4 },
+		{ "link/below", PATCH_MODE_FILE, 0, 4 },
+		{ "setuid", 0104755, 0, 4 },
+		{ "nothing", 0, 0, 4 },
+		{ "too long", PATCH_MODE_FILE, 1, 4 },
+		{ "too late", PATCH_MODE_FILE, 5, 0 },
+	};
+	struct entry entries[] = { { "link", PATCH_MODE_LINK, 0, 4 },
+				   { "a", PATCH_MODE_FILE, 4, 0 } };
+
+	cr_assert_eq(read_list(entries, 2, 0), ERR_NONE);
+	for (size_t cut = 1; cut <= 77; cut++)
+		cr_expect_neq(read_list(entries, 2, cut), ERR_NONE, "less %zu bytes", cut);
+	for (size_t i = 0; i < COUNT_OF(seconds); i++) {
+		entries[1] = seconds[i];
+		cr_expect_neq(read_list(entries, 2, 0), ERR_NONE, "%s", seconds[i].path);
+	}
+}
