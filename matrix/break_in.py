@@ -15,7 +15,7 @@ HALF_BYTES = 1 << 16
 HELPERS = ("doors", "path", "mediator", "signer", "signer_files", "collector", "git", "walker",
            "copier", "parser")
 # The helpers whose work it is.
-DIALLERS = ("doors", "path")
+DIALLERS = ("path",)
 
 
 class Order(NamedTuple):

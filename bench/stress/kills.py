@@ -23,7 +23,8 @@ from .stage import Figures, Stage
 
 KILLS, TRIES_A_KILL, FILES, REQUESTS = 200, 10, 20, 6
 VICTIMS = {"supervisor": "postern", "doors": "postern-doors", "inspector": "postern-inspect",
-           "signer": "postern-signer", "init": "postern-init", "collector": "postern-collect"}
+           "path": "postern-path", "signer": "postern-signer", "init": "postern-init",
+           "collector": "postern-collect"}
 MOUNTS = Path("/proc/self/mountinfo")
 WRITING_CALLS = "trace=/^(write|renameat2?|unlinkat|mkdirat|fchmod|f(data)?sync|syncfs|sendmsg)$"
 EDIT = 'for file in src/*; do echo "$0" >>"$file"; done; rm README; mkdir new; echo "$0" >new/file'

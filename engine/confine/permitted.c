@@ -47,8 +47,18 @@ static const struct permit event_loop[] = {
 	ANY(epoll_ctl), ANY(epoll_wait), ANY(epoll_pwait), ANY(epoll_pwait2),
 };
 
+/*
+ * On sockets that others made and connected. MSG_FASTOPEN would connect one anew, and an option
+ * could reroute it. A filter cannot see sendmsg()'s address, but TCP ignores that, and the doors'
+ * only datagram sockets are the DNS stub's, within the job's own network.
+ */
+#define PLAIN_SEND(argument) HAS(argument, ~(uint64_t)(MSG_DONTWAIT | MSG_NOSIGNAL), 0)
+
 static const struct permit relaying[] = {
-	ANY(accept4), ANY(splice), ANY(pipe2), ONLY(fcntl, IS(1, F_SETPIPE_SZ)),
+	ONLY(sendto, PLAIN_SEND(3), IS(4, 0)), ONLY(sendmsg, PLAIN_SEND(2)),
+	ANY(recvfrom), ANY(recvmsg), ANY(shutdown), ANY(accept4), ANY(getsockname),
+	ONLY(setsockopt, IS(1, SOL_SOCKET), IS(2, SO_LINGER)),
+	ANY(splice), ANY(pipe2), ONLY(fcntl, IS(1, F_SETPIPE_SZ)),
 };
 
 static const struct permit dialling[] = {
@@ -124,8 +134,7 @@ static const struct permit running_git[] = {
 
 const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_DOORS] = { "doors", {
-		GROUP(computing), GROUP(messages), GROUP(event_loop), GROUP(relaying),
-		GROUP(dialling) } },
+		GROUP(computing), GROUP(event_loop), GROUP(relaying) } },
 	[HELPER_PATH] = { "path", {
 		GROUP(computing), GROUP(messages), GROUP(event_loop), GROUP(dialling) } },
 	[HELPER_SIGNER] = { "signer", {

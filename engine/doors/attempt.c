@@ -1,26 +1,34 @@
-/* From a destination to an open connection: ask the signer, resolve if it says so, then dial. */
+/* From a destination to an open connection: ask the signer, then wait for the path's socket. */
 #include "base/fd.h"
 #include "doors/conn.h"
-#include "path/socket_address.h"
+
+#include <errno.h>
 
 static bool is_port_list_door(enum door door)
 {
 	return door == DOOR_FORWARD || door == DOOR_PUBLISH;
 }
 
-/* The wait is bounded by the supervisor, which stops a run whose signer stalls. */
+static struct conn_list *waiting_with(struct doors *doors, uint64_t id)
+{
+	return &doors->waiting[id % WAITING_BUCKETS];
+}
+
+static struct conn *find_waiting(struct doors *doors, uint64_t id)
+{
+	struct conn *conn;
+
+	TAILQ_FOREACH(conn, waiting_with(doors, id), queue)
+		if (conn->attempt.id == id)
+			return conn;
+	return NULL;
+}
+
+/* The wait for the signer is bounded by the supervisor, which stops a run whose signer stalls. */
 static enum step stage_waiting(struct conn *conn)
 {
 	conn->job.want = conn->doors->finishing;
 	return STEP_WAIT;
-}
-
-static enum step await_signer(struct conn *conn)
-{
-	conn_set_deadline(conn, false);
-	conn_queue(conn, &conn->doors->asking);
-	conn->doors->answer_awaited = true;
-	return conn_enter(conn, stage_waiting);
 }
 
 enum step attempt_begin(struct conn *conn, const struct destination *destination)
@@ -36,48 +44,21 @@ enum step attempt_begin(struct conn *conn, const struct destination *destination
 						       .rule = "synthetic_address",
 						       .reason = "the address is of the DNS stub's "
 								 "range, and stands for no name" });
-	if (!host->is_address)
-		resolver_known(doors->resolver, host, &ask.known);
 	ask.conn = ++doors->last_conn;
 	signer_ask_put(&doors->signer, &ask);
-	conn->attempt = (struct attempt){
-		.state = ATTEMPT_ASKED,
-		.id = ask.conn,
-		.destination = ask.destination,
-		.addresses =
-			host->is_address ? (struct addresses){ 1, { host->address } } : ask.known,
-		.check_note = "",
-	};
-	return await_signer(conn);
+	doors->answer_awaited = true;
+	conn->attempt = (struct attempt){ .state = ATTEMPT_ASKED,
+					  .id = ask.conn,
+					  .destination = ask.destination,
+					  .check_note = "" };
+	conn_set_deadline(conn, false);
+	conn_queue(conn, waiting_with(doors, ask.conn));
+	return conn_enter(conn, stage_waiting);
 }
 
 static enum step stage_resolving(struct conn *conn)
 {
-	struct attempt *attempt = &conn->attempt;
-	struct signer_resolved resolved = { .conn = attempt->id, .error = "" };
-	struct why why;
-
-	if (!attempt->lookup)
-		attempt->lookup = lookup_start(conn->doors->resolver, &attempt->destination.host,
-					       conn_wake(conn));
-	if (!attempt->lookup)
-		return attempt_fail(conn, "too many lookups are under way");
-
-	const err_t err = lookup_result(attempt->lookup, &why, &resolved.addresses);
-
-	if (err == ERR_SHORT)
-		return conn->timed_out ? attempt_fail(conn, "the lookup timed out")
-				       : stage_waiting(conn);
-	lookup_free(attempt->lookup);
-	attempt->lookup = NULL;
-	attempt->addresses = resolved.addresses;
-	if (err != ERR_NONE)
-		resolved.error = why.text;
-	signer_resolved_put(&conn->doors->signer, &resolved);
-	if (err == ERR_NONE)
-		return await_signer(conn);
-	attempt->state = ATTEMPT_NONE;
-	return attempt_fail(conn, why.text);
+	return conn->timed_out ? attempt_fail(conn, "the lookup timed out") : stage_waiting(conn);
 }
 
 static enum step choose_relay(struct conn *conn)
@@ -98,95 +79,69 @@ static enum step choose_relay(struct conn *conn)
 	return conn_enter(conn, answer->check == NAME_CHECK_NONE ? stage_relay : stage_observe);
 }
 
+/* The socket may come before the signer's answer. Neither is enough without the other. */
 static enum step stage_dialling(struct conn *conn)
 {
-	struct attempt *attempt = &conn->attempt;
-	struct dialled dialled;
-	struct why why;
-
-	if (!attempt->dial)
-		return attempt_fail(conn, "out of memory");
-
-	const err_t err = dial_step(attempt->dial, &why, &conn->ends.server.in, &dialled);
-
-	if (err == ERR_SHORT)
+	if (conn->server.fd < 0)
 		return conn->timed_out ? attempt_fail(conn, "cannot connect: no answer in time")
 				       : stage_waiting(conn);
-	if (err != ERR_NONE)
-		return attempt_fail(conn, why.text);
-	dial_free(attempt->dial);
-	attempt->dial = NULL;
-	attempt->reached = dialled.reached;
-	if (conn_attach_server(conn, dialled.fd) != ERR_NONE)
-		return attempt_fail(conn, "out of memory");
+	conn_queue(conn, NULL);
 	return choose_relay(conn);
 }
 
-static void start_dial(struct conn *conn, const int *sockets)
+static void await_path(struct conn *conn, enum attempt_state state,
+		       enum step (*stage)(struct conn *conn))
 {
-	struct attempt *attempt = &conn->attempt;
-	const struct route *route = &conn->doors->route;
-	const struct dial_request request = {
-		.destination = &attempt->destination,
-		.addresses = &attempt->addresses,
-		.direct = attempt->answer.direct || is_port_list_door(conn->door),
-		.sockets = sockets,
-		.wake = conn_wake(conn),
-	};
-
-	if (is_port_list_door(conn->door))
-		attempt->addresses = (struct addresses){
-			2, { socket_address_loopback(AF_INET), socket_address_loopback(AF_INET6) }
-		};
-	/* Addresses that we happen to know were not judged where the exit resolves. */
-	if (!request.direct && route->path.remote_dns)
-		attempt->addresses.count = 0;
-	attempt->dial = dial_new(route, &request);
+	conn->attempt.state = state;
+	conn_set_deadline(conn, false);
 	conn_set_deadline(conn, true);
-	(void)conn_enter(conn, stage_dialling);
+	(void)conn_enter(conn, stage);
 }
 
-void attempt_take_sockets(struct doors *doors, unsigned count)
+void attempt_take_answer(struct doors *doors, const struct signer_answer *answer)
 {
-	struct conn *conn = TAILQ_FIRST(&doors->wanting_sockets);
-	int sockets[2] = { -1, -1 };
+	struct conn *conn = find_waiting(doors, answer->conn);
 
-	for (unsigned i = 0; i < count && i < COUNT_OF(sockets); i++)
-		sockets[i] = channel_take_fd(&doors->supervisor);
-	if (conn) {
-		conn_queue(conn, NULL);
-		start_dial(conn, sockets);
-	}
-	if (!conn || !conn->attempt.dial) {
-		fd_drop(&sockets[0]);
-		fd_drop(&sockets[1]);
-	}
-	if (conn)
-		conn_pump(conn);
-}
-
-void attempt_answered(struct conn *conn, const struct signer_answer *answer)
-{
-	struct attempt *attempt = &conn->attempt;
-
-	conn_queue(conn, NULL);
+	if (!conn)
+		return;
 	if (answer->answer == ANSWER_RESOLVE) {
-		conn_set_deadline(conn, true);
-		(void)conn_enter(conn, stage_resolving);
+		await_path(conn, ATTEMPT_RESOLVING, stage_resolving);
 	} else if (answer->answer == ANSWER_ALLOW) {
-		attempt->state = ATTEMPT_ALLOWED;
-		attempt->answer = *answer;
-		attempt->answer.text = NULL;
-		if (conn->door == DOOR_PUBLISH) {
-			channel_put(&conn->doors->supervisor, DOORS_WANT_SOCKETS, cursor_of("", 0));
-			conn_queue(conn, &conn->doors->wanting_sockets);
-		} else {
-			start_dial(conn, NULL);
-		}
+		conn->attempt.answer = *answer;
+		conn->attempt.answer.text = NULL;
+		await_path(conn, ATTEMPT_ALLOWED, stage_dialling);
 	} else {
-		attempt->state = ATTEMPT_NONE;
-		(void)reply_and_close(conn, REPLY_DENIED, answer->text);
+		conn->attempt.state = ATTEMPT_NONE;
+		attempt_end(conn, "");
+		(void)reply_and_close(conn,
+				      answer->answer == ANSWER_DENY ? REPLY_DENIED : REPLY_FAILED,
+				      answer->text);
 	}
+	conn_pump(conn);
+}
+
+static err_t take_socket(struct conn *conn, const struct handover *handover, int *fd,
+			 struct why *why)
+{
+	if (!handover->connected)
+		return FAIL(why, ERR_CLOSED, "%.*s", CURSOR_ARGS(handover->bytes));
+	if (*fd < 0)
+		return FAIL(why, ERR_LIMIT, "cannot connect: %s", strerror(EMFILE));
+	if (handover->bytes.left > 0)
+		buf_add_cursor(&conn->ends.server.in, handover->bytes);
+	return conn_attach_server(conn, fd_move(fd)) == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+void attempt_take_handover(struct doors *doors, const struct handover *handover)
+{
+	struct conn *conn = find_waiting(doors, handover->conn);
+	AUTO_FD int fd = handover->fd;
+	struct why why;
+
+	if (!conn || conn->server.fd >= 0)
+		return;
+	if (take_socket(conn, handover, &fd, &why) != ERR_NONE)
+		(void)attempt_fail(conn, why.text);
 	conn_pump(conn);
 }
 
@@ -204,7 +159,7 @@ void attempt_open(struct conn *conn)
 	if (conn->attempt.state != ATTEMPT_ALLOWED)
 		return;
 	conn->attempt.state = ATTEMPT_OPEN;
-	report_outcome(conn, OUTCOME_OPEN, conn->attempt.reached.text);
+	report_outcome(conn, OUTCOME_OPEN, "");
 }
 
 void attempt_end(struct conn *conn, const char *error)
@@ -217,10 +172,6 @@ void attempt_end(struct conn *conn, const char *error)
 	else if (attempt->state != ATTEMPT_NONE)
 		report_outcome(conn, OUTCOME_ERROR, error);
 	attempt->state = ATTEMPT_NONE;
-	lookup_free(attempt->lookup);
-	attempt->lookup = NULL;
-	dial_free(attempt->dial);
-	attempt->dial = NULL;
 	conn_queue(conn, NULL);
 	conn_drop_server(conn);
 }

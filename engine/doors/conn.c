@@ -133,16 +133,6 @@ void conn_drop_server(struct conn *conn)
 	conn->http.responses = NULL;
 }
 
-static void wake_up(void *context)
-{
-	conn_pump(context);
-}
-
-struct wake conn_wake(struct conn *conn)
-{
-	return (struct wake){ wake_up, conn };
-}
-
 enum step conn_enter(struct conn *conn, enum step (*stage)(struct conn *conn))
 {
 	conn->stage = stage;
@@ -187,7 +177,7 @@ static bool holds_too_much(struct conn *conn)
  */
 static bool has_outlived_job(const struct conn *conn)
 {
-	if (!conn->doors->finishing || conn->queued_in == &conn->doors->asking)
+	if (!conn->doors->finishing || conn->attempt.state == ATTEMPT_ASKED)
 		return false;
 	if (conn->attempt.state != ATTEMPT_OPEN && conn->doors->finish_ticks == 0)
 		return false;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "doors/state.h"
+#include "path/handover.h"
 #include "wire/http.h"
 #include "wire/socks.h"
 #include "wire/tls_gate.h"
@@ -31,17 +32,19 @@ enum step {
 };
 
 /* What the signer knows of the connection's current attempt. */
-enum attempt_state { ATTEMPT_NONE, ATTEMPT_ASKED, ATTEMPT_ALLOWED, ATTEMPT_OPEN };
+enum attempt_state {
+	ATTEMPT_NONE,
+	ATTEMPT_ASKED,
+	ATTEMPT_RESOLVING,
+	ATTEMPT_ALLOWED,
+	ATTEMPT_OPEN
+};
 
 struct attempt {
 	enum attempt_state state;
 	uint64_t id;
 	struct destination destination;
-	struct addresses addresses;
 	struct signer_answer answer; /* without its text */
-	struct lookup *lookup;
-	struct dial *dial;
-	struct host reached;
 	const char *check_note;
 	uint64_t bytes_up, bytes_down;
 	struct watch *watch;
@@ -77,7 +80,6 @@ struct conn {
 struct conn *conn_new(struct doors *doors, int fd, enum door door);
 /* Does all that can be done now. The connection may be gone afterwards. */
 void conn_pump(struct conn *conn);
-struct wake conn_wake(struct conn *conn);
 enum step conn_enter(struct conn *conn, enum step (*stage)(struct conn *conn));
 /* Starts the handshake's time limit unless it runs already, or stops it. */
 void conn_set_deadline(struct conn *conn, bool on);
@@ -103,8 +105,9 @@ void transfer_shut_if_sent(struct side *to);
 
 /* attempt.c */
 enum step attempt_begin(struct conn *conn, const struct destination *destination);
-void attempt_answered(struct conn *conn, const struct signer_answer *answer);
-void attempt_take_sockets(struct doors *doors, unsigned count);
+/* Each finds its attempt, unless that has ended. The second takes the socket. */
+void attempt_take_answer(struct doors *doors, const struct signer_answer *answer);
+void attempt_take_handover(struct doors *doors, const struct handover *handover);
 void attempt_open(struct conn *conn);
 /* Records how it ended, with `error` if it never opened, and closes the server's side. */
 void attempt_end(struct conn *conn, const char *error);

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum {
-	PATH_CHECK_SECONDS = 10,
+	HANDOVERS_PER_TURN = 16,
 	SPARE_DESCRIPTORS = 192,
 	LAST_WORDS_MS = 5000,
 	FINISH_TICK_MS = 250,
@@ -71,10 +71,6 @@ static err_t obey(struct doors *doors, struct message message)
 		doors->names.ipv6 = value;
 		return accept_listen(doors, message.body);
 	}
-	if (message.type == DOORS_SOCKETS) {
-		attempt_take_sockets(doors, value);
-		return ERR_NONE;
-	}
 	if (message.type != DOORS_HOLD)
 		return ERR_SYNTAX;
 	TRY(cursor_u32(&message.body, &ticket));
@@ -93,6 +89,26 @@ static void on_supervisor(UNUSED evutil_socket_t fd, UNUSED short what, void *co
 	while (err == ERR_NONE && (err = channel_next(&doors->supervisor, &message)) == ERR_NONE)
 		err = obey(doors, message);
 	doors->done |= err != ERR_SHORT;
+}
+
+static void on_path(evutil_socket_t fd, UNUSED short what, void *context)
+{
+	struct doors *doors = context;
+	struct handover handover;
+	err_t err = ERR_NONE;
+
+	/* Under light load a second call would only find nothing. */
+	for (size_t i = 0; i < HANDOVERS_PER_TURN && i <= doors->conn_count / 4; i++) {
+		err = handover_receive(fd, doors->scratch, &handover);
+		if (err != ERR_NONE)
+			break;
+		attempt_take_handover(doors, &handover);
+	}
+	/* The supervisor notices that the path has died, and names it. */
+	if (err == ERR_CLOSED)
+		(void)event_del(&doors->path_readable);
+	else
+		doors->done |= err != ERR_NONE && err != ERR_SHORT;
 }
 
 /* Each connection takes two descriptors. */
@@ -114,7 +130,7 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 
 	doors->supervisor.in.secret = true;
 	if (channel_await(&doors->supervisor, CLOCK_NEVER, &message) != ERR_NONE ||
-	    message.type != DOORS_SETUP || doors->supervisor.fd_count != 1 ||
+	    message.type != DOORS_SETUP || doors->supervisor.fd_count != 2 ||
 	    cursor_copy(&message.body, sizeof doors->setup, &doors->setup) != ERR_NONE ||
 	    (!doors->inspector && message.body.left > 0))
 		return FAIL(why, ERR_SYNTAX,
@@ -122,7 +138,7 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 			    "programs all of one version?");
 	channel_init(&doors->signer, channel_take_fd(&doors->supervisor),
 		     SIGNER_MAX_DOOR_MESSAGE_BYTES);
-	doors->route.path = doors->setup.path;
+	doors->path_fd = channel_take_fd(&doors->supervisor);
 	doors->names.limit = doors->setup.limits.names;
 	if (doors->inspector)
 		TRY(doors->inspector->start(message.body, why, reply));
@@ -133,13 +149,11 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 /* Gives 0 or an exit code. */
 static int prepare(struct doors *doors, struct why *why, struct buf *reply)
 {
-	doors->loop = doors->route.loop = loop_new();
+	doors->loop = loop_new();
 	if (!doors->loop) {
 		why_format(why, "cannot make the doors' event loop");
 		return EXIT_BROKEN;
 	}
-	if (resolver_new(doors->loop, why, &doors->resolver) != ERR_NONE)
-		return EXIT_BROKEN;
 
 	const err_t err = read_setup(doors, why, reply);
 
@@ -148,14 +162,12 @@ static int prepare(struct doors *doors, struct why *why, struct buf *reply)
 	raise_descriptor_limit(&doors->setup.limits);
 	if (confine_enter(&(struct confinement){ .helper = HELPER_DOORS }, why) != ERR_NONE)
 		return EXIT_NO_WALL;
-	if (route_check(&doors->route, doors->resolver, PATH_CHECK_SECONDS, why) != ERR_NONE) {
-		why_format(why, "the path \"%s\" is unusable: %s", doors->route.path.name,
-			   why->text);
-		return EXIT_NO_PATH;
-	}
 	if (event_assign(&doors->supervisor_event, doors->loop, PROGRAM_CHANNEL_FD,
 			 EV_READ | EV_PERSIST, on_supervisor, doors) < 0 ||
-	    event_add(&doors->supervisor_event, NULL) < 0 || report_init(doors) != ERR_NONE) {
+	    event_assign(&doors->path_readable, doors->loop, doors->path_fd, EV_READ | EV_PERSIST,
+			 on_path, doors) < 0 ||
+	    event_add(&doors->supervisor_event, NULL) < 0 ||
+	    event_add(&doors->path_readable, NULL) < 0 || report_init(doors) != ERR_NONE) {
 		why_format(why, "cannot watch the doors' channels");
 		return EXIT_BROKEN;
 	}
@@ -206,19 +218,18 @@ int doors_main(const struct inspector *inspector)
 {
 	struct doors doors = { .inspector = inspector, .signer.fd = -1 };
 
-	/* Before any password is read. The death signal ends even doors that are stuck. */
+	/* Before any secret is read. The death signal ends even doors that are stuck. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
 	    signal(SIGPIPE, SIG_IGN) == SIG_ERR)
 		return EXIT_BROKEN;
 	TAILQ_INIT(&doors.conns);
-	TAILQ_INIT(&doors.asking);
-	TAILQ_INIT(&doors.wanting_sockets);
+	for (size_t i = 0; i < WAITING_BUCKETS; i++)
+		TAILQ_INIT(&doors.waiting[i]);
 	TAILQ_INIT(&doors.tickets);
 	channel_init(&doors.supervisor, PROGRAM_CHANNEL_FD, DOORS_MAX_MESSAGE_BYTES);
 
 	const int code = run(&doors);
 
 	explicit_bzero(&doors.setup, sizeof doors.setup);
-	explicit_bzero(&doors.route, sizeof doors.route);
 	confine_exit(code);
 }

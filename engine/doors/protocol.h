@@ -10,23 +10,21 @@ enum { DOORS_MAX_MESSAGE_BYTES = 32 << 20, DOORS_TOKEN_SIZE = 33 };
 
 enum doors_message {
 	/* To the doors. */
-	DOORS_SETUP,  /* struct doors_setup, then the inspector's bytes; beside the signer's channel
-		       */
+	/* struct doors_setup, then the inspector's bytes; beside the signer's and the path's ends
+	 */
+	DOORS_SETUP,
 	DOORS_LISTEN, /* a byte that is 1 if the job has IPv6, then listeners_put() */
-	DOORS_SOCKETS, /* a count of sockets beside it, made behind the wall */
-	DOORS_HOLD,    /* a byte, 1 to pause every door and 0 to go on, and a 32-bit ticket */
-	DOORS_SCAN,    /* a ticket, and bytes to search for the secrets' values */
-	DOORS_FINISH,  /* the job has ended: deliver what it sent, then exit */
+	DOORS_HOLD,   /* a byte, 1 to pause every door and 0 to go on, and a 32-bit ticket */
+	DOORS_SCAN,   /* a ticket, and bytes to search for the secrets' values */
+	DOORS_FINISH, /* the job has ended: deliver what it sent, then exit */
 	/* From the doors. */
-	DOORS_READY,        /* the inspector's reply, if there is one */
-	DOORS_FAILED,       /* an exit code byte and a string */
-	DOORS_WANT_SOCKETS, /* for one connection to a published port */
-	DOORS_ANSWER,       /* the ticket, and a byte: 1 if held, or if a value was found */
+	DOORS_READY,  /* the inspector's reply, if there is one */
+	DOORS_FAILED, /* an exit code byte and a string */
+	DOORS_ANSWER, /* the ticket, and a byte: 1 if held, or if a value was found */
 };
 
 /* Sent as it lies in memory: both programs come from one build, and the sender is trusted. */
 struct doors_setup {
-	struct path path;
 	struct limits limits;
 	bool allow_ech;
 	size_t upload_limit_count;

@@ -17,7 +17,6 @@ static const char *const blocked_names[BLOCKED_KINDS] = {
 static err_t deliver(struct doors *doors, struct message message)
 {
 	struct signer_answer answer;
-	struct conn *conn;
 	uint64_t ticket;
 
 	if (message.type == SIGNER_WRITTEN) {
@@ -28,13 +27,7 @@ static err_t deliver(struct doors *doors, struct message message)
 	if (message.type != SIGNER_ANSWER)
 		return ERR_SYNTAX;
 	TRY(signer_answer_get(message.body, &answer));
-	/* Answers come in the order of the questions, so this is nearly always the first. */
-	TAILQ_FOREACH(conn, &doors->asking, queue) {
-		if (conn->attempt.id == answer.conn) {
-			attempt_answered(conn, &answer);
-			break;
-		}
-	}
+	attempt_take_answer(doors, &answer);
 	return ERR_NONE;
 }
 

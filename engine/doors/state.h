@@ -4,8 +4,6 @@
 #include "doors/inspector.h"
 #include "doors/names.h"
 #include "doors/protocol.h"
-#include "path/dial.h"
-#include "path/resolver.h"
 #include "record/protocol.h"
 #include "wall/listeners.h"
 
@@ -14,7 +12,7 @@
 #include <sys/queue.h>
 
 /* 16 pipes of 1 MiB stay well below the pipe memory that one user may have. */
-enum { RELAY_PIPES = 16, RELAY_COPY_BYTES = 65536 };
+enum { RELAY_PIPES = 16, RELAY_COPY_BYTES = 65536, WAITING_BUCKETS = 128 };
 
 /* What was turned away before it became an attempt. It is counted, so a flood writes little. */
 enum blocked {
@@ -44,13 +42,14 @@ struct doors {
 	struct event_base *loop;
 	struct doors_setup setup;
 	const struct inspector *inspector;
-	struct route route;
-	struct resolver *resolver;
 	struct names names;
 	bool held, finishing, done;
 	unsigned finish_ticks;
 	struct event supervisor_event, finish_timer;
 	struct channel supervisor;
+
+	int path_fd; /* connected sockets arrive here */
+	struct event path_readable;
 
 	struct channel signer;
 	struct event signer_readable, signer_writable, flush_timer, blocked_timer;
@@ -64,7 +63,8 @@ struct doors {
 	bool accepting, out_of_descriptors;
 	struct event retry_timer;
 
-	struct conn_list conns, asking, wanting_sockets;
+	struct conn_list conns;
+	struct conn_list waiting[WAITING_BUCKETS]; /* for the signer or the path, by attempt */
 	size_t conn_count, handshake_bytes;
 	uint64_t uploaded[POLICY_MAX_UPLOAD_LIMITS];
 	struct relay_pipe pipes[RELAY_PIPES];

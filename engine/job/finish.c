@@ -8,6 +8,7 @@
 #include "record/fields.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
 
 /* The doors take up to five seconds to deliver what the job sent last. */
 enum { DOORS_FINISH_MS = 6000 };
@@ -16,6 +17,8 @@ static void close_doors(struct job *job)
 {
 	if (job->doors.fd < 0)
 		return;
+	/* The path then leaves as soon as the signer has no more orders. */
+	(void)shutdown(job->path.fd, SHUT_WR);
 	channel_put(&job->doors, DOORS_FINISH, cursor_of("", 0));
 	/* With their channel gone they cut every relay at once. */
 	if (job->stop_code || channel_drain(&job->doors, NULL, 0, clock_ms() + JOB_SEND_MS))

@@ -15,6 +15,8 @@ static void release(struct job *job, int code)
 	display_fini(&job->display);
 	channel_fini(&job->doors);
 	(void)child_end(job->doors_pid, SIGKILL);
+	(void)child_end(job->path_pid, SIGKILL);
+	channel_fini(&job->path);
 	/* After a whole run the signer only syncs, and we do not wait for that. */
 	if (!job->recorded)
 		(void)child_end(job->signer.pid, SIGKILL);
@@ -63,6 +65,7 @@ int job_run(const struct job_request *request)
 		.run.fd = -1,
 		.out_fd = -1,
 		.doors.fd = -1,
+		.path.fd = -1,
 		.signer = NO_LINK,
 		.terminal.master = -1,
 		.display = { .json = request->json, .terminal = &job.terminal },

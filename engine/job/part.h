@@ -109,7 +109,7 @@ void job_explain_start_error(const struct job *job, const char *command, const c
 /* stop.c */
 /* Ends the run with this exit code. The first reason stands. */
 void job_stop(struct job *job, int code, const char *reason);
-/* Sends what is queued for init or the doors. If it is not taken in time, the job is stopped. */
+/* Sends what is queued for init or a helper. If it is not taken in time, the job is stopped. */
 void job_send(struct job *job, struct channel *channel, const int *fds, size_t fd_count);
 
 /* journal.c. Each gives up the signer if it cannot be reached. */

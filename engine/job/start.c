@@ -8,6 +8,8 @@
 #include "doors/protocol.h"
 #include "job/supervisor.h"
 #include "job/variables.h"
+#include "path/handover.h"
+#include "path/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,12 +18,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, DOORS_READY_MS = 30000, TOKEN_BYTES = 16 };
+enum { STREAMS = 3, HELPER_READY_MS = 30000, TOKEN_BYTES = 16 };
 
 /* What one stage leaves for a later one. */
 struct start {
 	struct job *job;
-	int doors_to_signer;
+	int doors_to_signer, path_to_signer, doors_from_path;
 	int terminal; /* the job's side of its private terminal, or -1 */
 	bool doors_ready;
 };
@@ -66,6 +68,8 @@ static err_t start_helpers(struct start *start, struct why *why)
 	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
 	TRY(program_start(job->context.inspector ?: "postern-doors", why, &job->doors_pid, &fd));
 	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
+	TRY(program_start("postern-path", why, &job->path_pid, &fd));
+	channel_init(&job->path, fd, PATH_MAX_MESSAGE_BYTES);
 	job->context.loop = loop_new();
 	return job->context.loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
 }
@@ -87,18 +91,26 @@ static err_t open_out_file(struct start *start, struct why *why)
 	return out_file_open(start->job, why);
 }
 
+static err_t link_to_signer(struct why *why, int *signer_end, int *other_end)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return FAIL_SYS(why, "cannot make a channel to the signer");
+	*signer_end = pair[0];
+	*other_end = pair[1];
+	return ERR_NONE;
+}
+
 static err_t open_record(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	AUTO_BUF struct buf policy = { 0 };
-	int pair[2];
+	AUTO_FD int to_doors = -1;
+	AUTO_FD int to_path = -1;
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return FAIL_SYS(why, "cannot make a channel between the doors and the signer");
-
-	AUTO_FD int signer_to_doors = pair[0];
-
-	start->doors_to_signer = pair[1];
+	TRY(link_to_signer(why, &to_doors, &start->doors_to_signer));
+	TRY(link_to_signer(why, &to_path, &start->path_to_signer));
 	policy_write(job->policy, &policy);
 	if (policy.failed)
 		return FAIL_MEMORY(why);
@@ -112,7 +124,7 @@ static err_t open_record(struct start *start, struct why *why)
 		.has_out = job->out_fd >= 0,
 	};
 
-	return signer_link_open(&job->signer, &open, signer_to_doors, job->run.fd, job->out_fd,
+	return signer_link_open(&job->signer, &open, to_doors, to_path, job->run.fd, job->out_fd,
 				why);
 }
 
@@ -150,14 +162,43 @@ static err_t make_token(struct start *start, struct why *why)
 	return ERR_NONE;
 }
 
-/* After this, only the doors hold a password or a secret. */
+/* After this, only the path holds the proxy's password. */
+static err_t set_up_path(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	struct path *path = &job->policy->path;
+	int ends[2];
+
+	if (handover_open(ends) != ERR_NONE)
+		return FAIL_SYS(why, "cannot make a channel from the path to the doors");
+
+	AUTO_FD int to_signer = fd_move(&start->path_to_signer);
+	AUTO_FD int to_doors = ends[0];
+	const int fds[] = { to_signer, to_doors };
+
+	start->doors_from_path = ends[1];
+	job->path.out.secret = true;
+	channel_put(&job->path, PATH_SETUP, cursor_of(path, sizeof *path));
+
+	const err_t err = channel_drain(&job->path, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
+
+	buf_fini(&job->path.out);
+	explicit_bzero(path->password, sizeof path->password);
+	/* One that has gone may have said why, which await_path() finds. */
+	return err == ERR_NONE || err == ERR_CLOSED
+		       ? ERR_NONE
+		       : FAIL(why, err, "the path process did not start");
+}
+
+/* After this, only the doors hold a secret. */
 static err_t set_up_doors(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	struct policy *policy = job->policy;
 	AUTO_FD int to_signer = fd_move(&start->doors_to_signer);
-	struct doors_setup setup = { .path = policy->path,
-				     .limits = policy->limits,
+	AUTO_FD int from_path = fd_move(&start->doors_from_path);
+	const int fds[] = { to_signer, from_path };
+	struct doors_setup setup = { .limits = policy->limits,
 				     .allow_ech = policy->allow_ech,
 				     .upload_limit_count = policy->upload_limit_count };
 
@@ -175,33 +216,47 @@ static err_t set_up_doors(struct start *start, struct why *why)
 	}
 	channel_end(&job->doors);
 
-	const err_t err = channel_drain(&job->doors, &to_signer, 1, clock_ms() + JOB_SEND_MS);
+	const err_t err = channel_drain(&job->doors, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
 
 	buf_fini(&job->doors.out);
-	explicit_bzero(&setup.path, sizeof setup.path);
-	explicit_bzero(policy->path.password, sizeof policy->path.password);
 	return err == ERR_NONE ? ERR_NONE : FAIL(why, err, "the doors process did not start");
 }
 
-static err_t await_doors(struct start *start, struct why *why, struct cursor *reply)
+/* A helper's first message is `ready`, or else an exit code and the reason. */
+static err_t await_helper(struct job *job, struct channel *channel, const char *name, uint8_t ready,
+			  struct why *why, struct cursor *reply)
 {
 	struct message message;
 	const char *text;
 	uint8_t code;
 
-	if (channel_await(&start->job->doors, clock_ms() + DOORS_READY_MS, &message) != ERR_NONE) {
-		start->job->context.exit_code = EXIT_BROKEN;
-		return FAIL(why, ERR_CLOSED, "the doors process did not start");
+	if (channel_await(channel, clock_ms() + HELPER_READY_MS, &message) != ERR_NONE) {
+		job->context.exit_code = EXIT_BROKEN;
+		return FAIL(why, ERR_CLOSED, "the %s process did not start", name);
 	}
-	if (message.type == DOORS_READY) {
-		start->doors_ready = true;
+	if (message.type == ready) {
 		*reply = message.body;
 		return ERR_NONE;
 	}
 	if (cursor_u8(&message.body, &code) || cursor_string(&message.body, &text))
-		return FAIL(why, ERR_SYNTAX, "the doors process did not start");
-	start->job->context.exit_code = code;
+		return FAIL(why, ERR_SYNTAX, "the %s process did not start", name);
+	job->context.exit_code = code;
 	return FAIL(why, ERR_REFUSED, "%s", text);
+}
+
+static err_t await_doors(struct start *start, struct why *why, struct cursor *reply)
+{
+	TRY(await_helper(start->job, &start->job->doors, "doors", DOORS_READY, why, reply));
+	start->doors_ready = true;
+	return ERR_NONE;
+}
+
+/* Before the job starts, since a job could change the libraries that it would load later. */
+static err_t await_path(struct start *start, struct why *why)
+{
+	struct cursor reply;
+
+	return await_helper(start->job, &start->job->path, "path", PATH_READY, why, &reply);
 }
 
 static err_t equip(struct start *start, struct why *why)
@@ -401,11 +456,13 @@ static const struct {
 	{ prepare_wall, EXIT_NO_WALL },
 	{ gather_command, EXIT_USAGE },
 	{ make_token, EXIT_BROKEN },
+	{ set_up_path, EXIT_BROKEN },
 	{ set_up_doors, EXIT_BROKEN },
 	{ equip, EXIT_USAGE },
 	{ build_wall, EXIT_NO_WALL },
 	{ publish_ports, EXIT_USAGE },
 	{ open_doors, EXIT_BROKEN },
+	{ await_path, EXIT_BROKEN },
 	{ make_terminal, EXIT_NO_WALL },
 	{ let_parts_listen, EXIT_BROKEN },
 	{ begin_record, EXIT_BROKEN },
@@ -417,7 +474,11 @@ static const struct {
 
 int job_start(struct job *job, struct why *why)
 {
-	struct start start = { .job = job, .doors_to_signer = -1, .terminal = -1 };
+	struct start start = { .job = job,
+			       .doors_to_signer = -1,
+			       .path_to_signer = -1,
+			       .doors_from_path = -1,
+			       .terminal = -1 };
 	int code = 0;
 
 	for (size_t i = 0; code == 0 && i < COUNT_OF(stages); i++) {
@@ -429,6 +490,8 @@ int job_start(struct job *job, struct why *why)
 						      : stages[i].code;
 	}
 	fd_drop(&start.doors_to_signer);
+	fd_drop(&start.path_to_signer);
+	fd_drop(&start.doors_from_path);
 	fd_drop(&start.terminal);
 	return code;
 }

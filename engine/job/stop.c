@@ -26,6 +26,7 @@ void job_send(struct job *job, struct channel *channel, const int *fds, size_t f
 	/* A peer that has gone is noticed, and explained, where its channel is read. */
 	if (err != ERR_NONE && err != ERR_CLOSED)
 		job_stop(job, EXIT_BROKEN,
-			 channel == &job->doors ? "the doors do not answer"
-						: "init does not answer");
+			 channel == &job->doors  ? "the doors do not answer"
+			 : channel == &job->path ? "the path process stalled"
+						 : "init does not answer");
 }

@@ -15,6 +15,7 @@ enum { JOB_GRACE_MS = 1000 };
 enum job_watch {
 	WATCH_INIT,
 	WATCH_DOORS,
+	WATCH_PATH,
 	WATCH_SIGNER,
 	WATCH_SIGNALS,
 	WATCH_REFUSALS,
@@ -41,8 +42,8 @@ struct job {
 	struct freezer freezer;
 	struct strings closing_lines;
 
-	pid_t doors_pid;
-	struct channel doors;
+	pid_t doors_pid, path_pid;
+	struct channel doors, path;
 	char token[64];
 	struct signer_link signer;
 	uint64_t last_ticket, ping_ticket, ping_waited_ms;

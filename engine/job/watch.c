@@ -4,6 +4,7 @@
 #include "base/say.h"
 #include "doors/protocol.h"
 #include "job/supervisor.h"
+#include "path/protocol.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -15,8 +16,8 @@ static err_t pass_sockets(struct job *job, uint32_t count)
 	const int sockets[] = { ipv4, ipv6 };
 	const uint8_t passed = (uint8_t)((ipv4 >= 0) + (ipv6 >= 0));
 
-	channel_put(&job->doors, DOORS_SOCKETS, cursor_of(&passed, 1));
-	job_send(job, &job->doors, sockets, passed);
+	channel_put(&job->path, PATH_SOCKETS, cursor_of(&passed, 1));
+	job_send(job, &job->path, sockets, passed);
 	return ERR_NONE;
 }
 
@@ -58,7 +59,12 @@ static err_t from_doors(struct job *job, struct message message)
 
 	if (message.type == DOORS_ANSWER && cursor_u32(&message.body, &ticket) == ERR_NONE)
 		return parts_deliver(job, ticket, message.body) ? ERR_NONE : ERR_SYNTAX;
-	if (message.type != DOORS_WANT_SOCKETS || job->policy->publish.count == 0)
+	return ERR_SYNTAX;
+}
+
+static err_t from_path(struct job *job, struct message message)
+{
+	if (message.type != PATH_WANT_SOCKETS || job->policy->publish.count == 0)
 		return ERR_SYNTAX;
 	init_note_put(&job->wall.init, INIT_MAKE,
 		      (struct init_note){ .value = INIT_LOOPBACK_SOCKETS });
@@ -115,6 +121,12 @@ static void on_doors(struct job *job)
 	if (journal_confirm(job) == ERR_NONE)
 		job_stop(job, EXIT_BROKEN, "the doors process died");
 	job->over = true;
+}
+
+static void on_path(struct job *job)
+{
+	if (!receive(job, &job->path, from_path))
+		job_stop(job, EXIT_BROKEN, "the path process died");
 }
 
 static void on_refusal(struct job *job)
@@ -193,6 +205,7 @@ void job_watch(struct job *job)
 	struct watcher watchers[WATCHES] = {
 		[WATCH_INIT] = { on_init, job->wall.init.fd, 0, job },
 		[WATCH_DOORS] = { on_doors, job->doors.fd, 0, job },
+		[WATCH_PATH] = { on_path, job->path.fd, 0, job },
 		[WATCH_SIGNER] = { on_signer, job->signer.channel.fd, 0, job },
 		[WATCH_SIGNALS] = { signals_forward, job->context.signal_fd, 0, job },
 		[WATCH_REFUSALS] = { on_refusal, job->wall.notify_fd, 0, job },

@@ -1,57 +1,41 @@
 #include "path/dial.h"
 
 #include "base/fd.h"
-#include "path/race.h"
-#include "path/tunnel.h"
 
 #include <errno.h>
 #include <event2/event.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 
-enum { REPLY_STEP_BYTES = 4096 };
+enum { REPLY_STEP_BYTES = DIAL_MAX_EARLY_BYTES };
 
-struct dial {
-	const struct route *route;
-	struct destination destination;
-	struct addresses addresses;
-	bool direct, only_check;
-	struct race race;
-
-	size_t tried; /* of `addresses`, through the proxy */
-	int proxy_fd;
-	struct event *proxy_event;
-	struct tunnel tunnel;
-};
-
-static void race_to_proxy(struct dial *dial, struct wake wake)
+void dial_init(struct dial *dial, const struct route *route, const struct destination *destination,
+	       const struct addresses *addresses, struct wake wake)
 {
-	const struct route *route = dial->route;
-
-	race_init(&dial->race, route->loop, &route->proxy_addresses, route->path.proxy.port, wake);
+	*dial = (struct dial){ .route = route, .only_check = !destination, .proxy_fd = -1 };
+	dial->addresses = *addresses;
+	if (destination)
+		dial->destination = *destination;
+	race_init(&dial->race, route, wake);
 }
 
-struct dial *dial_new(const struct route *route, const struct dial_request *request)
+static err_t race_to(struct dial *dial, const struct addresses *addresses, uint16_t port, int *fd,
+		     struct address *winner)
 {
-	struct dial *dial = calloc(1, sizeof *dial);
+	if (dial->race.started == 0)
+		race_aim(&dial->race, addresses, port);
+	return race_step(&dial->race, fd, winner);
+}
 
-	if (!dial)
-		return NULL;
-	dial->route = route;
-	dial->addresses = *request->addresses;
-	dial->direct = request->direct;
-	dial->only_check = !request->destination;
-	dial->proxy_fd = -1;
-	if (request->destination)
-		dial->destination = *request->destination;
-	if (dial->direct)
-		race_init(&dial->race, route->loop, &dial->addresses, dial->destination.port,
-			  request->wake);
-	else
-		race_to_proxy(dial, request->wake);
-	if (request->sockets)
-		race_use_sockets(&dial->race, request->sockets);
-	return dial;
+err_t dial_direct(struct dial *dial, struct why *why, UNUSED struct buf *early, struct dialled *out)
+{
+	struct address winner;
+	const err_t err =
+		race_to(dial, &dial->addresses, dial->destination.port, &out->fd, &winner);
+
+	if (err != ERR_NONE)
+		return err == ERR_SHORT ? err : FAIL_SYS(why, "cannot connect");
+	host_from_address(&winner, &out->reached);
+	return ERR_NONE;
 }
 
 static void on_proxy_event(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
@@ -61,7 +45,7 @@ static void on_proxy_event(UNUSED evutil_socket_t fd, UNUSED short what, void *c
 	dial->race.wake.call(dial->race.wake.context);
 }
 
-static void leave_proxy(struct dial *dial)
+void dial_fini(struct dial *dial)
 {
 	if (dial->proxy_event)
 		event_free(dial->proxy_event);
@@ -73,19 +57,21 @@ static void leave_proxy(struct dial *dial)
 
 static err_t reach_proxy(struct dial *dial, struct why *why)
 {
+	const struct route *route = dial->route;
 	struct destination target = dial->destination;
 	struct address winner;
-	const err_t err = race_step(&dial->race, &dial->proxy_fd, &winner);
+	const err_t err = race_to(dial, &route->proxy_addresses, route->path->proxy.port,
+				  &dial->proxy_fd, &winner);
 
 	if (err != ERR_NONE)
 		return err == ERR_SHORT ? err : FAIL_SYS(why, "cannot connect to it");
 	race_fini(&dial->race);
 	if (dial->addresses.count > 0)
 		host_from_address(&dial->addresses.items[dial->tried++], &target.host);
-	tunnel_init(&dial->tunnel, &dial->route->path, dial->only_check ? NULL : &target);
+	tunnel_init(&dial->tunnel, route->path, dial->only_check ? NULL : &target);
 	dial->proxy_event =
-		event_new(dial->route->loop, dial->proxy_fd,
-			  EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_proxy_event, dial);
+		event_new(route->loop, dial->proxy_fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
+			  on_proxy_event, dial);
 	if (!dial->proxy_event || event_add(dial->proxy_event, NULL) < 0)
 		return FAIL_MEMORY(why);
 	return ERR_NONE;
@@ -130,28 +116,20 @@ static err_t step_through_proxy(struct dial *dial, struct why *why)
 
 		if (err != ERR_REFUSED || dial->tried >= dial->addresses.count)
 			return err;
-		leave_proxy(dial);
-		race_to_proxy(dial, dial->race.wake);
+		dial_fini(dial);
+		race_init(&dial->race, dial->route, dial->race.wake);
 	}
 }
 
-err_t dial_step(struct dial *dial, struct why *why, struct buf *early, struct dialled *out)
+err_t dial_through_proxy(struct dial *dial, struct why *why, struct buf *early, struct dialled *out)
 {
 	char proxy[DESTINATION_TEXT_SIZE];
-	struct address winner;
-	const err_t err = dial->direct ? race_step(&dial->race, &out->fd, &winner)
-				       : step_through_proxy(dial, why);
+	const err_t err = step_through_proxy(dial, why);
 
 	if (err == ERR_SHORT)
 		return err;
-	if (dial->direct && err != ERR_NONE)
-		return FAIL_SYS(why, "cannot connect");
-	if (dial->direct) {
-		host_from_address(&winner, &out->reached);
-		return ERR_NONE;
-	}
 	if (err != ERR_NONE) {
-		destination_format(&dial->route->path.proxy, proxy);
+		destination_format(&dial->route->path->proxy, proxy);
 		return FAIL(why, err, "the proxy at %s: %s", proxy, why->text);
 	}
 	event_free(dial->proxy_event);
@@ -159,11 +137,4 @@ err_t dial_step(struct dial *dial, struct why *why, struct buf *early, struct di
 	buf_add_cursor(early, buf_view(&dial->tunnel.in));
 	*out = (struct dialled){ fd_move(&dial->proxy_fd), dial->tunnel.target.host };
 	return ERR_NONE;
-}
-
-void dial_free(struct dial *dial)
-{
-	if (dial)
-		leave_proxy(dial);
-	free(dial);
 }

@@ -1,25 +1,22 @@
-/* One connection to a destination that was allowed, direct or through the path's proxy. */
+/* One connection to a destination that was allowed. The route's `dial` steps it to its end. */
 #pragma once
 
-#include "path/wake.h"
-#include "policy/policy.h"
+#include "path/race.h"
+#include "path/tunnel.h"
 
-struct event_base;
-struct dial;
+enum { DIAL_MAX_EARLY_BYTES = 4096 };
 
-/* The chosen path, with its proxy already resolved. */
-struct route {
-	struct event_base *loop;
-	struct path path;
-	struct addresses proxy_addresses;
-};
+struct dial {
+	const struct route *route;
+	struct destination destination;
+	struct addresses addresses; /* those judged; none where the exit resolves */
+	bool only_check;            /* log in to the proxy, and ask for no destination */
+	struct race race;
 
-struct dial_request {
-	const struct destination *destination; /* NULL: only check the proxy */
-	const struct addresses *addresses;     /* those judged; none where the exit resolves */
-	bool direct;
-	const int *sockets; /* as race_use_sockets(), or NULL */
-	struct wake wake;
+	size_t tried; /* of `addresses`, through the proxy */
+	int proxy_fd;
+	struct event *proxy_event;
+	struct tunnel tunnel;
 };
 
 struct dialled {
@@ -27,15 +24,12 @@ struct dialled {
 	struct host reached; /* an address, or the name that the exit was given */
 };
 
-/* NULL if memory ran out. It sends nothing before the first step. */
-struct dial *dial_new(const struct route *route, const struct dial_request *request);
-/* ERR_SHORT until it ends. Adds to `early` what the server has sent already. */
-MUST_USE err_t dial_step(struct dial *dial, struct why *why, struct buf *early,
-			 struct dialled *out);
-/* Takes NULL. */
-void dial_free(struct dial *dial);
+/* It sends nothing before the first step. A NULL destination only checks the proxy. */
+void dial_init(struct dial *dial, const struct route *route, const struct destination *destination,
+	       const struct addresses *addresses, struct wake wake);
+void dial_fini(struct dial *dial);
 
-struct resolver;
-/* Resolves the proxy and logs in to it, running the loop until `seconds` have passed at most. */
-MUST_USE err_t route_check(struct route *route, struct resolver *resolver, uint64_t seconds,
-			   struct why *why);
+MUST_USE err_t dial_direct(struct dial *dial, struct why *why, struct buf *early,
+			   struct dialled *out);
+MUST_USE err_t dial_through_proxy(struct dial *dial, struct why *why, struct buf *early,
+				  struct dialled *out);

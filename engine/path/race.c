@@ -30,14 +30,15 @@ static void alternate_families(struct addresses *addresses)
 	}
 }
 
-void race_init(struct race *race, struct event_base *loop, const struct addresses *addresses,
-	       uint16_t port, struct wake wake)
+void race_init(struct race *race, const struct route *route, struct wake wake)
 {
-	*race = (struct race){ .loop = loop,
-			       .wake = wake,
-			       .addresses = *addresses,
-			       .port = port,
-			       .error = EHOSTUNREACH };
+	*race = (struct race){ .route = route, .wake = wake, .error = EHOSTUNREACH };
+}
+
+void race_aim(struct race *race, const struct addresses *addresses, uint16_t port)
+{
+	race->addresses = *addresses;
+	race->port = port;
 	alternate_families(&race->addresses);
 }
 
@@ -87,9 +88,10 @@ static err_t start_next(struct race *race, int *out)
 	const size_t index = race->started++;
 	const bool v6 = race->addresses.items[index].len != 4;
 	const int on = 1;
-	AUTO_FD int fd = race->use_given ? fd_move(&race->given[v6])
-					 : socket(v6 ? AF_INET6 : AF_INET,
-						  SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const struct route *route = race->route;
+	AUTO_FD int fd = race->use_given
+				 ? fd_move(&race->given[v6])
+				 : route->ops->socket(route, v6 ? AF_INET6 : AF_INET, SOCK_STREAM);
 
 	if (fd < 0 || setsockopt(fd, SOL_TCP, TCP_NODELAY, &on, sizeof on) < 0) {
 		race->error = index == 0 ? errno : race->error;
@@ -107,7 +109,7 @@ static err_t start_next(struct race *race, int *out)
 		*out = fd_move(&fd);
 	if (err != ERR_SHORT)
 		return err;
-	race->attempts[index] = event_new(race->loop, fd, EV_WRITE | EV_PERSIST, on_event, race);
+	race->attempts[index] = event_new(route->loop, fd, EV_WRITE | EV_PERSIST, on_event, race);
 	if (!race->attempts[index])
 		return ERR_MEMORY;
 	(void)fd_move(&fd);
@@ -120,7 +122,7 @@ static void give_head_start(struct race *race)
 	const struct timeval wait = clock_interval(HEAD_START_MS);
 
 	if (!race->timer)
-		race->timer = evtimer_new(race->loop, on_event, race);
+		race->timer = evtimer_new(race->route->loop, on_event, race);
 	race->next_is_due = !race->timer || event_add(race->timer, &wait) < 0;
 }
 

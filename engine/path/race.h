@@ -1,14 +1,13 @@
 /* One TCP connection to the first of some addresses that answers (RFC 8305). */
 #pragma once
 
+#include "path/route.h"
 #include "path/wake.h"
-#include "policy/address.h"
 
-struct event_base;
 struct event;
 
 struct race {
-	struct event_base *loop;
+	const struct route *route;
 	struct wake wake;
 	struct addresses addresses;
 	uint16_t port;
@@ -20,8 +19,9 @@ struct race {
 	struct event *timer, *attempts[ADDRESSES_MAX];
 };
 
-void race_init(struct race *race, struct event_base *loop, const struct addresses *addresses,
-	       uint16_t port, struct wake wake);
+void race_init(struct race *race, const struct route *route, struct wake wake);
+/* Before the first step. */
+void race_aim(struct race *race, const struct addresses *addresses, uint16_t port);
 /* Takes two sockets (or -1) of another network namespace, to use in place of new ones. */
 void race_use_sockets(struct race *race, const int sockets[2]);
 /* ERR_SHORT until one has answered. ERR_SYS, with errno, once all have failed. */

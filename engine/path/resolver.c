@@ -1,6 +1,5 @@
 #include "path/resolver.h"
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "path/socket_address.h"
 #include "wire/hosts_file.h"
@@ -12,10 +11,11 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 enum {
-	CACHE_SLOTS = 256,
-	CACHE_MAX_SECONDS = 60,
 	MAX_LOOKUPS = 16384,
 	MAX_SOCKETS = 64,
 	MAX_HOSTS_BYTES = 64 << 20,
@@ -23,19 +23,12 @@ enum {
 	TRIES = 3,
 };
 
-struct cached {
-	char name[HOST_TEXT_SIZE];
-	uint64_t expires_ms;
-	struct addresses addresses;
-};
-
 struct resolver {
-	struct event_base *loop;
+	const struct route *route;
 	ares_channel ares;
 	struct event *timer, *sockets[MAX_SOCKETS];
 	struct buf hosts;
 	size_t lookups;
-	struct cached *cache[CACHE_SLOTS];
 };
 
 struct lookup {
@@ -43,7 +36,7 @@ struct lookup {
 	struct host host;
 	struct wake wake;
 	bool ended, abandoned;
-	int status;
+	int status, seconds;
 	struct addresses addresses;
 };
 
@@ -82,9 +75,43 @@ static void on_socket_change(void *context, ares_socket_t fd, int reads, int wri
 			vacant = slot;
 	}
 	if (what && vacant &&
-	    (*vacant = event_new(resolver->loop, fd, what | EV_PERSIST, on_event, resolver)))
+	    (*vacant = event_new(resolver->route->loop, fd, what | EV_PERSIST, on_event, resolver)))
 		(void)event_add(*vacant, NULL);
 }
+
+static ares_socket_t make_socket(int family, int type, UNUSED int protocol, void *context)
+{
+	const struct route *route = ((const struct resolver *)context)->route;
+
+	return route->ops->socket(route, family, type);
+}
+
+static int close_socket(ares_socket_t fd, UNUSED void *context)
+{
+	return close(fd);
+}
+
+static int connect_socket(ares_socket_t fd, const struct sockaddr *to, ares_socklen_t len,
+			  UNUSED void *context)
+{
+	return connect(fd, to, len);
+}
+
+static ares_ssize_t receive(ares_socket_t fd, void *room, size_t size, int flags,
+			    struct sockaddr *from, ares_socklen_t *from_len, UNUSED void *context)
+{
+	return recvfrom(fd, room, size, flags, from, from_len);
+}
+
+static ares_ssize_t send_parts(ares_socket_t fd, const struct iovec *parts, int count,
+			       UNUSED void *context)
+{
+	return writev(fd, parts, count);
+}
+
+/* c-ares takes all five or none. */
+static const struct ares_socket_functions by_route = { make_socket, close_socket, connect_socket,
+						       receive, send_parts };
 
 static err_t configure(struct resolver *resolver, struct why *why)
 {
@@ -101,7 +128,7 @@ static err_t configure(struct resolver *resolver, struct why *why)
 	if (fd_read_file(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &resolver->hosts) &&
 	    errno != ENOENT)
 		return FAIL_SYS(why, "cannot read /etc/hosts");
-	resolver->timer = evtimer_new(resolver->loop, on_event, resolver);
+	resolver->timer = evtimer_new(resolver->route->loop, on_event, resolver);
 	if (!resolver->timer)
 		return FAIL_MEMORY(why);
 
@@ -112,16 +139,17 @@ static err_t configure(struct resolver *resolver, struct why *why)
 
 	if (status != ARES_SUCCESS)
 		return FAIL(why, ERR_SYS, "cannot set up the resolver: %s", ares_strerror(status));
+	ares_set_socket_functions(resolver->ares, &by_route, resolver);
 	return ERR_NONE;
 }
 
-err_t resolver_new(struct event_base *loop, struct why *why, struct resolver **out)
+err_t resolver_new(const struct route *route, struct why *why, struct resolver **out)
 {
 	struct resolver *resolver = calloc(1, sizeof *resolver);
 
 	if (!resolver)
 		return FAIL_MEMORY(why);
-	resolver->loop = loop;
+	resolver->route = route;
 
 	const err_t err = configure(resolver, why);
 
@@ -134,27 +162,6 @@ err_t resolver_new(struct event_base *loop, struct why *why, struct resolver **o
 	buf_fini(&resolver->hosts);
 	free(resolver);
 	return err;
-}
-
-static struct cached **slot_of(struct resolver *resolver, const char *name)
-{
-	size_t hash = 0;
-
-	for (; *name; name++)
-		hash = hash * 31 + (uint8_t)*name;
-	return &resolver->cache[hash % CACHE_SLOTS];
-}
-
-static void remember(struct resolver *resolver, const struct host *host,
-		     const struct addresses *addresses, uint64_t expires_ms)
-{
-	struct cached **slot = slot_of(resolver, host->text);
-
-	if (!*slot && !(*slot = malloc(sizeof **slot)))
-		return;
-	memcpy((*slot)->name, host->text, sizeof host->text);
-	(*slot)->expires_ms = expires_ms;
-	(*slot)->addresses = *addresses;
 }
 
 /* Addresses past the limit are neither judged nor dialled. */
@@ -175,36 +182,19 @@ static void on_hosts_line(struct cursor text, void *addresses)
 		keep(addresses, &address);
 }
 
-void resolver_known(struct resolver *resolver, const struct host *host, struct addresses *out)
-{
-	const struct cached *cached = *slot_of(resolver, host->text);
-
-	if (cached && !strcmp(cached->name, host->text) && clock_ms() < cached->expires_ms) {
-		*out = cached->addresses;
-		return;
-	}
-	out->count = 0;
-	hosts_file_find(buf_view(&resolver->hosts), host->text, on_hosts_line, out);
-	remember(resolver, host, out, CLOCK_NEVER);
-}
-
 static void read_answer(struct lookup *lookup, const struct ares_addrinfo *answer)
 {
-	int seconds = CACHE_MAX_SECONDS;
 	struct address address;
 	uint16_t port;
 
 	for (const struct ares_addrinfo_cname *alias = answer->cnames; alias; alias = alias->next)
-		seconds = alias->ttl < seconds ? alias->ttl : seconds;
+		lookup->seconds = MIN(alias->ttl, lookup->seconds);
 	for (const struct ares_addrinfo_node *node = answer->nodes; node; node = node->ai_next) {
-		seconds = node->ai_ttl < seconds ? node->ai_ttl : seconds;
+		lookup->seconds = MIN(node->ai_ttl, lookup->seconds);
 		if (socket_address_read(node->ai_addr, node->ai_addrlen, &address, &port) ==
 		    ERR_NONE)
 			keep(&lookup->addresses, &address);
 	}
-	if (seconds > 0 && lookup->addresses.count > 0)
-		remember(lookup->resolver, &lookup->host, &lookup->addresses,
-			 clock_ms() + 1000 * (uint64_t)seconds);
 }
 
 static void on_answer(void *context, int status, UNUSED int timeouts, struct ares_addrinfo *answer)
@@ -235,6 +225,11 @@ struct lookup *lookup_start(struct resolver *resolver, const struct host *host, 
 		return NULL;
 	lookup->resolver = resolver;
 	lookup->host = *host;
+	lookup->seconds = INT_MAX;
+	hosts_file_find(buf_view(&resolver->hosts), host->text, on_hosts_line, &lookup->addresses);
+	lookup->ended = lookup->addresses.count > 0;
+	if (lookup->ended)
+		return lookup;
 	resolver->lookups++;
 	ares_getaddrinfo(resolver->ares, host->text, NULL, &hints, on_answer, lookup);
 	/* Only now, since c-ares may answer from within that call. */
@@ -243,7 +238,8 @@ struct lookup *lookup_start(struct resolver *resolver, const struct host *host, 
 	return lookup;
 }
 
-err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out)
+err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out,
+		    uint32_t *seconds)
 {
 	if (!lookup->ended)
 		return ERR_SHORT;
@@ -251,6 +247,7 @@ err_t lookup_result(const struct lookup *lookup, struct why *why, struct address
 		return FAIL(why, ERR_SYS, "cannot resolve %s: %s", lookup->host.text,
 			    ares_strerror(lookup->status ? lookup->status : ARES_ENODATA));
 	*out = lookup->addresses;
+	*seconds = (uint32_t)MAX(lookup->seconds, 0);
 	return ERR_NONE;
 }
 

@@ -2,22 +2,18 @@
  */
 #pragma once
 
+#include "path/route.h"
 #include "path/wake.h"
-#include "policy/host.h"
 
-struct event_base;
-struct resolver;
 struct lookup;
 
-/* Reads the machine's configuration now, and opens no file later. */
-MUST_USE err_t resolver_new(struct event_base *loop, struct why *why, struct resolver **out);
-
-/* Sends nothing: the addresses in /etc/hosts or from a lookup that is still fresh, or none. */
-void resolver_known(struct resolver *resolver, const struct host *host, struct addresses *out);
+/* Reads the machine's configuration now, and opens no file later. Its sockets are the route's. */
+MUST_USE err_t resolver_new(const struct route *route, struct why *why, struct resolver **out);
 
 /* NULL if memory ran out or too many are under way. */
 struct lookup *lookup_start(struct resolver *resolver, const struct host *host, struct wake wake);
-/* ERR_SHORT until it has ended. */
-MUST_USE err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out);
+/* ERR_SHORT until it has ended, which may be at once. The addresses hold for *seconds. */
+MUST_USE err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out,
+			     uint32_t *seconds);
 /* At any time. Takes NULL. */
 void lookup_free(struct lookup *lookup);

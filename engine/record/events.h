@@ -8,6 +8,7 @@ enum sender {
 	FROM_DOORS = 2,
 	FROM_LATER = 4, /* a command that adds to a stopped run */
 	FROM_SIGNER = 8,
+	FROM_PATH = 16, /* it reports on orders, and may send no event */
 };
 
 /* The first three are for events that are sent. The signer treats its own case by case. */

@@ -98,7 +98,7 @@ static err_t send_queued(struct signer_link *link, const int *fds, size_t fd_cou
 }
 
 err_t signer_link_open(struct signer_link *link, const struct signer_open *open, int doors_fd,
-		       int folder_fd, int out_fd, struct why *why)
+		       int path_fd, int folder_fd, int out_fd, struct why *why)
 {
 	struct signer_open sent = *open;
 	AUTO_BUF struct buf id = { 0 };
@@ -107,12 +107,12 @@ err_t signer_link_open(struct signer_link *link, const struct signer_open *open,
 	if (*link->socket_path && prepare_copy(link, open->policy, folder_fd, &id, &copy))
 		return FAIL_SYS(why, "cannot write in the run's folder");
 
-	const int fds[] = { doors_fd, copy >= 0 ? copy : folder_fd, out_fd };
+	const int fds[] = { doors_fd, path_fd, copy >= 0 ? copy : folder_fd, out_fd };
 
 	sent.record_id = buf_text(&id);
 	sent.has_out = out_fd >= 0;
 	signer_open_put(&link->channel, &sent);
-	return send_queued(link, fds, sent.has_out ? 3 : 2, why);
+	return send_queued(link, fds, COUNT_OF(fds) - !sent.has_out, why);
 }
 
 void signer_link_fini(struct signer_link *link)

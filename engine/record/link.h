@@ -20,7 +20,8 @@ const char *signer_link_choose(const char *flag);
 MUST_USE err_t signer_link_start(const char *socket_path, struct why *why, struct signer_link *out);
 /* Sends SIGNER_OPEN, and does not wait. The descriptors are borrowed; `out_fd` may be -1. */
 MUST_USE err_t signer_link_open(struct signer_link *link, const struct signer_open *open,
-				int doors_fd, int folder_fd, int out_fd, struct why *why);
+				int doors_fd, int path_fd, int folder_fd, int out_fd,
+				struct why *why);
 /* Closes the channel. It does not wait for the signer, which ends once it has synced. */
 void signer_link_fini(struct signer_link *link);
 

@@ -5,20 +5,7 @@ static void put_text(struct buf *body, const char *text)
 	buf_add_string(body, text ? text : "");
 }
 
-static void put_address(struct buf *body, const struct address *address)
-{
-	buf_add_u8(body, address->len);
-	buf_add(body, address->bytes, address->len);
-}
-
-static void put_addresses(struct buf *body, const struct addresses *addresses)
-{
-	buf_add_u8(body, (uint8_t)addresses->count);
-	for (size_t i = 0; i < addresses->count; i++)
-		put_address(body, &addresses->items[i]);
-}
-
-static err_t get_choice(struct cursor *in, uint8_t greatest, uint8_t *out)
+err_t signer_choice_get(struct cursor *in, uint8_t greatest, uint8_t *out)
 {
 	TRY(cursor_u8(in, out));
 	return *out <= greatest ? ERR_NONE : ERR_SYNTAX;
@@ -28,26 +15,12 @@ static err_t get_flag(struct cursor *in, bool *out)
 {
 	uint8_t byte;
 
-	TRY(get_choice(in, 1, &byte));
+	TRY(signer_choice_get(in, 1, &byte));
 	*out = byte;
 	return ERR_NONE;
 }
 
-static err_t get_addresses(struct cursor *in, struct addresses *out)
-{
-	struct cursor bytes;
-	uint8_t count;
-
-	TRY(get_choice(in, ADDRESSES_MAX, &count));
-	for (out->count = 0; out->count < count; out->count++) {
-		TRY(cursor_counted(in, 1, &bytes));
-		TRY(address_from_bytes(bytes, &out->items[out->count]));
-	}
-	return ERR_NONE;
-}
-
-/* The doors are less trusted: a host must already be in the one form that the policy judges. */
-static err_t get_host(struct cursor *in, struct host *out)
+err_t signer_host_get(struct cursor *in, struct host *out)
 {
 	struct cursor text;
 	struct why why;
@@ -84,7 +57,7 @@ err_t signer_open_get(struct cursor body, struct signer_open *out)
 	TRY(cursor_string(&body, &open.run));
 	TRY(cursor_string(&body, &open.state_folder));
 	TRY(cursor_string(&body, &open.record_id));
-	TRY(get_choice(&body, SHOW_ALL, &show));
+	TRY(signer_choice_get(&body, SHOW_ALL, &show));
 	TRY(get_flag(&body, &open.save));
 	TRY(get_flag(&body, &open.has_out));
 	open.show = show;
@@ -140,7 +113,6 @@ void signer_ask_put(struct channel *ch, const struct signer_ask *ask)
 	buf_add_u8(body, (uint8_t)ask->door);
 	put_text(body, ask->destination.host.text);
 	buf_add_u16(body, ask->destination.port);
-	put_addresses(body, &ask->known);
 	channel_end(ch);
 }
 
@@ -150,35 +122,12 @@ err_t signer_ask_get(struct cursor body, struct signer_ask *out)
 	uint8_t door;
 
 	TRY(cursor_u64(&body, &ask.conn));
-	TRY(get_choice(&body, DOOR_PUBLISH, &door));
-	TRY(get_host(&body, &ask.destination.host));
+	TRY(signer_choice_get(&body, DOOR_PUBLISH, &door));
+	TRY(signer_host_get(&body, &ask.destination.host));
 	TRY(cursor_u16(&body, &ask.destination.port));
-	TRY(get_addresses(&body, &ask.known));
 	TRY(at_end(body));
 	ask.door = door;
 	*out = ask;
-	return ERR_NONE;
-}
-
-void signer_resolved_put(struct channel *ch, const struct signer_resolved *resolved)
-{
-	struct buf *body = channel_begin(ch, SIGNER_RESOLVED);
-
-	buf_add_u64(body, resolved->conn);
-	put_addresses(body, &resolved->addresses);
-	put_text(body, resolved->error);
-	channel_end(ch);
-}
-
-err_t signer_resolved_get(struct cursor body, struct signer_resolved *out)
-{
-	struct signer_resolved resolved;
-
-	TRY(cursor_u64(&body, &resolved.conn));
-	TRY(get_addresses(&body, &resolved.addresses));
-	TRY(cursor_string(&body, &resolved.error));
-	TRY(at_end(body));
-	*out = resolved;
 	return ERR_NONE;
 }
 
@@ -200,7 +149,7 @@ err_t signer_outcome_get(struct cursor body, struct signer_outcome *out)
 	uint8_t kind;
 
 	TRY(cursor_u64(&body, &outcome.conn));
-	TRY(get_choice(&body, OUTCOME_ERROR, &kind));
+	TRY(signer_choice_get(&body, OUTCOME_ERROR, &kind));
 	TRY(cursor_string(&body, &outcome.detail));
 	TRY(cursor_u64(&body, &outcome.bytes_up));
 	TRY(cursor_u64(&body, &outcome.bytes_down));
@@ -240,7 +189,7 @@ err_t signer_refusal_get(struct cursor body, struct signer_refusal *out)
 	uint8_t door;
 
 	TRY(cursor_u64(&body, &refusal.conn));
-	TRY(get_choice(&body, DOOR_PUBLISH, &door));
+	TRY(signer_choice_get(&body, DOOR_PUBLISH, &door));
 	TRY(cursor_string(&body, &refusal.host));
 	TRY(cursor_u16(&body, &refusal.port));
 	TRY(cursor_string(&body, &refusal.rule));
@@ -258,7 +207,6 @@ void signer_answer_put(struct channel *ch, const struct signer_answer *answer)
 
 	buf_add_u64(body, answer->conn);
 	buf_add_u8(body, (uint8_t)answer->answer);
-	buf_add_u8(body, answer->direct);
 	buf_add_u8(body, answer->check_enforced);
 	buf_add_u8(body, (uint8_t)answer->check);
 	buf_add_u64(body, answer->upload_limits);
@@ -272,10 +220,9 @@ err_t signer_answer_get(struct cursor body, struct signer_answer *out)
 	uint8_t kind, check;
 
 	TRY(cursor_u64(&body, &answer.conn));
-	TRY(get_choice(&body, ANSWER_RESOLVE, &kind));
-	TRY(get_flag(&body, &answer.direct));
+	TRY(signer_choice_get(&body, ANSWER_FAIL, &kind));
 	TRY(get_flag(&body, &answer.check_enforced));
-	TRY(get_choice(&body, NAME_CHECK_HTTP, &check));
+	TRY(signer_choice_get(&body, NAME_CHECK_HTTP, &check));
 	TRY(cursor_u64(&body, &answer.upload_limits));
 	TRY(cursor_string(&body, &answer.text));
 	TRY(at_end(body));

@@ -1,6 +1,7 @@
 /*
- * What the supervisor and the doors say to the signer, and its answers. A *_put call queues one
- * message; a *_get call reads one body whole. Strings read from a message point into it.
+ * What the supervisor and the doors say to the signer, and its answers; record/orders.h has the
+ * path's part. A *_put call queues one message; a *_get call reads one body whole. Strings read
+ * from a message point into it.
  */
 #pragma once
 
@@ -15,9 +16,9 @@ enum signer_message {
 	SIGNER_END,      /* struct signer_end; answered once the doors' channel has closed */
 	/* From either. Each may send only the event types in its table. */
 	SIGNER_EVENT, /* struct signer_event */
-	/* From the doors. */
+	/* From the doors, but for the second. */
 	SIGNER_ASK,      /* struct signer_ask */
-	SIGNER_RESOLVED, /* struct signer_resolved, after ANSWER_RESOLVE */
+	SIGNER_RESOLVED, /* from the path: struct order_resolved */
 	SIGNER_OUTCOME,  /* struct signer_outcome */
 	SIGNER_REFUSAL,  /* struct signer_refusal */
 	/* To the doors. */
@@ -39,6 +40,8 @@ enum signer_message {
 	/* See record/control.h. */
 	SIGNER_CONTROL,    /* from the supervisor: struct signer_control */
 	SIGNER_CONTROLLED, /* to it: struct signer_controlled */
+	SIGNER_ORDER,      /* to the path: struct order, sent only once its events are written */
+	SIGNER_DIALLED,    /* from it: struct order_dialled */
 };
 
 enum show_level {
@@ -47,9 +50,10 @@ enum show_level {
 };
 
 /*
- * Descriptors beside it: the signer's end of the doors' channel, the run's folder, then the --out
- * file if there is one. Nothing is written until the event "run.start" comes; the signer adds the
- * policy's digest and name, what its presets became, and its own entries of the `off` list to it.
+ * Descriptors beside it: the signer's ends of the channels to the doors and to the path, the run's
+ * folder, then the --out file if there is one. Nothing is written until the event "run.start"
+ * comes; the signer adds the policy's digest and name, what its presets became, and its own entries
+ * of the `off` list to it.
  */
 struct signer_open {
 	const char *run; /* its name */
@@ -87,31 +91,28 @@ struct signer_ask {
 	uint64_t conn;
 	enum door door;
 	struct destination destination;
-	struct addresses known; /* from an earlier lookup that is still fresh, or none */
 };
 
-struct signer_resolved {
-	uint64_t conn;
-	struct addresses addresses; /* none: the attempt ends as failed, with `error` */
-	const char *error;
+enum answer {
+	ANSWER_DENY,
+	ANSWER_ALLOW,   /* the path is dialling, and will hand over the result */
+	ANSWER_RESOLVE, /* the path is looking the name up; another answer follows */
+	ANSWER_FAIL,    /* that lookup found nothing */
 };
 
-enum answer { ANSWER_DENY, ANSWER_ALLOW, ANSWER_RESOLVE };
-
-/* A lookup that found nothing gets no answer. */
 struct signer_answer {
 	uint64_t conn;
 	enum answer answer;
-	bool direct, check_enforced;
+	bool check_enforced;
 	enum name_check check;
 	uint64_t upload_limits;
-	const char *text; /* for a denial: the reason, the rule and the hint, as one line */
+	const char *text; /* of a denial or a failure: one line, which the job may be shown */
 };
 
 enum outcome {
-	OUTCOME_OPEN,  /* detail: the address dialled */
+	OUTCOME_OPEN,  /* once the path has handed over its socket */
 	OUTCOME_CLOSE, /* after OPEN. detail: "" or the unenforced check's "mismatch" or "ech" */
-	OUTCOME_ERROR, /* instead of OPEN, also while waiting to resolve. detail: what failed */
+	OUTCOME_ERROR, /* instead of OPEN, also while waiting for the path. detail: what failed */
 };
 
 struct signer_outcome {
@@ -123,7 +124,7 @@ struct signer_outcome {
 
 /*
  * A denial that the doors made themselves: a host that does not parse, a failed name check, a
- * limit. It ends `conn` if that is allowed and not yet open; with the next number, it is a new
+ * limit. It ends `conn` if that is connected and not yet open; with the next number, it is a new
  * attempt.
  */
 struct signer_refusal {
@@ -138,7 +139,6 @@ void signer_open_put(struct channel *ch, const struct signer_open *open);
 void signer_event_put(struct channel *ch, const struct signer_event *event);
 void signer_end_put(struct channel *ch, const struct signer_end *end);
 void signer_ask_put(struct channel *ch, const struct signer_ask *ask);
-void signer_resolved_put(struct channel *ch, const struct signer_resolved *resolved);
 void signer_outcome_put(struct channel *ch, const struct signer_outcome *outcome);
 void signer_refusal_put(struct channel *ch, const struct signer_refusal *refusal);
 
@@ -150,7 +150,6 @@ MUST_USE err_t signer_open_get(struct cursor body, struct signer_open *out);
 MUST_USE err_t signer_event_get(struct cursor body, struct signer_event *out);
 MUST_USE err_t signer_end_get(struct cursor body, struct signer_end *out);
 MUST_USE err_t signer_ask_get(struct cursor body, struct signer_ask *out);
-MUST_USE err_t signer_resolved_get(struct cursor body, struct signer_resolved *out);
 MUST_USE err_t signer_outcome_get(struct cursor body, struct signer_outcome *out);
 MUST_USE err_t signer_refusal_get(struct cursor body, struct signer_refusal *out);
 
@@ -159,3 +158,7 @@ void signer_summary_put(struct channel *ch, const struct signer_summary *summary
 void signer_stop_put(struct channel *ch, uint8_t code, const char *text);
 /* For SIGNER_WRITTEN and SIGNER_PING. */
 void signer_ticket_put(struct channel *ch, enum signer_message type, uint64_t ticket);
+
+/* Parts of a body: a byte up to `greatest`, and a host in the one form that the policy judges. */
+MUST_USE err_t signer_choice_get(struct cursor *in, uint8_t greatest, uint8_t *out);
+MUST_USE err_t signer_host_get(struct cursor *in, struct host *out);

@@ -1,28 +1,16 @@
 #include "signer/attempts.h"
 
-#include "base/text.h"
+#include "signer/attempt_events.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
-enum { SHORT_TEXT_BYTES = 264, LONG_TEXT_BYTES = 600 };
+#define STOPPING "the run is being stopped"
+
 /* Beyond limits.connections: requests that a kept HTTP connection has moved on from. */
 enum { SPARE_ATTEMPTS = 1024 };
 
-enum attempt_state { WAITING, RESOLVING, ALLOWED, OPEN };
-
-struct attempt {
-	struct attempt *next;
-	uint64_t conn;
-	enum attempt_state state;
-	enum door door;
-	bool direct, approved;
-	struct destination destination;
-};
-
-static const char *const door_names[] = {
-	[DOOR_CONNECT] = "connect", [DOOR_HTTP] = "http",       [DOOR_SOCKS] = "socks",
-	[DOOR_CAPTURE] = "capture", [DOOR_FORWARD] = "forward", [DOOR_PUBLISH] = "publish",
-};
+static const struct addresses loopback = { 2, { { 4, { 127, 0, 0, 1 } }, { 16, { [15] = 1 } } } };
 
 /* The link that points to it, or to nothing. */
 static struct attempt **find(struct run *run, uint64_t conn)
@@ -41,106 +29,94 @@ static void finish(struct run *run, struct attempt *attempt)
 	free(attempt);
 }
 
-static struct buf *begin(struct run *run, const char *type, uint64_t conn, const char *host,
-			 uint16_t port)
-{
-	struct buf *line = journal_begin(&run->journal, type);
-
-	line_number(line, "conn", conn);
-	line_cut_text(line, "host", host, SHORT_TEXT_BYTES);
-	line_number(line, "port", port);
-	return line;
-}
-
-static struct buf *begin_about(struct run *run, const char *type, const struct attempt *attempt)
-{
-	return begin(run, type, attempt->conn, attempt->destination.host.text,
-		     attempt->destination.port);
-}
-
-static const char *path_name(const struct run *run, const struct attempt *attempt)
-{
-	return attempt->direct ? "direct" : run->judge.policy->path.name;
-}
-
-static void record_attempt(struct run *run, uint64_t conn, enum door door, const char *host,
-			   uint16_t port)
-{
-	line_text(begin(run, "connection.attempt", conn, host, port), "door", door_names[door]);
-	run_end_line(run, false);
-	run->summary.connections++;
-}
-
-static void end_as_denial(struct run *run, struct buf *line, const char *rule, const char *reason,
-			  const char *hint)
-{
-	line_cut_text(line, "rule", rule, SHORT_TEXT_BYTES);
-	line_cut_text(line, "reason", reason, LONG_TEXT_BYTES);
-	line_cut_text(line, "hint", hint, LONG_TEXT_BYTES);
-	run_end_line(run, true);
-	run->summary.denied++;
-	run->saw_denial = true;
-}
-
 static void fail(struct run *run, struct attempt *attempt, const char *error)
 {
-	line_cut_text(begin_about(run, "connection.error", attempt), "error", error,
-		      SHORT_TEXT_BYTES);
-	run_end_line(run, true);
-	run->summary.failed++;
+	attempt_record_error(run, attempt, attempt->given_up ? attempt->given_up_for : error);
 	finish(run, attempt);
 }
 
-static void answer_stopped(struct run *run, uint64_t conn)
+static void answer(struct run *run, uint64_t conn, enum answer kind, const char *text)
 {
-	signer_answer_put(run->doors, &(struct signer_answer){
-					      .conn = conn, .text = "the run is being stopped" });
+	signer_answer_put(run->doors,
+			  &(struct signer_answer){ .conn = conn, .answer = kind, .text = text });
 }
 
-static void deny(struct run *run, struct attempt *attempt, const struct decision *decision)
+static void order(struct run *run, const struct attempt *attempt, enum order_kind kind,
+		  const struct addresses *addresses)
+{
+	struct order order = { attempt->conn, kind, attempt->direct, attempt->destination, { 0 } };
+
+	if (addresses)
+		order.addresses = *addresses;
+	path_link_order(&run->path, &order);
+}
+
+static bool is_of_port_list(enum door door)
+{
+	return door == DOOR_FORWARD || door == DOOR_PUBLISH;
+}
+
+/* The job hears this, so it names no address: those of a private network are worth keeping. */
+static void hide_addresses(const struct host *host, struct decision *decision)
+{
+	char by_name[sizeof decision->hint];
+
+	(void)snprintf(by_name, sizeof by_name, "--allow-private %s", host->text);
+	if (strcmp(decision->hint, by_name) != 0)
+		*decision->hint = '\0';
+	if (strcmp(decision->rule, "deny_private") != 0)
+		(void)snprintf(decision->rule, sizeof decision->rule, "deny");
+	(void)snprintf(decision->reason, sizeof decision->reason,
+		       "it resolves to an address that is refused, which the run's record names");
+}
+
+static void deny(struct run *run, struct attempt *attempt, struct decision *decision,
+		 bool for_addresses)
 {
 	char text[sizeof *decision + 64];
 
-	end_as_denial(run, begin_about(run, "policy.deny", attempt), decision->rule,
-		      decision->reason, decision->hint);
+	attempt_record_denial(run, attempt,
+			      &(struct signer_refusal){ .rule = decision->rule,
+							.reason = decision->reason,
+							.hint = decision->hint });
+	if (for_addresses)
+		hide_addresses(&attempt->destination.host, decision);
 	(void)snprintf(text, sizeof text, "%s (rule: %s)%s%s", decision->reason, decision->rule,
 		       *decision->hint ? "; to allow it: " : "", decision->hint);
-	signer_answer_put(run->doors,
-			  &(struct signer_answer){ .conn = attempt->conn, .text = text });
+	answer(run, attempt->conn, ANSWER_DENY, text);
 	finish(run, attempt);
 }
 
-static void allow(struct run *run, struct attempt *attempt, const struct decision *decision)
+/* The path is given the addresses that were judged, and no others. */
+static void allow(struct run *run, struct attempt *attempt, const struct decision *decision,
+		  const struct addresses *resolved)
 {
-	const struct signer_answer answer = {
+	const struct host *host = &attempt->destination.host;
+	const struct addresses typed = { 1, { host->address } };
+	const struct signer_answer allowed = {
 		.conn = attempt->conn,
 		.answer = ANSWER_ALLOW,
-		.direct = decision->direct,
 		.check_enforced = decision->check_enforced,
 		.check = decision->check,
 		.upload_limits = decision->upload_limits,
 	};
-	struct buf *line = begin_about(run, "policy.allow", attempt);
 
-	attempt->state = ALLOWED;
+	attempt->state = DIALLING;
 	attempt->direct = decision->direct;
-	line_text(line, "rule", decision->rule);
-	line_cut_text(line, "reason", decision->reason, LONG_TEXT_BYTES);
-	line_text(line, "path", path_name(run, attempt));
-	run_end_line(run, false);
-	signer_answer_put(run->doors, &answer);
+	attempt_record_allow(run, attempt, decision);
+	signer_answer_put(run->doors, &allowed);
+	order(run, attempt, attempt->door == DOOR_PUBLISH ? ORDER_DIAL_JOB : ORDER_DIAL,
+	      is_of_port_list(attempt->door) ? &loopback
+	      : host->is_address             ? &typed
+					     : resolved);
 }
 
 static void ask_for_addresses(struct run *run, struct attempt *attempt)
 {
-	struct buf *line = journal_begin(&run->journal, "dns.query");
-
 	attempt->state = RESOLVING;
-	line_number(line, "conn", attempt->conn);
-	line_text(line, "host", attempt->destination.host.text);
-	run_end_line(run, false);
-	signer_answer_put(run->doors, &(struct signer_answer){ .conn = attempt->conn,
-							       .answer = ANSWER_RESOLVE });
+	attempt_record_query(run, attempt);
+	answer(run, attempt->conn, ANSWER_RESOLVE, "");
+	order(run, attempt, ORDER_RESOLVE, NULL);
 }
 
 static void deny_unapproved(struct run *run, struct attempt *attempt, struct decision *decision,
@@ -148,7 +124,7 @@ static void deny_unapproved(struct run *run, struct attempt *attempt, struct dec
 {
 	(void)snprintf(decision->rule, sizeof decision->rule, "approval");
 	(void)snprintf(decision->reason, sizeof decision->reason, "%s", reason);
-	deny(run, attempt, decision);
+	deny(run, attempt, decision, false);
 }
 
 static void judge(struct run *run, const struct attempt *attempt, const struct addresses *resolved,
@@ -174,22 +150,45 @@ static bool gains_approval(struct run *run, struct attempt *attempt, struct deci
 	return approval == APPROVAL_APPROVED;
 }
 
-static void decide(struct run *run, struct attempt *attempt, const struct addresses *resolved)
+static void decide_by_addresses(struct run *run, struct attempt *attempt,
+				const struct addresses *resolved)
 {
 	struct decision decision;
 
 	judge(run, attempt, resolved, &decision);
+	if (decision.verdict == VERDICT_ALLOW)
+		allow(run, attempt, &decision, resolved);
+	else
+		deny(run, attempt, &decision, true);
+}
+
+static void resolve(struct run *run, struct attempt *attempt, bool direct)
+{
+	const struct addresses *known = known_find(&run->known, &attempt->destination.host, direct);
+
+	attempt->direct = direct;
+	if (known)
+		decide_by_addresses(run, attempt, known);
+	else
+		ask_for_addresses(run, attempt);
+}
+
+static void decide(struct run *run, struct attempt *attempt)
+{
+	struct decision decision;
+
+	judge(run, attempt, NULL, &decision);
 	if (decision.verdict == VERDICT_DENY && decision.askable) {
 		if (!gains_approval(run, attempt, &decision))
 			return;
-		judge(run, attempt, resolved, &decision);
+		judge(run, attempt, NULL, &decision);
 	}
 	if (decision.verdict == VERDICT_ALLOW)
-		allow(run, attempt, &decision);
-	else if (decision.verdict == VERDICT_RESOLVE && !resolved)
-		ask_for_addresses(run, attempt);
+		allow(run, attempt, &decision, NULL);
+	else if (decision.verdict == VERDICT_RESOLVE)
+		resolve(run, attempt, decision.direct);
 	else
-		deny(run, attempt, &decision);
+		deny(run, attempt, &decision, false);
 }
 
 /* After a stop an attempt is refused and only counted, so that a flood cannot grow the record. */
@@ -202,17 +201,27 @@ static bool admits_attempt(struct run *run)
 	return false;
 }
 
+/* Such a door leads to loopback whatever is asked for, and the record must say so. */
+static bool names_its_door(const struct signer_ask *ask)
+{
+	const struct host *host = &ask->destination.host;
+
+	return !is_of_port_list(ask->door) ||
+	       (host->is_address && (address_equal(&host->address, &loopback.items[0]) ||
+				     address_equal(&host->address, &loopback.items[1])));
+}
+
 err_t attempts_take_ask(struct run *run, struct cursor body)
 {
 	struct signer_ask ask;
 
 	TRY(signer_ask_get(body, &ask));
-	if (ask.conn != run->last_conn + 1)
+	if (ask.conn != run->last_conn + 1 || !names_its_door(&ask))
 		return ERR_REFUSED;
 	if (run->unfinished >= run->judge.policy->limits.connections + SPARE_ATTEMPTS)
 		return ERR_LIMIT;
 	if (!admits_attempt(run)) {
-		answer_stopped(run, ask.conn);
+		answer(run, ask.conn, ANSWER_DENY, STOPPING);
 		return ERR_NONE;
 	}
 
@@ -226,79 +235,71 @@ err_t attempts_take_ask(struct run *run, struct cursor body)
 	};
 	*bucket = attempt;
 	run->unfinished++;
-	record_attempt(run, ask.conn, ask.door, ask.destination.host.text, ask.destination.port);
-	decide(run, attempt,
-	       ask.known.count > 0 && !ask.destination.host.is_address ? &ask.known : NULL);
+	attempt_record_start(run, ask.conn, ask.door, ask.destination.host.text,
+			     ask.destination.port);
+	decide(run, attempt);
 	return ERR_NONE;
-}
-
-static void record_addresses(struct run *run, const struct attempt *attempt,
-			     const struct addresses *addresses)
-{
-	char texts[ADDRESSES_MAX][ADDRESS_TEXT_SIZE], *items[ADDRESSES_MAX];
-	struct buf *line = journal_begin(&run->journal, "dns.result");
-
-	for (size_t i = 0; i < addresses->count; i++) {
-		address_format(&addresses->items[i], texts[i]);
-		items[i] = texts[i];
-	}
-	line_number(line, "conn", attempt->conn);
-	line_text(line, "host", attempt->destination.host.text);
-	line_list(line, "addresses",
-		  &(struct strings){ .items = items, .count = addresses->count });
-	run_end_line(run, false);
 }
 
 err_t attempts_take_resolved(struct run *run, struct cursor body)
 {
-	struct signer_resolved resolved;
+	struct order_resolved resolved;
 
-	TRY(signer_resolved_get(body, &resolved));
+	TRY(order_resolved_get(body, &resolved));
 
 	struct attempt *attempt = *find(run, resolved.conn);
 
 	if (!attempt || attempt->state != RESOLVING)
 		return ERR_REFUSED;
-	record_addresses(run, attempt, &resolved.addresses);
-	if (resolved.addresses.count == 0) {
+	path_link_reported(&run->path, ORDER_RESOLVE, attempt->given_up);
+	attempt_record_addresses(run, attempt, &resolved.addresses);
+	if (resolved.addresses.count == 0 || attempt->given_up) {
+		answer(run, attempt->conn, ANSWER_FAIL, resolved.error);
 		fail(run, attempt, resolved.error);
 	} else if (run->stop_code) {
-		answer_stopped(run, attempt->conn);
+		answer(run, attempt->conn, ANSWER_DENY, STOPPING);
 		fail(run, attempt, "the run was stopped");
 	} else {
-		decide(run, attempt, &resolved.addresses);
+		known_add(&run->known, &attempt->destination.host, attempt->direct, &resolved);
+		decide_by_addresses(run, attempt, &resolved.addresses);
 	}
 	return ERR_NONE;
 }
 
-static void record_open(struct run *run, struct attempt *attempt, const char *address)
+err_t attempts_take_dialled(struct run *run, struct cursor body)
 {
-	struct buf *line = begin_about(run, "connection.open", attempt);
+	struct order_dialled dialled;
 
-	attempt->state = OPEN;
-	line_cut_text(line, "address", address, SHORT_TEXT_BYTES);
-	line_text(line, "path", path_name(run, attempt));
-	run_end_line(run, false);
-	run->summary.opened++;
+	TRY(order_dialled_get(body, &dialled));
+
+	struct attempt *attempt = *find(run, dialled.conn);
+
+	if (!attempt || attempt->state != DIALLING)
+		return ERR_REFUSED;
+	path_link_reported(&run->path, ORDER_DIAL, attempt->given_up);
+	attempt->state = CONNECTED;
+	memcpy(attempt->reached, dialled.reached.text, sizeof attempt->reached);
+	if (*dialled.error || attempt->given_up)
+		fail(run, attempt, dialled.error);
+	return ERR_NONE;
 }
 
-/* `outcome` is NULL if the doors never reported one. */
-static void record_close(struct run *run, struct attempt *attempt,
-			 const struct signer_outcome *outcome)
+/* While the path has an order, only its report can say that the doors got no socket. */
+static void give_up(struct run *run, struct attempt *attempt, const char *error)
 {
-	struct buf *line = begin_about(run, "connection.close", attempt);
-	const uint64_t up = outcome ? outcome->bytes_up : 0;
-	const uint64_t down = outcome ? outcome->bytes_down : 0;
+	if (attempt->state != RESOLVING && attempt->state != DIALLING) {
+		fail(run, attempt, error);
+		return;
+	}
+	attempt->given_up = true;
+	(void)snprintf(attempt->given_up_for, sizeof attempt->given_up_for, "%s", error);
+	order(run, attempt, ORDER_CANCEL, NULL);
+}
 
-	line_number(line, "bytes_up", up);
-	line_number(line, "bytes_down", down);
-	if (!outcome)
-		line_flag(line, "bytes_unknown", true);
-	else if (*outcome->detail)
-		line_cut_text(line, "name_check", outcome->detail, SHORT_TEXT_BYTES);
-	run_end_line(run, false);
-	run->summary.bytes_up += up;
-	run->summary.bytes_down += down;
+static void close_attempt(struct run *run, struct attempt *attempt,
+			  const struct signer_outcome *outcome)
+{
+	attempt_record_close(run, attempt, outcome);
 	finish(run, attempt);
 }
 
@@ -321,21 +322,23 @@ err_t attempts_take_outcome(struct run *run, struct cursor body)
 
 	if (!attempt)
 		return unknown_attempt(run, outcome.conn, outcome.outcome == OUTCOME_ERROR);
-	if (outcome.outcome == OUTCOME_OPEN && attempt->state == ALLOWED)
-		record_open(run, attempt, outcome.detail);
-	else if (outcome.outcome == OUTCOME_CLOSE && attempt->state == OPEN)
-		record_close(run, attempt, &outcome);
-	else if (outcome.outcome == OUTCOME_ERROR && attempt->state != OPEN)
-		fail(run, attempt, outcome.detail);
-	else
+	if (outcome.outcome == OUTCOME_OPEN && attempt->state == CONNECTED) {
+		attempt->state = OPEN;
+		attempt_record_open(run, attempt);
+	} else if (outcome.outcome == OUTCOME_CLOSE && attempt->state == OPEN) {
+		close_attempt(run, attempt, &outcome);
+	} else if (outcome.outcome == OUTCOME_ERROR && attempt->state != OPEN &&
+		   !attempt->given_up) {
+		give_up(run, attempt, outcome.detail);
+	} else {
 		return ERR_REFUSED;
+	}
 	return ERR_NONE;
 }
 
 err_t attempts_take_refusal(struct run *run, struct cursor body)
 {
 	struct signer_refusal refusal;
-	struct buf *line;
 
 	TRY(signer_refusal_get(body, &refusal));
 
@@ -344,15 +347,14 @@ err_t attempts_take_refusal(struct run *run, struct cursor body)
 	if (refusal.conn == run->last_conn + 1) {
 		if (!admits_attempt(run))
 			return ERR_NONE;
-		record_attempt(run, refusal.conn, refusal.door, refusal.host, refusal.port);
-		line = begin(run, "policy.deny", refusal.conn, refusal.host, refusal.port);
-	} else if (attempt && attempt->state == ALLOWED) {
-		line = begin_about(run, "policy.deny", attempt);
-		finish(run, attempt);
-	} else {
-		return ERR_REFUSED;
+		attempt_record_start(run, refusal.conn, refusal.door, refusal.host, refusal.port);
+		attempt_record_denial(run, NULL, &refusal);
+		return ERR_NONE;
 	}
-	end_as_denial(run, line, refusal.rule, refusal.reason, refusal.hint);
+	if (!attempt || attempt->state != CONNECTED)
+		return ERR_REFUSED;
+	attempt_record_denial(run, attempt, &refusal);
+	finish(run, attempt);
 	return ERR_NONE;
 }
 
@@ -383,7 +385,7 @@ void attempts_release(struct run *run, const struct destination *destination, co
 				continue;
 			attempt->approved = !refusal;
 			if (attempt->approved) {
-				decide(run, attempt, NULL);
+				decide(run, attempt);
 			} else {
 				judge(run, attempt, NULL, &decision);
 				deny_unapproved(run, attempt, &decision, refusal);
@@ -398,7 +400,7 @@ void run_close_attempts(struct run *run)
 		for (struct attempt *attempt = run->attempts[i], *next; attempt; attempt = next) {
 			next = attempt->next;
 			if (attempt->state == OPEN)
-				record_close(run, attempt, NULL);
+				close_attempt(run, attempt, NULL);
 			else
 				fail(run, attempt, "the run ended first");
 		}

@@ -1,10 +1,10 @@
 /*
- * The life of a connection attempt. The doors parse hostile bytes, so each step that they report is
- * checked against the last:
+ * The life of a connection attempt. The doors and the path parse hostile bytes, so each step that
+ * they report is checked against the last. The path alone ends the two steps that it takes.
  *
- *     asked -> [waiting ->] [resolving ->] allowed -> open -> closed
- *        |         |             |            |
- *        +---------+-------------+------------+-> denied or failed
+ *     asked -> [waiting ->] [resolving ->] dialling -> connected -> open -> closed
+ *        |         |             |            |            |
+ *        +---------+-------------+------------+------------+-> denied or failed
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum { ATTEMPT_RESERVED_BYTES = 5120 };
 /* Each takes the body of the message of that name. */
 MUST_USE err_t attempts_take_ask(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_resolved(struct run *run, struct cursor body);
+MUST_USE err_t attempts_take_dialled(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_outcome(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_refusal(struct run *run, struct cursor body);
 

@@ -14,16 +14,25 @@
 /* Kept for process.exit, file.patch and run.end. The last part is for run.end alone. */
 enum { CLOSING_BYTES = 4096, END_BYTES = 1024, NONCE_BYTES = 16 };
 
-void run_init(struct run *run, struct channel *supervisor, struct channel *doors)
+void run_init(struct run *run, struct channel *supervisor, struct channel *doors,
+	      struct channel *path)
 {
-	*run = (struct run){
-		.supervisor = supervisor, .doors = doors, .journal.fd = -1, .copies = { -1, -1 }
-	};
+	*run = (struct run){ .supervisor = supervisor,
+			     .doors = doors,
+			     .path.channel = path,
+			     .journal.fd = -1,
+			     .copies = { -1, -1 } };
+}
+
+const char *run_sender_name(enum sender sender)
+{
+	return sender == FROM_DOORS ? "doors" : sender == FROM_PATH ? "path process" : "supervisor";
 }
 
 void run_fini(struct run *run)
 {
 	attempts_fini(run);
+	known_fini(&run->known);
 	buf_fini(&run->approvals.kept);
 	judge_fini(&run->judge);
 	journal_fini(&run->journal);
@@ -167,6 +176,8 @@ static err_t take_event(struct run *run, enum sender sender, struct cursor body,
 	run->saw_denial |= (event.kind->traits & EVENT_DENIAL) != 0;
 	if (strcmp(event.type, "wall.blocked") == 0)
 		run->summary.blocked += event_number(&event, "count");
+	if (strcmp(event.type, "job.hold") == 0 || strcmp(event.type, "job.resume") == 0)
+		run->path.held = strcmp(event.type, "job.hold") == 0;
 	if (event.ticket && !(is_start && run->stop_code))
 		signer_ticket_put(sender == FROM_DOORS ? run->doors : run->supervisor,
 				  SIGNER_WRITTEN, event.ticket);
@@ -207,8 +218,9 @@ static const struct {
 } accepted[] = {
 	{ SIGNER_ASK, FROM_DOORS, attempts_take_ask },
 	{ SIGNER_OUTCOME, FROM_DOORS, attempts_take_outcome },
-	{ SIGNER_RESOLVED, FROM_DOORS, attempts_take_resolved },
 	{ SIGNER_REFUSAL, FROM_DOORS, attempts_take_refusal },
+	{ SIGNER_RESOLVED, FROM_PATH, attempts_take_resolved },
+	{ SIGNER_DIALLED, FROM_PATH, attempts_take_dialled },
 	{ SIGNER_END, FROM_SUPERVISOR, take_end },
 	{ SIGNER_PING, FROM_SUPERVISOR, take_ping },
 	{ SIGNER_CONTROL, FROM_SUPERVISOR, controls_take },
@@ -243,8 +255,8 @@ err_t run_take(struct run *run, enum sender sender, const struct message *messag
 	if (err == ERR_MEMORY)
 		run_stop(run, EXIT_BROKEN, "the signer ran out of memory");
 	else
-		run_stop(run, EXIT_BROKEN, "the %s sent the signer %s",
-			 sender == FROM_DOORS ? "doors" : "supervisor", why.text);
+		run_stop(run, EXIT_BROKEN, "the %s sent the signer %s", run_sender_name(sender),
+			 why.text);
 	return err;
 }
 
@@ -252,6 +264,7 @@ void run_mark(struct run *run)
 {
 	run->supervisor_mark = run->supervisor->out.len;
 	run->doors_mark = run->doors->out.len;
+	run->path.mark = run->path.channel->out.len;
 }
 
 static void take_back(struct channel *channel, size_t mark)
@@ -269,9 +282,15 @@ void run_refuse_start(struct run *run, uint8_t code, const char *reason)
 	run->stop_told = false;
 }
 
-static void stop_unanswered(struct run *run, const char *what, int cause)
+static void let_nothing_cross(struct run *run)
 {
 	take_back(run->doors, run->doors_mark);
+	take_back(run->path.channel, run->path.mark);
+}
+
+static void stop_unanswered(struct run *run, const char *what, int cause)
+{
+	let_nothing_cross(run);
 	take_back(run->supervisor, run->supervisor_mark);
 	run->stop_told = false;
 	run_stop(run, EXIT_BROKEN, "%s: %s", what, strerror(cause));
@@ -301,7 +320,7 @@ static void write_gap(struct run *run, const char *reason)
 void run_write(struct run *run)
 {
 	if (run->has_gap) {
-		take_back(run->doors, run->doors_mark);
+		let_nothing_cross(run);
 	} else if (journal_write(&run->journal) == ERR_NONE) {
 		write_copies(run);
 	} else {
@@ -309,7 +328,7 @@ void run_write(struct run *run)
 		run->has_gap = true;
 	}
 	journal_clear(&run->journal);
-	if (run->doors->out.failed || run->supervisor->out.failed)
+	if (run->doors->out.failed || run->path.channel->out.failed || run->supervisor->out.failed)
 		stop_unanswered(run, "the signer cannot answer", ENOMEM);
 	if (run->has_gap && !run->gap_written)
 		write_gap(run, run->stop_why.text);

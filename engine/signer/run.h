@@ -5,6 +5,8 @@
 #include "signer/events.h"
 #include "signer/journal.h"
 #include "signer/judge.h"
+#include "signer/known.h"
+#include "signer/path_link.h"
 
 #include <sys/types.h>
 
@@ -21,6 +23,8 @@ struct signer_facts {
 
 struct run {
 	struct channel *supervisor, *doors;
+	struct path_link path;
+	struct known known;
 	struct judge judge;
 	struct signer_facts facts;
 	enum show_level show;
@@ -46,8 +50,10 @@ struct run {
 	bool has_gap, gap_written; /* lines were lost, so no other may follow but record.gap */
 };
 
-void run_init(struct run *run, struct channel *supervisor, struct channel *doors);
+void run_init(struct run *run, struct channel *supervisor, struct channel *doors,
+	      struct channel *path);
 void run_fini(struct run *run);
+const char *run_sender_name(enum sender sender);
 
 /* Any error means that the sender broke the protocol; the run has then been stopped. */
 MUST_USE err_t run_take(struct run *run, enum sender sender, const struct message *message);

@@ -16,11 +16,13 @@
 
 /* How long the doors get to report their last counts. */
 enum { DOORS_WAIT_MS = 5000, ORPHAN_WAIT_MS = 1000, CLOSE_WAIT_MS = 10000 };
+/* How long the path gets to hang up, if it may still be dialling. */
+enum { PATH_WAIT_MS = 1000 };
 enum { CLOSING_TICK_MS = 100 };
 
 struct session {
 	struct run run;
-	struct channel doors;
+	struct channel doors, path;
 	struct checkpointer checkpointer;
 	struct store *store;
 	int folder; /* the run's, unless this is a service */
@@ -40,6 +42,7 @@ static err_t take_descriptors(struct session *s, struct channel *from, bool has_
 	AUTO_FD int place = -1;
 
 	s->doors.fd = channel_take_fd(from);
+	s->path.fd = channel_take_fd(from);
 	place = channel_take_fd(from);
 	s->run.copies[0] = channel_take_fd(from);
 	if (place < 0 || (s->run.copies[0] >= 0) != has_out)
@@ -143,22 +146,64 @@ static err_t take_messages(struct run *run, struct channel *channel, enum sender
 	return err;
 }
 
-/* ERR_CLOSED if the sender has gone, ERR_REFUSED if it must not be heard any more. */
-static err_t hear(struct run *run, struct channel *channel, enum sender sender)
+/*
+ * Takes the messages after a channel_fill() that gave `filled`. ERR_CLOSED if the sender has gone,
+ * ERR_REFUSED if it must not be heard any more.
+ */
+static err_t take_filled(struct run *run, struct channel *channel, enum sender sender, err_t filled)
 {
-	err_t err = channel_fill(channel);
+	const err_t err = filled == ERR_NONE ? take_messages(run, channel, sender) : filled;
 
-	if (err == ERR_NONE)
-		err = take_messages(run, channel, sender);
 	if (err == ERR_SHORT || err == ERR_CLOSED)
 		return err == ERR_SHORT ? ERR_NONE : err;
 	run_stop(run, EXIT_BROKEN, "the signer cannot read what the %s sent",
-		 sender == FROM_DOORS ? "doors" : "supervisor");
+		 run_sender_name(sender));
 	return ERR_REFUSED;
+}
+
+static err_t hear(struct run *run, struct channel *channel, enum sender sender)
+{
+	return take_filled(run, channel, sender, channel_fill(channel));
+}
+
+/* False once it has no more to say. That it has died is for the supervisor to notice. */
+static bool hear_path(struct session *s)
+{
+	const err_t filled = s->path.fd < 0 ? ERR_CLOSED : channel_fill(&s->path);
+
+	if (take_filled(&s->run, &s->path, FROM_PATH, filled) == ERR_NONE)
+		return filled == ERR_NONE;
+	channel_fini(&s->path);
+	s->run.path.mark = 0;
+	return false;
+}
+
+/* The path reports a dial before it hands it over, so what the doors say of it is read later. */
+static err_t hear_doors(struct session *s)
+{
+	const err_t filled = channel_fill(&s->doors);
+
+	while (s->run.path.dials > 0 && hear_path(s))
+		;
+	return take_filled(&s->run, &s->doors, FROM_DOORS, filled);
+}
+
+/* Doors that hang up on the signer could still be handed a socket, until the path has too. */
+static void close_path(struct session *s)
+{
+	const uint64_t deadline_ms = clock_ms() + PATH_WAIT_MS;
+
+	if (s->run.path.dials > 0 && shutdown(s->path.fd, SHUT_WR) == 0)
+		while (s->path.fd >= 0 && clock_ms() < deadline_ms &&
+		       fd_wait(s->path.fd, POLLIN, deadline_ms) == ERR_NONE)
+			(void)hear_path(s);
+	channel_fini(&s->path);
+	s->run.path = (struct path_link){ .channel = &s->path };
 }
 
 static void close_doors(struct session *s)
 {
+	close_path(s);
 	channel_fini(&s->doors);
 	run_close_attempts(&s->run);
 }
@@ -194,9 +239,17 @@ static int wait_ms(const struct session *s)
 	const int signing = checkpointer_wait_ms(&s->checkpointer, &s->run.journal);
 	const int asking = approvals_wait_ms(&s->run.approvals);
 
-	if (s->doors_deadline_ms != CLOCK_NEVER)
+	if (s->doors_deadline_ms != CLOCK_NEVER || s->run.path.cancels > 0)
 		return CLOSING_TICK_MS;
 	return signing < 0 || (asking >= 0 && asking < signing) ? asking : signing;
+}
+
+static struct pollfd watch_path(const struct path_link *path)
+{
+	const int events = (path_link_is_awaited(path) ? POLLIN : 0) |
+			   (path->channel->out.len > 0 && !path->held ? POLLOUT : 0);
+
+	return (struct pollfd){ .fd = events ? path->channel->fd : -1, .events = (short)events };
 }
 
 static void wait_and_hear(struct session *s)
@@ -205,14 +258,19 @@ static void wait_and_hear(struct session *s)
 	struct pollfd peers[] = {
 		watch(run->supervisor, !s->orphaned, RUN_MAX_QUEUED_BYTES * 2 + LINE_MAX_BYTES),
 		watch(&s->doors, run->started, RUN_MAX_QUEUED_BYTES),
+		watch_path(&run->path),
 	};
 
 	if (poll(peers, COUNT_OF(peers), wait_ms(s)) < 0 && errno != EINTR)
 		lose_supervisor(s);
 	if (peers[0].revents & ~POLLOUT && hear(run, run->supervisor, FROM_SUPERVISOR) != ERR_NONE)
 		lose_supervisor(s);
-	if (peers[1].revents & ~POLLOUT && hear(run, &s->doors, FROM_DOORS) != ERR_NONE)
+	if (peers[2].revents & ~POLLOUT)
+		(void)hear_path(s);
+	if (peers[1].revents & ~POLLOUT && hear_doors(s) != ERR_NONE)
 		close_doors(s);
+	if (path_link_has_stalled(&run->path, clock_ms()))
+		run_stop(run, EXIT_BROKEN, "the path process stalled");
 }
 
 static bool is_over(struct session *s)
@@ -237,6 +295,8 @@ static void converse(struct session *s)
 			run_stop(run, EXIT_BROKEN, "%s", s->checkpointer.why.text);
 		approvals_expire(run, clock_ms());
 		write_lines(s);
+		if (!run->path.held)
+			send_answers(&s->path);
 		send_answers(&s->doors);
 		send_answers(run->supervisor);
 		run_mark(run);
@@ -293,7 +353,8 @@ void signer_serve_run(struct store *store, struct caller *caller, struct cursor 
 	struct why why;
 
 	channel_init(&s.doors, -1, SIGNER_MAX_DOOR_MESSAGE_BYTES);
-	run_init(&s.run, &caller->channel, &s.doors);
+	channel_init(&s.path, -1, ORDER_MAX_BYTES);
+	run_init(&s.run, &caller->channel, &s.doors, &s.path);
 
 	const err_t err = open_session(&s, caller, body, &why);
 
@@ -310,6 +371,7 @@ void signer_serve_run(struct store *store, struct caller *caller, struct cursor 
 		refuse(&caller->channel, err == ERR_REFUSED ? EXIT_USAGE : EXIT_BROKEN, &why);
 	channel_fini(&caller->channel);
 	channel_fini(&s.doors);
+	channel_fini(&s.path);
 	checkpointer_fini(&s.checkpointer);
 	fd_drop(&s.folder);
 	buf_fini(&s.policy_text);

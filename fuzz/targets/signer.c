@@ -1,7 +1,8 @@
 /*
- * Messages to a running signer. Each is a type byte, whose top bit means the supervisor, a length
- * byte and the body. Whatever is sent, the record is sound JSON that adds up, and nothing is
- * allowed that the policy does not allow or the record does not show.
+ * Messages to a running signer. Each is a type byte, whose top bit means the supervisor and whose
+ * next bit means the path, a length byte and the body. Whatever is sent, the record is sound JSON
+ * that adds up, and nothing is allowed or ordered that the policy does not allow or the record does
+ * not show.
  */
 #include "fuzz.h"
 #include "record/audit.h"
@@ -56,6 +57,24 @@ static size_t count_allowing_answers(const struct channel *doors)
 	return count;
 }
 
+static size_t count_dials(const struct channel *path)
+{
+	struct channel in = { .max_body_bytes = ORDER_MAX_BYTES };
+	struct message message;
+	struct order order;
+	size_t count = 0;
+
+	buf_add_cursor(&in.in, buf_view(&path->out));
+	while (channel_next(&in, &message) == ERR_NONE) {
+		REQUIRE(order_get(message.body, &order) == ERR_NONE);
+		REQUIRE(strcmp(order.destination.host.text, "a.test") == 0);
+		count += order.kind == ORDER_DIAL;
+	}
+	REQUIRE(in.in.len == 0);
+	buf_fini(&in.in);
+	return count;
+}
+
 static void check_json(struct cursor line)
 {
 	AUTO_JSON cJSON *event = json_or_null(line);
@@ -105,18 +124,20 @@ static void try_other_readers(struct cursor body)
 
 void fuzz_one(struct cursor input)
 {
-	struct channel supervisor = { 0 }, doors = { 0 };
+	struct channel supervisor = { 0 }, doors = { 0 }, path = { 0 };
 	uint8_t type, len;
 	struct run run;
 
-	run_init(&run, &supervisor, &doors);
+	run_init(&run, &supervisor, &doors, &path);
 	start(&run);
 	while (cursor_u8(&input, &type) == ERR_NONE && cursor_u8(&input, &len) == ERR_NONE) {
-		const struct message message = { type & 0x7f, fuzz_take(&input, len) };
+		const struct message message = { type & 0x3f, fuzz_take(&input, len) };
+		const enum sender sender = type & 0x80   ? FROM_SUPERVISOR
+					   : type & 0x40 ? FROM_PATH
+							 : FROM_DOORS;
 
 		try_other_readers(message.body);
-		if (run_take(&run, type & 0x80 ? FROM_SUPERVISOR : FROM_DOORS, &message) !=
-		    ERR_NONE)
+		if (run_take(&run, sender, &message) != ERR_NONE)
 			REQUIRE(run.stop_code != 0);
 		run_write(&run);
 	}
@@ -124,7 +145,9 @@ void fuzz_one(struct cursor input)
 	run_end(&run);
 	run_write(&run);
 	check_record(&run, count_allowing_answers(&doors));
+	REQUIRE(count_dials(&path) == count_allowing_answers(&doors));
 	run_fini(&run);
+	buf_fini(&path.out);
 	buf_fini(&supervisor.out);
 	buf_fini(&doors.out);
 }

@@ -8,7 +8,7 @@ from mutants.sweep.points import Point
 from mutants.sweep.rig import Rig, pin_to_processor
 
 # These do the same behind every wall, so they are swept behind the first only.
-SHARED_PROCESSES = ("postern-signer", "postern-doors")
+SHARED_PROCESSES = ("postern-signer", "postern-doors", "postern-path")
 
 
 def choose(every: list[Point], prefixes: list[str], library_sample: int, seed: int) -> list[Point]:

@@ -10,7 +10,7 @@ from matrix.break_in import DIALLERS, Order, for_all
 
 WITHOUT_LANDLOCK = ["without", "landlock", "--"]
 REFUSALS = {"EPERM", "EACCES", "ENOENT", "EROFS", "ENXIO"}
-RUNNING = {"doors", "signer"}
+RUNNING = {"doors", "path", "signer"}
 
 
 @unittest.skipUnless(break_in.is_under_test(), "the attacker is linked into this checkout's build")

@@ -10,7 +10,7 @@ from mutants.sweep.rig import Rig
 
 SEED = 1
 SAMPLE_OF_EACH_PROCESS = 6
-PROCESSES = ("postern", "postern-signer", "postern-doors", "postern-init")
+PROCESSES = ("postern", "postern-signer", "postern-doors", "postern-path", "postern-init")
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the tracer knows only x86-64's registers")

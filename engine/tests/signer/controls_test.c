@@ -30,7 +30,7 @@ static bool waits(const char *destination)
 {
 	struct cursor body;
 
-	put_ask(t.run.last_conn + 1, DOOR_CONNECT, destination, NULL);
+	put_ask(t.run.last_conn + 1, DOOR_CONNECT, destination);
 	OK(deliver(FROM_DOORS));
 	return !heard(&t.doors, SIGNER_ANSWER, &body);
 }
@@ -53,7 +53,7 @@ Test(controls, a_waiting_name_is_resolved_only_once_it_is_approved)
 	cr_expect(allowed.answer == ANSWER_ALLOW && allowed.check_enforced);
 	cr_expect_eq(control(CONTROL_APPROVE, "job:1", false).status, 404);
 	cr_expect(waits("a.test"), "the answer was for those connections only");
-	cr_expect_eq(resolve(4, PUBLIC), ERR_REFUSED, "the doors cannot end a wait");
+	cr_expect_eq(resolve(4, PUBLIC), ERR_REFUSED, "the path cannot end a wait");
 }
 
 Test(controls, deny_rules_and_the_floor_apply_before_and_after)
@@ -126,6 +126,7 @@ Test(controls, an_answer_that_cannot_be_recorded_lets_nothing_through)
 			   &(struct signer_control){ .op = CONTROL_APPROVE, .text = "job:1" });
 	OK(deliver(FROM_SUPERVISOR));
 	cr_expect_not(heard(&t.doors, SIGNER_ANSWER, &body));
+	cr_expect_eq(t.path.out.len, 0);
 	cr_expect_not(heard(&t.supervisor, SIGNER_CONTROLLED, &body));
 }
 

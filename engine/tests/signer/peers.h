@@ -1,4 +1,4 @@
-/* Plays the supervisor and the doors to a signer. */
+/* Plays the supervisor, the doors and the path to a signer. */
 #pragma once
 
 #include "base/say.h"
@@ -11,9 +11,9 @@
 #define ALLOW_A "[policy]\nallow = [\"a.test\"]\n"
 #define PUBLIC "44.128.0.80"
 
-/* A signer's run, with the test in the place of both its peers. No channel has a socket. */
+/* A signer's run, with the test in the place of all its peers. No channel has a socket. */
 static struct {
-	struct channel supervisor, doors, outgoing, heard;
+	struct channel supervisor, doors, path, outgoing, heard;
 	struct run run;
 	struct policy *admin;
 	struct buf record;
@@ -25,6 +25,7 @@ static inline void tear_down(void)
 	policy_free(t.admin);
 	buf_fini(&t.supervisor.out);
 	buf_fini(&t.doors.out);
+	buf_fini(&t.path.out);
 	buf_fini(&t.outgoing.out);
 	buf_fini(&t.outgoing.in);
 	buf_fini(&t.heard.in);
@@ -91,7 +92,7 @@ static inline err_t send_event(enum sender sender, const char *type, const char 
 
 static inline void start(const char *settings)
 {
-	run_init(&t.run, &t.supervisor, &t.doors);
+	run_init(&t.run, &t.supervisor, &t.doors, &t.path);
 	t.run.judge.policy = policy_of(settings);
 	t.run.journal.fd = file_holding(cursor_of("", 0));
 	OK(journal_set_run(&t.run.journal, cursor_of_text("job")));
@@ -117,28 +118,67 @@ static inline struct signer_answer answer(void)
 	return read;
 }
 
-static inline void put_ask(uint64_t conn, enum door door, const char *destination,
-			   const char *known)
+/* The last one queued. */
+static inline struct order last_order(void)
 {
-	struct signer_ask message = { .conn = conn, .door = door, .known = addresses_of(known) };
+	struct order read = { 0 };
+	struct message message;
+
+	buf_truncate(&t.heard.in, 0);
+	carry(&t.path, &t.heard);
+	while (channel_next(&t.heard, &message) == ERR_NONE)
+		OK(order_get(message.body, &read));
+	return read;
+}
+
+static inline void put_ask(uint64_t conn, enum door door, const char *destination)
+{
+	struct signer_ask message = { .conn = conn, .door = door };
 	struct why why;
 
 	OK(destination_parse(cursor_of_text(destination), 443, &why, &message.destination));
 	signer_ask_put(&t.outgoing, &message);
 }
 
-static inline struct signer_answer ask(const char *destination, const char *known)
+static inline err_t resolve_for(uint64_t conn, const char *address, uint8_t seconds)
 {
-	put_ask(t.run.last_conn + 1, DOOR_CONNECT, destination, known);
-	OK(deliver(FROM_DOORS));
-	return answer();
+	order_resolved_put(&t.outgoing, &(struct order_resolved){ conn, seconds, "no such name",
+								  addresses_of(address) });
+	return deliver(FROM_PATH);
 }
 
 static inline err_t resolve(uint64_t conn, const char *address)
 {
-	signer_resolved_put(&t.outgoing, &(struct signer_resolved){ conn, addresses_of(address),
-								    "no such name" });
-	return deliver(FROM_DOORS);
+	return resolve_for(conn, address, 0);
+}
+
+/* An empty `error` means that PUBLIC was reached. */
+static inline void put_dialled(uint64_t conn, const char *error)
+{
+	order_dialled_put(&t.outgoing, &(struct order_dialled){ conn, error, { .text = PUBLIC } });
+}
+
+static inline err_t dialled(uint64_t conn, const char *error)
+{
+	put_dialled(conn, error);
+	return deliver(FROM_PATH);
+}
+
+/* With an `address`, the path finds that for the name, and connects if it is ordered to. */
+static inline struct signer_answer ask(const char *destination, const char *address)
+{
+	put_ask(t.run.last_conn + 1, DOOR_CONNECT, destination);
+	OK(deliver(FROM_DOORS));
+
+	struct signer_answer heard = answer();
+
+	if (address && heard.answer == ANSWER_RESOLVE) {
+		OK(resolve(heard.conn, address));
+		heard = answer();
+	}
+	if (address && heard.answer == ANSWER_ALLOW)
+		OK(dialled(heard.conn, ""));
+	return heard;
 }
 
 static inline err_t report(uint64_t conn, enum outcome outcome)

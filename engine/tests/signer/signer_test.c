@@ -15,10 +15,11 @@ Test(signer, each_step_is_written_by_the_time_of_its_answer)
 	cr_expect(allowed.answer == ANSWER_ALLOW && allowed.check == NAME_CHECK_TLS);
 	EXPECT_HAS(record(), "\"addresses\":[\"" PUBLIC "\"]}\n");
 	EXPECT_HAS(record(), "\"type\":\"policy.allow\",\"conn\":1");
+	OK(dialled(1, ""));
 	OK(report(1, OUTCOME_OPEN));
 	OK(report(1, OUTCOME_CLOSE));
 	cr_expect_eq(finish(0, true), 0);
-	EXPECT_HAS(record(), "\"address\":\"detail\",\"path\":\"direct\"}\n");
+	EXPECT_HAS(record(), "\"address\":\"" PUBLIC "\",\"path\":\"direct\"}\n");
 	EXPECT_HAS(record(), "\"bytes_up\":3,\"bytes_down\":40,\"name_check\":\"detail\"}\n");
 	EXPECT_HAS(record(), "{\"v\":1,\"seq\":8,");
 	EXPECT_HAS(record(), "\"connections\":1,\"opened\":1,\"denied\":0,\"failed\":0,"
@@ -34,15 +35,22 @@ Test(signer, a_refused_name_is_not_sent_to_be_resolved)
 	cr_expect_eq(denied.answer, ANSWER_DENY);
 	EXPECT_HAS(denied.text, "to allow it: --allow b.test");
 	cr_expect_null(strstr(record(), "dns."));
+	cr_expect_eq(t.path.out.len, 0);
 	cr_expect_eq(finish(0, true), EXIT_DENIED);
 }
 
 Test(signer, remembered_addresses_are_judged_like_fresh_ones)
 {
-	start(ALLOW_A);
-	cr_expect_eq(ask("a.test", PUBLIC).answer, ANSWER_ALLOW);
-	cr_expect_eq(ask("a.test", "10.0.0.1").answer, ANSWER_DENY);
-	cr_expect_null(strstr(record(), "dns."));
+	start("[policy]\nallow = [\"*.test\"]\n");
+	for (uint64_t conn = 1; conn <= 3; conn++) {
+		(void)ask(conn == 1 ? "a.test" : conn == 2 ? "b.test" : "c.test", NULL);
+		OK(resolve_for(conn, conn == 2 ? "10.0.0.1" : PUBLIC, conn == 3 ? 0 : 60));
+		(void)answer();
+	}
+	cr_expect_eq(ask("a.test", NULL).answer, ANSWER_ALLOW);
+	cr_expect_eq(last_order().addresses.items[0].bytes[0], 44);
+	cr_expect_eq(ask("b.test", NULL).answer, ANSWER_DENY);
+	cr_expect_eq(ask("c.test", NULL).answer, ANSWER_RESOLVE);
 	cr_expect_eq(finish(0, false), 0);
 }
 
@@ -51,7 +59,7 @@ Test(signer, only_listed_ports_are_forwarded_and_published)
 	start("[network]\nforward = [5432]\n");
 	for (uint64_t conn = 1; conn <= 3; conn++) {
 		put_ask(conn, conn == 3 ? DOOR_PUBLISH : DOOR_FORWARD,
-			conn == 2 ? "127.0.0.1:5433" : "127.0.0.1:5432", NULL);
+			conn == 2 ? "127.0.0.1:5433" : "127.0.0.1:5432");
 		OK(deliver(FROM_DOORS));
 		cr_expect_eq(answer().answer, conn == 1 ? ANSWER_ALLOW : ANSWER_DENY);
 	}
@@ -84,7 +92,7 @@ Test(signer, the_doors_cannot_skip_or_repeat_a_step)
 		OK(report(4, OUTCOME_OPEN));
 		OK(report(3, OUTCOME_ERROR)); /* given up while its denial was on the way */
 		if (way == 8)
-			put_ask(4, DOOR_HTTP, "a.test", NULL);
+			put_ask(4, DOOR_HTTP, "a.test");
 		cr_expect_eq(way == 0   ? report(1, OUTCOME_OPEN)
 			     : way == 1 ? report(2, OUTCOME_CLOSE)
 			     : way == 2 ? report(3, OUTCOME_OPEN)
@@ -166,15 +174,16 @@ Test(signer, an_unwritten_decision_is_never_answered)
 	AUTO_FD int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
 
 	cr_assert_geq(dup2(full, t.run.journal.fd), 0);
-	put_ask(1, DOOR_CONNECT, "a.test", PUBLIC);
+	put_ask(1, DOOR_CONNECT, "a.test");
 	OK(deliver(FROM_DOORS));
 	cr_expect_not(heard(&t.doors, SIGNER_ANSWER, &body));
+	cr_expect_eq(t.path.out.len, 0);
 	cr_assert(heard(&t.supervisor, SIGNER_STOP, &body));
 	cr_expect_eq(body.at[0], EXIT_BROKEN);
 
 	/* There is room again. */
 	t.run.journal.fd = fd_move(&file);
-	put_ask(2, DOOR_CONNECT, "a.test", PUBLIC);
+	put_ask(2, DOOR_CONNECT, "a.test");
 	OK(deliver(FROM_DOORS));
 	cr_expect_not(heard(&t.doors, SIGNER_ANSWER, &body));
 	cr_expect_eq(finish(0, true), EXIT_BROKEN);
@@ -188,9 +197,10 @@ Test(signer, a_failed_copy_stops_the_run_too)
 
 	start(ALLOW_A);
 	t.run.copies[0] = open("/dev/full", O_WRONLY | O_CLOEXEC);
-	put_ask(1, DOOR_CONNECT, "a.test", PUBLIC);
+	put_ask(1, DOOR_CONNECT, "a.test");
 	OK(deliver(FROM_DOORS));
 	cr_expect_not(heard(&t.doors, SIGNER_ANSWER, &body));
+	cr_expect_eq(t.path.out.len, 0);
 	cr_expect_eq(finish(0, true), EXIT_BROKEN);
 	EXPECT_HAS(record(), "\"code\":124");
 }
@@ -270,18 +280,22 @@ Test(signer, a_run_with_wider_settings_is_not_admitted)
 	}
 }
 
-Test(signer, no_prefix_of_a_doors_message_is_taken)
+Test(signer, no_prefix_of_a_message_is_taken)
 {
-	for (int kind = 0; kind < 4; kind++) {
+	for (int kind = 0; kind < 5; kind++) {
 		struct message message;
 
 		start(ALLOW_A);
 		(void)ask("a.test", NULL);
+		if (kind == 4)
+			OK(resolve(1, PUBLIC));
 		if (kind == 0)
-			put_ask(2, DOOR_HTTP, "a.test", PUBLIC);
+			put_ask(2, DOOR_HTTP, "a.test");
 		else if (kind == 1)
-			signer_resolved_put(&t.outgoing, &(struct signer_resolved){
-								 1, addresses_of(PUBLIC), "" });
+			order_resolved_put(&t.outgoing, &(struct order_resolved){
+								1, 0, "", addresses_of(PUBLIC) });
+		else if (kind == 4)
+			put_dialled(1, "");
 		else if (kind == 2)
 			signer_outcome_put(&t.outgoing,
 					   &(struct signer_outcome){ 1, OUTCOME_ERROR, "x", 0, 0 });
@@ -293,7 +307,8 @@ Test(signer, no_prefix_of_a_doors_message_is_taken)
 			const struct message cut = { message.type,
 						     cursor_of(message.body.at, len) };
 
-			cr_assert_eq(run_take(&t.run, FROM_DOORS, &cut) == ERR_NONE,
+			cr_assert_eq(run_take(&t.run, kind % 3 == 1 ? FROM_PATH : FROM_DOORS,
+					      &cut) == ERR_NONE,
 				     len == message.body.left);
 		}
 		tear_down();
