@@ -8,10 +8,19 @@
 
 /* Written after the patch, so its presence means that the patch is whole. */
 #define SAVED_SUMMARY "changes.summary"
-/* The paths that apply has skipped, each ending in NUL. Absent until an apply has finished. */
+/* The patch's paths that have not come back, each ending in NUL. Absent while none has. */
 #define SAVED_APPLIED "changes.applied"
-/* Likewise the paths that an apply set out to write, from before its first write to its end. */
+/* Likewise the paths that an apply or undo set out to write, for as long as it is unfinished. */
 #define SAVED_APPLYING "changes.applying"
+/* Present if another box has gone on from the files that such an unfinished apply wrote. */
+#define SAVED_RESUMED "changes.resumed"
+/* See apply/ledger.h. */
+#define SAVED_LEDGER "changes.ledger"
+#define SAVED_LEDGER_CONTENTS "changes.contents"
+/* Likewise the ignored paths that the job added to git, which makes them part of the patch. */
+#define SAVED_FORCED "changes.forced"
+/* In the state folder, a folder for each apply or undo: what it replaced, and git does not hold. */
+#define SAVED_KEPT "kept"
 /* Present if a VM ended before all its changes were out, in this box or one that it resumes. */
 #define SAVED_INCOMPLETE "incomplete"
 #define SAVED_INCOMPLETE_TEXT \

@@ -71,6 +71,16 @@ err_t scratch_begin(struct scratch *scratch, const char *branch, struct why *why
 	return send_command(scratch, &command, cursor_of_text(""), why);
 }
 
+err_t scratch_begin_after(struct scratch *scratch, const char *branch, const char *parent,
+			  struct why *why)
+{
+	AUTO_BUF struct buf command = { 0 };
+
+	TRY(scratch_begin(scratch, branch, why));
+	buf_addf(&command, "from refs/heads/%s\ndeleteall\n", parent);
+	return send_command(scratch, &command, cursor_of_text(""), why);
+}
+
 err_t scratch_add(struct scratch *scratch, const char *path, uint32_t mode, struct cursor contents,
 		  struct why *why)
 {
@@ -99,4 +109,31 @@ err_t scratch_import(struct scratch *scratch, struct why *why)
 
 	call.input_fd = scratch->stream_fd;
 	return GIT(&call, why, "fast-import", "--quiet", "--depth=0");
+}
+
+err_t scratch_read_objects(const struct scratch *scratch, struct cursor ids, struct why *why,
+			   struct mapping *out)
+{
+	AUTO_FD int built = tree_create(scratch->fd, "built", 0600);
+	struct git_call call = scratch_call(scratch);
+
+	if (built < 0)
+		return FAIL_SYS(why, "cannot write to the scratch repository");
+	call.input = ids;
+	call.output_fd = built;
+	TRY(GIT(&call, why, "cat-file", "--batch=%(objectsize)", "--buffer"));
+	return mapping_open(built, out) != ERR_NONE
+		       ? FAIL_SYS(why, "cannot read the scratch repository")
+		       : ERR_NONE;
+}
+
+/* Each is its size, a line end, its bytes and a line end. */
+bool scratch_next_object(struct cursor *objects, struct cursor *out)
+{
+	struct cursor line;
+	uint64_t size;
+
+	return cursor_until(objects, '\n', &line) == ERR_NONE &&
+	       cursor_decimal(line, PATCH_MAX_FILE_BYTES, &size) == ERR_NONE &&
+	       cursor_take(objects, size, out) == ERR_NONE && cursor_eat(objects, "\n");
 }

@@ -265,6 +265,34 @@ err_t start_read_workspace(int run_fd, struct buf *out)
 	return buf_status(out);
 }
 
+/* The clock ticks slowly, and a copy has its original's time of modification. */
+bool start_is_older(const struct start *start, const struct stat *status)
+{
+	return start_nanoseconds(status->st_ctim) > start->ready_ns ||
+	       start_nanoseconds(status->st_mtim) == start->ready_ns;
+}
+
+static err_t move_path(char **path, const char *from, const char *to)
+{
+	const char *inside = path_within(*path, from);
+	char *moved;
+
+	if (!inside)
+		return ERR_NONE;
+	if (asprintf(&moved, "%s%s%s", to, *inside ? "/" : "", inside) < 0)
+		return ERR_MEMORY;
+	free(*path);
+	*path = moved;
+	return ERR_NONE;
+}
+
+err_t start_move(struct start *start, const char *path)
+{
+	TRY(move_path(&start->policy_file, start->workspace, path));
+	TRY(move_path(&start->git_folder, start->workspace, path));
+	return move_path(&start->workspace, start->workspace, path);
+}
+
 size_t start_seek(const struct start *start, const char *path)
 {
 	size_t low = 0, high = start->count;

@@ -62,6 +62,10 @@ MUST_USE err_t start_adopt_next(int run_fd);
 MUST_USE err_t start_load(int run_fd, struct why *why, struct start *start);
 /* Only the workspace's path. This needs no lock, even while the box shrinks. */
 MUST_USE err_t start_read_workspace(int run_fd, struct buf *out);
+/* Whether the start is older than the last change to this file of the job's tree. */
+bool start_is_older(const struct start *start, const struct stat *status);
+/* For a workspace that is now at `path`. Its ignore rules go on speaking of the old place. */
+MUST_USE err_t start_move(struct start *start, const char *path);
 struct start_file *start_find(const struct start *start, const char *path);
 /* The place of the first entry that is not before `path`. */
 size_t start_seek(const struct start *start, const char *path);

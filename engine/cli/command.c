@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "base/child.h"
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
@@ -153,6 +154,9 @@ int command_main(const char *name, const struct command *command, char **words)
 	struct why why;
 	size_t count = 0;
 
+	/* A caller that ignores SIGCHLD passes that on, and the kernel would drop each exit status.
+	 */
+	child_expect();
 	while (words[count])
 		count++;
 

@@ -1,16 +1,16 @@
 /* postern diff: a box's changes, exactly for a program and safely for a person. */
 #include "base/files.h"
-#include "base/mapping.h"
 #include "base/say.h"
-#include "changes/compute.h"
 #include "changes/saved.h"
+#include "changes/selection.h"
 #include "changes/show.h"
+#include "changes/snapshot.h"
+#include "changes/workspace/workspace.h"
 #include "cli/command.h"
 #include "job/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { FLUSH_BYTES = 1 << 16 };
@@ -36,38 +36,46 @@ static err_t read_style(const struct arguments *arguments, struct why *why, stru
 	return ERR_NONE;
 }
 
-static err_t preview(const struct run_folder *run, struct why *why, struct changes *changes,
-		     struct mapping *out)
-{
-	AUTO_FD int fd = memfd_create("patch", MFD_CLOEXEC);
-
-	if (fd < 0)
-		return FAIL_SYS(why, "cannot make room for the patch");
-	TRY(compute_preview(run->fd, fd, why, changes));
-	say("%s is still running; these are its changes so far", run->name);
-	return mapping_open(fd, out) ? FAIL_SYS(why, "cannot read the patch") : ERR_NONE;
-}
-
-static err_t load(const struct run_folder *run, struct why *why, struct changes *changes,
-		  struct mapping *out)
+static err_t load(const struct run_folder *run, struct why *why, struct snapshot *out)
 {
 	char state[PATH_MAX];
 	const struct record_place place = { state, run->name, run->fd };
 
-	if (saved_read_summary(run->fd, changes) != ERR_NONE) {
-		if (run_folder_lock(run, why) != ERR_NONE)
-			return preview(run, why, changes, out);
+	if (saved_read_summary(run->fd, &out->changes) != ERR_NONE) {
+		if (run_folder_lock(run, why) != ERR_NONE) {
+			TRY(snapshot_take(run->fd, why, out));
+			say("%s is still running; these are its changes so far", run->name);
+			return ERR_NONE;
+		}
 		TRY(state_folder(why, state));
 		/* A record that cannot be added to is no reason to hide the work. */
-		if (changes_settle(&place, why, changes) != ERR_NONE) {
-			if (saved_read_summary(run->fd, changes) != ERR_NONE)
+		if (changes_settle(&place, why, &out->changes) != ERR_NONE) {
+			if (saved_read_summary(run->fd, &out->changes) != ERR_NONE)
 				return ERR_CLOSED;
 			say("%s", why->text);
 		}
 	}
-	return mapping_open_file(run->fd, CHANGES_PATCH, out)
-		       ? FAIL_SYS(why, "cannot read the patch")
-		       : ERR_NONE;
+	return snapshot_open_saved(run->fd, why, out);
+}
+
+/* ERR_SYNTAX for a path outside the workspace. */
+static err_t select_paths(const struct run_folder *run, const struct arguments *arguments,
+			  struct snapshot *snapshot, struct why *why, struct buf *out)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+	AUTO_BUF struct buf workspace = { 0 };
+
+	if (workspace_path_of(run->fd, why, &workspace) != ERR_NONE)
+		return ERR_CLOSED;
+	TRY(selection_read(arguments->operands + 1, arguments->operand_count - 1,
+			   buf_text(&workspace), why, &selection));
+	TRY(snapshot_read(snapshot, why));
+	for (size_t i = 0; i < snapshot->patch.count; i++)
+		if (selection_takes(&selection, snapshot->patch.files[i].path))
+			buf_add_cursor(out, snapshot->patch.files[i].text);
+	if (selection_unused(&selection))
+		say("%s has no change at %.300s", run->name, selection_unused(&selection));
+	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
 }
 
 static err_t flush(struct buf *out)
@@ -108,10 +116,12 @@ static err_t print(struct cursor text, struct style style, struct why *why)
 	return err && errno != EPIPE ? FAIL_SYS(why, "cannot write the patch") : ERR_NONE;
 }
 
-static int show_run(const struct run_folder *run, struct style style)
+static int show_run(const struct run_folder *run, const struct arguments *arguments,
+		    struct style style)
 {
-	AUTO_CHANGES struct changes changes = { 0 };
-	AUTO_MAPPING struct mapping text = { 0 };
+	AUTO_SNAPSHOT struct snapshot snapshot = { 0 };
+	AUTO_BUF struct buf part = { 0 };
+	const bool has_paths = arguments->operand_count > 1;
 	struct why why;
 
 	if (!changes_is_box(run->fd)) {
@@ -119,10 +129,17 @@ static int show_run(const struct run_folder *run, struct style style)
 		    run->name);
 		return EXIT_USAGE;
 	}
-	if (load(run, &why, &changes, &text) != ERR_NONE ||
-	    print(text.bytes, style, &why) != ERR_NONE)
+	if (load(run, &why, &snapshot) != ERR_NONE)
 		return say_why(&why, EXIT_BROKEN);
-	changes_say_omitted(&changes, run->name);
+
+	const err_t err =
+		has_paths ? select_paths(run, arguments, &snapshot, &why, &part) : ERR_NONE;
+
+	if (err != ERR_NONE)
+		return say_why(&why, err == ERR_SYNTAX ? EXIT_USAGE : EXIT_BROKEN);
+	if (print(has_paths ? buf_view(&part) : snapshot.text.bytes, style, &why) != ERR_NONE)
+		return say_why(&why, EXIT_BROKEN);
+	changes_say_omitted(&snapshot.changes, run->name);
 	if (tree_has(run->fd, SAVED_INCOMPLETE))
 		say(SAVED_INCOMPLETE_TEXT "; `postern apply` refuses it");
 	return 0;
@@ -137,22 +154,23 @@ static int run(const struct arguments *arguments)
 	if (read_style(arguments, &why, &style) != ERR_NONE ||
 	    run_folder_open(arguments->operands[0], &why, &folder) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
-	return show_run(&folder, style);
+	return show_run(&folder, arguments, style);
 }
 
 const struct command command_diff = {
-	.usage = "NAME [--stat]",
+	.usage = "NAME [--stat] [-- PATH...]",
 	.description = "Shows what a box changed, as a git patch against the workspace as it was "
 		       "at the start.\n"
 		       "On a terminal or in colour, control characters are spelt out; a pipe gets "
 		       "the exact patch.\n",
 	.examples = "  postern diff job --stat\n"
+		    "  postern diff job -- src README.md\n"
 		    "  postern diff job --color always | less -R\n"
 		    "  postern diff job > job.patch\n",
 	.flags = OWN_FLAGS(
 		{ .name = "stat", .help = "List the files and count their lines" },
 		{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 }),
 	.min_operands = 1,
-	.max_operands = 1,
+	.max_operands = 1 + PATCH_MAX_FILES,
 	.run = run,
 };

@@ -6,32 +6,32 @@
 
 enum { OBJECT_ID_DIGITS = 40 };
 
-static err_t load_old_files(struct plan *plan, struct scratch *scratch)
+/* Also writes out the steps' sections, which are all of the patch that git gets. */
+static err_t load_old_files(struct plan *plan, struct scratch *scratch, int patch_fd)
 {
 	TRY(scratch_begin(scratch, "old", plan->why));
 	for (size_t i = 0; i < plan->patch.count; i++) {
-		struct step *step = &plan->steps[i];
-		const struct start_file *old = start_find(&plan->start, step->file->path);
+		const struct patch_file *section = plan->steps[i].section;
 
-		if ((old ? old->mode : 0) != step->file->old_mode)
+		if (!section)
+			continue;
+		if (version_at_start(&plan->start, section->path).mode != section->old_mode)
 			return FAIL(plan->why, ERR_REFUSED,
 				    "the patch is wrong about what %.300s was when the box started",
-				    step->file->path);
-		step->old = start_contents(&plan->start, old);
-		TRY(scratch_add_old(scratch, &plan->start, step->file->path, plan->why));
+				    section->path);
+		TRY(scratch_add_old(scratch, &plan->start, section->path, plan->why));
+		if (fd_write_all(patch_fd, section->text) != ERR_NONE)
+			return FAIL_SYS(plan->why, "cannot write to the scratch repository");
 	}
 	return scratch_import(scratch, plan->why);
 }
 
 /* Gives what changed in git's eyes: ":OLD-MODE NEW-MODE OLD-ID NEW-ID KIND", then the path. */
-static err_t apply_in_scratch(struct plan *plan, const struct scratch *scratch, struct buf *listing)
+static err_t apply_in_scratch(struct plan *plan, const struct scratch *scratch, int patch_fd,
+			      struct buf *listing)
 {
-	struct stat status;
-	AUTO_FD int patch_fd = tree_open_regular(plan->run_fd, CHANGES_PATCH, &status);
 	struct git_call call = scratch_call(scratch);
 
-	if (patch_fd < 0)
-		return FAIL_SYS(plan->why, "cannot open the patch");
 	TRY(GIT(&call, plan->why, "read-tree", "refs/heads/old"));
 	call.input_fd = patch_fd;
 	TRY(GIT(&call, plan->why, "apply", "--cached", "--whitespace=nowarn"));
@@ -69,7 +69,7 @@ static bool agrees(struct cursor *listing, const struct patch_file *file, struct
 static err_t compare_readings(const struct plan *plan, struct cursor listing, struct buf *new_ids)
 {
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (!agrees(&listing, &plan->patch.files[i], new_ids))
+		if (plan->steps[i].section && !agrees(&listing, plan->steps[i].section, new_ids))
 			return FAIL(plan->why, ERR_REFUSED,
 				    "git and Postern read the patch differently at %.300s",
 				    plan->patch.files[i].path);
@@ -79,40 +79,21 @@ static err_t compare_readings(const struct plan *plan, struct cursor listing, st
 	return buf_status(new_ids);
 }
 
-/* Each is its size, a line end, its bytes and a line end. */
 static err_t take_contents(struct plan *plan)
 {
-	struct cursor rest = plan->built.bytes, line;
-	uint64_t size;
+	struct cursor rest = plan->built.bytes;
 
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		struct step *step = &plan->steps[i];
 
-		step->new = cursor_of_text("");
-		if (step->file->new_mode &&
-		    (cursor_until(&rest, '\n', &line) != ERR_NONE ||
-		     cursor_decimal(line, PATCH_MAX_FILE_BYTES, &size) != ERR_NONE ||
-		     cursor_take(&rest, size, &step->new) != ERR_NONE || !cursor_eat(&rest, "\n")))
+		if (step->section && step->job.mode &&
+		    !scratch_next_object(&rest, &step->job.bytes))
 			return FAIL(plan->why, ERR_REFUSED, "%.300s would be over 128 MiB",
-				    step->file->path);
+				    step->path);
+		step->new = step->job.bytes;
 		step->built = true;
 	}
 	return ERR_NONE;
-}
-
-static err_t read_new_files(struct plan *plan, const struct scratch *scratch, struct cursor ids)
-{
-	AUTO_FD int built = tree_create(scratch->fd, "built", 0600);
-	struct git_call call = scratch_call(scratch);
-
-	if (built < 0)
-		return FAIL_SYS(plan->why, "cannot write to the scratch repository");
-	call.input = ids;
-	call.output_fd = built;
-	TRY(GIT(&call, plan->why, "cat-file", "--batch=%(objectsize)", "--buffer"));
-	if (mapping_open(built, &plan->built) != ERR_NONE)
-		return FAIL_SYS(plan->why, "cannot read the scratch repository");
-	return take_contents(plan);
 }
 
 err_t build_result(struct plan *plan)
@@ -120,10 +101,21 @@ err_t build_result(struct plan *plan)
 	AUTO_SCRATCH struct scratch scratch = SCRATCH_NONE;
 	AUTO_BUF struct buf listing = { 0 };
 	AUTO_BUF struct buf new_ids = { 0 };
+	bool has_sections = false;
 
+	for (size_t i = 0; i < plan->patch.count; i++)
+		has_sections |= plan->steps[i].section != NULL;
+	if (!has_sections)
+		return take_contents(plan);
 	TRY(scratch_open(plan->run_fd, true, plan->why, &scratch));
-	TRY(load_old_files(plan, &scratch));
-	TRY(apply_in_scratch(plan, &scratch, &listing));
+
+	AUTO_FD int patch_fd = tree_create(scratch.fd, "patch", 0600);
+
+	if (patch_fd < 0)
+		return FAIL_SYS(plan->why, "cannot write to the scratch repository");
+	TRY(load_old_files(plan, &scratch, patch_fd));
+	TRY(apply_in_scratch(plan, &scratch, patch_fd, &listing));
 	TRY(compare_readings(plan, buf_view(&listing), &new_ids));
-	return read_new_files(plan, &scratch, buf_view(&new_ids));
+	TRY(scratch_read_objects(&scratch, buf_view(&new_ids), plan->why, &plan->built));
+	return take_contents(plan);
 }

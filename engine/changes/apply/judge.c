@@ -221,7 +221,7 @@ err_t judge_ignored(struct plan *plan)
 		const struct start_file *old = start_find(&plan->start, step->file->path);
 		AUTO_BUF struct buf real = { 0 };
 
-		if (!step_is_due(step) || (old && old->tracked) ||
+		if (!step_is_due(step) || step->may_be_ignored || (old && old->tracked) ||
 		    paths_have(&begun, step->file->path))
 			continue;
 		buf_addf(&real, "%s/%s", plan->start.workspace, step->file->path);

@@ -11,25 +11,30 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { MAX_SEPARATE_SYNCS = 64 };
 
-struct staged write_staged_of(const struct plan *plan, const struct step *step)
+struct staged write_staged_of(const struct ledger *ledger, size_t number)
 {
 	struct staged staged;
 
-	(void)snprintf(staged.name, sizeof staged.name, ".postern-%.16s-%td", plan->changes.sha256,
-		       step - plan->steps);
+	(void)snprintf(staged.name, sizeof staged.name, ".postern-%s-%zu", ledger->tag, number);
 	return staged;
+}
+
+static struct staged staged_of(const struct plan *plan, const struct step *step)
+{
+	return write_staged_of(&plan->ledger, (size_t)(step - plan->steps));
 }
 
 bool write_is_staged(const struct plan *plan, const char *name)
 {
 	struct cursor rest = cursor_of_text(name);
 
-	return cursor_eat(&rest, ".postern-") &&
-	       strncmp((const char *)rest.at, plan->changes.sha256, 16) == 0;
+	return *plan->ledger.tag && cursor_eat(&rest, ".postern-") &&
+	       cursor_eat(&rest, plan->ledger.tag);
 }
 
 int write_open_start_of(const struct plan *plan, const char *path, size_t len)
@@ -47,32 +52,10 @@ static bool syncs_each(const struct plan *plan)
 	return plan->patch.count <= MAX_SEPARATE_SYNCS;
 }
 
-/* A file that is replaced keeps its permissions, but for the executable bits. */
-static err_t keep_permissions(int fd, int dir, const struct patch_file *file)
-{
-	struct stat old;
-
-	if (!S_ISREG(file->old_mode))
-		return ERR_NONE;
-	if (fstatat(dir, path_last_name(file->path), &old, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? ERR_NONE : ERR_SYS;
-
-	mode_t mode = old.st_mode & 0777;
-
-	if (file->new_mode != file->old_mode)
-		mode = file->new_mode == PATCH_MODE_PROGRAM ? mode | (mode & 0444) >> 2
-							    : mode & 0666;
-	/* The group is kept where the user may set it. */
-	if (fchown(fd, geteuid() ? (uid_t)-1 : old.st_uid, old.st_gid) < 0 && errno != EPERM &&
-	    errno != EINVAL)
-		return ERR_SYS;
-	return fchmod(fd, mode) < 0 ? ERR_SYS : ERR_NONE;
-}
-
 static err_t stage(const struct plan *plan, const struct step *step)
 {
 	const struct patch_file *file = step->file;
-	const struct staged staged = write_staged_of(plan, step);
+	const struct staged staged = staged_of(plan, step);
 	AUTO_FD int dir = write_open_start_of(plan, file->path, step->staged_at);
 	char target[PATH_MAX];
 
@@ -85,12 +68,10 @@ static err_t stage(const struct plan *plan, const struct step *step)
 		return symlinkat(target, dir, staged.name) < 0 ? ERR_SYS : ERR_NONE;
 	}
 
-	const mode_t fresh = file->new_mode == PATCH_MODE_PROGRAM ? 0777 : 0666;
-	AUTO_FD int fd = tree_create(dir, staged.name, S_ISREG(file->old_mode) ? 0600 : fresh);
+	AUTO_FD int fd = permissions_create(plan, step, dir, staged.name);
 
 	if (fd < 0)
 		return ERR_SYS;
-	TRY(keep_permissions(fd, dir, file));
 	TRY(fd_write_all(fd, step->new));
 	return (syncs_each(plan) && fsync(fd) < 0) || close(fd_move(&fd)) < 0 ? ERR_SYS : ERR_NONE;
 }
@@ -147,7 +128,7 @@ static err_t add_file(const struct plan *plan, int dir, const char *name, const 
 	AUTO_FD int from = write_open_start_of(plan, step->file->path, step->staged_at);
 
 	remove_if_only_folders(dir, name, 0);
-	if (from >= 0 && rename_to_new(from, write_staged_of(plan, step).name, dir, name) == 0)
+	if (from >= 0 && rename_to_new(from, staged_of(plan, step).name, dir, name) == 0)
 		return ERR_NONE;
 	return errno == EEXIST ? ERR_REFUSED : ERR_SYS;
 }
@@ -155,9 +136,11 @@ static err_t add_file(const struct plan *plan, int dir, const char *name, const 
 static err_t commit(const struct plan *plan, const struct step *step)
 {
 	const struct patch_file *file = step->file;
-	const struct staged staged = write_staged_of(plan, step);
-	const char *name;
-	AUTO_FD int dir = tree_open_parent(plan->checkout_fd, file->path, !file->old_mode, &name);
+	const struct staged staged = staged_of(plan, step);
+	const char *name = path_last_name(file->path);
+	AUTO_FD int dir = file->old_mode
+				  ? tree_open_parent(plan->checkout_fd, file->path, false, &name)
+				  : permissions_make_folders(plan, step);
 
 	if (dir < 0)
 		return errno == ENOTDIR || errno == ENOENT ? ERR_REFUSED : ERR_SYS;
@@ -168,14 +151,18 @@ static err_t commit(const struct plan *plan, const struct step *step)
 	return syncs_each(plan) && fsync(dir) < 0 && errno != EINVAL ? ERR_SYS : ERR_NONE;
 }
 
-/* As git does, a folder goes with its last file. */
-static void prune_folders(const struct plan *plan, const char *path)
+/* As git does, a folder goes with its last file. An undo spares those that were there before. */
+static void prune_folders(const struct plan *plan, const struct step *step)
 {
 	char folder[PATCH_MAX_PATH_BYTES + 1];
+	const size_t spared = plan->undoes ? step->permissions.left / sizeof(uint16_t) : 0;
+	size_t depth = 0;
 
-	if (cursor_to_text(cursor_of_text(path), sizeof folder, folder) != ERR_NONE)
+	if (cursor_to_text(cursor_of_text(step->path), sizeof folder, folder) != ERR_NONE)
 		return;
-	for (char *slash; (slash = strrchr(folder, '/'));) {
+	for (const char *at = folder; *at; at++)
+		depth += *at == '/';
+	for (char *slash; depth-- > spared && (slash = strrchr(folder, '/'));) {
 		const char *name;
 
 		*slash = '\0';
@@ -187,14 +174,48 @@ static void prune_folders(const struct plan *plan, const char *path)
 	}
 }
 
-static err_t commit_all(struct plan *plan, bool deletions)
+static int compare_beneath(const void *folder, const void *file)
+{
+	const char *path = ((const struct patch_file *)file)->path;
+	const size_t len = strlen(folder);
+	const int order = strncmp(folder, path, len);
+
+	return order ? order : '/' - (uint8_t)path[len];
+}
+
+/* Whether another step lies above or beneath it. */
+static bool is_in_the_way(const struct plan *plan, const struct step *step)
+{
+	AUTO_BUF struct buf folder = { 0 };
+
+	buf_add_text(&folder, step->path);
+	for (path_pop(&folder); folder.len > 0; path_pop(&folder))
+		if (patch_find(&plan->patch, buf_text(&folder)))
+			return true;
+	return bsearch(step->path, plan->patch.files, plan->patch.count, sizeof *plan->patch.files,
+		       compare_beneath);
+}
+
+enum pass { PASS_DELETIONS, PASS_CONTENTS, PASS_OLD_NAMES };
+
+/* Deletions make room, but an edit of the user's leaves its old name only once it has the new. */
+static bool is_in_pass(const struct plan *plan, const struct step *step, enum pass pass)
+{
+	if (step->file->new_mode)
+		return pass == PASS_CONTENTS;
+	return pass ==
+	       (step->renamed && !is_in_the_way(plan, step) ? PASS_OLD_NAMES : PASS_DELETIONS);
+}
+
+static err_t commit_all(struct plan *plan, enum pass pass)
 {
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		const struct step *step = &plan->steps[i];
 		const char *path = step->file->path;
 
-		if (!step_is_due(step) || deletions == (step->file->new_mode != 0))
+		if (!step_is_due(step) || !is_in_pass(plan, step, pass))
 			continue;
+		TRY(progress_mark(plan, step, LEDGER_BEGUN));
 
 		const err_t err = commit(plan, step);
 
@@ -205,6 +226,7 @@ static err_t commit_all(struct plan *plan, bool deletions)
 		if (err != ERR_NONE)
 			return FAIL_SYS(plan->why, "cannot write %.300s", path);
 		plan->written++;
+		TRY(progress_mark(plan, step, LEDGER_WRITTEN));
 	}
 	return ERR_NONE;
 }
@@ -223,10 +245,13 @@ err_t write_all(struct plan *plan)
 			return FAIL_SYS(plan->why, "cannot write %.300s",
 					plan->patch.files[i].path);
 	TRY(sync_all(plan));
-	TRY(commit_all(plan, true));
-	TRY(commit_all(plan, false));
+	TRY(kept_save_unheld(plan));
+	TRY(commit_all(plan, PASS_DELETIONS));
+	TRY(commit_all(plan, PASS_CONTENTS));
+	TRY(commit_all(plan, PASS_OLD_NAMES));
 	for (size_t i = 0; i < plan->patch.count; i++)
-		if (!step_is_left_alone(&plan->steps[i]) && !plan->patch.files[i].new_mode)
-			prune_folders(plan, plan->patch.files[i].path);
+		if (!step_is_left_alone(&plan->steps[i]) && plan->steps[i].base.mode &&
+		    !plan->patch.files[i].new_mode)
+			prune_folders(plan, &plan->steps[i]);
 	return sync_all(plan);
 }

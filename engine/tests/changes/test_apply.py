@@ -198,13 +198,16 @@ class Writing(CheckoutCase):
         self.assertIn("already has", self.apply().stderr)
 
     def test_whatever_the_user_also_changed_is_a_conflict(self):
-        for edit in ("echo old. > edited", "echo odd > edited", "chmod +x edited", "rm edited",
+        for edit in ("echo old. > edited", "echo odd > edited", "rm edited",
                      "echo mine > gone/file", "echo mine > folder/mine", "echo mine > made",
                      "mkdir -p made/deep; echo mine > made/deep/file", "rm mode; mkdir mode"):
             with self.subTest(edit=edit):
                 self.restart()
                 self.sh(edit)
                 self.assert_refused("in conflict")
+        self.restart()
+        self.sh("chmod +x edited")
+        self.assert_refused("in conflict", "--no-merge")
         self.restart()
         self.sh("echo mine > gone/other; echo new > edited")
         self.apply()

@@ -1,0 +1,199 @@
+/* Compares what a plan replaces with the checkout's last commit. In doubt, git does not hold it. */
+#include "base/files.h"
+#include "base/text.h"
+#include "changes/apply/plan.h"
+#include "changes/repository.h"
+#include "changes/scratch.h"
+
+#include <fcntl.h>
+
+enum { MAX_COMPARED_BYTES = 16 << 20 };
+
+struct committed {
+	struct cursor id; /* empty if the commit has no such file */
+	struct cursor bytes;
+	bool is_unknown; /* it lies in a submodule, or git stores something else for it */
+};
+
+/* A set of lines, as hashes. Blank lines and the space around a line do not count. */
+static uint64_t hash_line(struct cursor line)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < line.left; i++)
+		hash = (hash ^ line.at[i]) * 0x100000001b3;
+	return hash;
+}
+
+static bool next_line(struct cursor *text, uint64_t *hash)
+{
+	while (text->left > 0) {
+		const struct cursor line = cursor_trim(cursor_field(text, '\n'));
+
+		*hash = hash_line(line);
+		if (line.left > 0)
+			return true;
+	}
+	return false;
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(uint64_t));
+}
+
+static void lines_add(struct buf *lines, struct cursor text)
+{
+	for (uint64_t hash; text.left <= MAX_COMPARED_BYTES && next_line(&text, &hash);)
+		buf_add(lines, &hash, sizeof hash);
+}
+
+static void lines_sort(struct buf *lines)
+{
+	if (lines->len > 0)
+		qsort(lines->store, lines->len / sizeof(uint64_t), sizeof(uint64_t),
+		      compare_hashes);
+}
+
+static bool lines_have(const struct buf *lines, uint64_t hash)
+{
+	return lines->len > 0 &&
+	       bsearch(&hash, lines->store, lines->len / sizeof hash, sizeof hash, compare_hashes);
+}
+
+/* An edit of other lines takes nothing away, and nor does moving the file. */
+static bool loses_work(const struct step *step, const struct committed *committed,
+		       const struct buf *added)
+{
+	AUTO_BUF struct buf known = { 0 };
+	uint64_t hash;
+
+	if (committed->id.left > 0 && step->file->new_mode &&
+	    cursor_equal(step->new, committed->bytes))
+		return !step->file->old_mode || step->unheld;
+	if (!step->unheld)
+		return false;
+	lines_add(&known, committed->bytes);
+	lines_add(&known, step->new);
+	lines_sort(&known);
+	for (struct cursor rest = step->old; next_line(&rest, &hash);)
+		if (!lines_have(&known, hash) && !lines_have(added, hash))
+			return true;
+	return false;
+}
+
+static err_t ask(const struct repository *repository, const char *const *words, struct cursor input,
+		 struct buf *out)
+{
+	AUTO_FD int top = open(repository->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const struct git_call call = { .folder_fd = top,
+				       .git_folder = repository->git_folder,
+				       .has_work_tree = true,
+				       .as_user = true,
+				       .input = input,
+				       .output = out };
+	struct why unused;
+
+	return top < 0 ? ERR_SYS : git_run(&call, words, &unused);
+}
+
+static void mark_submodule(const struct plan *plan, const char *path, struct committed *all)
+{
+	for (size_t i = 0; i < plan->patch.count; i++)
+		all[i].is_unknown |= path_within(plan->steps[i].path, path) != NULL;
+}
+
+/* Each entry is "MODE KIND ID", a tab and the path from the repository's top. */
+static void take_listing(const struct plan *plan, const char *prefix, struct cursor listing,
+			 struct committed *all)
+{
+	for (const char *text; cursor_string(&listing, &text) == ERR_NONE;) {
+		struct cursor entry = cursor_of_text(text), head = cursor_field(&entry, '\t');
+		const char *whole = entry.left > 0 ? (const char *)entry.at : "";
+		const char *path = *prefix ? path_within(whole, prefix) : whole;
+		const struct patch_file *file = path ? patch_find(&plan->patch, path) : NULL;
+
+		(void)cursor_field(&head, ' ');
+		if (path && cursor_eat(&head, "commit "))
+			mark_submodule(plan, path, all);
+		else if (file && cursor_eat(&head, "blob ") &&
+			 step_is_due(&plan->steps[file - plan->patch.files]))
+			all[file - plan->patch.files].id = head;
+	}
+}
+
+static bool read_commit(const struct plan *plan, const struct repository *repository,
+			struct buf *listing, struct buf *objects, struct committed *all)
+{
+	static const char *const list[] = { "ls-tree", "-r", "-z", "--full-tree", "HEAD", NULL };
+	static const char *const show[] = { "cat-file", "--batch=%(objectsize)", "--buffer", NULL };
+	AUTO_BUF struct buf ids = { 0 };
+
+	if (!repository->top || ask(repository, list, cursor_of_text(""), listing) != ERR_NONE)
+		return false;
+	take_listing(plan, path_within(plan->start.workspace, repository->top), buf_view(listing),
+		     all);
+	for (size_t i = 0; i < plan->patch.count; i++)
+		if (all[i].id.left > 0)
+			buf_addf(&ids, "%.*s\n", CURSOR_ARGS(all[i].id));
+	if (ids.failed ||
+	    (ids.len > 0 && ask(repository, show, buf_view(&ids), objects) != ERR_NONE))
+		return false;
+
+	struct cursor rest = buf_view(objects);
+
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		if (all[i].id.left > 0 && !scratch_next_object(&rest, &all[i].bytes))
+			return false;
+
+		struct cursor start = all[i].bytes;
+
+		all[i].is_unknown |= cursor_eat(&start, "version https://git-lfs.github.com/spec/");
+	}
+	return true;
+}
+
+static void compare(struct plan *plan, const struct committed *all, bool known)
+{
+	AUTO_BUF struct buf added = { 0 };
+	bool any = false;
+
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+
+		step->unheld =
+			step_is_due(step) && step->file->old_mode &&
+			!(step->file->new_mode && cursor_equal(step->old, step->new)) &&
+			!(known && all[i].id.left > 0 && cursor_equal(step->old, all[i].bytes));
+		any |= step->unheld;
+	}
+	/* What an undo removes is the job's. */
+	if (!known || plan->undoes)
+		return;
+	for (size_t i = 0; any && i < plan->patch.count && added.len < MAX_COMPARED_BYTES; i++)
+		if (!step_is_left_alone(&plan->steps[i]) && !plan->patch.files[i].old_mode)
+			lines_add(&added, plan->steps[i].new);
+	lines_sort(&added);
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+
+		step->takes_your_work = step_is_due(step) && step->finding < FINDING_CONFLICT &&
+					!all[i].is_unknown && loses_work(step, &all[i], &added);
+	}
+}
+
+err_t unheld_find(struct plan *plan)
+{
+	AUTO_REPOSITORY struct repository repository = { 0 };
+	AUTO_FREE struct committed *all = calloc(plan->patch.count, sizeof *all);
+	AUTO_BUF struct buf listing = { 0 };
+	AUTO_BUF struct buf objects = { 0 };
+	struct ignore_rules unused = { 0 };
+	const err_t err = repository_around(plan->start.workspace, &unused, plan->why, &repository);
+
+	ignore_fini(&unused);
+	if (err != ERR_NONE || !all)
+		return err ? err : FAIL_MEMORY(plan->why);
+	compare(plan, all, read_commit(plan, &repository, &listing, &objects, all));
+	return ERR_NONE;
+}

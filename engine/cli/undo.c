@@ -1,0 +1,24 @@
+/* postern undo: takes a box's last apply out of the checkout again. */
+#include "cli/writing.h"
+
+static int run(const struct arguments *arguments)
+{
+	return writing_run(arguments, apply_undo);
+}
+
+const struct command command_undo = {
+	.usage = "NAME [options]",
+	.description =
+		"Takes back the last apply of a box, and keeps what you have changed since. Those\n"
+		"files are then unapplied again. A conflict means that nothing is written (exit "
+		"1).\n"
+		"Run it again to finish after an interruption, or to take back the apply before.\n",
+	.examples = "  postern undo job\n",
+	.flags = OWN_FLAGS(
+		{ .name = "conflict-markers", .help = "Write conflicts as git does (exit 1)" },
+		{ .name = "no-merge", .help = "Take any file that you changed too for a conflict" },
+		{ "workspace", "DIR", "Where the workspace is, if it has moved", 0 }),
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run,
+};
