@@ -30,7 +30,7 @@ static err_t spell(const char *word, const char *workspace, struct buf *path)
 
 		if (!real)
 			return ERR_MEMORY;
-		buf_truncate(path, 0, counts);
+		buf_truncate(path, 0);
 		buf_add_text(path, strcmp(real, "/") == 0 ? "" : real);
 	}
 	return buf_status(path);

@@ -333,7 +333,10 @@ err_t progress_write(struct plan *plan)
 
 	if (err == ERR_NONE)
 		err = write_all(plan);
-	if (err == ERR_NONE)
-		err = end(plan);
-	return err ? explain_failure(plan, err) : ERR_NONE;
+	if (err != ERR_NONE)
+		return explain_failure(plan, err);
+	err = end(plan);
+	return err ? FAIL(plan->why, err, "%s. All files were written; %s again to finish",
+			  plan->why->text, plan->undoes ? "undo" : "apply")
+		   : ERR_NONE;
 }

@@ -18,6 +18,7 @@ struct preparation {
 	struct repository outer;                /* the one that the workspace is, or is part of */
 	struct strings tops;                    /* of all repositories that git should work in */
 	struct strings git_folders, git_copies; /* each real folder and, alike, its copy */
+	struct strings carried_extras;          /* from the workspace */
 	size_t object_mounts;
 	bool copy_all, overlay_tried;
 	uint64_t ignored_files, ignored_bytes; /* copied so far */
@@ -48,3 +49,5 @@ MUST_USE err_t overlay_seal(struct preparation *p);
 
 /* resume.c: puts an earlier box's unapplied work into the tree. */
 MUST_USE err_t resume_carry(struct preparation *p);
+/* Once the start is saved, makes the ignored files that were carried count as this job's. */
+void resume_claim_extras(const struct preparation *p);

@@ -1,10 +1,14 @@
 /*
- * A resumed box starts from the workspace as it is now. Each carried file keeps the earlier box's
- * starting contents, so one that the user has changed since is still a conflict for apply.
+ * A resumed box starts from the workspace as it is now, and the earlier box's unapplied work is
+ * merged into its copy. The job gets each conflict: with markers, or else as its own file with the
+ * earlier starting contents. Either way it is still a conflict for apply, unless it is resolved.
  */
 #include "base/files.h"
 #include "base/replace.h"
+#include "base/say.h"
 #include "base/text.h"
+#include "changes/merge.h"
+#include "changes/patch.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "changes/workspace/preparation.h"
@@ -13,23 +17,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+enum { MAX_MERGED_BYTES = 256 << 20, CLOCK_TICK_US = 11000 };
+
 struct earlier {
 	const struct start *start;
-	int tree_fd;
+	int run_fd, tree_fd;
 };
-
-/* Whether the user's file already equals the job's. */
-static bool is_in_place(const struct preparation *p, struct earlier earlier, const char *path)
-{
-	AUTO_BUF struct buf theirs = { 0 };
-	AUTO_BUF struct buf ours = { 0 };
-	uint32_t their_mode, our_mode;
-
-	return scan_read(earlier.tree_fd, path, &their_mode, &theirs) == ERR_NONE &&
-	       scan_read(p->tree_fd, path, &our_mode, &ours) == ERR_NONE &&
-	       their_mode == our_mode && theirs.len == ours.len &&
-	       memcmp(buf_text(&theirs), buf_text(&ours), ours.len) == 0;
-}
 
 /* Takes `path` out of the tree and the starting state, with all beneath it if it is `whole`. */
 static err_t displace(struct preparation *p, const char *path, bool whole)
@@ -77,71 +70,316 @@ static err_t copy_over(struct preparation *p, struct earlier earlier, const char
 	return tree_copy(from, name, to);
 }
 
-static err_t carry_change(struct preparation *p, struct earlier earlier, const char *path)
+static err_t start_with(struct preparation *p, const char *path, struct version version,
+			bool tracked)
 {
-	uint32_t mode;
+	const struct stat status = { .st_mode = version.mode };
 
-	TRY(scan_read(earlier.tree_fd, path, &mode, NULL));
-	if (!mode)
-		return displace(p, path, false);
+	if (!version.mode)
+		return ERR_NONE;
+	TRY(start_add(&p->start, path, &status, version.bytes, -1));
+	p->start.files[p->start.count - 1].tracked = tracked;
+	return ERR_NONE;
+}
+
+/* The user's permissions, or for a new file the job's. */
+static mode_t permissions_of(const struct preparation *p, struct earlier earlier, const char *path,
+			     uint32_t mode)
+{
+	const int roots[] = { p->tree_fd, earlier.tree_fd };
+	struct stat status;
+	const char *name;
+	mode_t bits = 0666;
+
+	for (size_t i = COUNT_OF(roots); i-- > 0;) {
+		AUTO_FD int dir = tree_open_parent(roots[i], path, false, &name);
+
+		if (dir >= 0 && fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISREG(status.st_mode))
+			bits = (status.st_mode & 0666) | S_IRUSR;
+	}
+	return mode == PATCH_MODE_PROGRAM ? bits | (bits & 0444) >> 2 : bits;
+}
+
+/* A folder that the job made keeps its permissions, which apply looks at. */
+static void make_folders(const struct preparation *p, struct earlier earlier, const char *path)
+{
+	AUTO_FD int from = tree_open_folder(earlier.tree_fd, ".");
+	AUTO_FD int to = tree_open_folder(p->tree_fd, ".");
+	char name[NAME_MAX + 1];
+	struct stat status;
+
+	for (struct cursor rest = cursor_of_text(path), part; !cursor_until(&rest, '/', &part);) {
+		AUTO_FD int from_above = fd_move(&from);
+		AUTO_FD int to_above = fd_move(&to);
+
+		if (cursor_to_text(part, sizeof name, name) == ERR_NONE)
+			from = tree_open_folder(from_above, name);
+		if (from < 0 || fstat(from, &status) < 0)
+			break;
+		(void)mkdirat(to_above, name, (status.st_mode & 0777) | S_IRWXU);
+		to = tree_open_folder(to_above, name);
+	}
+}
+
+static err_t put_copy(struct preparation *p, struct earlier earlier, const char *path)
+{
 	TRY(make_room(p, path));
+	make_folders(p, earlier, path);
 	return copy_over(p, earlier, path);
 }
 
-static err_t keep_starting_contents(struct preparation *p, const struct start *earlier,
-				    const char *path)
+static err_t put_merged(struct preparation *p, struct earlier earlier,
+			const struct merge_file *file)
 {
-	const struct start_file *old = start_find(earlier, path);
-	const struct stat status = { .st_mode = old ? old->mode : 0 };
+	const mode_t permissions = permissions_of(p, earlier, file->path, file->result.mode);
+	const char *name;
 
-	if (!old)
-		return ERR_NONE;
-	TRY(start_add(&p->start, path, &status, start_contents(earlier, old), -1));
-	p->start.files[p->start.count - 1].tracked = old->tracked;
-	return ERR_NONE;
+	TRY(make_room(p, file->path));
+	make_folders(p, earlier, file->path);
+
+	AUTO_FD int dir = tree_open_parent(p->tree_fd, file->path, true, &name);
+	AUTO_FD int fd = dir < 0 ? -1 : tree_create(dir, name, permissions);
+
+	return fd < 0 ? ERR_SYS : fd_write_all(fd, file->result.bytes);
 }
 
-/* Build output, and what no patch can carry, comes along unless the user has such a path. */
-static err_t carry_extras(struct preparation *p, struct earlier earlier,
-			  const struct strings *paths)
+static bool is_carried(const struct merge_file *file)
 {
-	for (size_t i = 0; i < paths->count; i++) {
-		const char *name;
-		AUTO_FD int real = tree_open_parent(p->real_fd, paths->items[i], false, &name);
+	return file->outcome == MERGE_APART || !version_equal(file->result, file->ours);
+}
 
-		if (real < 0 || !tree_has(real, name))
-			TRY(copy_over(p, earlier, paths->items[i]));
+static err_t put(struct preparation *p, struct earlier earlier, const struct merge_file *file)
+{
+	const struct version version = file->outcome == MERGE_APART ? file->theirs : file->result;
+
+	if (!version.mode)
+		return displace(p, file->path, false);
+	return version_equal(version, file->theirs) ? put_copy(p, earlier, file->path)
+						    : put_merged(p, earlier, file);
+}
+
+static err_t note_conflict(struct preparation *p, const char *path, const char *detail)
+{
+	return strings_addf(&p->result.conflicts, "%.700s: %s", path, detail);
+}
+
+/* Whether a file of the user's that the job never saw is above `path`, or beneath it. */
+static bool displaces_yours(const struct preparation *p, const char *path)
+{
+	AUTO_BUF struct buf folder = { 0 };
+
+	buf_addf(&folder, "%s/", path);
+	for (size_t at = start_seek(&p->start, buf_text(&folder));
+	     at < p->start.count && path_within(p->start.files[at].path, path); at++)
+		if (p->start.files[at].mode)
+			return true;
+	for (path_pop(&folder); folder.len > 0; path_pop(&folder)) {
+		const struct start_file *above = start_find(&p->start, buf_text(&folder));
+
+		if (above && above->mode && strcmp(above->path, path) != 0)
+			return true;
+	}
+	return false;
+}
+
+/* Deletions go first, to make room. The starting state must stay sorted meanwhile. */
+static err_t put_all(struct preparation *p, struct earlier earlier, const struct merge *merge,
+		     bool deletions)
+{
+	for (size_t i = 0; i < merge->count; i++) {
+		const struct merge_file *file = &merge->files[i];
+		const uint32_t mode =
+			(file->outcome == MERGE_APART ? file->theirs : file->result).mode;
+
+		if (!is_carried(file) || deletions != !mode)
+			continue;
+		if (file->outcome != MERGE_CLEAN)
+			TRY(note_conflict(p, file->path, file->detail));
+		else if (mode && displaces_yours(p, file->path))
+			TRY(note_conflict(p, file->path,
+					  "a file or folder of yours is in its way"));
+		TRY(put(p, earlier, file));
+		p->result.carried++;
 	}
 	return ERR_NONE;
 }
 
-static err_t carry_all(struct preparation *p, int run_fd, struct earlier earlier,
-		       const struct scan *scan)
+static bool is_tracked(const struct preparation *p, struct earlier earlier, const char *path)
 {
-	AUTO_STRINGS struct strings skipped = { 0 };
-	AUTO_STRINGS struct strings carried = { 0 };
+	const struct start_file *old = start_find(earlier.start, path);
+	AUTO_BUF struct buf real = { 0 };
+
+	buf_addf(&real, "%s/%s", p->request->path, path);
+	return (old && old->tracked) || paths_have(&p->tracked, buf_text(&real));
+}
+
+static err_t restart_all(struct preparation *p, struct earlier earlier, const struct merge *merge)
+{
+	for (size_t i = 0; i < merge->count; i++) {
+		const struct merge_file *file = &merge->files[i];
+
+		if (is_carried(file))
+			TRY(start_with(p, file->path,
+				       file->outcome == MERGE_APART ? file->base : file->ours,
+				       is_tracked(p, earlier, file->path)));
+	}
+	return ERR_NONE;
+}
+
+/* What cannot be merged comes as the job left it, so that apply can never take it for the user's.
+ */
+static err_t put_whole(struct preparation *p, struct earlier earlier, const char *path)
+{
+	const struct version base = version_at_start(earlier.start, path);
+	const struct start_file *now = start_find(&p->start, path);
+	const char *name;
+	uint32_t mode;
+	bool same = !now && !base.mode;
+	AUTO_FD int dir = tree_open_parent(p->tree_fd, path, false, &name);
+
+	if (now && now->mode == base.mode && dir >= 0)
+		TRY(tree_compare(dir, name, base.bytes, &same));
+	TRY(scan_read(earlier.tree_fd, path, &mode, NULL));
+	if (!same || displaces_yours(p, path))
+		TRY(note_conflict(p, path, "it is too large to merge"));
+	p->result.carried++;
+	return mode ? put_copy(p, earlier, path) : displace(p, path, false);
+}
+
+static bool is_secret(const struct preparation *p, const char *path)
+{
+	AUTO_BUF struct buf real = { 0 };
+
+	buf_addf(&real, "%s/%s", p->request->path, path);
+	return real.failed || preparation_is_secret(p, buf_text(&real));
+}
+
+/* Build output, and what is no file, comes along unless the user has such a path. */
+static err_t carry_extra(struct preparation *p, struct earlier earlier, const char *path)
+{
+	const char *name;
+	struct stat status;
+	uint32_t mode;
+	AUTO_FD int real = tree_open_parent(p->real_fd, path, false, &name);
+	const bool is_there = real >= 0 && fstatat(real, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+
+	TRY(scan_read(earlier.tree_fd, path, &mode, NULL));
+	if (is_secret(p, path))
+		return ERR_NONE;
+	/* An ignored file that is no newer than the earlier box is the one that its job edited. */
+	if (is_there && !(mode && S_ISREG(status.st_mode) &&
+			  start_nanoseconds(status.st_ctim) < earlier.start->ready_ns))
+		return strings_addf(&p->result.not_carried, "%.700s", path);
+	if (is_there)
+		TRY(displace(p, path, false));
+	TRY(strings_add(&p->carried_extras, path));
+	return copy_over(p, earlier, path);
+}
+
+/* An unfinished undo may have taken back what the other list still counts as applied. */
+static err_t list_unapplied(const struct preparation *p, int run_fd, const struct scan *scan,
+			    struct strings *out)
+{
+	AUTO_STRINGS struct strings left = { 0 };
 	const bool applied = tree_has(run_fd, SAVED_APPLIED);
 
 	if (applied)
-		TRY(saved_read_paths(run_fd, SAVED_APPLIED, &skipped));
+		TRY(saved_read_paths(run_fd, SAVED_APPLIED, &left));
+	if (tree_has(run_fd, SAVED_APPLYING)) {
+		TRY(saved_read_paths(run_fd, SAVED_APPLYING, &left));
+		TRY(replacement_write(run_fd, SAVED_RESUMED, cursor_of_text(""), true));
+	}
 	for (size_t i = 0; i < scan->changed.count; i++) {
 		const char *path = scan->changed.items[i];
-		AUTO_BUF struct buf real = { 0 };
 
-		buf_addf(&real, "%s/%s", p->request->path, path);
-		TRY(buf_status(&real));
-		if ((!applied || paths_have(&skipped, path)) &&
-		    !preparation_is_secret(p, buf_text(&real)) && !is_in_place(p, earlier, path))
-			TRY(strings_add(&carried, path));
+		if ((!applied || paths_have(&left, path)) && !is_secret(p, path))
+			TRY(strings_add(out, path));
 	}
+	return ERR_NONE;
+}
+
+/* Past a limit files are carried whole, so that a box too large for a patch can be resumed. */
+static err_t sort_out(struct preparation *p, struct earlier earlier, const char *path,
+		      struct merge *merge, struct strings *whole)
+{
+	AUTO_BUF struct buf bytes = { 0 };
+	const struct version base = version_at_start(earlier.start, path);
+	struct version theirs;
+
+	if (merge->read_bytes > MAX_MERGED_BYTES)
+		return strings_add(whole, path);
+	TRY(scan_read(earlier.tree_fd, path, &theirs.mode, &bytes));
+	merge->read_bytes += bytes.len + base.bytes.left;
+	theirs.bytes = cursor_of(arena_copy(&merge->arena, buf_view(&bytes)), bytes.len);
+	return theirs.bytes.at ? merge_add(merge, path, base, theirs) : FAIL_MEMORY(p->why);
+}
+
+static err_t carry_work(struct preparation *p, struct earlier earlier, const struct scan *scan,
+			struct strings *whole)
+{
+	AUTO_MERGE struct merge merge = { .run_fd = p->request->run_fd,
+					  .ours_fd = p->tree_fd,
+					  .why = p->why };
+	AUTO_STRINGS struct strings unapplied = { 0 };
+
+	TRY(list_unapplied(p, earlier.run_fd, scan, &unapplied));
+	for (size_t i = 0; i < unapplied.count; i++)
+		TRY(sort_out(p, earlier, unapplied.items[i], &merge, whole));
+	TRY(merge_add_our_renames(&merge, earlier.start, earlier.start->workspace));
+	TRY(merge_run(&merge));
 	start_sort(&p->start);
-	for (size_t i = 0; i < carried.count; i++)
-		TRY(carry_change(p, earlier, carried.items[i]));
-	for (size_t i = 0; i < carried.count; i++)
-		TRY(keep_starting_contents(p, earlier.start, carried.items[i]));
-	p->result.carried = carried.count;
-	TRY(carry_extras(p, earlier, &scan->omitted));
-	return carry_extras(p, earlier, &scan->ignored_roots);
+	TRY(put_all(p, earlier, &merge, true));
+	TRY(put_all(p, earlier, &merge, false));
+	for (size_t i = 0; i < whole->count; i++)
+		TRY(put_whole(p, earlier, whole->items[i]));
+	TRY(restart_all(p, earlier, &merge));
+	for (size_t i = 0; i < whole->count; i++)
+		TRY(start_with(p, whole->items[i], version_at_start(earlier.start, whole->items[i]),
+			       is_tracked(p, earlier, whole->items[i])));
+	start_sort(&p->start);
+	return ERR_NONE;
+}
+
+static bool is_large(struct earlier earlier, const struct start_file *old)
+{
+	const char *name;
+	struct stat status;
+	AUTO_FD int dir = tree_open_parent(earlier.tree_fd, old->path, false, &name);
+
+	return old->size > PATCH_MAX_FILE_BYTES ||
+	       (dir >= 0 && fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		status.st_size > PATCH_MAX_FILE_BYTES);
+}
+
+static err_t carry_all(struct preparation *p, struct earlier earlier, const struct scan *scan)
+{
+	AUTO_STRINGS struct strings whole = { 0 };
+	AUTO_STRINGS struct strings extras = { 0 };
+
+	for (size_t i = 0; i < scan->omitted.count; i++) {
+		const char *path = scan->omitted.items[i];
+		const struct start_file *old = start_find(earlier.start, path);
+
+		if (!is_secret(p, path))
+			TRY(strings_add(old && is_large(earlier, old) ? &whole : &extras, path));
+	}
+	TRY(carry_work(p, earlier, scan, &whole));
+	for (size_t i = 0; i < extras.count; i++)
+		TRY(carry_extra(p, earlier, extras.items[i]));
+	for (size_t i = 0; i < scan->ignored_roots.count; i++)
+		TRY(carry_extra(p, earlier, scan->ignored_roots.items[i]));
+	return ERR_NONE;
+}
+
+static err_t inherit(const struct preparation *p, int run_fd, const char *name)
+{
+	AUTO_BUF struct buf bytes = { 0 };
+
+	if (!tree_has(run_fd, name))
+		return ERR_NONE;
+	TRY(tree_read(run_fd, name, PATCH_MAX_BYTES, &bytes));
+	return replacement_write(p->request->run_fd, name, buf_view(&bytes), true);
 }
 
 err_t resume_carry(struct preparation *p)
@@ -154,18 +392,46 @@ err_t resume_carry(struct preparation *p)
 		return FAIL_SYS(p->why, "cannot open %s", p->request->resume_path);
 	TRY(start_load(run_fd, p->why, &start));
 	if (strcmp(start.workspace, p->request->path) != 0)
-		return FAIL(p->why, ERR_REFUSED,
-			    "that box worked in %s; resume it there, or with --workspace",
-			    start.workspace);
-	if (tree_has(run_fd, SAVED_INCOMPLETE) &&
-	    replacement_write(p->request->run_fd, SAVED_INCOMPLETE, cursor_of_text(""), true) !=
-		    ERR_NONE)
+		say("that box worked in %s; its work is merged into %s", start.workspace,
+		    p->request->path);
+	if (inherit(p, run_fd, SAVED_INCOMPLETE) != ERR_NONE ||
+	    inherit(p, run_fd, SAVED_FORCED) != ERR_NONE)
 		return FAIL_SYS(p->why, "cannot write to the run's folder");
 	TRY(scan_tree(run_fd, &start, p->why, &scan));
 
 	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);
+	const err_t err =
+		tree < 0 ? ERR_SYS : carry_all(p, (struct earlier){ &start, run_fd, tree }, &scan);
 
-	if (tree < 0 || carry_all(p, run_fd, (struct earlier){ &start, tree }, &scan) != ERR_NONE)
+	if (err != ERR_NONE && !p->why->text[0])
 		return FAIL_SYS(p->why, "cannot carry over the earlier box's work");
-	return ERR_NONE;
+	return err;
+}
+
+static void touch(int dir, const char *name, unsigned depth)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	AUTO_FD int folder = tree_open_folder(dir, name);
+	struct folder_entry entry;
+
+	/* This changes nothing but the time of the last change. */
+	if (fchownat(dir, name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0 || folder < 0 ||
+	    depth > TREE_MAX_DEPTH || tree_list(folder, &listing) != ERR_NONE)
+		return;
+	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
+		touch(folder, entry.name, depth + 1);
+}
+
+void resume_claim_extras(const struct preparation *p)
+{
+	if (p->carried_extras.count > 0)
+		(void)usleep(CLOCK_TICK_US);
+	for (size_t i = 0; i < p->carried_extras.count; i++) {
+		const char *name;
+		AUTO_FD int dir =
+			tree_open_parent(p->tree_fd, p->carried_extras.items[i], false, &name);
+
+		if (dir >= 0)
+			touch(dir, name, 0);
+	}
 }

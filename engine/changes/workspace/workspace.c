@@ -126,7 +126,9 @@ static err_t run_stages(struct preparation *p)
 		TRY(resume_carry(p));
 	TRY(mount_tree(p));
 	paths_sort(&p->result.credentials);
-	return start_save(&p->start, p->request->run_fd);
+	TRY(start_save(&p->start, p->request->run_fd));
+	resume_claim_extras(p);
+	return ERR_NONE;
 }
 
 static void preparation_fini(struct preparation *p)
@@ -138,6 +140,7 @@ static void preparation_fini(struct preparation *p)
 	strings_fini(&p->tops);
 	strings_fini(&p->git_folders);
 	strings_fini(&p->git_copies);
+	strings_fini(&p->carried_extras);
 	workspace_fini(&p->result);
 	start_fini(&p->start);
 	repository_fini(&p->outer);
@@ -182,6 +185,8 @@ void workspace_fini(struct workspace *workspace)
 	free(workspace->mounts);
 	strings_fini(&workspace->credentials);
 	strings_fini(&workspace->left_out);
+	strings_fini(&workspace->conflicts);
+	strings_fini(&workspace->not_carried);
 	*workspace = (struct workspace){ 0 };
 }
 
@@ -206,6 +211,13 @@ void workspace_say(const struct workspace *workspace, const char *let_in_flag)
 	if (workspace->carried > 0)
 		say("carried over %zu unapplied change%s", workspace->carried,
 		    workspace->carried == 1 ? "" : "s");
+	if (workspace->conflicts.count > 0)
+		say("in conflict with your changes; the job gets markers, or else its own "
+		    "version:");
+	say_list(&workspace->conflicts);
+	if (workspace->not_carried.count > 0)
+		say("not carried over, since they are outside the patch and you have them too:");
+	say_list(&workspace->not_carried);
 }
 
 err_t workspace_path_of(int run_fd, struct why *why, struct buf *out)

@@ -15,7 +15,7 @@ struct workspace_request {
 	const struct strings *let_in; /* credentials: absolute, or from `path`; may be NULL */
 	const struct strings *hidden; /* always left out; spelt like `path`; may be NULL */
 	bool copy_all;
-	const char *resume_path; /* the folder of a stopped box of the same workspace, or NULL */
+	const char *resume_path; /* the folder of a stopped box, or NULL */
 };
 
 enum workspace_mount_kind {
@@ -41,6 +41,9 @@ struct workspace {
 	struct strings left_out;    /* all else, as "WHAT (why)": git settings, unreadable files */
 	bool no_overlay;            /* one was wanted but cannot be had here, so all was copied */
 	size_t carried;             /* unapplied changes taken over from `resume_path` */
+	struct strings conflicts;   /* among those, as "PATH: where" */
+	struct strings
+		not_carried; /* what that job wrote outside its patch, and the user has too */
 };
 
 /*
