@@ -75,6 +75,11 @@ class CheckoutCase(lab.TestCase):
         events = lab.case.parse_events((self.run_folder / "events.jsonl").read_text())
         return [event for event in events if event["type"] in kinds]
 
+    def tampering(self, call, action):
+        # A sanitizer build cannot look for leaks while it is traced.
+        return ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0",
+                "-e", f"trace={call}", "-e", f"inject={call}:{action}"]
+
     def plant_patch(self, text):
         """Gives the last box a patch that Postern would never have made."""
         data = text.encode()

@@ -177,11 +177,6 @@ class Writing(CheckoutCase):
         (self.run_folder / "changes.applied").unlink(missing_ok=True)
         self.sh(f"find . -mindepth 1 -delete; {self.START}")
 
-    def tampering(self, call, action):
-        # A sanitizer build cannot look for leaks while it is traced.
-        return ["strace", "-qqo", "/dev/null", "-E", "LSAN_OPTIONS=detect_leaks=0",
-                "-e", f"trace={call}", "-e", f"inject={call}:{action}"]
-
     def test_each_file_is_recorded_and_keeps_its_permissions(self):
         self.sh("ln edited ../second-name")
         self.apply()
@@ -241,8 +236,9 @@ class Writing(CheckoutCase):
     def test_a_second_apply_undoes_one_that_a_conflict_keeps_from_finishing(self):
         self.apply(under=self.tampering("renameat2", "signal=KILL:when=7"), code=-signal.SIGKILL)
         self.assertEqual((self.work / "folder").read_text(), "new\n")
-        self.write("edited", "mine\n")
+        self.sh("echo mine > edited; rm mode")
         self.assertIn("was undone", self.apply(code=1).stderr)
+        del self.before["mode"]
         self.assertEqual(tree(self.work), {**self.before, "edited": ("file", b"mine\n")})
 
     def test_the_ignore_rules_that_a_killed_apply_wrote_do_not_stop_the_next(self):
