@@ -109,8 +109,9 @@ err_t box_paths_settle(struct box *box, const char *workspace, struct why *why)
 		return FAIL_SYS(why, "cannot find the state folder %s", box->plan.state_folder);
 	TRY(box_path_spell(box, workspace, why, spelt));
 	if (!realpath(spelt, box->workspace_path))
-		return FAIL(why, ERR_REFUSED, "cannot open the workspace %s: %s", spelt,
-			    strerror(errno));
+		return FAIL(why, ERR_REFUSED, "cannot open the workspace %s: %s%s", spelt,
+			    strerror(errno),
+			    box->plan.resume ? "; if it has moved, name it with --workspace" : "");
 	TRY(check_workspace(box, why));
 	if (!getcwd(box->folder, sizeof box->folder) ||
 	    !path_within(box->folder, box->workspace_path))

@@ -113,7 +113,7 @@ static err_t save(int run_fd, struct why *why)
 	bool found;
 
 	TRY(find_first_change(run_fd, why, &found, &none.ignored));
-	if (found)
+	if (found || none.ignored > 0)
 		return run_helper(run_fd, why);
 	(void)unlinkat(run_fd, CHANGES_PATCH, 0);
 	if (tree_write(run_fd, CHANGES_PATCH, cursor_of_text("")) != ERR_NONE ||
@@ -238,6 +238,28 @@ void changes_say_omitted(const struct changes *changes, const char *run_name)
 		say("%s", lines.items[i]);
 }
 
+static err_t list_ignored(const struct changes *changes, const char *run_name, struct strings *out)
+{
+	AUTO_BUF struct buf line = { 0 };
+
+	for (size_t i = 0; i < changes->ignored_paths.count; i++)
+		buf_addf(&line, "%s%s", i > 0 ? ", " : "", changes->ignored_paths.items[i]);
+	TRY(buf_status(&line));
+	return line.len > 0 ? strings_addf(out,
+					   "ignored, but changed: %.800s (postern apply %s "
+					   "--ignored -- PATH)",
+					   buf_text(&line), run_name)
+			    : ERR_NONE;
+}
+
+void changes_say_ignored(const struct changes *changes, const char *run_name)
+{
+	AUTO_STRINGS struct strings lines = { 0 };
+
+	if (list_ignored(changes, run_name, &lines) == ERR_NONE && lines.count > 0)
+		say("%s", lines.items[0]);
+}
+
 err_t changes_lines(const struct changes *changes, const char *run_name, struct strings *out)
 {
 	AUTO_BUF struct buf line = { 0 };
@@ -253,6 +275,7 @@ err_t changes_lines(const struct changes *changes, const char *run_name, struct 
 			 changes->ignored == 1 ? "" : "s");
 	TRY(buf_status(&line));
 	TRY(strings_add(out, buf_text(&line)));
+	TRY(list_ignored(changes, run_name, out));
 	TRY(list_omitted(changes, run_name, out));
 	return changes->files > 0
 		       ? strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,

@@ -14,6 +14,8 @@ struct changes {
 	uint64_t bytes;
 	char sha256[CHANGES_DIGEST_SIZE];
 	struct strings notes;
+	struct strings
+		ignored_paths; /* the first of the ignored files and trees that were written in */
 };
 
 void changes_fini(struct changes *changes);
@@ -42,3 +44,4 @@ MUST_USE err_t changes_lines(const struct changes *changes, const char *run_name
 			     struct strings *out);
 /* Tells the user only what is not in the patch. */
 void changes_say_omitted(const struct changes *changes, const char *run_name);
+void changes_say_ignored(const struct changes *changes, const char *run_name);

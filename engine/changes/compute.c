@@ -136,6 +136,24 @@ static err_t summarise(int patch_fd, struct why *why, struct changes *changes)
 	return ERR_NONE;
 }
 
+/* The shallowest first: a local setting matters more than a hundred caches of compiled code. */
+static err_t name_ignored(struct strings *roots, struct strings *out)
+{
+	size_t named = 0;
+
+	paths_sort(roots);
+	for (size_t depth = 0; depth <= TREE_MAX_DEPTH && named < MAX_NOTES; depth++) {
+		for (size_t i = 0; i < roots->count && named < MAX_NOTES; i++) {
+			if (path_depth(roots->items[i]) != depth)
+				continue;
+			TRY(strings_addf(out, "%.200s", roots->items[i]));
+			named++;
+		}
+	}
+	return roots->count > named ? strings_addf(out, "and %zu more", roots->count - named)
+				    : ERR_NONE;
+}
+
 static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why,
 			   struct changes *out)
 {
@@ -155,6 +173,8 @@ static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *w
 	for (size_t i = 0; i < scan.notes.count && i < MAX_NOTES; i++)
 		if (strings_add(&changes.notes, scan.notes.items[i]) != ERR_NONE)
 			return FAIL_MEMORY(why);
+	if (name_ignored(&scan.ignored_roots, &changes.ignored_paths) != ERR_NONE)
+		return FAIL_MEMORY(why);
 	*out = changes;
 	changes = (struct changes){ 0 };
 	return ERR_NONE;

@@ -7,3 +7,13 @@
 MUST_USE err_t patch_path_read(struct cursor names, struct buf *out);
 /* Why no patch may have this path, or NULL. */
 const char *patch_path_fault(struct cursor path);
+
+/* The number of folders on the way to it. */
+static inline size_t path_depth(const char *path)
+{
+	size_t depth = 0;
+
+	for (; *path; path++)
+		depth += *path == '/';
+	return depth;
+}

@@ -9,6 +9,7 @@
 void changes_fini(struct changes *changes)
 {
 	strings_fini(&changes->notes);
+	strings_fini(&changes->ignored_paths);
 }
 
 void saved_put_summary(const struct changes *changes, struct buf *text)
@@ -19,6 +20,11 @@ void saved_put_summary(const struct changes *changes, struct buf *text)
 		 changes->ignored, changes->omitted);
 	for (size_t i = 0; i < changes->notes.count; i++)
 		buf_add_string(text, changes->notes.items[i]);
+	/* No note starts with a slash. */
+	for (size_t i = 0; i < changes->ignored_paths.count; i++) {
+		buf_add_u8(text, '/');
+		buf_add_string(text, changes->ignored_paths.items[i]);
+	}
 }
 
 err_t saved_write_summary(int run_fd, const struct changes *changes)
@@ -53,9 +59,15 @@ err_t saved_get_summary(struct cursor text, struct changes *out)
 		TRY(cursor_until(&text, ' ', &word));
 		TRY(cursor_decimal(word, UINT64_MAX, numbers[i]));
 	}
-	TRY(get_strings(text, &changes.notes));
+	for (const char *item; text.left > 0;) {
+		struct strings *list =
+			cursor_eat(&text, "/") ? &changes.ignored_paths : &changes.notes;
+
+		TRY(cursor_string(&text, &item));
+		TRY(strings_add(list, item));
+	}
 	*out = changes;
-	changes.notes = (struct strings){ 0 };
+	changes = (struct changes){ 0 };
 	return ERR_NONE;
 }
 

@@ -139,6 +139,8 @@ static int show_run(const struct run_folder *run, const struct arguments *argume
 		return say_why(&why, err == ERR_SYNTAX ? EXIT_USAGE : EXIT_BROKEN);
 	if (print(has_paths ? buf_view(&part) : snapshot.text.bytes, style, &why) != ERR_NONE)
 		return say_why(&why, EXIT_BROKEN);
+	if (style.stat && !has_paths)
+		changes_say_ignored(&snapshot.changes, run->name);
 	changes_say_omitted(&snapshot.changes, run->name);
 	if (tree_has(run->fd, SAVED_INCOMPLETE))
 		say(SAVED_INCOMPLETE_TEXT "; `postern apply` refuses it");

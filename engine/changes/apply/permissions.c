@@ -1,6 +1,7 @@
 /* A patch has only the executable bit. Here nobody gains access by a file's being written. */
 #include "base/files.h"
 #include "changes/apply/plan.h"
+#include "changes/patch_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,15 +35,6 @@ err_t permissions_read(int root, const char *path, struct arena *arena, struct c
 	return out->at ? buf_status(&levels) : ERR_MEMORY;
 }
 
-static size_t depth_of(const char *path)
-{
-	size_t depth = 0;
-
-	for (; *path; path++)
-		depth += *path == '/';
-	return depth;
-}
-
 static bool find_level(struct cursor levels, size_t depth, mode_t *out)
 {
 	uint16_t bits = ALL;
@@ -64,7 +56,7 @@ static err_t list_leaving(struct plan *plan, struct map *out)
 		if (!S_ISREG(step->base.mode) || step->job.mode || step->base.bytes.left == 0)
 			continue;
 		TRY(permissions_read(plan->checkout_fd, step->path, &plan->arena, &levels));
-		if (!find_level(levels, depth_of(step->path), &bits))
+		if (!find_level(levels, path_depth(step->path), &bits))
 			continue;
 
 		mode_t *known = map_get(out, 0, step->base.bytes);
@@ -83,7 +75,7 @@ static err_t list_leaving(struct plan *plan, struct map *out)
 static err_t limit_step(struct plan *plan, struct step *step, int tree, const struct map *leaving)
 {
 	const mode_t *before = map_get(leaving, 0, step->job.bytes);
-	const size_t depth = depth_of(step->path);
+	const size_t depth = path_depth(step->path);
 	AUTO_BUF struct buf levels = { 0 };
 	struct cursor in_box;
 
@@ -156,7 +148,7 @@ int permissions_create(const struct plan *plan, const struct step *step, int dir
 	const struct patch_file *file = step->file;
 	const bool replaces = S_ISREG(file->old_mode);
 	mode_t limit;
-	const bool is_known = find_level(step->permissions, depth_of(step->path), &limit);
+	const bool is_known = find_level(step->permissions, path_depth(step->path), &limit);
 	const mode_t fresh = file->new_mode == PATCH_MODE_PROGRAM ? limit | S_IRUSR | S_IXUSR
 								  : (limit & 0666) | S_IRUSR;
 	AUTO_FD int fd = tree_create(dir, name, replaces ? 0600 : fresh);

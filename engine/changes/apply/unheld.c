@@ -71,7 +71,7 @@ static bool loses_work(const struct step *step, const struct committed *committe
 	if (committed->id.left > 0 && step->file->new_mode &&
 	    cursor_equal(step->new, committed->bytes))
 		return !step->file->old_mode || step->unheld;
-	if (!step->unheld)
+	if (!step->unheld || (step->renamed && !step->base.mode))
 		return false;
 	lines_add(&known, committed->bytes);
 	lines_add(&known, step->new);

@@ -6,6 +6,7 @@
  */
 #include "base/files.h"
 #include "changes/apply/plan.h"
+#include "changes/patch_path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -156,12 +157,10 @@ static void prune_folders(const struct plan *plan, const struct step *step)
 {
 	char folder[PATCH_MAX_PATH_BYTES + 1];
 	const size_t spared = plan->undoes ? step->permissions.left / sizeof(uint16_t) : 0;
-	size_t depth = 0;
+	size_t depth = path_depth(step->path);
 
 	if (cursor_to_text(cursor_of_text(step->path), sizeof folder, folder) != ERR_NONE)
 		return;
-	for (const char *at = folder; *at; at++)
-		depth += *at == '/';
 	for (char *slash; depth-- > spared && (slash = strrchr(folder, '/'));) {
 		const char *name;
 

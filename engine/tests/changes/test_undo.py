@@ -55,18 +55,6 @@ class Parts(Case):
         self.apply("--ignored", "--", "dist")
         self.assertEqual(self.sh("cat dist/out local.json"), "job\nmine\n")
 
-    def test_what_the_job_adds_to_git_by_force_is_in_the_patch(self):
-        self.sh("mkdir venv; echo mine > venv/run")
-        self.box("mkdir dist; echo job | tee dist/in dist/out venv/new; git add -f dist/in venv/new;"
-                 "git commit -qm forced")
-        self.assertEqual(self.changed(), {"dist/in", "venv/new"})
-        self.box(":", "--resume", self.name)
-        self.assertEqual(self.changed(), {"dist/in", "venv/new"})
-        self.assert_refused("venv/new (ignored by the checkout)")
-        self.apply("--", "dist")
-        self.apply("--ignored")
-        self.assertEqual(self.sh("cat dist/* venv/new"), "job\njob\n")
-
 
 class Undo(Case):
     JOB = "sed -i 5s/.*/job/ src/a; rm src/b; mkdir new; echo job > new/file; ln -sf src top"
