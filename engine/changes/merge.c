@@ -115,6 +115,7 @@ static err_t search_entry(struct search *search, int dir, struct folder_entry en
 		return ERR_NONE;
 	}
 	if (strcmp(entry.name, ".git") == 0 ||
+	    (entry.type != DT_DIR && start_has_dropped(search->start, path)) ||
 	    ignore_covers(&search->start->rules, buf_text(&search->path), entry.type == DT_DIR))
 		return ERR_NONE;
 
@@ -146,7 +147,8 @@ static err_t search_folder(struct search *search, int dir, unsigned depth)
 	return ERR_NONE;
 }
 
-/* Our other deletions go in too, or git could pair a file with another's new name. */
+/* Our other deletions go in too where they are known, or git could pair a file with another's new
+ * name. */
 static err_t find_candidates(const struct merge *merge, struct search *search)
 {
 	AUTO_FD int top = tree_open_folder(merge->ours_fd, ".");

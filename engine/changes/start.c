@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/replace.h"
+#include "changes/hashes.h"
 #include "changes/patch.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define START_CONTENTS START_FOLDER "/contents"
+#define START_DROPPED START_FOLDER "/dropped"
 #define START_MAGIC "postern start 1\n"
 
 enum { BLOCK_BYTES = 4096, MAX_INDEX_BYTES = 1 << 30 };
@@ -25,6 +27,7 @@ void start_fini(struct start *start)
 	free(start->git_folder);
 	ignore_fini(&start->rules);
 	mapping_close(&start->contents);
+	mapping_close(&start->dropped);
 	fd_drop(&start->contents_fd);
 	*start = START_EMPTY;
 }
@@ -157,6 +160,25 @@ static err_t save_next_contents(struct start *start, int run_fd, bool lasting)
 	return replacement_commit(&contents, lasting);
 }
 
+/* By these, a merge tells a file that the user has renamed from one that was always there. */
+static err_t save_dropped(const struct start *start, int run_fd)
+{
+	AUTO_BUF struct buf hashes = { 0 };
+
+	buf_add_cursor(&hashes, start->dropped.bytes);
+	for (size_t i = 0; i < start->count; i++)
+		if (start->files[i].seen)
+			hashes_add(&hashes, cursor_of_text(start->files[i].path));
+	TRY(buf_status(&hashes));
+	hashes_sort(&hashes);
+	return replacement_write(run_fd, START_DROPPED, buf_view(&hashes), true);
+}
+
+bool start_has_dropped(const struct start *start, const char *path)
+{
+	return hashes_have(start->dropped.bytes, cursor_of_text(path));
+}
+
 err_t start_save_unseen(struct start *start, int run_fd, bool lasting)
 {
 	AUTO_REPLACEMENT struct replacement index = NO_REPLACEMENT;
@@ -164,6 +186,9 @@ err_t start_save_unseen(struct start *start, int run_fd, bool lasting)
 					  { (time_t)(start->ready_ns / 1000000000),
 					    (long)(start->ready_ns % 1000000000) } };
 
+	/* A box that changed nothing has nothing to merge. */
+	if (lasting)
+		TRY(save_dropped(start, run_fd));
 	for (size_t i = 0; i < start->count; i++)
 		if (start->files[i].seen)
 			start->files[i].mode = 0;
@@ -236,7 +261,9 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 			    "that run has no private workspace; only a box keeps its changes");
 	if (fd < 0 || fd_read_all(fd, MAX_INDEX_BYTES, &index) != ERR_NONE ||
 	    mapping_open_file(run_fd, is_next ? START_NEXT_CONTENTS : START_CONTENTS,
-			      &start->contents) != ERR_NONE)
+			      &start->contents) != ERR_NONE ||
+	    (mapping_open_file(run_fd, START_DROPPED, &start->dropped) != ERR_NONE &&
+	     errno != ENOENT))
 		return FAIL_SYS(why, "cannot read the box's starting state");
 	start->contents_bytes = start->contents.bytes.left;
 	start->ready_ns = start_nanoseconds(status.st_mtim);

@@ -36,7 +36,8 @@ struct start {
 	int contents_fd;
 	uint64_t contents_bytes;
 	struct mapping contents; /* once loaded */
-	uint64_t ready_ns;       /* once loaded: when the copy was complete */
+	struct mapping dropped; /* once loaded: sorted hashes of the paths that a shrink left out */
+	uint64_t ready_ns;      /* once loaded: when the copy was complete */
 };
 
 #define START_EMPTY ((struct start){ .contents_fd = -1 })
@@ -67,6 +68,8 @@ bool start_is_older(const struct start *start, const struct stat *status);
 /* For a workspace that is now at `path`. Its ignore rules go on speaking of the old place. */
 MUST_USE err_t start_move(struct start *start, const char *path);
 struct start_file *start_find(const struct start *start, const char *path);
+/* Whether `path` was there at the start, though its entry went with a shrink. */
+bool start_has_dropped(const struct start *start, const char *path);
 /* The place of the first entry that is not before `path`. */
 size_t start_seek(const struct start *start, const char *path);
 struct cursor start_contents(const struct start *start, const struct start_file *file);

@@ -2,6 +2,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "changes/apply/plan.h"
+#include "changes/hashes.h"
 #include "changes/repository.h"
 #include "changes/scratch.h"
 
@@ -15,50 +16,21 @@ struct committed {
 	bool is_unknown; /* it lies in a submodule, or git stores something else for it */
 };
 
-/* A set of lines, as hashes. Blank lines and the space around a line do not count. */
-static uint64_t hash_line(struct cursor line)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < line.left; i++)
-		hash = (hash ^ line.at[i]) * 0x100000001b3;
-	return hash;
-}
-
-static bool next_line(struct cursor *text, uint64_t *hash)
+/* Blank lines and the space around a line do not count. */
+static bool next_line(struct cursor *text, struct cursor *line)
 {
 	while (text->left > 0) {
-		const struct cursor line = cursor_trim(cursor_field(text, '\n'));
-
-		*hash = hash_line(line);
-		if (line.left > 0)
+		*line = cursor_trim(cursor_field(text, '\n'));
+		if (line->left > 0)
 			return true;
 	}
 	return false;
 }
 
-static int compare_hashes(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(uint64_t));
-}
-
 static void lines_add(struct buf *lines, struct cursor text)
 {
-	for (uint64_t hash; text.left <= MAX_COMPARED_BYTES && next_line(&text, &hash);)
-		buf_add(lines, &hash, sizeof hash);
-}
-
-static void lines_sort(struct buf *lines)
-{
-	if (lines->len > 0)
-		qsort(lines->store, lines->len / sizeof(uint64_t), sizeof(uint64_t),
-		      compare_hashes);
-}
-
-static bool lines_have(const struct buf *lines, uint64_t hash)
-{
-	return lines->len > 0 &&
-	       bsearch(&hash, lines->store, lines->len / sizeof hash, sizeof hash, compare_hashes);
+	for (struct cursor line; text.left <= MAX_COMPARED_BYTES && next_line(&text, &line);)
+		hashes_add(lines, line);
 }
 
 /* An edit of other lines takes nothing away, and nor does moving the file. */
@@ -66,7 +38,6 @@ static bool loses_work(const struct step *step, const struct committed *committe
 		       const struct buf *added)
 {
 	AUTO_BUF struct buf known = { 0 };
-	uint64_t hash;
 
 	if (committed->id.left > 0 && step->file->new_mode &&
 	    cursor_equal(step->new, committed->bytes))
@@ -75,9 +46,9 @@ static bool loses_work(const struct step *step, const struct committed *committe
 		return false;
 	lines_add(&known, committed->bytes);
 	lines_add(&known, step->new);
-	lines_sort(&known);
-	for (struct cursor rest = step->old; next_line(&rest, &hash);)
-		if (!lines_have(&known, hash) && !lines_have(added, hash))
+	hashes_sort(&known);
+	for (struct cursor rest = step->old, line; next_line(&rest, &line);)
+		if (!hashes_have(buf_view(&known), line) && !hashes_have(buf_view(added), line))
 			return true;
 	return false;
 }
@@ -173,7 +144,7 @@ static void compare(struct plan *plan, const struct committed *all, bool known)
 	for (size_t i = 0; any && i < plan->patch.count && added.len < MAX_COMPARED_BYTES; i++)
 		if (!step_is_left_alone(&plan->steps[i]) && !plan->patch.files[i].old_mode)
 			lines_add(&added, plan->steps[i].new);
-	lines_sort(&added);
+	hashes_sort(&added);
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		struct step *step = &plan->steps[i];
 

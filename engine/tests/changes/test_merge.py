@@ -87,6 +87,12 @@ class Apply(Merging):
         self.assert_refused("AGENTS.md (")
         self.assert_refused("part of a rename", "--skip-sensitive")
 
+    def test_an_edit_does_not_go_to_a_look_alike_that_was_there_before(self):
+        self.commit("cp list twin")
+        self.box(edit(5, "job"))
+        self.sh("rm list")
+        self.assert_refused("list (you have removed it)")
+
     def test_two_boxes_apply_one_after_the_other_and_either_is_undone(self):
         self.box(edit(5, "first"))
         self.box(edit(55, "second"))
