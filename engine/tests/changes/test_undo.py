@@ -72,7 +72,7 @@ class Undo(Case):
         self.assertEqual(self.sh("sed -n 5p src/a; cat top; test ! -e new"), "job\ntop\n")
         self.undo()
         self.assertEqual(tree(self.work), expected)
-        self.assertEqual([(event["result"], event["files"]) for event in self.recorded("file.undo")],
+        self.assertEqual([(each["result"], each["files"]) for each in self.recorded("file.undo")],
                          [("refused", 0), ("undone", 2), ("undone", 2)])
         self.postern("rm", self.name, code=121)
         self.apply()
