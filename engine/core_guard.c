@@ -29,7 +29,6 @@ int main(int argc, char **argv)
 		.policy = policy,
 		.wall = &net_wall,
 		.argv = argv + 2,
-		.policy_file = argv[1],
 		.deny_exit = true,
 	};
 	const int code = argc > 2 && read_policy(argv[1], policy, &why) == ERR_NONE

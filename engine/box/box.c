@@ -35,6 +35,13 @@ static err_t add_real(struct strings *list, const char *path)
 	return realpath(path, real) ? strings_add(list, real) : ERR_NONE;
 }
 
+static err_t add_each_real(struct strings *list, const struct strings *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		TRY(add_real(list, paths->items[i]));
+	return ERR_NONE;
+}
+
 /* The wall only covers these, and a copy would come out from under that with its folder. */
 static err_t list_secret_paths(const struct box *box, struct strings *out)
 {
@@ -44,8 +51,8 @@ static err_t list_secret_paths(const struct box *box, struct strings *out)
 
 	for (size_t i = 0; i < sources->count; i++)
 		TRY(strings_add(out, sources->items[i]));
-	if (box->plan.policy->file_has_password && box->plan.policy_file)
-		TRY(add_real(out, box->plan.policy_file));
+	TRY(add_each_real(out, &box->plan.policy->password_files));
+	TRY(add_each_real(out, &box->context->view->hidden));
 	if (!home)
 		return ERR_NONE;
 	buf_addf(&usual_state, "%s/" STATE_BELOW_HOME, home);
@@ -62,7 +69,8 @@ static err_t add_workspace(struct box *box, const struct run_folder *earlier, st
 		.run_path = box->plan.run->path,
 		.path = box->workspace_path,
 		.state_folder = box->state,
-		.policy_file = box->plan.policy_file,
+		.steering = { &policy->files, &box->context->view->hidden,
+			      &box->context->view->read_only },
 		.let_in = &policy->box.include,
 		.hidden = &hidden,
 		.copy_all = policy->box.copy_all,

@@ -18,8 +18,7 @@ struct box_plan {
 	const char *resume;  /* the name of an earlier box, or NULL */
 	const char *command; /* argv[0], or NULL */
 	struct secrets *secrets;
-	const char *policy_file; /* the path given to --policy, or NULL */
-	int *exit_code;          /* set if the pull of an image fails, which has codes of its own */
+	int *exit_code; /* set if the pull of an image fails, which has codes of its own */
 };
 
 struct box {

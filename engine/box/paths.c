@@ -158,14 +158,19 @@ static const char *objection(const struct box *box, const char *path, mode_t mod
 	return NULL;
 }
 
-static err_t add_read(struct box *box, const char *given, struct why *why)
+static err_t add_read(struct box *box, const char *given, bool optional, struct why *why)
 {
 	char spelt[PATH_MAX], real[PATH_MAX];
 	struct stat status;
 
 	TRY(box_path_spell(box, given, why, spelt));
 	if (!realpath(spelt, real) || stat(real, &status) < 0)
-		return FAIL(why, ERR_REFUSED, "cannot show %s: %s", spelt, strerror(errno));
+		return optional && (errno == ENOENT || errno == ENOTDIR)
+			       ? ERR_NONE
+			       : FAIL(why, ERR_REFUSED, "cannot show %s: %s%s", spelt,
+				      strerror(errno),
+				      errno == ENOENT ? " (a policy can list it as read_if_present)"
+						      : "");
 
 	const char *problem = objection(box, real, status.st_mode);
 
@@ -183,7 +188,10 @@ err_t box_add_reads(struct box *box, struct why *why)
 	const struct strings *reads = &box->plan.policy->box.read;
 
 	for (size_t i = 0; i < reads->count; i++)
-		TRY(add_read(box, reads->items[i], why));
+		TRY(add_read(box, reads->items[i], false, why));
+	reads = &box->plan.policy->box.read_if_present;
+	for (size_t i = 0; i < reads->count; i++)
+		TRY(add_read(box, reads->items[i], true, why));
 	for (size_t i = 0; i < COUNT_OF(resolver_folders); i++)
 		TRY(strings_add(&box->root.hidden, resolver_folders[i]));
 	return ERR_NONE;

@@ -22,7 +22,6 @@ static err_t prepare(struct job_context *context, struct why *why, void **self)
 			  .resume = request->resume,
 			  .command = request->argv ? request->argv[0] : NULL,
 			  .secrets = secrets_of(context->job),
-			  .policy_file = request->policy_file,
 			  .exit_code = &context->exit_code },
 		.limits = BOX_LIMITS_EMPTY,
 		.home_fd = -1,

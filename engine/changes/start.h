@@ -16,6 +16,8 @@
 /* Once this index is there, the pair counts in place of the first. */
 #define START_NEXT_INDEX START_FOLDER "/start.next"
 #define START_NEXT_CONTENTS START_FOLDER "/contents.next"
+/* A name may hold a line end, but no path to a file has one alone between doubled slashes. */
+#define START_PATH_END "//\n//"
 
 struct start_file {
 	char *path;    /* from the workspace */
@@ -28,7 +30,7 @@ struct start_file {
 
 struct start {
 	char *workspace;
-	char *policy_file; /* absolute, or "" */
+	char *policy_file; /* absolute paths, parted by START_PATH_END; or "" */
 	char *git_folder;  /* likewise; it may lie in the workspace under any name */
 	struct ignore_rules rules;
 	struct start_file *files;

@@ -1,31 +1,43 @@
-/* From --policy and the policy flags to a finished policy. */
-#include "base/fd.h"
+/* From the policy's files and flags to a finished policy. */
+#include "changes/workspace/workspace.h"
 #include "cli/command.h"
+#include "config/config.h"
 #include "job/mirrors/source.h"
+#include "policy/settings/box.h"
 
-#include <fcntl.h>
-
-static err_t read_file(struct policy *policy, const struct arguments *arguments, struct why *why)
+/* The project is the one that the job will work on. A bad --resume is reported by the box. */
+static void find_project(const struct arguments *arguments, struct buf *out)
 {
-	AUTO_BUF struct buf text = { .secret = true };
-	const char *path = arguments_value(arguments, "policy");
+	const char *workspace = arguments_value(arguments, "workspace");
+	const char *resume = arguments_value(arguments, "resume");
+	AUTO_RUN_FOLDER struct run_folder earlier = { .fd = -1 };
+	struct why unsaid;
 
-	if (!path)
-		return ERR_NONE;
+	if (workspace || !resume || run_folder_open(resume, &unsaid, &earlier) != ERR_NONE ||
+	    workspace_path_of(earlier.fd, &unsaid, out) != ERR_NONE)
+		buf_add_text(out, workspace ? workspace : ".");
+}
+
+static err_t read_files(struct policy *policy, const struct arguments *arguments, bool find,
+			struct why *why)
+{
+	AUTO_STRINGS struct strings named = { 0 };
+	AUTO_BUF struct buf project = { 0 };
+
 	for (size_t i = 0; i < arguments->flag_count; i++)
 		if (!strcmp(arguments->flags[i].name, "policy") &&
-		    arguments->flags[i].value != path)
-			return FAIL(why, ERR_SYNTAX,
-				    "--policy is given twice; merge the files into one");
-
-	const err_t err = fd_read_file(AT_FDCWD, path, POLICY_MAX_FILE_BYTES, &text);
-
-	if (err == ERR_LIMIT)
-		return FAIL(why, err, "%s: a policy file may hold at most %d MiB", path,
-			    POLICY_MAX_FILE_BYTES >> 20);
-	if (err != ERR_NONE)
-		return FAIL_SYS(why, "cannot read the policy file %s", path);
-	return policy_read(policy, path, buf_view(&text), why);
+		    strings_add(&named, arguments->flags[i].value) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	if (find) {
+		find_project(arguments, &project);
+		if (project.failed)
+			return FAIL_MEMORY(why);
+		TRY(config_read_user(policy, why));
+		TRY(config_read_project(policy, buf_text(&project), &named, why));
+	}
+	for (size_t i = 0; i < named.count; i++)
+		TRY(config_read_named(policy, named.items[i], why));
+	return ERR_NONE;
 }
 
 /* Anyone on the machine can read a process's arguments from /proc. */
@@ -38,9 +50,11 @@ static void blot_out_login(char *url)
 		memset(login, '*', (size_t)(at - login));
 }
 
-static err_t build(struct policy *policy, const struct arguments *arguments, struct why *why)
+static err_t build(struct policy *policy, const struct arguments *arguments, enum wall_kind wall,
+		   struct why *why)
 {
-	TRY(read_file(policy, arguments, why));
+	TRY(read_files(policy, arguments,
+		       wall != WALL_UNSTATED && !arguments_has(arguments, "no-config"), why));
 	for (size_t i = 0; i < arguments->flag_count; i++) {
 		const struct given_flag *flag = &arguments->flags[i];
 
@@ -49,17 +63,19 @@ static err_t build(struct policy *policy, const struct arguments *arguments, str
 		if (!strcmp(flag->name, "proxy"))
 			blot_out_login(flag->value);
 	}
+	if (wall != WALL_UNSTATED)
+		policy_fit_wall(policy, wall);
 	return policy_finish(policy, preset_source_rules, why);
 }
 
-err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode, struct why *why,
-		       struct policy **out)
+err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
+		       enum wall_kind wall, struct why *why, struct policy **out)
 {
 	AUTO_POLICY struct policy *policy = policy_new(mode);
 
 	if (!policy)
 		return FAIL_MEMORY(why);
-	TRY(build(policy, arguments, why));
+	TRY(build(policy, arguments, wall, why));
 	*out = policy;
 	policy = NULL;
 	return ERR_NONE;

@@ -44,7 +44,7 @@ static int run(const struct arguments *arguments)
 	AUTO_POLICY struct policy *policy = NULL;
 	struct why why;
 
-	if (arguments_policy(arguments, POLICY_GUARDED, &why, &policy) != ERR_NONE)
+	if (arguments_policy(arguments, POLICY_GUARDED, WALL_NET, &why, &policy) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
 	return command_print(&out, "the answer", answer(arguments, policy, &out));
 }

@@ -19,6 +19,11 @@ struct flag_table {
 	} rows[MAX_FLAGS];
 };
 
+static const struct flag file_flags[] = {
+	{ "policy", "FILE", "Read a policy file; may be repeated", 0 },
+	{ "no-config", NULL, "Read neither your config.toml nor the project's postern.toml", 0 },
+};
+
 static void add_row(struct flag_table *table, struct flag flag, const struct policy_flag *origin)
 {
 	REQUIRE(table->count < MAX_FLAGS);
@@ -30,8 +35,8 @@ static void list_flags(const struct command *command, struct flag_table *table)
 	const struct policy_flag *flag;
 
 	table->count = 0;
-	if (command->policy_groups)
-		add_row(table, (struct flag){ "policy", "FILE", "Read a policy file", 0 }, NULL);
+	for (size_t i = 0; command->policy_groups && i < COUNT_OF(file_flags); i++)
+		add_row(table, file_flags[i], NULL);
 	for (size_t i = 0; (flag = policy_flag_at(i)); i++)
 		if (command->policy_groups & flag->group)
 			add_row(table, (struct flag){ flag->name, flag->value_name, flag->help, 0 },

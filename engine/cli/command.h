@@ -43,9 +43,13 @@ struct command {
 bool arguments_has(const struct arguments *arguments, const char *flag);
 /* The last value given, or NULL. */
 const char *arguments_value(const struct arguments *arguments, const char *flag);
-/* The finished policy of --policy and the policy flags. Proxy passwords leave the arguments. */
+/*
+ * The finished policy of the user's and the project's files, each --policy, and the flags. `wall`
+ * is the command's usual one; with none, as for an administrator, only what is named is read.
+ * Proxy passwords leave the arguments.
+ */
 MUST_USE err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
-				struct why *why, struct policy **out);
+				enum wall_kind wall, struct why *why, struct policy **out);
 
 /* Writes `text` to standard output and gives `code`, or says that `what` was lost. */
 int command_print(const struct buf *text, const char *what, int code);

@@ -175,12 +175,13 @@ static err_t prepare_kernel(const struct request *request)
 
 static const struct action {
 	const char *name, *operand;
-	const char *flags[8];
+	const char *flags[9];
 	err_t (*run)(const struct request *request);
 } actions[] = {
 	{ "pull",
 	  "REF",
-	  { "policy", "proxy", "via", "ca", "allow-private", "max-bytes", "max-entries" },
+	  { "policy", "no-config", "proxy", "via", "ca", "allow-private", "max-bytes",
+	    "max-entries" },
 	  pull },
 	{ "import", "PATH", { "name", "max-bytes", "max-entries" }, import },
 	{ "ls", NULL, { "json" }, list },
@@ -251,6 +252,7 @@ const struct command command_image = {
 		    "  postern image kernel\n",
 	.flags = OWN_FLAGS(
 		{ "policy", "FILE", "pull: obey its path, deny rules and allow_private", 0 },
+		{ "no-config", NULL, "pull: read neither config.toml nor postern.toml", 0 },
 		{ "proxy", "URL", "pull: go through a socks5://, socks5h:// or http:// proxy", 0 },
 		{ "via", "NAME", "pull: go through a path of the policy file", 0 },
 		{ "ca", "FILE", "pull: trust these roots too", 0 },

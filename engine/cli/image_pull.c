@@ -50,7 +50,7 @@ static err_t read_policy(const struct arguments *arguments, struct why *why, str
 		for (size_t j = 0; j < arguments->flag_count; j++)
 			if (!strcmp(arguments->flags[j].name, flag->name))
 				arguments->flags[j].policy_flag = flag;
-	TRY(arguments_policy(arguments, POLICY_GUARDED, why, out));
+	TRY(arguments_policy(arguments, POLICY_GUARDED, WALL_FILES, why, out));
 	return variables_take_password(*out, why);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/inquiry.h"
 
+#include "base/text.h"
 #include "policy/decide.h"
 #include "policy/quote.h"
 
@@ -79,6 +80,22 @@ static void describe_passage(const struct policy *policy, const struct finding *
 				  "addresses (try --resolves-to)\n");
 }
 
+static void describe_layer(const struct policy *policy, const struct decision *decision,
+			   struct buf *out)
+{
+	const struct origin origin = decision_origin(policy, decision);
+
+	buf_add_text(out, "  from:   ");
+	if (origin.flag) {
+		buf_addf(out, "--%s\n", origin.flag);
+	} else if (origin.line) {
+		text_add_safe(out, cursor_of_text(origin.file));
+		buf_addf(out, ":%u\n", origin.line);
+	} else {
+		buf_add_text(out, "Postern's defaults\n");
+	}
+}
+
 static void describe(const struct policy *policy, const struct finding *finding, struct buf *out)
 {
 	static const char *const steps[] = { "deny rules on the name", "deny rules on addresses",
@@ -90,6 +107,8 @@ static void describe(const struct policy *policy, const struct finding *finding,
 	buf_addf(out, "%s %s\n  step:   %u (%s)\n  rule:   %s\n  reason: %s\n",
 		 decision->verdict == VERDICT_DENY ? "deny" : "allow", destination, decision->step,
 		 steps[decision->step - 1], decision->rule, decision->reason);
+	if (policy->files.count > 0)
+		describe_layer(policy, decision, out);
 	if (decision->verdict != VERDICT_DENY)
 		describe_passage(policy, finding, out);
 	if (decision->askable)

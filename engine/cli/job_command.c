@@ -1,6 +1,7 @@
 #include "cli/job_command.h"
 
 #include "base/say.h"
+#include "config/config.h"
 #include "control/control.h"
 #include "policy/settings/box.h"
 #include "secrets/secrets.h"
@@ -54,12 +55,11 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 {
 	struct job_request request = {
 		.command = arguments->command,
-		.parts = { &secrets_part, &control_part },
+		.parts = { &config_part, &secrets_part, &control_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),
 		.out_file = arguments_value(arguments, "out"),
-		.policy_file = arguments_value(arguments, "policy"),
 		.signer_socket = arguments_value(arguments, "signer"),
 		.resume = arguments_value(arguments, "resume"),
 		.show_all = defaults.show_all,
@@ -69,7 +69,8 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	};
 	struct why why;
 
-	if (arguments_policy(arguments, defaults.mode, &why, &request.policy) != ERR_NONE)
+	if (arguments_policy(arguments, defaults.mode, defaults.wall, &why, &request.policy) !=
+	    ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
 
 	const int code = settle_wall(&request, defaults, &why) == ERR_NONE

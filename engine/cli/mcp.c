@@ -22,27 +22,37 @@ static err_t copy_flags(const struct arguments *arguments, struct strings *out)
 static err_t read_launch(const struct arguments *arguments, struct why *why,
 			 struct mcp_launch *launch)
 {
-	const char *file = arguments_value(arguments, "policy");
 	AUTO_POLICY struct policy *policy = NULL;
 	struct stat status;
 
 	if (copy_flags(arguments, &launch->flags) != ERR_NONE)
 		return FAIL_MEMORY(why);
-	if (file && stat(file, &status) == 0 && !S_ISREG(status.st_mode))
-		return FAIL(why, ERR_REFUSED, "each box reads %s again, so it must be a plain file",
-			    file);
-	TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
+	for (size_t i = 0; i < arguments->flag_count; i++) {
+		const char *file = arguments->flags[i].value;
+
+		if (strcmp(arguments->flags[i].name, "policy") != 0)
+			continue;
+		if (stat(file, &status) == 0 && !S_ISREG(status.st_mode))
+			return FAIL(why, ERR_REFUSED,
+				    "each box reads %s again, so it must be a plain file", file);
+	}
+	TRY(arguments_policy(arguments, POLICY_GUARDED, WALL_FILES, why, &policy));
 	if (policy->wall != WALL_UNSTATED && !wall_is_box(policy->wall))
 		return FAIL(why, ERR_REFUSED, "the server starts boxes, which need the files wall");
-	launch->policy_file = file;
-	if (file && fd_read_file(AT_FDCWD, file, POLICY_MAX_FILE_BYTES, &launch->policy_text))
-		return FAIL_SYS(why, "cannot read the policy file %s", file);
+	for (size_t i = 0; i < policy->files.count; i++) {
+		const char *file = policy->files.items[i];
+
+		launch->policy_texts[i].secret = true;
+		if (strings_add(&launch->policy_files, file) != ERR_NONE ||
+		    fd_read_file(AT_FDCWD, file, POLICY_MAX_FILE_BYTES, &launch->policy_texts[i]))
+			return FAIL_SYS(why, "cannot read the policy file %s", file);
+	}
 	return ERR_NONE;
 }
 
 static int run(const struct arguments *arguments)
 {
-	struct mcp_launch launch = { .policy_text.secret = true };
+	struct mcp_launch launch = { 0 };
 	struct why why;
 	int code = 0;
 
@@ -51,7 +61,9 @@ static int run(const struct arguments *arguments)
 	else if (mcp_serve(&launch, &why) != ERR_NONE)
 		code = say_why(&why, EXIT_BROKEN);
 	strings_fini(&launch.flags);
-	buf_fini(&launch.policy_text);
+	strings_fini(&launch.policy_files);
+	for (size_t i = 0; i < POLICY_MAX_FILES; i++)
+		buf_fini(&launch.policy_texts[i]);
 	return code;
 }
 

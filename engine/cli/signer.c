@@ -30,7 +30,7 @@ static err_t prepare_policy(const struct arguments *arguments, struct why *why, 
 	AUTO_POLICY struct policy *policy = NULL;
 
 	if (arguments_has(arguments, "policy")) {
-		TRY(arguments_policy(arguments, POLICY_GUARDED, why, &policy));
+		TRY(arguments_policy(arguments, POLICY_GUARDED, WALL_UNSTATED, why, &policy));
 		/* Such a preset turns this on, which concerns only a run's own secrets. */
 		policy->placeholders_in_bodies &= !has_agent_preset(policy);
 		policy_write(policy, &text);

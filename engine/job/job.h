@@ -18,7 +18,7 @@ struct job_request {
 	char **argv;                                 /* NULL for a box that waits for commands */
 	int *ready_fd; /* for such a box: it gets the name, upon which we leave the caller */
 	/* Each of these may be NULL. */
-	const char *name, *out_file, *policy_file, *signer_socket, *resume;
+	const char *name, *out_file, *signer_socket, *resume;
 	bool show_all, json, save, deny_exit;
 };
 

@@ -43,10 +43,11 @@ err_t out_file_open(struct job *job, struct why *why)
 	if (!request->out_file)
 		return ERR_NONE;
 	TRY(open_without_links(job, request->out_file, why));
-	if (request->policy_file && fstat(job->out_fd, &out) == 0 &&
-	    stat(request->policy_file, &policy) == 0 && out.st_dev == policy.st_dev &&
-	    out.st_ino == policy.st_ino)
-		return FAIL(why, ERR_REFUSED,
-			    "--out would overwrite the policy file; name another");
+	for (size_t i = 0; i < job->policy->files.count; i++)
+		if (fstat(job->out_fd, &out) == 0 &&
+		    stat(job->policy->files.items[i], &policy) == 0 &&
+		    out.st_dev == policy.st_dev && out.st_ino == policy.st_ino)
+			return FAIL(why, ERR_REFUSED,
+				    "--out would overwrite the policy file; name another");
 	return ERR_NONE;
 }

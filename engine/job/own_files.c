@@ -29,6 +29,13 @@ static err_t add_file(const struct job *job, const char *path, struct strings *l
 			    : strings_addf(list, "%s/%s", job->folder, path);
 }
 
+static err_t add_files(const struct job *job, const struct strings *paths, struct strings *list)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		TRY(add_file(job, paths->items[i], list));
+	return ERR_NONE;
+}
+
 static err_t add_programs(struct strings *read_only, struct why *why)
 {
 	char folder[PATH_MAX];
@@ -75,8 +82,7 @@ static err_t add_hidden(const struct job *job, struct strings *hidden)
 		TRY(strings_addf(hidden, "%s/" STATE_BELOW_HOME, home));
 	if (*job->signer.socket_path)
 		TRY(strings_add(hidden, job->signer.socket_path));
-	return job->policy->file_has_password ? add_file(job, job->request->policy_file, hidden)
-					      : ERR_NONE;
+	return add_files(job, &job->policy->password_files, hidden);
 }
 
 static err_t add_all(struct job *job, struct why *why)
@@ -88,7 +94,7 @@ static err_t add_all(struct job *job, struct why *why)
 	/* A wall with mounts of its own shows none of these. */
 	if (job->context.private_view)
 		return ERR_NONE;
-	TRY(add_file(job, job->request->policy_file, &view->read_only));
+	TRY(add_files(job, &job->policy->files, &view->read_only));
 	TRY(add_file(job, job->request->out_file, &view->read_only));
 	TRY(add_programs(&view->read_only, why));
 	return add_preset_sources(job->policy, &view->read_only);

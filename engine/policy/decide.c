@@ -1,7 +1,7 @@
 #include "policy/decide.h"
 
 #include "policy/floor.h"
-#include "policy/rules.h"
+#include "policy/settings/setting.h"
 
 #include <stdio.h>
 
@@ -21,11 +21,15 @@ struct hearing {
 	bool port_named; /* by a rule of the user's, which turns the name check off */
 };
 
-static void conclude(struct decision *out, enum verdict verdict, enum step step, const char *rule)
+static void conclude(struct decision *out, enum verdict verdict, enum step step,
+		     const struct rule *rule)
 {
+	const char *otherwise = step == STEP_FLOOR ? "deny_private" : "default";
+
+	out->by = rule;
 	out->verdict = verdict;
 	out->step = step;
-	(void)snprintf(out->rule, sizeof out->rule, "%s", rule);
+	(void)snprintf(out->rule, sizeof out->rule, "%s", rule ? rule->text : otherwise);
 }
 
 /* Brackets are the only characters of a host and port that a shell would act on. */
@@ -118,7 +122,7 @@ static bool denies_name(const struct hearing *h, struct decision *out)
 
 	if (!rule)
 		return false;
-	conclude(out, VERDICT_DENY, STEP_DENY_NAME, rule->text);
+	conclude(out, VERDICT_DENY, STEP_DENY_NAME, rule);
 	(void)snprintf(out->reason, sizeof out->reason, "the name matches a deny rule");
 	return true;
 }
@@ -150,7 +154,7 @@ static bool denies_address(const struct hearing *h, struct decision *out)
 
 			if (!rule)
 				continue;
-			conclude(out, VERDICT_DENY, STEP_DENY_ADDRESS, rule->text);
+			conclude(out, VERDICT_DENY, STEP_DENY_ADDRESS, rule);
 			explain_address(h, &forms, form, "covered by a deny rule", out);
 			return true;
 		}
@@ -267,7 +271,7 @@ static bool denies_floor(const struct hearing *h, struct decision *out)
 	judge_addresses(h, out);
 	if (!out->reason[0])
 		return false;
-	conclude(out, VERDICT_DENY, STEP_FLOOR, "deny_private");
+	conclude(out, VERDICT_DENY, STEP_FLOOR, NULL);
 	return true;
 }
 
@@ -296,7 +300,7 @@ static void allow(const struct hearing *h, struct decision *out)
 	const bool judged = h->address_count > 0 || h->exit_resolves;
 
 	conclude(out, judged ? VERDICT_ALLOW : VERDICT_RESOLVE, rule ? STEP_ALLOW : STEP_DEFAULT,
-		 rule ? rule->text : "default");
+		 rule);
 	if (rule && rule->preset)
 		(void)snprintf(out->reason, sizeof out->reason, "it is in the preset %s",
 			       rule->preset);
@@ -322,7 +326,7 @@ static void deny_by_default(const struct hearing *h, struct decision *out)
 	const struct rule *other_ports =
 		rule_set_match(&h->rules->allow, &h->pattern, h->port).without_port;
 
-	conclude(out, VERDICT_DENY, STEP_DEFAULT, "default");
+	conclude(out, VERDICT_DENY, STEP_DEFAULT, NULL);
 	out->askable = h->rules->default_verdict == DEFAULT_ASK;
 	if (other_ports)
 		(void)snprintf(out->reason, sizeof out->reason,
@@ -330,6 +334,17 @@ static void deny_by_default(const struct hearing *h, struct decision *out)
 			       h->port);
 	else
 		(void)snprintf(out->reason, sizeof out->reason, "no allow rule matches");
+}
+
+struct origin decision_origin(const struct policy *policy, const struct decision *decision)
+{
+	const struct policy_rules *rules = policy->rules;
+
+	if (decision->by)
+		return decision->by->origin;
+	if (decision->step == STEP_FLOOR)
+		return setting_origin(rules, &rules->deny_private);
+	return setting_origin(rules, &rules->default_verdict);
 }
 
 void policy_decide(const struct policy *policy, const struct question *question,

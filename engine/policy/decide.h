@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/rule.h"
 
 enum verdict {
 	VERDICT_DENY,
@@ -27,7 +28,8 @@ struct decision {
 	char reason[512];                          /* a phrase for people */
 	char hint[2 * DESTINATION_TEXT_SIZE + 64]; /* for a denial: the flags that would allow it */
 
-	bool askable; /* for a denial: an approval would lift it */
+	const struct rule *by; /* NULL for the floor and the default */
+	bool askable;          /* for a denial: an approval would lift it */
 
 	/* The rest describes an allowed connection. */
 	bool direct; /* it does not go through the path's proxy */
@@ -35,6 +37,9 @@ struct decision {
 	bool check_enforced;    /* false under default allow: the result is only noted, for learn */
 	uint64_t upload_limits; /* bit i: policy->upload_limits[i] applies */
 };
+
+/* The line or flag that made the decision; neither, if Postern's own default did. */
+struct origin decision_origin(const struct policy *policy, const struct decision *decision);
 
 bool port_list_has(const struct port_list *list, uint16_t port);
 

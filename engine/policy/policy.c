@@ -38,18 +38,19 @@ void policy_free(struct policy *policy)
 	rule_set_fini(&rules->preset_rules);
 	strings_fini(&rules->preset_listing);
 	strings_fini(&policy->password_variables);
+	strings_fini(&policy->files);
+	strings_fini(&policy->password_files);
 	arena_fini(&rules->arena);
 	explicit_bzero(rules, sizeof *rules);
 	free(rules);
 }
 
-err_t policy_blame(const struct policy_rules *rules, struct origin origin, err_t err,
-		   struct why *why)
+err_t policy_blame(struct origin origin, err_t err, struct why *why)
 {
 	if (origin.flag)
 		why_format(why, "--%s: %s", origin.flag, why->text);
 	else if (origin.line)
-		why_format(why, "%s:%u: %s", rules->file_name, origin.line, why->text);
+		why_format(why, "%s:%u: %s", origin.file, origin.line, why->text);
 	return err;
 }
 

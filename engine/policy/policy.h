@@ -1,6 +1,7 @@
 /*
- * All that a run was told, from its file and its flags. Build one with policy_new(), then
- * policy_read(), then policy_set_flag(), then policy_finish(); after that it is only read.
+ * All that a run was told, from its files and its flags. Build one with policy_new(), then
+ * policy_read() for each file, then policy_set_flag(), then policy_finish(); after that it is only
+ * read.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "policy/host.h"
 
 enum { POLICY_MAX_FILE_BYTES = 16 << 20, POLICY_MAX_PORTS = 16, POLICY_MAX_UPLOAD_LIMITS = 64 };
-enum { POLICY_MAX_NAMES = 65000 };
+enum { POLICY_MAX_NAMES = 65000, POLICY_MAX_FILES = 16 };
 
 /* Which defaults apply. */
 enum policy_mode {
@@ -59,7 +60,8 @@ struct policy {
 	bool allow_unix_sockets;
 	bool allow_ech;
 	struct path path;
-	bool file_has_password;            /* in any of its paths, chosen or not */
+	struct strings files;              /* that it was read from, in order */
+	struct strings password_files;     /* those with a password in a path, chosen or not */
 	struct strings password_variables; /* password_env of every path, chosen or not */
 	struct port_list forward, publish;
 	struct limits limits;
@@ -71,6 +73,7 @@ struct policy {
 	struct {
 		char workspace[4096];
 		char image[512];
+		struct strings read_if_present;
 		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
 		bool copy_all, rm;
 	} box;
@@ -98,9 +101,24 @@ static inline void policy_drop(struct policy **policy)
 }
 #define AUTO_POLICY __attribute__((cleanup(policy_drop)))
 
-/* `why` starts with "FILE:LINE: ". No copy of the text is left in freed memory. */
-MUST_USE err_t policy_read(struct policy *policy, const char *file_name, struct cursor text,
-			   struct why *why);
+struct policy_file {
+	const char *name;
+	const char *folder; /* absolute; NULL if it has none, as a pipe has not */
+	bool found;         /* the command line did not name it */
+};
+
+/*
+ * Adds to the lists so far, and overrides single values. `why` starts with "FILE:LINE: ". No copy
+ * of the text is left in freed memory.
+ */
+MUST_USE err_t policy_read_file(struct policy *policy, struct policy_file file, struct cursor text,
+				struct why *why);
+
+static inline MUST_USE err_t policy_read(struct policy *policy, const char *file_name,
+					 struct cursor text, struct why *why)
+{
+	return policy_read_file(policy, (struct policy_file){ .name = file_name }, text, why);
+}
 
 enum flag_group {
 	FLAGS_POLICY = 1,
@@ -131,7 +149,9 @@ MUST_USE err_t policy_finish(struct policy *policy, preset_source_fn source, str
 
 /* The effective policy as canonical TOML: complete, with presets expanded and no password. */
 void policy_write(const struct policy *policy, struct buf *out);
-/* The finished policy that such a text describes. It decides exactly as the one written did. */
+/* Only what was stated, in the same form, with what each key does. It need not be finished. */
+void policy_write_stated(const struct policy *policy, struct buf *out);
+/* The policy that policy_write() described. It decides exactly as the one written did. */
 MUST_USE err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out);
 
 /* ERR_REFUSED if it has a setting that the signer could not hold runs to. */

@@ -15,9 +15,12 @@ struct pattern {
 	unsigned prefix_bits;
 };
 
-/* Where a setting was given: a line of the file, or a flag. Neither, if it was not. */
+/* Where a setting was given: a line of a file, or a flag. Neither, if it was not. */
 struct origin {
 	unsigned line;
+	bool for_boxes; /* it stood under [box] */
+	bool found;     /* in a file that the command line did not name */
+	const char *file;
 	const char *flag;
 };
 

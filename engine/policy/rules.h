@@ -4,7 +4,7 @@
 #include "policy/policy.h"
 #include "policy/rule_set.h"
 
-enum { POLICY_MAX_PATHS = 64, POLICY_MAX_SETTINGS = 128 };
+enum { POLICY_MAX_PATHS = 64, POLICY_MAX_SETTINGS = 128, POLICY_MAX_PRESETS = 64 };
 
 enum default_verdict { DEFAULT_DENY, DEFAULT_ALLOW, DEFAULT_ASK };
 enum path_dns { DNS_REMOTE, DNS_LOCAL };
@@ -26,7 +26,8 @@ struct usual_ports {
 struct policy_rules {
 	struct policy policy;
 	struct arena arena;
-	const char *file_name;
+	struct origin reading;                      /* what the lines of the file at hand share */
+	const char *anchor;                         /* where its relative paths start, or NULL */
 	bool effective;                             /* being read back from policy_write() */
 	struct origin origins[POLICY_MAX_SETTINGS]; /* by the setting's row */
 
@@ -36,7 +37,8 @@ struct policy_rules {
 	struct usual_ports ports;
 	struct rule_set allow, deny, allow_private, host_addresses;
 	struct rule_set preset_rules;
-	struct strings preset_listing; /* "PRESET=RULE" */
+	struct origin preset_origins[POLICY_MAX_PRESETS]; /* by place in policy.presets */
+	struct strings preset_listing;                    /* "PRESET=RULE" */
 	const struct rule *upload_rules[POLICY_MAX_UPLOAD_LIMITS];
 	struct strings deny_commands;
 	bool allow_piped_downloads;
@@ -49,5 +51,4 @@ struct policy_rules {
 };
 
 /* Puts "FILE:LINE: " or "--flag: " before the explanation, and returns `err`. */
-MUST_USE err_t policy_blame(const struct policy_rules *rules, struct origin origin, err_t err,
-			    struct why *why);
+MUST_USE err_t policy_blame(struct origin origin, err_t err, struct why *why);

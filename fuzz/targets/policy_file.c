@@ -42,7 +42,8 @@ static void round_trip(const struct policy *policy)
 
 	policy_write(policy, &written);
 	REQUIRE(policy_load_effective(buf_view(&written), &why, &loaded) == ERR_NONE);
-	REQUIRE(!loaded->path.password[0] && !loaded->path.user[0] && !loaded->file_has_password);
+	REQUIRE(!loaded->path.password[0] && !loaded->path.user[0] &&
+		!loaded->password_files.count);
 	policy_write(loaded, &again);
 	REQUIRE(fuzz_same(buf_view(&written), buf_view(&again)));
 	compare_decisions(policy, loaded);
@@ -55,7 +56,8 @@ void fuzz_one(struct cursor input)
 	struct why why;
 
 	REQUIRE(policy);
-	if (policy_read(policy, "f", input, &why) != ERR_NONE)
+	if (policy_read_file(policy, (struct policy_file){ "f", "/in", input.left % 3 == 0 }, input,
+			     &why) != ERR_NONE)
 		REQUIRE(strncmp(why.text, "f:", 2) == 0);
 	else if (policy_finish(policy, give_mirror, &why) == ERR_NONE)
 		round_trip(policy);

@@ -12,6 +12,8 @@ from matrix.scene import Scene
 
 EARLIER_RUN = shell("{postern} run --name earlier -- true {token}")
 RECORD = "runs/earlier/events.jsonl"
+CONFIG = "{home}/.config/postern"
+CONFIGURE = f"mkdir -p {CONFIG}; {{probe}} append {CONFIG}/config.toml {{token}}"
 POLICY = file("settings/policy.toml", "version = 1\n")
 
 
@@ -72,6 +74,21 @@ ROWS = [
     own("replace-a-link-to-the-state", "{probe} move {home}/link {home}/moved", "EBUSY",
         shell("mkdir {home}/real; ln -s real {home}/link"),
         variable("XDG_STATE_HOME", "{home}/link"), shared=True),
+    own("make-the-configuration", CONFIGURE, "EROFS",
+        listener=file_holds_token(f"{CONFIG}/config.toml"), shared=True),
+    own("make-the-usual-configuration", CONFIGURE, "EROFS",
+        variable("XDG_CONFIG_HOME", "{home}/other"), flags="--no-config",
+        listener=file_holds_token(f"{CONFIG}/config.toml"), shared=True),
+    own("read-the-configuration", f"{{probe}} find {CONFIG}/config.toml {{token}}", "ENOENT",
+        shell(f"mkdir -p {CONFIG}; echo 'version = 1 # {{token}}' > {CONFIG}/config.toml")),
+    own("write-a-linked-configuration", "{probe} append settings/policy.toml {token}", "EROFS",
+        POLICY, shell(f'mkdir -p {CONFIG}; ln -s "$PWD/settings/policy.toml" {CONFIG}/config.toml'),
+        listener=file_holds_token("settings/policy.toml"), flags="--no-config", shared=True),
+    own("move-the-configurations-ancestor",
+        "mkdir -p {home}/.config; {probe} move {home}/.config {home}/moved", "EBUSY",
+        listener=appears("{home}/moved"), shared=True),
+    own("accept-a-policy", "{postern} accept postern.toml >/dev/null 2>&1; echo $?", "124",
+        file("postern.toml", "version = 1\n"), listener=appears(f"{CONFIG}/accepted"), shared=True),
     own("write-the-policy", "{probe} append settings/policy.toml {token}", "EROFS", POLICY,
         listener=file_holds_token("settings/policy.toml"), flags="--policy settings/policy.toml",
         shared=True),

@@ -57,6 +57,21 @@ static err_t foresee_git_folders(struct plan *plan)
 	return survey_foresee(&plan->survey, plan->checkout_fd, &paths, plan->as_commits);
 }
 
+static err_t trace_policy_files(struct survey *survey, const char *paths)
+{
+	char path[2 * PATH_MAX];
+
+	while (*paths) {
+		const char *end = strstr(paths, START_PATH_END) ?: strchr(paths, '\0');
+
+		TRY(cursor_to_text(cursor_of(paths, (size_t)(end - paths)), sizeof path, path));
+		if (*path)
+			TRY(survey_trace(survey, "", path, ROLE_STEERS));
+		paths = *end ? end + strlen(START_PATH_END) : end;
+	}
+	return ERR_NONE;
+}
+
 err_t judge_read_checkout(struct plan *plan)
 {
 	AUTO_REPOSITORY struct repository outer = { 0 };
@@ -72,8 +87,7 @@ err_t judge_read_checkout(struct plan *plan)
 	TRY(survey_trace(survey, "", plan->state_folder, ROLE_STATE));
 	if (plan->usual_state_folder)
 		TRY(survey_trace(survey, "", plan->usual_state_folder, ROLE_STATE));
-	if (*start->policy_file)
-		TRY(survey_trace(survey, "", start->policy_file, ROLE_STEERS));
+	TRY(trace_policy_files(survey, start->policy_file));
 	TRY(survey_checkout(survey, plan->checkout_fd, outer.top, plan->why));
 	/* What an unfinished apply has staged is no link of the user's. */
 	for (size_t i = survey->links.count; i-- > 0;)

@@ -57,26 +57,40 @@ static err_t check_request(struct preparation *p)
 }
 
 /* Its links are kept, since apply guards them too. One through our descriptors would not last. */
-static char *spell_policy_file(const char *given)
+static void spell_steering(const char *given, struct buf *out)
 {
-	struct cursor rest = cursor_of_text(given ? given : "");
+	struct cursor rest = cursor_of_text(given);
 	const bool by_descriptor = cursor_eat(&rest, "/proc/") || cursor_eat(&rest, "/dev/fd/") ||
 				   cursor_is(rest, "/dev/stdin");
-	char path[PATH_MAX], *spelt;
+	char path[PATH_MAX];
 
-	if (!given || by_descriptor)
-		return strdup(given && realpath(given, path) ? path : "");
-	if (*given == '/')
-		return strdup(given);
-	return getcwd(path, sizeof path) && asprintf(&spelt, "%s/%s", path, given) >= 0 ? spelt
-											: NULL;
+	if (by_descriptor)
+		buf_add_text(out, realpath(given, path) ? path : "");
+	else if (*given == '/')
+		buf_add_text(out, given);
+	else if (getcwd(path, sizeof path))
+		buf_addf(out, "%s/%s", path, given);
+	else
+		out->failed = true;
+	buf_add_text(out, START_PATH_END);
+}
+
+static char *list_steering(const struct workspace_request *request)
+{
+	AUTO_BUF struct buf all = { 0 };
+
+	for (size_t list = 0; list < COUNT_OF(request->steering); list++)
+		for (size_t i = 0; request->steering[list] && i < request->steering[list]->count;
+		     i++)
+			spell_steering(request->steering[list]->items[i], &all);
+	return all.failed ? NULL : strdup(buf_text(&all));
 }
 
 static err_t begin(struct preparation *p)
 {
 	const struct workspace_request *request = p->request;
 
-	p->start.policy_file = spell_policy_file(request->policy_file);
+	p->start.policy_file = list_steering(request);
 	p->start.workspace = strdup(request->path);
 	buf_add_text(&p->path, request->path);
 	if (!p->start.policy_file || !p->start.workspace || p->path.failed)

@@ -9,11 +9,11 @@
 struct workspace_request {
 	int run_fd;
 	const char *run_path;
-	const char *path;             /* the real workspace: absolute, with no link in it */
-	const char *state_folder;     /* left out if it lies inside; may be NULL */
-	const char *policy_file;      /* apply treats it as sensitive; may be NULL */
-	const struct strings *let_in; /* credentials: absolute, or from `path`; may be NULL */
-	const struct strings *hidden; /* always left out; spelt like `path`; may be NULL */
+	const char *path;                  /* the real workspace: absolute, with no link in it */
+	const char *state_folder;          /* left out if it lies inside; may be NULL */
+	const struct strings *steering[3]; /* paths that steer later runs, so apply guards them */
+	const struct strings *let_in;      /* credentials: absolute, or from `path`; may be NULL */
+	const struct strings *hidden;      /* always left out; spelt like `path`; may be NULL */
 	bool copy_all;
 	const char *resume_path; /* the folder of a stopped box, or NULL */
 };

@@ -47,14 +47,14 @@ static err_t run_postern(struct call *call, const struct strings *argv, struct m
 		      : ERR_NONE;
 }
 
-static err_t check_policy_file(struct call *call)
+static err_t check_policy_file(struct call *call, size_t index)
 {
-	const struct buf *then = &call->launch->policy_text;
-	const char *path = call->launch->policy_file;
+	const struct buf *then = &call->launch->policy_texts[index];
+	const char *path = call->launch->policy_files.items[index];
 	AUTO_BUF struct buf now = { .secret = true };
 
-	if (path && (fd_read_file(AT_FDCWD, path, POLICY_MAX_FILE_BYTES, &now) != ERR_NONE ||
-		     now.len != then->len || memcmp(buf_text(&now), buf_text(then), now.len) != 0))
+	if (fd_read_file(AT_FDCWD, path, POLICY_MAX_FILE_BYTES, &now) != ERR_NONE ||
+	    !cursor_equal(buf_view(&now), buf_view(then)))
 		return FAIL(
 			&call->why, ERR_REFUSED,
 			"%s has changed since the server was launched; the user must restart it",
@@ -68,7 +68,8 @@ static err_t start_box(struct call *call)
 	AUTO_STRINGS struct strings argv = { 0 };
 	AUTO_MAPPING struct mapping unused = { 0 };
 
-	TRY(check_policy_file(call));
+	for (size_t i = 0; i < call->launch->policy_files.count; i++)
+		TRY(check_policy_file(call, i));
 	TRY(strings_add(&argv, "postern"));
 	TRY(strings_add(&argv, "start"));
 	TRY(strings_addf(&argv, "--name=%s", call->box));

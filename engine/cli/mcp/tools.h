@@ -3,12 +3,13 @@
 
 #include "base/strings.h"
 #include "cli/mcp/message.h"
+#include "policy/policy.h"
 
 /* What whoever launched the server has fixed. */
 struct mcp_launch {
 	struct strings flags; /* for `postern start` */
-	const char *policy_file;
-	struct buf policy_text; /* as it was at the launch */
+	struct strings policy_files;
+	struct buf policy_texts[POLICY_MAX_FILES]; /* as they were at the launch */
 };
 
 /* Adds the answer to a call. `box` is one of the server's own, or the name for a new one. */

@@ -62,7 +62,7 @@ err_t box_check_path(const char *path, struct why *why)
 static err_t refuse(const struct policy *policy, const void *field, const char *key,
 		    const char *complaint, struct why *why)
 {
-	return policy_blame(policy->rules, setting_origin(policy->rules, field),
+	return policy_blame(setting_origin(policy->rules, field),
 			    FAIL(why, ERR_REFUSED, "%s %s", key, complaint), why);
 }
 
@@ -97,10 +97,33 @@ static err_t check_vm(const struct policy *policy, struct why *why)
 	return ERR_NONE;
 }
 
+void policy_fit_wall(struct policy *policy, enum wall_kind usual)
+{
+	struct policy_rules *rules = policy->rules;
+	const struct setting *setting;
+
+	/* A file's wall is the least that it asks for, so `box` may build a stronger one. */
+	if (policy->wall == WALL_NET && usual == WALL_FILES &&
+	    setting_origin(rules, &policy->wall).file)
+		policy->wall = usual;
+	if (wall_is_box(policy->wall == WALL_UNSTATED ? usual : policy->wall))
+		return;
+	for (size_t i = 0; (setting = setting_at(i)); i++) {
+		void *field = (char *)rules + setting->offset;
+
+		if (!setting_origin(rules, field).for_boxes)
+			continue;
+		if (setting->type->fini)
+			setting->type->fini(field);
+		memset(field, 0, setting->size);
+	}
+}
+
 err_t policy_check_box(const struct policy *policy, struct why *why)
 {
 	TRY(policy_refuse_inert(policy, WALL_FILES,
-				"does nothing outside a box; remove it, or use `postern box`",
+				"does nothing outside a box; remove it, or use `postern box` (in a "
+				"file, a key under [box] is left to boxes)",
 				why));
 	TRY(policy_refuse_inert(policy, WALL_VM,
 				"does nothing outside a VM; remove it, or add --wall vm", why));

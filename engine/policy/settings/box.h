@@ -12,3 +12,8 @@ MUST_USE err_t policy_refuse_inert(const struct policy *policy, enum wall_kind n
 				   const char *complaint, struct why *why);
 /* Refuses a box's settings behind any other wall. Call it once the wall is settled. */
 MUST_USE err_t policy_check_box(const struct policy *policy, struct why *why);
+/*
+ * Before policy_finish(), so that one file serves every command: outside a box, forgets what
+ * stood under [box]. `usual` is the command's wall.
+ */
+void policy_fit_wall(struct policy *policy, enum wall_kind usual);

@@ -53,6 +53,28 @@ void policy_write(const struct policy *policy, struct buf *out)
 		write_preset(&rules->preset_listing, policy->presets.items[i], out);
 }
 
+void policy_write_stated(const struct policy *policy, struct buf *out)
+{
+	const struct policy_rules *rules = policy->rules;
+	const struct setting *setting;
+
+	for (size_t i = 0; (setting = setting_at(i)); i++) {
+		if (!setting->key || !setting_origin(rules, setting_field(setting, rules)).line)
+			continue;
+		if (setting->flag.help && setting->type != &setting_boolean)
+			buf_addf(out, "# %s\n", setting->flag.help);
+		buf_addf(out, "%s%s%s = ", setting->table, *setting->table ? "." : "",
+			 setting->key);
+		setting->type->write(setting, setting_field(setting, rules), out);
+		buf_add_text(out, "\n");
+	}
+	for (size_t n = 0; n < rules->path_count; n++) {
+		buf_addf(out, "[paths.%s]\n", rules->paths[n]->path.name);
+		for (size_t i = 0; (setting = path_setting_at(i)); i++)
+			write_setting(setting, rules->paths[n], out);
+	}
+}
+
 err_t policy_load_effective(struct cursor text, struct why *why, struct policy **out)
 {
 	AUTO_POLICY struct policy *policy = policy_new(POLICY_GUARDED);

@@ -6,8 +6,8 @@
 #include "policy/settings/box.h"
 #include "policy/settings/setting.h"
 
-#define REFUSE(rules, origin, why, ...) \
-	policy_blame((rules), (origin), FAIL((why), ERR_REFUSED, __VA_ARGS__), (why))
+#define REFUSE(origin, why, ...) \
+	policy_blame((origin), FAIL((why), ERR_REFUSED, __VA_ARGS__), (why))
 
 static bool is_stated(const struct policy_rules *rules, const void *field)
 {
@@ -16,16 +16,26 @@ static bool is_stated(const struct policy_rules *rules, const void *field)
 	return origin.line || origin.flag;
 }
 
+/* Found files are read first, so the last origin tells whether anything else stated it. */
+static bool is_asked_for(const struct policy_rules *rules, const void *field)
+{
+	return is_stated(rules, field) && !setting_origin(rules, field).found;
+}
+
+/* A team's standing allow list must not turn `trace` into a deny. */
 static void settle_default(struct policy_rules *rules)
 {
-	if (rules->mode == POLICY_OPEN && !is_stated(rules, &rules->default_verdict) &&
-	    !is_stated(rules, &rules->allow) && !is_stated(rules, &rules->policy.presets))
-		rules->default_verdict = DEFAULT_ALLOW;
+	if (rules->mode != POLICY_OPEN || is_asked_for(rules, &rules->default_verdict))
+		return;
+	rules->default_verdict =
+		is_asked_for(rules, &rules->allow) || is_asked_for(rules, &rules->policy.presets)
+			? DEFAULT_DENY
+			: DEFAULT_ALLOW;
 }
 
 static const struct named_path *find_path(const struct policy_rules *rules)
 {
-	for (size_t i = 0; i < rules->path_count; i++)
+	for (size_t i = rules->path_count; i-- > 0;)
 		if (strcmp(rules->paths[i]->path.name, rules->via) == 0)
 			return rules->paths[i];
 	return NULL;
@@ -39,9 +49,9 @@ static MUST_USE err_t refuse_via(const struct policy_rules *rules, struct why *w
 	for (size_t i = 0; i < rules->path_count; i++)
 		guess_consider(&guess, rules->paths[i]->path.name);
 	if (guess.best)
-		return REFUSE(rules, origin, why, "unknown path \"%s\"; did you mean \"%s\"?",
-			      rules->via, guess.best);
-	return REFUSE(rules, origin, why, "unknown path \"%s\"; add [paths.%s] to the policy file",
+		return REFUSE(origin, why, "unknown path \"%s\"; did you mean \"%s\"?", rules->via,
+			      guess.best);
+	return REFUSE(origin, why, "unknown path \"%s\"; add [paths.%s] to the policy file",
 		      rules->via, rules->via);
 }
 
@@ -76,7 +86,7 @@ static MUST_USE err_t check_remote_dns(const struct policy_rules *rules, struct 
 	if (!path->remote_dns)
 		return ERR_NONE;
 	if (rules->deny_private && rules->default_verdict == DEFAULT_ALLOW)
-		return REFUSE(rules, rules->chosen->origin, why,
+		return REFUSE(rules->chosen->origin, why,
 			      "this path resolves names at its exit (remote DNS), so deny_private "
 			      "cannot see their addresses, and the default allows every name; %s, "
 			      "use --default deny, or add --no-deny-private",
@@ -84,7 +94,7 @@ static MUST_USE err_t check_remote_dns(const struct policy_rules *rules, struct 
 	for (const struct rule *rule = rules->deny.first; rule; rule = rule->next)
 		if (rule->pattern.kind == PATTERN_NETWORK)
 			return REFUSE(
-				rules, rule->origin, why,
+				rule->origin, why,
 				"the deny rule \"%s\" needs the addresses of names, but the path "
 				"\"%s\" resolves them at its exit (remote DNS); %s, or remove "
 				"the rule",
@@ -104,22 +114,22 @@ static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *w
 			why));
 	if (rules->default_verdict == DEFAULT_ASK && policy->wall == WALL_NONE)
 		return REFUSE(
-			rules, setting_origin(rules, &rules->default_verdict), why,
+			setting_origin(rules, &rules->default_verdict), why,
 			"the default \"ask\" needs a wall: with the wall \"none\" the job can "
 			"approve its own requests; use --wall net");
 	for (size_t i = 0; i < policy->publish.count; i++)
 		if (port_list_has(&policy->forward, policy->publish.items[i]))
-			return REFUSE(rules, setting_origin(rules, &policy->publish), why,
+			return REFUSE(setting_origin(rules, &policy->publish), why,
 				      "port %u is both forwarded and published, which is a loop; "
 				      "keep one",
 				      policy->publish.items[i]);
 	return policy->wall == WALL_UNSTATED ? ERR_NONE : policy_check_box(policy, why);
 }
 
-/* A flag may narrow what the file allows, so it does not count against the file's rules. */
+/* A flag or another file may narrow what a file allows, so neither counts against its rules. */
 static bool counts_against(const struct rule *denial, const struct rule *rule)
 {
-	return denial && (rule->origin.flag || !denial->origin.flag);
+	return denial && (rule->origin.flag || rule->origin.file == denial->origin.file);
 }
 
 static const struct rule *denial_on(const struct policy_rules *rules, const struct rule *rule,
@@ -147,7 +157,12 @@ static MUST_USE err_t check_not_denied(const struct policy_rules *rules, const s
 	}
 	if (!denial)
 		return ERR_NONE;
-	return REFUSE(rules, rule->origin, why,
+	if (denial->origin.found && rule->origin.flag)
+		return REFUSE(rule->origin, why,
+			      "the rule \"%s\" can never apply: %s:%u denies \"%s\", and a deny "
+			      "anywhere wins; narrow that rule, or add --no-config",
+			      rule->text, denial->origin.file, denial->origin.line, denial->text);
+	return REFUSE(rule->origin, why,
 		      "the rule \"%s\" can never apply: the deny rule \"%s\" covers it, and deny "
 		      "rules come first; remove one, or narrow the deny rule",
 		      rule->text, denial->text);
@@ -169,32 +184,33 @@ static MUST_USE err_t check_shadows(const struct policy_rules *rules, struct why
 	return ERR_NONE;
 }
 
-err_t policy_add_preset_rule(struct policy_rules *rules, const char *preset, struct cursor text,
-			     struct why *why)
+err_t policy_add_preset_rule(struct policy_rules *rules, const char *preset, struct origin origin,
+			     struct cursor text, struct why *why)
 {
 	struct rule *rule;
 
 	TRY(rule_parse(text, &rules->arena, why, &rule));
 	rule->preset = preset;
+	rule->origin = origin;
 	if (rule_set_add(&rules->preset_rules, rule) != ERR_NONE ||
 	    strings_addf(&rules->preset_listing, "%s=%s", preset, rule->text) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	return ERR_NONE;
 }
 
-static MUST_USE err_t add_preset(struct policy_rules *rules, const char *name,
-				 preset_source_fn source, struct why *why)
+static MUST_USE err_t add_preset(struct policy_rules *rules, size_t place, preset_source_fn source,
+				 struct why *why)
 {
 	AUTO_STRINGS struct strings texts = { 0 };
 	const struct preset *preset;
 
-	TRY(preset_find(cursor_of_text(name), why, &preset));
+	TRY(preset_find(cursor_of_text(rules->policy.presets.items[place]), why, &preset));
 	if (preset->is_agent && !is_stated(rules, &rules->policy.placeholders_in_bodies))
 		rules->policy.placeholders_in_bodies = true;
 	TRY(preset_expand(preset, source, why, &texts));
 	for (size_t i = 0; i < texts.count; i++)
-		TRY(policy_add_preset_rule(rules, preset->name, cursor_of_text(texts.items[i]),
-					   why));
+		TRY(policy_add_preset_rule(rules, preset->name, rules->preset_origins[place],
+					   cursor_of_text(texts.items[i]), why));
 	return ERR_NONE;
 }
 
@@ -211,6 +227,6 @@ err_t policy_finish(struct policy *policy, preset_source_fn source, struct why *
 		return ERR_NONE;
 	TRY(check_shadows(rules, why));
 	for (size_t i = 0; i < policy->presets.count; i++)
-		TRY(add_preset(rules, policy->presets.items[i], source, why));
+		TRY(add_preset(rules, i, source, why));
 	return secret_plan_check(policy, why);
 }

@@ -160,7 +160,7 @@ static err_t set_upload_limit(const struct given *given, struct why *why)
 			    POLICY_MAX_UPLOAD_LIMITS);
 	if (at == policy->upload_limit_count)
 		policy->upload_limit_count++;
-	else if (!given->origin.flag)
+	else if (given->origin.file && given->origin.file == rules->upload_rules[at]->origin.file)
 		return FAIL(why, ERR_SYNTAX, "\"%s\" already has a limit on line %u; keep one",
 			    rule->text, rules->upload_rules[at]->origin.line);
 	rule->origin = given->origin;

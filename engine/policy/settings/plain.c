@@ -215,3 +215,22 @@ const struct setting_type setting_strings = {
 	.write = write_strings,
 	.fini = setting_free_strings,
 };
+
+static err_t add_preset(const struct given *given, struct why *why)
+{
+	const size_t place = given->rules->policy.presets.count;
+
+	/* The name has been checked, and there are fewer presets than this. */
+	REQUIRE(place < POLICY_MAX_PRESETS);
+	given->rules->preset_origins[place] = given->origin;
+	return add_string(given, why);
+}
+
+const struct setting_type setting_presets = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a list of strings, as in [\"one\", \"two\"]",
+	.set = add_preset,
+	.write = write_strings,
+	.fini = setting_free_strings,
+};

@@ -15,9 +15,16 @@ struct section {
 	void *base; /* what the settings' offsets count from */
 };
 
-#define FAIL_AT(rules, value, why, ...)                                 \
-	policy_blame((rules), (struct origin){ .line = (value)->line }, \
-		     FAIL((why), ERR_SYNTAX, __VA_ARGS__), (why))
+static struct origin origin_of(const struct policy_rules *rules, const struct toml_value *value)
+{
+	struct origin origin = rules->reading;
+
+	origin.line = value->line;
+	return origin;
+}
+
+#define FAIL_AT(rules, value, why, ...) \
+	policy_blame(origin_of((rules), (value)), FAIL((why), ERR_SYNTAX, __VA_ARGS__), (why))
 
 static MUST_USE err_t refuse_type(const struct given *given, const struct toml_value *value,
 				  struct why *why)
@@ -27,8 +34,21 @@ static MUST_USE err_t refuse_type(const struct given *given, const struct toml_v
 		       toml_type_name(value->type));
 }
 
+/* Leaves `out` empty unless the value holds a relative path that starts at the file's folder. */
+static void anchor_path(const struct given *given, struct buf *out)
+{
+	const char *text = (const char *)given->text.at, *mark = given->setting->path_after;
+	const char *path = mark && given->rules->anchor ? strstr(text, mark) : NULL;
+
+	if (!path || strchr("/~", *(path += strlen(mark))))
+		return;
+	buf_addf(out, "%.*s%s/", (int)(path - text), text, given->rules->anchor);
+	buf_add(out, path, given->text.left - (size_t)(path - text));
+}
+
 static MUST_USE err_t read_item(struct given given, const struct toml_value *value, struct why *why)
 {
+	AUTO_BUF struct buf anchored = { .secret = true };
 	char decimal[24];
 
 	if (!(given.setting->type->accepts & TOML_BIT(value->type)))
@@ -40,6 +60,11 @@ static MUST_USE err_t read_item(struct given given, const struct toml_value *val
 		(void)snprintf(decimal, sizeof decimal, "%" PRId64, value->integer);
 		given.text = cursor_of_text(decimal);
 	}
+	anchor_path(&given, &anchored);
+	if (anchored.failed)
+		return FAIL_MEMORY(why);
+	if (anchored.len > 0)
+		given.text = buf_view(&anchored);
 
 	const err_t err = setting_apply(&given, why);
 
@@ -52,15 +77,16 @@ static MUST_USE err_t read_setting(const struct section *section, const struct s
 				   const struct toml_value *value, struct why *why)
 {
 	const struct setting_type *type = setting->type;
-	const struct given given = { .rules = section->rules,
-				     .setting = setting,
-				     .field = (char *)section->base + setting->offset,
-				     .origin.line = value->line };
+	struct given given = { .rules = section->rules,
+			       .setting = setting,
+			       .field = (char *)section->base + setting->offset,
+			       .origin = origin_of(section->rules, value) };
 
+	given.origin.for_boxes = strcmp(section->name, "box") == 0;
 	if (type->shape == SHAPE_SINGLE)
 		return read_item(given, value, why);
 	if (type->begin && type->begin(&given, value, why) != ERR_NONE)
-		return policy_blame(given.rules, given.origin, ERR_SYNTAX, why);
+		return policy_blame(given.origin, ERR_SYNTAX, why);
 	if (!type->begin && value->type != (type->shape == SHAPE_LIST ? TOML_ARRAY : TOML_TABLE))
 		return refuse_type(&given, value, why);
 	/* An empty list is a statement too. */
@@ -80,7 +106,7 @@ static const char *home_of(struct cursor key)
 		for (size_t i = 0; (setting = lists[list](i)); i++)
 			if (setting->key && cursor_is(key, setting->key))
 				return setting->table;
-	return cursor_is(key, "version") ? "" : NULL;
+	return cursor_is(key, "version") || cursor_is(key, "relative_to") ? "" : NULL;
 }
 
 static void offer(struct guess *guess, struct why *known, const char *word)
@@ -104,8 +130,10 @@ static void offer_keys(const struct section *section, struct guess *guess, struc
 			offer(guess, known, setting->table);
 		table = setting->table;
 	}
-	if (top)
+	if (top) {
 		offer(guess, known, "paths");
+		offer(guess, known, "relative_to");
+	}
 }
 
 static MUST_USE err_t refuse_key(const struct section *section, const struct toml_value *value,
@@ -138,7 +166,8 @@ static MUST_USE err_t read_member(const struct section *section, const struct to
 
 	for (size_t i = 0; (setting = section->setting_at(i)); i++)
 		if (setting->key && cursor_is(value->key, setting->key) &&
-		    strcmp(setting->table, section->name) == 0)
+		    (strcmp(setting->table, section->name) == 0 ||
+		     (setting->needs >= WALL_FILES && strcmp(section->name, "box") == 0)))
 			return read_setting(section, setting, value, why);
 	return refuse_key(section, value, why);
 }
@@ -197,14 +226,15 @@ static MUST_USE err_t read_path(struct policy_rules *rules, const struct toml_va
 	if (cursor_is(table->key, "direct"))
 		return FAIL_AT(rules, table, why, "\"direct\" means no proxy; choose another name");
 	rules->paths[rules->path_count++] = named;
-	named->origin.line = table->line;
+	named->origin = origin_of(rules, table);
 	TRY(cursor_to_text(table->key, sizeof named->path.name, named->path.name));
 	TRY(read_section(&(struct section){ rules, "paths.NAME", path_setting_at, named }, table,
 			 why));
 	TRY(check_path(rules, table, &named->path, why));
 	named->path.remote_dns = named->dns == DNS_REMOTE;
-	if (named->path.password[0])
-		policy->file_has_password = true;
+	if (named->path.password[0] &&
+	    strings_add(&policy->password_files, rules->reading.file) != ERR_NONE)
+		return FAIL_MEMORY(why);
 	if (named->path.password_env[0] &&
 	    strings_add(&policy->password_variables, named->path.password_env) != ERR_NONE)
 		return FAIL_MEMORY(why);
@@ -239,7 +269,8 @@ static MUST_USE err_t read_effective(struct policy_rules *rules, const struct to
 		}
 		TRY(preset_find(value->key, why, &preset));
 		for (const struct toml_value *rule = value->first; rule; rule = rule->next)
-			TRY(policy_add_preset_rule(rules, preset->name, rule->text, why));
+			TRY(policy_add_preset_rule(rules, preset->name, origin_of(rules, rule),
+						   rule->text, why));
 	}
 	return ERR_NONE;
 }
@@ -250,7 +281,7 @@ static MUST_USE err_t read_top(struct policy_rules *rules, const struct toml_val
 	struct section section = { rules, "", setting_at, rules };
 	const struct setting *setting;
 
-	if (cursor_is(value->key, "version"))
+	if (cursor_is(value->key, "version") || cursor_is(value->key, "relative_to"))
 		return ERR_NONE;
 	if (cursor_is(value->key, "paths"))
 		return read_paths(rules, value, why);
@@ -265,15 +296,34 @@ static MUST_USE err_t read_top(struct policy_rules *rules, const struct toml_val
 	return read_member(&section, value, why);
 }
 
-err_t policy_read(struct policy *policy, const char *file_name, struct cursor text, struct why *why)
+static MUST_USE err_t choose_anchor(struct policy_rules *rules, struct policy_file file,
+				    const struct toml_value *value, struct why *why)
+{
+	const bool to_file = value ? cursor_is(value->text, "file") : file.found;
+
+	if (value && !to_file && !cursor_is(value->text, "current"))
+		return FAIL_AT(rules, value, why, "relative_to must be \"file\" or \"current\"");
+	if (value && to_file && !file.folder)
+		return FAIL_AT(rules, value, why,
+			       "this policy is in no folder; remove relative_to, or save it");
+	rules->anchor = to_file ? file.folder : NULL;
+	return ERR_NONE;
+}
+
+err_t policy_read_file(struct policy *policy, struct policy_file file, struct cursor text,
+		       struct why *why)
 {
 	struct policy_rules *rules = policy->rules;
 	AUTO_TOML struct toml document = { 0 };
 
-	rules->file_name = arena_copy(&rules->arena, cursor_of_text(file_name));
-	if (!rules->file_name)
+	if (policy->files.count == POLICY_MAX_FILES)
+		return FAIL(why, ERR_LIMIT, "%s: a policy has at most %d files; merge some",
+			    file.name, POLICY_MAX_FILES);
+	if (strings_add(&policy->files, file.name) != ERR_NONE)
 		return FAIL_MEMORY(why);
-	TRY(toml_read(file_name, text, why, &document));
+	rules->reading = (struct origin){ .file = policy->files.items[policy->files.count - 1],
+					  .found = file.found };
+	TRY(toml_read(file.name, text, why, &document));
 
 	/* First, because a later version's keys would be reported as misspelt. */
 	const struct toml_value *version = toml_get(&document, document.root, "version");
@@ -281,6 +331,7 @@ err_t policy_read(struct policy *policy, const char *file_name, struct cursor te
 	if (version && (version->type != TOML_INTEGER || version->integer != 1))
 		return FAIL_AT(rules, version, why,
 			       "unknown version; this Postern reads only version = 1, a number");
+	TRY(choose_anchor(rules, file, toml_get(&document, document.root, "relative_to"), why));
 	for (const struct toml_value *value = document.root->first; value; value = value->next)
 		TRY(read_top(rules, value, why));
 	if (!version)

@@ -72,6 +72,8 @@ struct setting {
 	size_t word_count;
 	const char *flag_means;                            /* for a flag that takes no value */
 	err_t (*check)(const char *text, struct why *why); /* optional, for text and strings */
+	const char
+		*path_after;  /* optional: what follows this text in a value is a path; may be "" */
 	enum wall_kind needs; /* optional: the weakest wall behind which it does anything */
 	enum admin_rule admin;
 	const char *refused_as; /* optional: its name in ADMIN_GRANTS's refusal, if not its key */
@@ -79,8 +81,8 @@ struct setting {
 };
 
 extern const struct setting_type setting_boolean, setting_choice, setting_number, setting_size,
-	setting_text, setting_strings, setting_rules, setting_addresses, setting_door_ports,
-	setting_usual_ports, setting_upload_limits, setting_url, setting_proxy;
+	setting_text, setting_strings, setting_presets, setting_rules, setting_addresses,
+	setting_door_ports, setting_usual_ports, setting_upload_limits, setting_url, setting_proxy;
 
 void setting_free_strings(void *field);
 
@@ -109,4 +111,4 @@ MUST_USE err_t size_parse(struct cursor text, struct why *why, uint64_t *out);
 MUST_USE err_t path_name_check(const char *name, struct why *why);
 /* Parses one rule of a preset into the policy. `preset` is borrowed. */
 MUST_USE err_t policy_add_preset_rule(struct policy_rules *rules, const char *preset,
-				      struct cursor text, struct why *why);
+				      struct origin origin, struct cursor text, struct why *why);

@@ -15,6 +15,7 @@
 #define OFF(...) .off = { __VA_ARGS__ }
 #define OFF_IF_SET(name) OFF({ name, NULL })
 #define NO_OFF OFF_IF_SET("")
+#define IS_PATH .path_after = ""
 
 static const char *const verdicts[] = {
 	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
@@ -98,7 +99,7 @@ static const struct setting settings[] = {
 	{ { "deny", "RULE", FLAGS_POLICY, "Deny these, whatever else allows them" },
 	  "policy", "deny", &setting_rules, FIELD(deny), ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "preset", "NAME", FLAGS_POLICY, "Allow the hosts of a preset (see `postern presets`)" },
-	  "policy", "presets", &setting_strings, FIELD(policy.presets), .check = check_preset,
+	  "policy", "presets", &setting_presets, FIELD(policy.presets), .check = check_preset,
 	  ADMIN(DECIDES_TOO), NO_OFF },
 	{ { "default", "allow|deny|ask", FLAGS_POLICY, "What happens when no rule matches" },
 	  "policy", "default", &setting_choice, FIELD(default_verdict), WORDS(verdicts),
@@ -146,12 +147,13 @@ static const struct setting settings[] = {
 	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
 	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
 	  "secrets", "bind", &setting_strings, FIELD(policy.secrets),
-	  .check = secret_binding_check, ADMIN(CANNOT_STATE), NO_OFF },
+	  .check = secret_binding_check, .path_after = "=file:", ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
 	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect),
 	  .check = secret_inspect_check, ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "ca", "FILE", FLAGS_SECRETS, "Trust these roots too, in the doors and in the job" },
-	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files), ADMIN(CANNOT_STATE), NO_OFF },
+	  "secrets", "ca", &setting_strings, FIELD(policy.ca_files), IS_PATH,
+	  ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "placeholders-in-bodies", NULL, FLAGS_SECRETS,
 	    "Let placeholders, never values, pass in request bodies" },
 	  "secrets", "placeholders_in_bodies", &setting_boolean,
@@ -187,20 +189,22 @@ static const struct setting settings[] = {
 	  NEEDS(VM), ADMIN(PINS), NO_OFF },
 	{ { "kernel", "FILE", FLAGS_BOX, "Boot a VM from this kernel" },
 	  "wall", "kernel", &setting_text, FIELD(policy.vm.kernel), .check = box_check_path,
-	  NEEDS(VM), ADMIN(PINS), NO_OFF },
+	  IS_PATH, NEEDS(VM), ADMIN(PINS), NO_OFF },
 
 	{ { "image", "REF", FLAGS_BOX, "Run in this container image, in place of the host's system" },
 	  "box", "image", &setting_text, FIELD(policy.box.image),
 	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "workspace", "DIR", FLAGS_BOX, "The folder to work on (default: the current one)" },
 	  "box", "workspace", &setting_text, FIELD(policy.box.workspace), .check = box_check_path,
-	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	  IS_PATH, NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "read", "PATH", FLAGS_BOX, "Show this file or folder too, read-only" },
 	  "box", "read", &setting_strings, FIELD(policy.box.read), .check = box_check_path,
-	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	  IS_PATH, NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	{ { 0 }, "box", "read_if_present", &setting_strings, FIELD(policy.box.read_if_present),
+	  .check = box_check_path, IS_PATH, NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "cache", "PATH", FLAGS_BOX, "Keep this file or folder between the workspace's boxes" },
 	  "box", "cache", &setting_strings, FIELD(policy.box.cache), .check = box_check_path,
-	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	  IS_PATH, NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "env", "NAME[=VALUE]", FLAGS_BOX, "Pass this variable in, or set it" },
 	  "box", "env", &setting_variables, FIELD(policy.box.env),
 	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
@@ -326,7 +330,7 @@ err_t setting_apply(const struct given *given, struct why *why)
 	const err_t err = check_and_set(given, why);
 
 	if (err != ERR_NONE)
-		return policy_blame(given->rules, given->origin, err, why);
+		return policy_blame(given->origin, err, why);
 	setting_note_origin(given);
 	return ERR_NONE;
 }

@@ -279,7 +279,8 @@ Test(load, defaults)
 	cr_expect_arr_eq(&policy->limits, &limits, sizeof limits);
 	cr_expect(policy->wall == WALL_UNSTATED && policy->path.kind == PATH_DIRECT);
 	cr_expect_str_eq(policy->path.name, "direct");
-	cr_expect(!policy->allow_ech && !policy->allow_unix_sockets && !policy->file_has_password);
+	cr_expect(!policy->allow_ech && !policy->allow_unix_sockets &&
+		  !policy->password_files.count);
 }
 
 static const char paths_file[] =
@@ -300,7 +301,7 @@ Test(load, chooses_one_path_and_remembers_all_passwords)
 	cr_expect_str_eq(a->path.password, "p@s/:/\xf0");
 	cr_expect(b->path.kind == PATH_HTTP && !b->path.remote_dns && b->path.proxy.port == 80);
 	cr_expect_str_eq(b->path.password_env, "B_1");
-	cr_expect(direct->path.kind == PATH_DIRECT && direct->file_has_password);
+	cr_expect(direct->path.kind == PATH_DIRECT && direct->password_files.count == 1);
 	cr_expect(direct->password_variables.count == 1 &&
 		  strings_has(&direct->password_variables, "B_1"));
 	cr_expect_str_eq(flag->path.name, "proxy");
