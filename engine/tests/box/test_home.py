@@ -279,10 +279,12 @@ class PolicyFile(BoxCase):
         self.assertEqual(run.stdout, "notes\nincluded\nword\n1048576\n")
         self.assertIn("credential_files", run.one("run.start")["off"])
 
-    def test_a_command_with_no_box_refuses_each_setting(self):
-        for line in ('[box]\nworkspace = "."', '[box]\nread = ["/usr"]', '[box]\ncache = ["c"]',
-                     '[box]\nenv = ["A"]', '[box]\ninclude = ["a"]', "[box]\ncopy_all = true",
-                     "[limits]\nprocesses = 9", '[limits]\nmemory = "1GB"',
+    def test_a_command_with_no_box_refuses_each_setting_but_for_the_box_table(self):
+        for flag in ("--workspace=.", "--read=/usr", "--cache=c", "--env=A", "--include=a",
+                     "--copy-all"):
+            self.assertIn("does nothing outside a box",
+                          self.postern("guard", flag, "--", "true", code=121).stderr)
+        for line in ("[limits]\nprocesses = 9", '[limits]\nmemory = "1GB"',
                      '[limits]\nprocess_memory = "1GB"', '[limits]\ndisk = "1GB"'):
             policy = self.write("p.toml", f"version = 1\n{line}\n")
             run = self.postern("guard", "--policy", policy, "--", "true", code=121)
