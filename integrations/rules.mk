@@ -1,5 +1,5 @@
 # What the tests of the integrations need beyond Debian's packages. Without it, they are skipped.
-MCP_CLIENT := @modelcontextprotocol/sdk@1.32.3
+MCP_CLIENT := @modelcontextprotocol/sdk@1.32.3 @modelcontextprotocol/client@2.6.0
 
 test test-asan test-binary coverage: build/mcp-client/tried build/actionlint.tried
 

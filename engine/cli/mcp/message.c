@@ -7,7 +7,17 @@
 /* JSON-RPC 2.0, section 5.1. */
 enum { PARSE_ERROR = -32700, BAD_REQUEST = -32600, NO_METHOD = -32601, BAD_PARAMS = -32602 };
 
-/* The newest first. */
+/* The protocol's own. */
+enum { UNSUPPORTED_VERSION = -32022 };
+
+#define META "io.modelcontextprotocol/"
+#define SERVER_INFO "{\"name\":\"postern\",\"version\":\"" POSTERN_VERSION "\"}"
+#define CAPABILITIES "\"capabilities\":{\"tools\":{}}"
+#define UNCACHED "\"ttlMs\":0,\"cacheScope\":\"private\","
+/* It has no handshake: each request names it. */
+#define STATELESS_VERSION "2026-07-28"
+
+/* Those that begin with a handshake, the newest first. */
 static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
 
 static void add_error(struct buf *answer, const char *id, int code, const char *message)
@@ -28,6 +38,14 @@ static void begin_result(struct buf *answer, const char *id)
 	buf_addf(answer, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":{", id);
 }
 
+/* Earlier versions let a result hold members that they do not know, so one form serves all. */
+static void begin_complete_result(struct buf *answer, const char *id)
+{
+	begin_result(answer, id);
+	buf_add_text(answer, "\"resultType\":\"complete\",\"_meta\":{\"" META
+			     "serverInfo\":" SERVER_INFO "},");
+}
+
 static void add_content(struct buf *answer, struct cursor text)
 {
 	AUTO_BUF struct buf whole = { 0 };
@@ -46,7 +64,7 @@ static void add_content(struct buf *answer, struct cursor text)
 void mcp_add_result(struct buf *answer, const char *id, struct cursor text, const char *note,
 		    bool failed)
 {
-	begin_result(answer, id);
+	begin_complete_result(answer, id);
 	buf_add_text(answer, "\"content\":[");
 	add_content(answer, text);
 	if (note) {
@@ -67,9 +85,18 @@ static void initialize(const cJSON *params, const char *id, struct buf *answer)
 			version = versions[i];
 	begin_result(answer, id);
 	buf_addf(answer,
-		 "\"protocolVersion\":\"%s\",\"capabilities\":{\"tools\":{}},"
-		 "\"serverInfo\":{\"name\":\"postern\",\"version\":\"" POSTERN_VERSION "\"}}}\n",
+		 "\"protocolVersion\":\"%s\"," CAPABILITIES ",\"serverInfo\":" SERVER_INFO "}}\n",
 		 version);
+}
+
+static void refuse_version(const char *asked, const char *id, struct buf *answer)
+{
+	buf_addf(answer,
+		 "{\"jsonrpc\":\"2.0\",\"id\":%s,\"error\":{\"code\":%d,\"message\":\"unsupported "
+		 "protocol version\",\"data\":{\"supported\":[\"" STATELESS_VERSION "\"]",
+		 id, UNSUPPORTED_VERSION);
+	line_text(answer, "requested", asked);
+	buf_add_text(answer, "}}}\n");
 }
 
 static void read_call(const cJSON *params, struct buf *answer, struct mcp_request *request)
@@ -90,14 +117,21 @@ static void read_call(const cJSON *params, struct buf *answer, struct mcp_reques
 static void answer_method(const char *method, struct buf *answer, struct mcp_request *request)
 {
 	const cJSON *params = json_member(request->root, "params");
+	const char *asked = json_text(json_member(params, "_meta"), META "protocolVersion", NULL);
 
 	if (strcmp(method, "initialize") == 0) {
 		initialize(params, request->id, answer);
+	} else if (asked && strcmp(asked, STATELESS_VERSION) != 0) {
+		refuse_version(asked, request->id, answer);
+	} else if (strcmp(method, "server/discover") == 0) {
+		begin_complete_result(answer, request->id);
+		buf_add_text(answer, UNCACHED CAPABILITIES
+			     ",\"supportedVersions\":[\"" STATELESS_VERSION "\"]}}\n");
 	} else if (strcmp(method, "tools/call") == 0) {
 		read_call(params, answer, request);
 	} else if (strcmp(method, "tools/list") == 0) {
-		begin_result(answer, request->id);
-		buf_add_text(answer, "\"tools\":");
+		begin_complete_result(answer, request->id);
+		buf_add_text(answer, UNCACHED "\"tools\":");
 		mcp_schema_add_tools(answer);
 		buf_add_text(answer, "}}\n");
 	} else if (strcmp(method, "ping") == 0) {

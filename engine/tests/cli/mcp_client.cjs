@@ -1,9 +1,13 @@
 // Drives `postern mcp` with the official client, and prints what it saw as JSON.
-const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
-const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+// With PIN, it is the newer client, which accepts only that revision.
+const pin = process.env.PIN;
+const { Client } = require(`@modelcontextprotocol/${pin ? "client" : "sdk/client/index.js"}`);
+const { StdioClientTransport } = require(
+  `@modelcontextprotocol/${pin ? "client/stdio" : "sdk/client/stdio.js"}`);
 
 async function main(command, ...args) {
-  const client = new Client({ name: "test", version: "1" });
+  const client = new Client({ name: "test", version: "1" },
+    pin ? { versionNegotiation: { mode: { pin } } } : {});
   const call = async (name, given) => {
     const result = await client.callTool({ name, arguments: given });
     return [result.isError, ...result.content.map((piece) => piece.text)];
@@ -19,7 +23,7 @@ async function main(command, ...args) {
   seen.fetch = await call("run_command", { box, argv: ["curl", "-s", "http://example.test/"] });
   seen.stop = await call("stop_box", { box });
   seen.diff = await call("diff", { box });
-  await client.ping();
+  if (!pin) await client.ping();
   await client.close();
   console.log(JSON.stringify({ box, ...seen }));
 }

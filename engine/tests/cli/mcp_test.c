@@ -25,6 +25,10 @@ Test(mcp, each_line_gets_its_answer)
 		  "2024-11-05" },
 		{ REQUEST("1", "\"initialize\",\"params\":{\"protocolVersion\":\"1\"}"),
 		  "2025-11-25" },
+		{ REQUEST("1", "\"server/discover\""), "\"supportedVersions\":[\"2026-07-28\"]" },
+		{ REQUEST("1", "\"tools/list\",\"params\":{\"_meta\":{\"io.modelcontextprotocol/"
+			       "protocolVersion\":\"2099\"}}"),
+		  "-32022" },
 		{ CALL("apply", "{}"), "-32602" },
 		{ CALL("start_box", "{\"allow\":\"a.test\"}"), "takes no" },
 		{ CALL("start_box", "[]"), "must be an object" },

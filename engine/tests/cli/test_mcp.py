@@ -15,10 +15,17 @@ MODULES = HERE.parents[2] / "build/mcp-client/node_modules"
 
 class OfficialClient(BoxCase):
     def test_a_whole_session(self):
-        if not (MODULES / "@modelcontextprotocol/sdk").exists() or not shutil.which("node"):
+        self.session("sdk")
+
+    def test_a_client_pinned_to_the_stateless_revision(self):
+        self.session("client", PIN="2026-07-28")
+
+    def session(self, package, **env):
+        if not (MODULES / "@modelcontextprotocol" / package).exists() or not shutil.which("node"):
             self.skipTest("needs node, and the MCP client that `make test` fetches with npm")
         run = self.command("node", HERE / "mcp_client.cjs", lab.POSTERN, "mcp", "--allow",
-                           "example.test", env={"NODE_PATH": str(MODULES)}, code=0, timeout=100)
+                           "example.test", env={"NODE_PATH": str(MODULES), **env}, code=0,
+                           timeout=100)
         seen = json.loads(run.stdout)
         self.assertEqual(seen["server"], "postern")
         self.assertEqual(seen["tools"], ["start_box", "run_command", "read_file", "write_file",
