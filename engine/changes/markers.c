@@ -9,9 +9,11 @@ struct range {
 	size_t first, last;
 };
 
+/* After a rename, git adds a colon and the path. */
 static bool is_marker(struct cursor line, const char *marker)
 {
-	return cursor_eat(&line, marker) && (line.left == 0 || cursor_is(line, "\r"));
+	return cursor_eat(&line, marker) &&
+	       (line.left == 0 || cursor_is(line, "\r") || cursor_eat(&line, ":"));
 }
 
 /* `number` counts the lines of our side so far. */

@@ -192,8 +192,9 @@ err_t merge_add_our_renames(struct merge *merge, const struct start *start, cons
 	struct search search = { .start = start, .origin_len = strlen(origin) };
 	bool wanted = false;
 
+	merge->has_our_renames = true;
 	for (size_t i = 0; i < merge->count; i++)
-		wanted |= !merge->files[i].ours.mode && is_contested(&merge->files[i]);
+		wanted |= merge->files[i].base.mode && !merge->files[i].ours.mode;
 	if (!wanted)
 		return ERR_NONE;
 	buf_add_text(&search.path, origin);
@@ -227,35 +228,41 @@ static bool may_be_renamed(const struct merge_file *file)
 		(!file->base.mode || !file->result.mode));
 }
 
-/* On copies, since a rename is followed only if git finds no conflict among all of these files. */
+/* An edit of a file that the other side did delete keeps its own outcome. */
+static void take_followed(struct merge_file *file, const struct merge_file *tried)
+{
+	if (file->base.mode && tried->outcome != MERGE_CLEAN)
+		return;
+	file->renamed = is_edited_and_deleted(file) || tried->outcome != MERGE_CLEAN ||
+			!version_equal(file->result, tried->result);
+	file->result = tried->result;
+	file->outcome = tried->outcome;
+}
+
+/* On copies, since git may come to a result that no plan can hold. */
 static err_t follow_renames(struct merge *merge, struct merge_file **chosen)
 {
 	AUTO_FREE struct merge_file *tried = calloc(merge->count, sizeof *tried);
 	size_t count = 0;
+	bool has_new_name = false;
 
 	if (!tried)
 		return FAIL_MEMORY(merge->why);
 	for (size_t i = 0; i < merge->count; i++) {
+		if (!may_be_renamed(&merge->files[i]))
+			continue;
 		tried[i] = merge->files[i];
-		if (may_be_renamed(&tried[i]))
-			chosen[count++] = &tried[i];
+		chosen[count++] = &tried[i];
+		has_new_name |= !tried[i].base.mode;
 	}
 
-	const err_t err = merge_with_git(merge, chosen, count, &merge->renamed);
+	const err_t err =
+		has_new_name ? merge_with_git(merge, chosen, count, &merge->renamed) : ERR_SHORT;
 
-	if (err != ERR_NONE)
-		return err == ERR_SHORT ? ERR_NONE : err;
-	for (size_t i = 0; i < count; i++)
-		if (chosen[i]->outcome != MERGE_CLEAN)
-			return ERR_NONE;
-	for (size_t i = 0; i < merge->count; i++) {
-		struct merge_file *file = &merge->files[i];
-
-		file->renamed = is_edited_and_deleted(file) ||
-				!version_equal(file->result, tried[i].result);
-		file->result = tried[i].result;
-	}
-	return ERR_NONE;
+	for (size_t i = 0; err == ERR_NONE && i < merge->count; i++)
+		if (tried[i].path)
+			take_followed(&merge->files[i], &tried[i]);
+	return err == ERR_SHORT ? ERR_NONE : err;
 }
 
 /* A file that a resumed box got with markers is still in conflict while the job leaves them in. */
@@ -267,12 +274,15 @@ static err_t explain(struct merge *merge, struct merge_file *file)
 		set_apart(file, !file->theirs.mode ? "the box has deleted it"
 				: !file->ours.mode ? "the box has changed it"
 						   : "a link cannot be merged");
-	if (file->outcome == MERGE_APART || version_equal(file->result, file->base) ||
+	if (file->outcome == MERGE_APART ||
 	    (file->outcome == MERGE_CLEAN &&
 	     (markers_are_in(file->base.bytes) || markers_are_in(file->ours.bytes))))
 		return ERR_NONE;
 	markers_add_lines(file->result.bytes, &lines);
-	if (lines.len == 0 && file->outcome == MERGE_MARKED)
+	if (lines.len == 0 && file->outcome == MERGE_MARKED && file->renamed)
+		file->detail = "one side renamed a file to this, and the other renamed, deleted or "
+			       "changed it";
+	else if (lines.len == 0 && file->outcome == MERGE_MARKED)
 		set_apart(file, "git cannot mark the conflict in it");
 	if (lines.len == 0)
 		return ERR_NONE;
@@ -293,7 +303,8 @@ err_t merge_run(struct merge *merge)
 		struct merge_file *file = &merge->files[i];
 
 		file->result = version_equal(file->theirs, file->base) ? file->ours : file->theirs;
-		renames |= is_edited_and_deleted(file);
+		renames |= is_edited_and_deleted(file) ||
+			   (merge->has_our_renames && file->base.mode && !file->ours.mode);
 		if (is_edited_by_both(file))
 			chosen[count++] = file;
 	}

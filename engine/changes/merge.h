@@ -43,6 +43,7 @@ struct merge {
 	struct merge_file *files; /* in the order added */
 	size_t count, capacity;
 	uint64_t read_bytes;
+	bool has_our_renames;
 	struct arena arena;
 	struct mapping edited, renamed;
 };
@@ -53,8 +54,8 @@ void merge_fini(struct merge *merge);
 MUST_USE err_t merge_add(struct merge *merge, const char *path, struct version base,
 			 struct version theirs);
 /*
- * If we lack a file that they changed, adds our files that `start` lacks: we may have renamed it.
- * `origin` is the folder that the start's ignore rules speak of.
+ * If we lack a file that they changed or deleted, adds our files that `start` lacks: we may have
+ * renamed it. `origin` is the folder that the start's ignore rules speak of.
  */
 MUST_USE err_t merge_add_our_renames(struct merge *merge, const struct start *start,
 				     const char *origin);

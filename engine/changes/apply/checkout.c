@@ -73,7 +73,8 @@ static void compare_blocked(const struct plan *plan, struct step *step, const ch
 {
 	const struct step *above = plan_step_at(plan, blocker);
 
-	if (above && !above->file->new_mode != !step->file->new_mode)
+	if (!(step->file->old_mode | step->file->new_mode) ||
+	    (above && !above->file->new_mode != !step->file->new_mode))
 		compare_absent(step);
 	else if (S_ISLNK(mode))
 		step_find(step, FINDING_REFUSED, "reached through a symbolic link");

@@ -136,6 +136,8 @@ static void compare(struct plan *plan, const struct committed *all, bool known)
 			step_is_due(step) && step->file->old_mode &&
 			!(step->file->new_mode && cursor_equal(step->old, step->new)) &&
 			!(known && all[i].id.left > 0 && cursor_equal(step->old, all[i].bytes));
+		/* What the apply wrote is still in the box. */
+		step->unheld &= !plan->undoes || !version_equal(step_old(step), step->base);
 		any |= step->unheld;
 	}
 	/* What an undo removes is the job's. */

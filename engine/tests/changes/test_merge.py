@@ -62,6 +62,18 @@ class Apply(Merging):
         self.assertEqual(self.recorded("file.allow")[-1]["merge"], "conflict")
         self.postern("rm", self.name, code=0)
 
+    def test_renames_conflict_where_they_do_for_git(self):
+        jobs = f"mv list moved; {edit(5, 'job', 'moved')}; mv other there"
+        yours = f"{edit(5, 'mine')}; mv other here"
+        self.box(jobs)
+        expected = self.as_git_merges(yours, jobs)
+        expected["moved"] = ("file", expected["moved"][1].replace(b" HEAD", b" checkout"))
+        self.sh(yours)
+        refusal = self.assert_refused("moved (you have changed it too): line 5")
+        self.assertIn("there (you have changed it too): one side renamed", refusal.stderr)
+        self.apply("--conflict-markers", code=1)
+        self.assertEqual(tree(self.work), expected)
+
     def test_what_markers_cannot_show_stays_unapplied_until_yours_is_moved_away(self):
         self.box(f"printf 'a\\0job' > binary; ln -sf other link; rm other; {edit(5, 'job')}")
         self.sh(f"printf 'a\\0mine' > binary; ln -sf binary link; {edit(5, 'mine', 'other')}")

@@ -85,6 +85,20 @@ class Alone(VmCase):
         self.assertIn("No space left", run.stderr)
         self.assertEqual(self.vm("cat ~/note file", "--resume", "first").stdout, "kept\nwork\n")
 
+    def test_its_changes_are_merged_and_undone_and_keep_their_permissions(self):
+        self.command("sh", "-ec", "git init -q; seq 60 >list; echo 1 >private; chmod 600 private;"
+                     "echo dist >.gitignore", code=0)
+        self.vm("sed -i 5s/.*/job/ list; mv private moved; mkdir dist; echo in >dist/in; "
+                "echo out >dist/out; git add -f dist/in")
+        self.command("sed", "-i", "55s/.*/mine/", "list", code=0)
+        self.postern("apply", "job", "--ignored", "--", ".", code=0)
+        self.assertEqual(self.command("sh", "-c", "sed -n '5p;55p' list; stat -c %a moved; "
+                                      "cat dist/*").stdout, "job\nmine\n600\nin\nout\n")
+        self.assertIn("+in", self.postern("diff", "job", code=0).stdout)
+        self.postern("undo", "job", code=0)
+        self.assertEqual(self.command("sh", "-c", "sed -n '5p;55p' list; ls").stdout,
+                         "5\nmine\nlist\nprivate\n")
+
     def test_git_works_below_the_top_and_a_sparse_file_or_full_memory_loses_nothing(self):
         self.write("part/file", "one\n")
         self.command("git", "init", "-q", code=0)
