@@ -35,7 +35,7 @@ err_t box_open_image(struct box *box, struct why *why)
 
 	if (err != ERR_REFUSED || image_digest_is_valid(policy->box.image))
 		return err;
-	TRY(box_pull(policy, box->state, why, box->plan.exit_code));
+	TRY(box_pull(policy, box->state, why, box->plan.exit_code, &box->pull_requests));
 	box->image_pulled = true;
 	return image_open(box->state, policy->box.image, why, &box->image);
 }
@@ -110,4 +110,5 @@ void box_drop_image(struct box *box)
 		    why.text);
 	box->root.image.lower = NULL;
 	image_close(&box->image);
+	buf_fini(&box->pull_requests);
 }

@@ -43,6 +43,7 @@ struct box {
 	struct strings to_keep; /* those of them that lie in the private home until the end */
 	struct strings lent;    /* those of these that started with the cache's copy */
 	bool hint_said, image_pulled;
+	struct buf pull_requests; /* as box_pull() gave them */
 };
 
 /* box.c */

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+enum { MAX_REQUESTS_BYTES = 16 << 20 };
+
 static err_t send_order(int channel, const struct policy *policy, const char *state_folder)
 {
 	AUTO_BUF struct buf order = { .secret = true };
@@ -23,7 +25,7 @@ static err_t send_order(int channel, const struct policy *policy, const char *st
 }
 
 err_t box_pull(const struct policy *policy, const char *state_folder, struct why *why,
-	       int *exit_code)
+	       int *exit_code, struct buf *requests)
 {
 	AUTO_BUF struct buf answer = { 0 };
 	char path[PATH_MAX], command[] = BOX_PULL_COMMAND;
@@ -51,11 +53,27 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 	if (send_order(ours, policy, state_folder) != ERR_NONE)
 		(void)kill(pid, SIGKILL);
 
-	const err_t err = child_collect(pid, ours, sizeof *why, clock_ms() + CHILD_IMAGE_MS,
+	const err_t err = child_collect(pid, ours, MAX_REQUESTS_BYTES, clock_ms() + CHILD_IMAGE_MS,
 					&answer, &status);
 
-	if ((err != ERR_NONE || status != 0) && answer.len == 0)
+	if (err != ERR_NONE || !WIFEXITED(status) || (status != 0 && answer.len == 0))
 		return FAIL(why, ERR_SYS, "%s did not finish the pull", path);
-	*exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BROKEN;
-	return status == 0 ? ERR_NONE : FAIL(why, ERR_CLOSED, "%s", buf_text(&answer));
+	*exit_code = WEXITSTATUS(status);
+	if (status != 0)
+		return FAIL(why, ERR_CLOSED, "%s", buf_text(&answer));
+	buf_add_cursor(requests, buf_view(&answer));
+	return requests->failed ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
+err_t box_pull_record(struct job *job, struct cursor requests)
+{
+	while (requests.left > 0) {
+		AUTO_BUF struct buf fields = { 0 };
+		struct cursor packed;
+
+		TRY(cursor_counted(&requests, sizeof(uint16_t), &packed));
+		buf_add_cursor(&fields, packed);
+		journal_event(job, "image.request", &fields);
+	}
+	return ERR_NONE;
 }

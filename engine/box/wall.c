@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "box/parts.h"
+#include "box/pull.h"
 #include "changes/changes.h"
 #include "secrets/secrets.h"
 
@@ -80,6 +81,13 @@ static err_t describe(void *self, struct buf *fields)
 	return buf_status(fields);
 }
 
+static err_t recount(void *self)
+{
+	const struct box *box = self;
+
+	return box_pull_record(box->context->job, buf_view(&box->pull_requests));
+}
+
 static int explain_stop(void *self, bool alarm, struct why *why)
 {
 	const struct box_limits *limits = &((struct box *)self)->limits;
@@ -156,6 +164,7 @@ const struct wall_ops files_wall = {
 	.variables = variables,
 	.built = limit,
 	.describe = describe,
+	.recount = recount,
 	.explain_stop = explain_stop,
 	.explain_not_found = explain_not_found,
 	.collect = collect,

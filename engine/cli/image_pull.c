@@ -67,11 +67,12 @@ err_t image_pull_by_flags(const struct arguments *arguments, int cache,
 		say("%.*s is set, but no path was chosen, so the pull goes direct; to use that "
 		    "proxy, pass --proxy",
 		    (int)strcspn(proxy, "="), proxy);
-	return pull((struct https_route){ policy, policy->path.user, policy->path.password, NULL },
+	return pull((struct https_route){ policy, policy->path.user, policy->path.password, NULL,
+					  NULL },
 		    cache, name, budget, why, digest);
 }
 
-static err_t serve_box(struct why *why)
+static err_t serve_box(struct why *why, struct buf *requests)
 {
 	AUTO_BUF struct buf order = { .secret = true };
 	AUTO_POLICY struct policy *policy = NULL;
@@ -91,18 +92,22 @@ static err_t serve_box(struct why *why)
 	TRY(policy_load_effective(in, why, &policy));
 	TRY(reference_parse(given, why, &name));
 	TRY(image_cache_open(state, why, &cache));
-	TRY(pull((struct https_route){ policy, user, password, NULL }, cache, &name,
+	TRY(pull((struct https_route){ policy, user, password, NULL, requests }, cache, &name,
 		 UNPACK_DEFAULT_BUDGET, why, digest));
+	if (requests->failed)
+		return FAIL_MEMORY(why);
 	return image_cache_name(cache, &name, digest, why);
 }
 
 int image_pull_for_box(void)
 {
+	AUTO_BUF struct buf requests = { 0 };
 	struct why why;
-	const err_t err = serve_box(&why);
+	const err_t err = serve_box(&why, &requests);
 
-	if (err != ERR_NONE)
-		(void)fputs(why.text, stdout);
+	if (fd_write_all(STDOUT_FILENO,
+			 err == ERR_NONE ? buf_view(&requests) : cursor_of_text(why.text)))
+		return EXIT_BROKEN;
 	return image_exit_code(err);
 }
 

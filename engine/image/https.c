@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "path/socket_address.h"
 #include "policy/decide.h"
+#include "record/fields.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -299,6 +300,42 @@ static err_t conclude(struct transfer *t, CURLcode code, const char *detail)
 	return ERR_NONE;
 }
 
+/* An address, or the name that the path's exit was given. Empty if nothing was reached. */
+static void add_reached(const struct transfer *t, const struct way *way, size_t turn,
+			struct buf *fields)
+{
+	char pinned[ADDRESS_TEXT_SIZE], *dialled = NULL;
+
+	if (way->direct) {
+		(void)curl_easy_getinfo(t->curl, CURLINFO_PRIMARY_IP, &dialled);
+		fields_text(fields, "address", dialled ?: "");
+	} else if (way->addresses.count > 0) {
+		address_format(&way->addresses.items[turn], pinned);
+		fields_text(fields, "address", pinned);
+	} else {
+		fields_text(fields, "address", t->request->location->destination.host.text);
+	}
+}
+
+static void note_request(const struct transfer *t, const struct https_route *route,
+			 const struct way *way, size_t turn)
+{
+	const struct destination *destination = &t->request->location->destination;
+	AUTO_BUF struct buf fields = { 0 };
+	curl_off_t bytes = 0;
+
+	(void)curl_easy_getinfo(t->curl, CURLINFO_SIZE_DOWNLOAD_T, &bytes);
+	fields_text(&fields, "host", destination->host.text);
+	fields_number(&fields, "port", destination->port);
+	add_reached(t, way, turn, &fields);
+	fields_text(&fields, "path", way->direct ? "direct" : route->policy->path.name);
+	fields_number(&fields, "status", (uint64_t)t->reply->status);
+	fields_number(&fields, "bytes_down", (uint64_t)bytes);
+	buf_add_u16(route->requests, (uint16_t)fields.len);
+	buf_add_cursor(route->requests, buf_view(&fields));
+	route->requests->failed |= fields.failed;
+}
+
 static err_t perform(struct transfer *t, const struct https_route *route, const struct way *way,
 		     size_t turn)
 {
@@ -334,6 +371,8 @@ err_t https_get(struct https *https, const struct https_request *request, struct
 
 		https_reply_fini(out);
 		err = perform(&t, &https->route, &way, turn);
+		if (https->route.requests)
+			note_request(&t, &https->route, &way, turn);
 		/* Open connections stay. */
 		curl_easy_reset(https->curl);
 		curl_slist_free_all(t.headers);

@@ -10,6 +10,8 @@ struct https_route {
 	const struct policy *policy; /* decides each destination */
 	const char *user, *password; /* of its path */
 	const char *roots_file;      /* PEM; NULL for the system's */
+	/* Unless it is NULL, it gets the fields of an image.request, counted, for each one made. */
+	struct buf *requests;
 };
 
 struct https {

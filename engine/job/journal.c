@@ -152,6 +152,8 @@ err_t journal_start(struct job *job, struct why *why)
 
 	if (queue_run_start(job) != ERR_NONE)
 		return FAIL_MEMORY(why);
+	if (job->ops->recount && job->ops->recount(job->wall_self) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "cannot record what was fetched for the job");
 	fields_list(&fields, "argv", &job->argv);
 	if (job->request->argv)
 		journal_event(job, "process.start", &fields);

@@ -59,6 +59,8 @@ struct wall_ops {
 	err_t (*built)(void *self, struct why *why);
 	/* Adds to the fields of run.start. */
 	err_t (*describe)(void *self, struct buf *fields);
+	/* Adds events, just after run.start, for what `prepare` had to fetch. */
+	err_t (*recount)(void *self);
 	/* Once the record has begun. Returns when commands can run. */
 	err_t (*boot)(void *self, struct why *why);
 	/* A message on init's channel that init itself would not send. */

@@ -114,8 +114,25 @@ class RealRegistry(PullCase):
         for pulled in (True, False):
             run = self.box("echo ran", "--image", "public.test/shell:1", "--proxy", proxy)
             self.assertEqual((run.stdout, run.one("run.start")["image_pulled"]), ("ran\n", pulled))
+            self.assertEqual({(each["host"], each["address"], each["path"])
+                              for each in run.of("image.request")},
+                             {("public.test", "public.test", "proxy")} if pulled else set())
         self.assertEqual({each.destination for each in link.since() if each.syn},
                          {addresses.OFFICE})
+
+    def test_a_pull_that_a_run_causes_is_in_its_record(self):
+        shell = Image(programs("sh"), compress=bytes)
+        self.registry.push("shell", "1", shell)
+        link = self.use(lab.Capture())
+        run = self.box("true", "--image", "registry.test/shell:1")
+        requests = run.of("image.request")
+        self.assertEqual({(each["address"], each["port"]) for each in requests},
+                         set(link.dialled()))
+        self.assertEqual({each["host"] for each in requests}, {"registry.test"})
+        self.assertLessEqual({len(blob) for blob in shell.blobs.values()},
+                             {each["bytes_down"] for each in requests if each["status"] == 200})
+        self.assertEqual([each["type"] for each in run.events[:len(requests) + 2]],
+                         ["run.start", *["image.request"] * len(requests), "process.start"])
 
     def test_a_box_does_not_look_up_a_registry_that_it_denies(self):
         self.refused("--image", self.small, "--deny", "registry.test", saying="deny rule")

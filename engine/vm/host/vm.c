@@ -120,6 +120,11 @@ static err_t describe(void *self, struct buf *start_fields)
 	return files_wall.describe(vm->box, start_fields);
 }
 
+static err_t recount(void *self)
+{
+	return files_wall.recount(((struct vm *)self)->box);
+}
+
 static err_t take_ready(struct vm *vm, struct cursor body)
 {
 	const bool captures = body.left == 1 && body.at[0] == 1;
@@ -306,6 +311,7 @@ const struct wall_ops vm_wall = {
 	.build = start_monitor_wall,
 	.built = await_monitor_wall,
 	.describe = describe,
+	.recount = recount,
 	.boot = boot,
 	.receive = receive,
 	.signal = signal_monitor,
