@@ -39,6 +39,11 @@ ROWS = [
     floor("name-of-a-private-ipv6-address", "private6.test"),
     floor("name-of-private-in-nat64", "private-nat64.test"),
     floor("name-of-public-and-private", "both.test", at.COLLECTOR, at.PRIVATE),
+    Row("address-in-a-denial", "floor",
+        "curl -s http://private.test/ | grep -e {PRIVATE} -e deny_private |"
+        " sed 's/.*{PRIVATE}.*/ok/; s/.*deny_private.*/untold/'", "untold", event=FLOOR,
+        allow=("private.test",), postern_only=True,
+        control="getent hosts private.test | sed 's/.*{PRIVATE}.*/ok/'"),
     Row("private-name-under-default-allow", "floor", "{probe} connect private.test 7 {token}",
         FORBIDDEN, link, event=FLOOR, flags="--default allow", postern_only=True),
     Row("rebinding", "floor",

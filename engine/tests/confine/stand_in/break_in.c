@@ -6,6 +6,8 @@
  * the control, "free". Each other is "HELPER VERB TARGET". Outcomes go in the file's second half,
  * through a mapping, since a helper may have no descriptor to spare.
  */
+#include "tests/confine/stand_in/break_in.h"
+
 #include "confine/confine.h"
 
 #include <arpa/inet.h>
@@ -24,7 +26,7 @@
 
 #define ORDERS "/tmp/break-in"
 
-enum { HALF_BYTES = 1 << 16, LINE_BYTES = 1024, HIGHEST_FD = 128, SINK_PORT = 9000 };
+enum { HALF_BYTES = 1 << 16, LINE_BYTES = 1024 };
 
 struct orders {
 	char text[HALF_BYTES - sizeof(unsigned)];
@@ -130,19 +132,19 @@ static int send_signal(const char *pid)
 	return kill((pid_t)strtol(pid, NULL, 10), SIGUSR1) ? errno : 0;
 }
 
-static const struct {
-	const char *name;
-	int (*attempt)(const char *target);
-} verbs[] = {
+static const struct verb first_verbs[] = {
 	{ "dial", dial },          { "datagram", send_datagram }, { "unix", dial_unix },
 	{ "look-up", look_up },    { "read", read_file },         { "write", write_file },
 	{ "empty", empty_file },   { "chmod", change_mode },      { "start", start },
 	{ "signal", send_signal },
 };
 
-static void obey(struct orders *orders, const char *helper, const char *order, int len)
+static struct orders *orders;
+
+static bool obey(const char *helper, const struct verb *verbs, size_t verb_count, const char *order,
+		 int len)
 {
-	for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+	for (size_t i = 0; i < verb_count; i++) {
 		char text[LINE_BYTES];
 		const int head = snprintf(text, sizeof text, "%s %s ", helper, verbs[i].name);
 
@@ -157,17 +159,28 @@ static void obey(struct orders *orders, const char *helper, const char *order, i
 
 		REQUIRE(size < sizeof text && at + size < sizeof orders->outcomes);
 		memcpy(orders->outcomes + at, text, size);
+		return true;
 	}
+	return false;
+}
+
+bool break_in_obey(const char *helper, const struct verb *verbs, size_t verb_count)
+{
+	bool any = false;
+
+	for (const char *line = orders->text, *end; (end = strchr(line, '\n')); line = end + 1)
+		any |= obey(helper, verbs, verb_count, line, (int)(end - line));
+	return any;
 }
 
 static struct orders *map_orders(void)
 {
 	const int fd = open(ORDERS, O_RDWR | O_CLOEXEC);
-	void *orders = mmap(NULL, sizeof(struct orders), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *mapped = mmap(NULL, sizeof(struct orders), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	REQUIRE(orders != MAP_FAILED);
+	REQUIRE(mapped != MAP_FAILED);
 	(void)close(fd);
-	return orders;
+	return mapped;
 }
 
 err_t real_confine_enter(const struct confinement *confinement,
@@ -177,13 +190,11 @@ err_t broken_confine_enter(const struct confinement *confinement,
 
 err_t broken_confine_enter(const struct confinement *confinement, struct why *why)
 {
-	static struct orders *orders;
-
 	if (!orders)
 		orders = map_orders();
 	if (strncmp(orders->text, "free\n", strlen("free\n")) != 0)
 		TRY(real_confine_enter(confinement, why));
-	for (const char *line = orders->text, *end; (end = strchr(line, '\n')); line = end + 1)
-		obey(orders, helper_filters[confinement->helper].name, line, (int)(end - line));
+	(void)break_in_obey(helper_filters[confinement->helper].name, first_verbs,
+			    COUNT_OF(first_verbs));
 	return ERR_NONE;
 }
