@@ -18,14 +18,31 @@ enum { MAX_INCLUDED_FILES = 1000, MAX_SCRIPT_BYTES = 1 << 20 };
 
 /* Their values name people and branches. */
 static const char *const nameless_keys[] = {
-	"user.name", "user.email",       "init.defaultbranch",    "branch.*",
-	"color.*",   "remote.*.fetch",   "remote.*.push",         "submodule.*.branch",
-	"core.bare", "core.filemode",    "core.logallrefupdates", "core.worktree",
-	"safe.*",    "maintenance.repo", "submodule.active",      "core.repositoryformatversion",
+	"user.name",
+	"user.email",
+	"init.defaultbranch",
+	"branch.*.merge",
+	"branch.*remote",
+	"branch.*.description",
+	"color.*",
+	"remote.*.fetch",
+	"remote.*.push",
+	"submodule.*.branch",
+	"core.bare",
+	"core.filemode",
+	"core.logallrefupdates",
+	"core.worktree",
+	"safe.*",
+	"maintenance.repo",
+	"submodule.active",
+	"core.repositoryformatversion",
 };
 
 /* They may name a work tree, of which git reads nothing. */
 static const char *const address_keys[] = { "*url", "*insteadof", "submodule.*.path" };
+
+/* Under other keys a bare word is seldom a folder: "code" is an editor. */
+static const char *const folder_keys[] = { "*dir", "*directory", "*path", "*.hooks" };
 
 static const char *const script_endings[] = {
 	"*.sh", "*.bash", "*.py", "*.js", "*.cjs", "*.mjs", "*.rb", "*.pl",
@@ -272,7 +289,8 @@ static err_t mark_path(struct survey *survey, const struct site *site, const cha
 static err_t mark_setting(struct survey *survey, const struct site *site, struct setting setting)
 {
 	const bool is_address = matches_any(setting.key, address_keys, COUNT_OF(address_keys));
-	const bool is_folder = fnmatch("*dir", setting.key, 0) == 0;
+	const bool is_folder =
+		!is_address && matches_any(setting.key, folder_keys, COUNT_OF(folder_keys));
 	AUTO_STRINGS struct strings paths = { 0 };
 
 	if (!*setting.value || is_include(setting.key) ||

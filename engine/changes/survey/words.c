@@ -96,7 +96,10 @@ static err_t add_module(struct cursor name, struct strings *out)
 static err_t add_word(struct cursor word, struct cursor before, unsigned depth, struct strings *out)
 {
 	(void)cursor_eat(&before, "!");
-	TRY(add_path(word, cursor_is(before, "cd") || cursor_is(before, "-C"), out));
+	TRY(add_path(word,
+		     cursor_is(before, "cd") || cursor_is(before, "-C") ||
+			     cursor_is(before, "run-parts"),
+		     out));
 	TRY(add_pieces(word, out));
 	if (cursor_is(before, "-m"))
 		TRY(add_module(word, out));

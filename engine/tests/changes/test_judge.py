@@ -47,7 +47,7 @@ class Settings(CheckoutCase):
                         "sh -c '\"\$(git rev-parse --show-toplevel)/my tool\"'"
                     git config made.up.key 'run --with=linked'
                     git config alias.t '!make test'; git config alias.d '!cd deploy && ./go'
-                    git config --global commit.template message
+                    git config --global commit.template message; git config add-on.hooks checks
                     git config includeIf.onbranch:other.path ~/later
                     git init -q --template= nested; git -C nested config core.hooksPath ../hooks
                     git -C nested config core.pager ./page
@@ -55,7 +55,8 @@ class Settings(CheckoutCase):
                     mkdir .git/hooks
                     echo 'grep a package.json; exec scripts/lint' > .git/hooks/pre-commit""")
         named = {"tools/watch", "filters/clean.py", "my tool", "real", "deploy/go", "message",
-                 "tools/convert", "hooks/pre-commit", "nested/page", "edit", "scripts/lint"}
+                 "tools/convert", "hooks/pre-commit", "nested/page", "edit", "scripts/lint",
+                 "checks/any"}
         self.box(writes(*named, "tools/other", "test/a", "page", "package.json", "main", "Alice"))
         self.assert_denied(named, "sensitive")
         self.apply("--allow-sensitive")

@@ -124,3 +124,15 @@ class Cleaning(KeepingCase):
         self.box(":", "--policy", self.home / "policy.toml")
         self.assertIn("not removed", self.box("touch work", "--rm").stderr)
         self.assertEqual(os.listdir(self.state / "runs"), [self.name])
+
+    def test_a_started_box_goes_when_it_is_stopped(self):
+        self.write("file", "")
+        self.postern("start", "--rm", "--name", "job", code=0)
+        self.postern("stop", "job", code=0)
+        self.assertEqual(self.listed(), {})
+
+    def test_an_export_that_cannot_be_written_leaves_the_run_open(self):
+        self.box("seq 50000 > long")
+        self.postern("export", self.name, under=["prlimit", "--fsize=200000"], code=124)
+        self.assertEqual(tree(self.work), {})
+        self.apply()

@@ -17,7 +17,7 @@ JOB = """
 class EndToEnd(VmCase):
     def test_fetches_a_secret_a_patch_and_a_bundle(self):
         digest = lab.web.add_file("big", 5 << 20)
-        for name in ("kept.txt", "gone.txt", "old/deep/file", "anew/stale", ".env"):
+        for name in ("kept.txt", "gone.txt", "old/deep/file", "anew/stale", ".env", "same"):
             self.write(name, "one\n")
         run = self.vm(JOB, "--allow", "example.test", "--allow", "other.test", "--secret",
                       "KEY=env:REAL@example.test", env={"REAL": VALUE}, input="typed\n", code=120)
@@ -33,13 +33,14 @@ class EndToEnd(VmCase):
         held = (self.state / "runs/job/home/key").read_text().strip()
         self.assertTrue(held and held != VALUE)
         self.assertFalse((self.state / "runs/job/vm").exists())
+        self.assertFalse((self.state / "runs/job/workspace/tree/same").exists())
 
         self.assertEqual((self.work / "kept.txt").read_text(), "one\n")
         self.postern("apply", "job", code=0)
         self.assertEqual({str(path.relative_to(self.work)): path.read_text()
                           for path in self.work.rglob("*") if path.is_file()},
                          {"kept.txt": "one\ntwo\n", "link": "one\ntwo\n", "new/deep/file": "one\n",
-                          "anew/file": "fresh\n", ".env": "one\n"})
+                          "anew/file": "fresh\n", ".env": "one\n", "same": "one\n"})
         self.assertTrue((self.work / "kept.txt").stat().st_mode & 0o100)
         self.assert_verifies()
 
