@@ -124,6 +124,8 @@ static err_t save(int run_fd, struct why *why)
 
 err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 {
+	if (shrink_finish(run_fd) != ERR_NONE)
+		return FAIL_SYS(why, "cannot remove the box's unchanged files");
 	if (saved_read_summary(run_fd, out) == ERR_NONE)
 		return ERR_NONE;
 

@@ -36,17 +36,30 @@ static err_t read_style(const struct arguments *arguments, struct why *why, stru
 	return ERR_NONE;
 }
 
+static err_t load_running(const struct run_folder *run, struct why *why, struct snapshot *out)
+{
+	const err_t err = snapshot_take(run->fd, why, out);
+
+	/* A box that has ended meanwhile may have shrunk while it was read. */
+	if (tree_has(run->fd, SAVED_SUMMARY)) {
+		snapshot_fini(out);
+		return saved_read_summary(run->fd, &out->changes) != ERR_NONE
+			       ? FAIL_SYS(why, "cannot read the patch's summary")
+			       : snapshot_open_saved(run->fd, why, out);
+	}
+	if (err == ERR_NONE)
+		say("%s is still running; these are its changes so far", run->name);
+	return err;
+}
+
 static err_t load(const struct run_folder *run, struct why *why, struct snapshot *out)
 {
 	char state[PATH_MAX];
 	const struct record_place place = { state, run->name, run->fd };
 
 	if (saved_read_summary(run->fd, &out->changes) != ERR_NONE) {
-		if (run_folder_lock(run, why) != ERR_NONE) {
-			TRY(snapshot_take(run->fd, why, out));
-			say("%s is still running; these are its changes so far", run->name);
-			return ERR_NONE;
-		}
+		if (run_folder_lock(run, why) != ERR_NONE)
+			return load_running(run, why, out);
 		TRY(state_folder(why, state));
 		/* A record that cannot be added to is no reason to hide the work. */
 		if (changes_settle(&place, why, &out->changes) != ERR_NONE) {
