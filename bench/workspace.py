@@ -46,6 +46,36 @@ def growth(bench: Bench) -> Contenders:
             for count in (1_000, 10_000) for what in ("files", "ignore files")}
 
 
+def commits(bench: Bench) -> Contenders:
+    """The job imports a history, in which each commit changes one of a thousand files."""
+    @cache
+    def checkout() -> Path:
+        bench.need("git")
+        folder = bench.folder()
+        fill(folder, 1000, 20, 1000)
+        lab.give(folder)
+        bench.run(*COMMIT_ALL, cwd=folder)
+        return folder
+
+    def round_trip(count: int) -> Sample:
+        folder, history = checkout(), bench.folder() / "history"
+        paths = sorted(path.relative_to(folder) for path in folder.glob("part*/*/*"))
+        start = bench.run("git", "rev-parse", "HEAD", cwd=folder)
+        history.write_text(f"reset refs/heads/side\nfrom {start}" + "".join(
+            f"commit refs/heads/side\ncommitter a <a@example.test> {number + 10**9} +0000\n"
+            f"data <<.\nstep {number}\n.\nM 644 inline {paths[number % len(paths)]}\n"
+            f"data <<.\n{history} {number}\n.\n" for number in range(count)))
+        script = ('$0 box --name long -- git fast-import --quiet < "$1"; '
+                  "$0 apply long --branch agent --from side; $0 rm long")
+        sample = bench.time(["sh", "-ec", script, lab.POSTERN, history], cwd=folder)
+        brought = bench.run("git", "rev-list", "--count", "HEAD..agent", cwd=folder)
+        sample.failures += int(brought) != count
+        bench.run("sh", "-ec", "git branch -qD agent; git gc -q --prune=now", cwd=folder)
+        return sample
+
+    return {f"{count:,} commits": partial(round_trip, count) for count in (1_000, 10_000)}
+
+
 def stopped_size(bench: Bench) -> Row:
     bench.need("git")
     folder = bench.folder()
@@ -82,11 +112,12 @@ def contenders(bench: Bench) -> Contenders:
         bench.run("find", target, "-mindepth", "1", "-delete")
         return sample
 
-    return {"box": box, "cp -a": copy, **growth(bench)}
+    return {"box": box, "cp -a": copy, **growth(bench), **commits(bench)}
 
 
 PART = Part(3, [
     Comparison("large-workspace", "box", "cp -a", "ms", 0.25),
     Comparison("ten-times-the-files", "10,000 files", "1,000 files", "ms", 13),
     Comparison("ten-times-the-ignore-files", "10,000 ignore files", "1,000 ignore files", "ms", 13),
+    Comparison("ten-times-the-commits", "10,000 commits", "1,000 commits", "ms", 13),
 ], contenders, {"stopped-box": stopped_size})

@@ -4,6 +4,7 @@
 #include "box/parts.h"
 #include "box/pull.h"
 #include "changes/changes.h"
+#include "changes/commits/commits.h"
 #include "secrets/secrets.h"
 
 #include <stdlib.h>
@@ -132,6 +133,7 @@ static err_t collect(void *self, struct why *why, struct strings *lines)
 	TRY(changes_collect(box->plan.run->fd, why, &changes));
 	changes_fields(&changes, &fields);
 	if (changes_lines(&changes, box->plan.run->name, lines) != ERR_NONE ||
+	    commits_summarise(box->plan.run->fd, box->plan.run->name, lines) != ERR_NONE ||
 	    discard_if_asked(box, lines) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	if (fields.len > 0)

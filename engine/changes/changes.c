@@ -1,9 +1,9 @@
 #include "changes/changes.h"
 
-#include "base/child.h"
 #include "base/files.h"
-#include "base/program.h"
 #include "base/say.h"
+#include "changes/collector.h"
+#include "changes/commits/commits.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "changes/scratch.h"
@@ -56,22 +56,6 @@ static err_t find_first_change(int run_fd, struct why *why, bool *found, uint64_
 	return ERR_NONE;
 }
 
-static err_t ask_helper(struct channel *channel, int run_fd, struct why *why)
-{
-	const uint64_t deadline_ms = clock_ms() + COLLECT_MAX_MS;
-	struct message answer;
-	uint8_t err;
-
-	channel_put(channel, COLLECT_ASK, cursor_of_text(""));
-	if (channel_drain(channel, &run_fd, 1, deadline_ms) != ERR_NONE ||
-	    channel_await(channel, deadline_ms, &answer) != ERR_NONE ||
-	    cursor_u8(&answer.body, &err) != ERR_NONE)
-		return FAIL(why, ERR_CLOSED, "postern-collect died, or took over 30 minutes");
-	return err ? FAIL(why, err < ERR_CLOSED ? err : ERR_CLOSED, "%.*s",
-			  CURSOR_ARGS(answer.body))
-		   : ERR_NONE;
-}
-
 /* The collector cannot write beside the record, so only these names get there, and as files. */
 static err_t take_results(int run_fd)
 {
@@ -91,20 +75,8 @@ static err_t take_results(int run_fd)
 
 static err_t run_helper(int run_fd, struct why *why)
 {
-	struct channel channel;
-	pid_t pid;
-	int fd;
-
-	TRY(program_start("postern-collect", why, &pid, &fd));
-	channel_init(&channel, fd, COLLECT_MAX_MESSAGE_BYTES);
-
-	const err_t err = ask_helper(&channel, run_fd, why);
-
-	channel_fini(&channel);
-	(void)confine_end(pid);
-	if (err == ERR_NONE && take_results(run_fd) != ERR_NONE)
-		return FAIL_SYS(why, "cannot save the patch");
-	return err;
+	TRY(collector_ask(run_fd, COLLECT_ASK, cursor_of_text(""), why));
+	return take_results(run_fd) ? FAIL_SYS(why, "cannot save the patch") : ERR_NONE;
 }
 
 static err_t save(int run_fd, struct why *why)
@@ -128,6 +100,11 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 		return FAIL_SYS(why, "cannot remove the box's unchanged files");
 	if (saved_read_summary(run_fd, out) == ERR_NONE)
 		return ERR_NONE;
+
+	/* First, since it needs the files that did not change. A failure is told later. */
+	if (changes_is_box(run_fd) && commits_may_exist(run_fd) &&
+	    commits_collect(run_fd, NULL, why) != ERR_NONE)
+		why->text[0] = '\0';
 
 	const err_t err = save(run_fd, why);
 	char folder[PATH_MAX];
@@ -197,9 +174,11 @@ bool changes_are_unapplied(int run_fd)
 	if (!changes_is_box(run_fd))
 		return false;
 	if (saved_read_summary(run_fd, &changes) != ERR_NONE)
-		return find_first_change(run_fd, &why, &found, &ignored) != ERR_NONE || found;
+		return find_first_change(run_fd, &why, &found, &ignored) != ERR_NONE || found ||
+		       commits_may_exist(run_fd);
 	return changes.omitted > 0 || tree_has(run_fd, SAVED_APPLYING) ||
-	       (changes.files > 0 &&
+	       commits_are_unreturned(run_fd) ||
+	       (changes.files > 0 && !commits_hold_patch(run_fd) &&
 		(saved_read_paths(run_fd, SAVED_APPLIED, &skipped) != ERR_NONE ||
 		 skipped.count > 0));
 }

@@ -12,3 +12,5 @@ struct collector {
 /* Only once the job has `stopped` can it change the tree, to open up what was left unreadable. */
 MUST_USE err_t collector_init(struct collector *collector, int run_fd, bool stopped,
 			      struct why *why);
+/* Starts postern-collect, and waits for its answer to COLLECT_ASK or COLLECT_COMMITS. */
+MUST_USE err_t collector_ask(int run_fd, uint8_t question, struct cursor body, struct why *why);

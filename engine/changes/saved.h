@@ -35,6 +35,8 @@ MUST_USE err_t saved_read_summary(int run_fd, struct changes *out);
 /* Adds the paths in SAVED_APPLIED or SAVED_APPLYING, and sorts the list. */
 MUST_USE err_t saved_read_paths(int run_fd, const char *name, struct strings *out);
 
-/* postern-collect gets the run's folder with COLLECT_ASK, and answers with an err_t byte and text.
+/*
+ * postern-collect gets the run's folder with a question, and answers with an err_t byte and text.
+ * COLLECT_COMMITS has a byte that says whether the box has stopped, and a folder's name.
  */
-enum { COLLECT_ASK = 1, COLLECT_ANSWER, COLLECT_MAX_MESSAGE_BYTES = 4096 };
+enum { COLLECT_ASK = 1, COLLECT_ANSWER, COLLECT_COMMITS, COLLECT_MAX_MESSAGE_BYTES = 4096 };

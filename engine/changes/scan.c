@@ -1,6 +1,8 @@
 #include "changes/scan.h"
 
 #include "base/files.h"
+#include "changes/commits/tips.h"
+#include "changes/lfs_pointer.h"
 #include "changes/names.h"
 #include "changes/patch.h"
 #include "changes/shrink.h"
@@ -33,6 +35,8 @@ void scan_fini(struct scan *scan)
 	strings_fini(&scan->changed);
 	strings_fini(&scan->omitted);
 	strings_fini(&scan->notes);
+	strings_fini(&scan->worktree_folders);
+	strings_fini(&scan->worktree_names);
 	strings_fini(&scan->ignored_roots);
 }
 
@@ -139,6 +143,19 @@ static err_t add_change(struct walk *walk, const struct start_file *old, const s
 	return strings_add(&walk->scan->changed, relative(walk));
 }
 
+/* Where git-lfs is missing or cannot fetch, git writes the pointer when it restores a file. */
+static bool became_pointer(const struct walk *walk, int dir, const char *name,
+			   const struct stat *status, const struct start_file *old)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct lfs_pointer pointer;
+
+	return old && status->st_size <= LFS_MAX_POINTER_BYTES &&
+	       tree_read(dir, name, LFS_MAX_POINTER_BYTES, &text) == ERR_NONE &&
+	       lfs_pointer_read(buf_view(&text), &pointer) &&
+	       !lfs_pointer_read(start_contents(walk->start, old), &pointer);
+}
+
 static err_t scan_file(struct walk *walk, int dir, const char *name, const struct stat *status,
 		       struct start_file *old)
 {
@@ -150,7 +167,26 @@ static err_t scan_file(struct walk *walk, int dir, const char *name, const struc
 		TRY(scan_compare(walk->start, old, walk->times_tell, dir, name, status, &same));
 		old->seen = true;
 	}
+	if (!same && became_pointer(walk, dir, name, status, old))
+		return omit(walk, "a Git LFS pointer in the place of your file");
 	return same ? ERR_NONE : add_change(walk, old, status);
+}
+
+/* The name that the folder has as a new worktree of the workspace's repository, or NULL. */
+static const char *worktree_name(struct walk *walk, int dir, struct buf *pointer)
+{
+	const char *git_folder = walk->start->git_folder;
+	AUTO_BUF struct buf above = { 0 };
+
+	if (!*git_folder || is_beneath(walk, seek_beneath(walk)) ||
+	    tree_read(dir, ".git", PATH_MAX, pointer) != ERR_NONE)
+		return NULL;
+	buf_truncate(pointer, cursor_trim(buf_view(pointer)).left);
+	buf_addf(&above, "gitdir: %s/worktrees", git_folder);
+
+	const char *name = path_within(buf_text(pointer), buf_text(&above));
+
+	return name && tip_is_worktree_name(name) ? name : NULL;
 }
 
 static err_t scan_subfolder(struct walk *walk, struct level level, const char *name,
@@ -165,6 +201,14 @@ static err_t scan_subfolder(struct walk *walk, struct level level, const char *n
 		return ERR_NONE;
 	if (dir < 0)
 		return omit(walk, too_deep ? "over 128 folders deep" : "unreadable");
+
+	AUTO_BUF struct buf pointer = { 0 };
+	const char *worktree = worktree_name(walk, dir, &pointer);
+
+	if (worktree) {
+		TRY(strings_add(&walk->scan->worktree_folders, relative(walk)));
+		return strings_add(&walk->scan->worktree_names, worktree);
+	}
 	level.dir = dir;
 	level.depth++;
 	return scan_folder(walk, level);

@@ -16,8 +16,10 @@ struct scan {
 	struct strings omitted;       /* no patch can carry these */
 	struct strings notes;         /* the same, each with its reason */
 	struct strings ignored_roots; /* ignored files and trees that the job wrote in */
-	uint64_t ignored;             /* files written there */
-	bool met_unreadable;          /* which a scan of the stopped box would open up */
+	/* What `git worktree add` made, in no order. Their work is collected as commits. */
+	struct strings worktree_folders, worktree_names;
+	uint64_t ignored;    /* files written there */
+	bool met_unreadable; /* which a scan of the stopped box would open up */
 };
 
 void scan_fini(struct scan *scan);

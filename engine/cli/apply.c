@@ -1,9 +1,11 @@
 /* postern apply: the only way for a box's changes into the checkout. */
+#include "changes/commits/branch.h"
 #include "cli/writing.h"
 
 static int run(const struct arguments *arguments)
 {
-	return writing_run(arguments, apply_snapshot);
+	return writing_run(arguments,
+			   arguments_has(arguments, "branch") ? branch_apply : apply_snapshot);
 }
 
 const struct command command_apply = {
@@ -13,11 +15,13 @@ const struct command command_apply = {
 		"file,\n"
 		"and writes the result. One refusal or conflict means that nothing is written\n"
 		"(exit 1). With paths, the rest stays unapplied. If it is interrupted, run it "
-		"again.\n",
+		"again.\n"
+		"With --branch, the job's commits go to that branch instead, and the files stay.\n",
 	.examples = "  postern apply job\n"
 		    "  postern apply job --skip-sensitive\n"
 		    "  postern apply job -- src README.md\n"
-		    "  postern apply job --ignored -- dist\n",
+		    "  postern apply job --ignored -- dist\n"
+		    "  postern apply job --branch agent/fix\n",
 	.flags = OWN_FLAGS(
 		{ .name = "allow-sensitive",
 		  .help = "Also write files that steer agents, CI or your tools" },
@@ -25,6 +29,10 @@ const struct command command_apply = {
 		{ .name = "conflict-markers", .help = "Write conflicts as git does (exit 1)" },
 		{ .name = "no-merge", .help = "Take any file that you changed too for a conflict" },
 		{ .name = "ignored", .help = "Also bring the ignored paths that are named" },
+		{ "branch", "BRANCH", "Put the job's commits, and the rest as one, on this branch",
+		  0 },
+		{ "from", "REF", "Take another branch, tag, stash, worktree or commit of the job's",
+		  0 },
 		{ "workspace", "DIR", "Where the workspace is, if it has moved", 0 }),
 	.min_operands = 1,
 	.max_operands = 1 + PATCH_MAX_FILES,

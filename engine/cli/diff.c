@@ -1,6 +1,8 @@
 /* postern diff: a box's changes, exactly for a program and safely for a person. */
 #include "base/files.h"
 #include "base/say.h"
+#include "base/text.h"
+#include "changes/commits/commits.h"
 #include "changes/saved.h"
 #include "changes/selection.h"
 #include "changes/show.h"
@@ -129,6 +131,21 @@ static err_t print(struct cursor text, struct style style, struct why *why)
 	return err && errno != EPIPE ? FAIL_SYS(why, "cannot write the patch") : ERR_NONE;
 }
 
+/* The patch has been shown, so a git folder that cannot be read is only remarked on. */
+static err_t print_commits(const struct run_folder *run, struct why *why)
+{
+	AUTO_STRINGS struct strings lines = { 0 };
+	AUTO_BUF struct buf out = { 0 };
+
+	if (commits_list(run->fd, tree_has(run->fd, SAVED_SUMMARY), why, &lines) != ERR_NONE)
+		say("%s", why->text);
+	for (size_t i = 0; i < lines.count; i++) {
+		text_add_safe(&out, cursor_of_text(lines.items[i]));
+		buf_add_u8(&out, '\n');
+	}
+	return flush(&out) && errno != EPIPE ? FAIL_SYS(why, "cannot write the commits") : ERR_NONE;
+}
+
 static int show_run(const struct run_folder *run, const struct arguments *arguments,
 		    struct style style)
 {
@@ -150,7 +167,8 @@ static int show_run(const struct run_folder *run, const struct arguments *argume
 
 	if (err != ERR_NONE)
 		return say_why(&why, err == ERR_SYNTAX ? EXIT_USAGE : EXIT_BROKEN);
-	if (print(has_paths ? buf_view(&part) : snapshot.text.bytes, style, &why) != ERR_NONE)
+	if (print(has_paths ? buf_view(&part) : snapshot.text.bytes, style, &why) != ERR_NONE ||
+	    (style.stat && !has_paths && print_commits(run, &why) != ERR_NONE))
 		return say_why(&why, EXIT_BROKEN);
 	if (style.stat && !has_paths)
 		changes_say_ignored(&snapshot.changes, run->name);
@@ -183,7 +201,7 @@ const struct command command_diff = {
 		    "  postern diff job --color always | less -R\n"
 		    "  postern diff job > job.patch\n",
 	.flags = OWN_FLAGS(
-		{ .name = "stat", .help = "List the files and count their lines" },
+		{ .name = "stat", .help = "List the files and their line counts, and the commits" },
 		{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 }),
 	.min_operands = 1,
 	.max_operands = 1 + PATCH_MAX_FILES,

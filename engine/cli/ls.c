@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "changes/changes.h"
+#include "changes/commits/tips.h"
 #include "changes/saved.h"
 #include "changes/start.h"
 #include "cli/command.h"
@@ -27,7 +28,9 @@ static const char *changes_of(int run_fd)
 		return "-";
 	if (changes_are_unapplied(run_fd))
 		return "unapplied";
-	return tree_has(run_fd, SAVED_APPLIED) ? "applied" : "none";
+	return tree_has(run_fd, SAVED_APPLIED) || tree_has(run_fd, COMMITS_FOLDER "/" TIPS_BROUGHT)
+		       ? "applied"
+		       : "none";
 }
 
 static void read_row(const struct run_folder *run, struct row *row)

@@ -7,6 +7,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static err_t check_branch_request(const struct apply_request *request, struct why *why)
+{
+	if (request->from && !request->branch)
+		return FAIL(why, ERR_SYNTAX, "--from needs --branch, which names where it goes");
+	if (request->branch && (request->sensitive == SENSITIVE_SKIP || request->ignored ||
+				request->conflicts != CONFLICT_STOP || request->path_count > 0))
+		return FAIL(why, ERR_SYNTAX,
+			    "--branch does not rewrite or merge commits, so it takes no paths, "
+			    "--skip-sensitive, --ignored, --conflict-markers or --no-merge");
+	return ERR_NONE;
+}
+
 static err_t read_request(const struct arguments *arguments, struct why *why,
 			  char workspace[PATH_MAX], struct apply_request *out)
 {
@@ -36,8 +48,10 @@ static err_t read_request(const struct arguments *arguments, struct why *why,
 		.paths = arguments->operands + 1,
 		.path_count = arguments->operand_count - 1,
 		.workspace = moved ? workspace : NULL,
+		.branch = arguments_value(arguments, "branch"),
+		.from = arguments_value(arguments, "from"),
 	};
-	return ERR_NONE;
+	return check_branch_request(out, why);
 }
 
 static err_t open_snapshot(const struct record_place *place, struct why *why, struct snapshot *out)

@@ -37,6 +37,11 @@ inputs:
       "true" checks the patch and writes it to the workspace; "allow-sensitive" also lets it change
       CI workflows and the like. A refused patch fails the step and is not put out.
     default: "false"
+  branch:
+    description: >-
+      A new branch of the workspace's repository for the job's commits, which are checked as a patch
+      is. They are put out as a git bundle too. Refused commits fail the step.
+    default: ""
 
 outputs:
   code:
@@ -46,7 +51,7 @@ outputs:
     description: '"true" if there is a patch and it is not empty.'
     value: ${{ steps.box.outputs.changed }}
   folder:
-    description: The folder that holds the three files below.
+    description: The folder that holds the files below.
     value: ${{ steps.box.outputs.folder }}
   patch:
     description: The path of changes.patch.
@@ -54,6 +59,12 @@ outputs:
   patch-sha256:
     description: Its digest, for a later job to check.
     value: ${{ steps.box.outputs.patch-sha256 }}
+  commit:
+    description: The tip of `branch`, for a later job to check. Empty if the job changed nothing.
+    value: ${{ steps.box.outputs.commit }}
+  commits:
+    description: The path of commits.bundle, a git bundle of that branch.
+    value: ${{ steps.box.outputs.commits }}
   bundle:
     description: The path of run.pstn, the signed record.
     value: ${{ steps.box.outputs.bundle }}
@@ -82,4 +93,5 @@ runs:
         INPUT_READ: ${{ inputs.read }}
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_APPLY: ${{ inputs.apply }}
+        INPUT_BRANCH: ${{ inputs.branch }}
       run: 'exec /usr/bin/python3 -I "$GITHUB_ACTION_PATH/run_box.py"'

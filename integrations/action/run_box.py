@@ -88,12 +88,38 @@ def summary(name: str, code: int, record: bytes, verdict: str) -> str:
             + block("Allowed", destinations("policy.allow")))
 
 
+def git(*words: str) -> str | None:
+    """In the workspace's own repository, which the job never had."""
+    done = subprocess.run(["git", "-C", given("workspace").strip() or ".", *words], text=True,
+                          stdin=subprocess.DEVNULL, capture_output=True)
+    return done.stdout.strip() if done.returncode == 0 else None
+
+
+def hand_over_commits(name: str, branch: str, folder: Path, outputs: dict[str, str]) -> int:
+    if code := tell("apply", name, f"--branch={branch}", *(APPLY[given("apply")] or [])):
+        return code
+    ref, bundle = f"refs/heads/{branch}", str(folder / "commits.bundle")
+    known = ["^HEAD"] if git("rev-parse", "--verify", "HEAD") else []
+    if not git("rev-list", "--max-count=1", ref, *known, "--"):
+        return 0
+    if git("bundle", "create", bundle, ref, *known) is None:
+        return EXIT_BROKEN
+    outputs.update(commit=git("rev-parse", ref) or "", commits=bundle)
+    return 0
+
+
 def hand_over(name: str, folder: Path, outputs: dict[str, str]) -> tuple[int, str]:
     """Applies, if asked, and puts out the patch. Gives an exit code and a sentence."""
     apply, patch = APPLY[given("apply")], ask("diff", name)
     if patch is None:
         return EXIT_BROKEN, "No patch could be made."
+    if (branch := given("branch").strip()) and (
+            code := hand_over_commits(name, branch, folder, outputs)):
+        return code, "The commits were refused, and nothing is put out."
     if patch and apply is not None and (code := tell("apply", name, *apply)):
+        for key in ("commit", "commits"):
+            outputs.pop(key, None)
+        (folder / "commits.bundle").unlink(missing_ok=True)
         return code, "The patch was refused, and is not put out."
     (folder / "changes.patch").write_bytes(patch)
     outputs.update({"patch": str(folder / "changes.patch"), "changed": str(bool(patch)).lower(),

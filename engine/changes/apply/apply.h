@@ -20,6 +20,7 @@ struct apply_request {
 	char *const *paths; /* as the user typed them; none for all */
 	size_t path_count;
 	const char *workspace;          /* where it is now, with no link in it; may be NULL */
+	const char *branch, *from;      /* for branch_apply(); `from` may be NULL */
 	const char *usual_state_folder; /* may be NULL */
 };
 

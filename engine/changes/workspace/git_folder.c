@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "base/replace.h"
 #include "base/text.h"
+#include "changes/commits/sources.h"
 #include "changes/git.h"
 #include "changes/git_config.h"
 #include "changes/workspace/preparation.h"
@@ -71,6 +72,21 @@ static bool belongs_to_outer(const struct preparation *p)
 	return p->outer.top && path_within(buf_text(&p->path), p->outer.common_folder);
 }
 
+/* `git lfs install` writes to the user's own configuration, which the job does not get. */
+static err_t list_lfs_filter(const struct preparation *p, int from, struct buf *listing)
+{
+	const struct git_call call = { .folder_fd = from,
+				       .git_folder = ".",
+				       .has_work_tree = true,
+				       .as_user = true,
+				       .may_say_no = true,
+				       .output = listing };
+
+	return tree_has(from, "lfs")
+		       ? GIT(&call, p->why, "config", "-z", "--get-regexp", "^filter\\.lfs\\.")
+		       : ERR_NONE;
+}
+
 static err_t copy_config(struct preparation *p, int from, const char *name, int to)
 {
 	AUTO_BUF struct buf listing = { .secret = true };
@@ -87,6 +103,7 @@ static err_t copy_config(struct preparation *p, int from, const char *name, int 
 		return preparation_leave_out(p, "git cannot read it");
 	}
 	TRY(err);
+	TRY(list_lfs_filter(p, from, &listing));
 	TRY(git_config_rewrite(buf_view(&listing), &text, &dropped));
 	for (size_t i = 0; i < dropped.count; i++)
 		TRY(strings_addf(&p->result.left_out, "%s in %s (a credential)", dropped.items[i],
@@ -362,4 +379,35 @@ err_t git_folder_settle(struct preparation *p)
 	for (size_t i = 0; i < p->tops.count; i++)
 		TRY(skip_withheld(p, p->tops.items[i]));
 	return add_user_excludes(p);
+}
+
+/* A worktree that the user keeps inside the workspace shares its refs with another repository. */
+static err_t add_source(struct preparation *p, const struct repository *repository,
+			struct strings *seen, struct buf *text)
+{
+	AUTO_FREE char *run = repository_resolve("", p->request->run_path);
+	AUTO_FREE char *copy = repository->top ? copy_of(p, repository->common_folder) : NULL;
+	const char *inside = run && copy ? path_within(copy, run) : NULL;
+
+	if (text->len > 0 &&
+	    (!inside || strings_has(seen, inside) || seen->count == MAX_OBJECT_MOUNTS))
+		return ERR_NONE;
+	TRY(strings_add(seen, inside ? inside : START_TREE "/.git"));
+	return sources_add(p->request->path, repository, seen->items[seen->count - 1], p->why,
+			   text);
+}
+
+err_t git_folder_list(struct preparation *p)
+{
+	AUTO_STRINGS struct strings seen = { 0 };
+	AUTO_BUF struct buf text = { 0 };
+
+	TRY(add_source(p, &p->outer, &seen, &text));
+	for (size_t i = p->outer.top ? 1 : 0; i < p->tops.count; i++) {
+		AUTO_REPOSITORY struct repository inner = { 0 };
+
+		TRY(repository_locate(p->tops.items[i], &inner));
+		TRY(add_source(p, &inner, &seen, &text));
+	}
+	return tree_write(p->request->run_fd, SOURCES_FILE, buf_view(&text));
 }

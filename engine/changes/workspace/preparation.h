@@ -40,6 +40,8 @@ MUST_USE err_t copy_workspace(struct preparation *p);
 /* git_folder.c: private git folders, whose objects are the real ones, read-only. */
 MUST_USE err_t git_folder_copy(struct preparation *p, int from_dir, const char *name, int to_dir);
 MUST_USE err_t git_folder_copy_outer(struct preparation *p);
+/* Saves which repositories the job gets, and where their HEADs are. */
+MUST_USE err_t git_folder_list(struct preparation *p);
 /* Tells each private index not to miss the tracked files that the job does not get. */
 MUST_USE err_t git_folder_settle(struct preparation *p);
 

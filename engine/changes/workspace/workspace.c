@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "changes/commits/carry.h"
 #include "changes/workspace/preparation.h"
 
 #include <errno.h>
@@ -125,6 +126,17 @@ static err_t mount_tree(struct preparation *p)
 	return mount->upper && mount->work ? ERR_NONE : ERR_MEMORY;
 }
 
+static err_t resume(struct preparation *p)
+{
+	const struct carry_request commits = { p->request->resume_path, p->request->path,
+					       p->request->run_fd };
+
+	TRY(carry_refs(&commits, p->why));
+	TRY(git_folder_settle(p));
+	TRY(resume_carry(p));
+	return carry_files(&commits, p->why);
+}
+
 static err_t run_stages(struct preparation *p)
 {
 	TRY(check_request(p));
@@ -135,9 +147,8 @@ static err_t run_stages(struct preparation *p)
 		return ERR_MEMORY;
 	TRY(git_folder_copy_outer(p));
 	TRY(copy_workspace(p));
-	TRY(git_folder_settle(p));
-	if (p->request->resume_path)
-		TRY(resume_carry(p));
+	TRY(git_folder_list(p));
+	TRY(p->request->resume_path ? resume(p) : git_folder_settle(p));
 	TRY(mount_tree(p));
 	paths_sort(&p->result.credentials);
 	TRY(start_save(&p->start, p->request->run_fd));

@@ -51,7 +51,10 @@ static const struct tool {
 	[MCP_DIFF] = { "diff",
 		"Show a running or stopped box's changes as a git patch. Only the user can apply "
 		"them, with `postern apply NAME`.", true,
-		{ BOX, { "stat", FLAG, false, "Only list the files and count their lines" }, PAGE } },
+		{ BOX,
+		  { "stat", FLAG, false, "Only list the files, and the commits, branches and stashes" },
+		  { "paths", WORDS, false, "Only these files and folders, from the workspace" },
+		  PAGE } },
 	[MCP_STOP] = { "stop_box",
 		"Stop a box. Its changes are kept for the user to review.", false, { BOX } },
 };

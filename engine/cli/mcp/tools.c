@@ -5,7 +5,9 @@
 #include "base/mapping.h"
 #include "base/program.h"
 #include "base/text.h"
+#include "changes/workspace/workspace.h"
 #include "control/client.h"
+#include "job/state.h"
 #include "policy/policy.h"
 #include "record/line.h"
 
@@ -97,6 +99,25 @@ static void add_page(struct call *call, struct cursor whole)
 			 whole.left);
 }
 
+/* `postern diff` would take a relative path from the folder that the server was launched in. */
+static err_t add_paths(struct call *call, struct strings *argv)
+{
+	const cJSON *paths = json_member(call->request->arguments, "paths");
+	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
+	AUTO_BUF struct buf workspace = { 0 };
+
+	if (!paths)
+		return ERR_NONE;
+	TRY(run_folder_open(call->box, &call->why, &run));
+	TRY(workspace_path_of(run.fd, &call->why, &workspace));
+	TRY(strings_add(argv, "--"));
+	for (const cJSON *path = paths->child; path; path = path->next)
+		TRY(*path->valuestring == '/'
+			    ? strings_add(argv, path->valuestring)
+			    : strings_addf(argv, "%s/%s", buf_text(&workspace), path->valuestring));
+	return ERR_NONE;
+}
+
 static err_t diff(struct call *call)
 {
 	AUTO_STRINGS struct strings argv = { 0 };
@@ -107,6 +128,7 @@ static err_t diff(struct call *call)
 	TRY(strings_add(&argv, call->box));
 	if (mcp_number(call->request, "stat", false))
 		TRY(strings_add(&argv, "--stat"));
+	TRY(add_paths(call, &argv));
 	TRY(run_postern(call, &argv, &patch));
 	add_page(call, patch.bytes);
 	return ERR_NONE;

@@ -83,6 +83,18 @@ class ByHand(BoxCase):
         self.serve()
         self.assertIn("no such box", self.call("diff", True, box="other")[0])
 
+    def test_diff_takes_paths_and_lists_commits(self):
+        self.outside("git init -q; mkdir part")
+        box = self.new_box()
+        self.call("run_command", box=box, argv=["sh", "-ec", """
+            echo 1 > part/one; echo 2 > ./--stat; git add part
+            git -c user.name=a -c user.email=a@a.test commit -qm 'The first'"""])
+        self.assertIn("The first", self.call("diff", box=box, stat=True)[0])
+        for path, added in [("part", ["+1"]), ("--stat", ["+2"])]:
+            patch = self.call("diff", box=box, paths=[path])[0]
+            self.assertEqual([line for line in patch.splitlines() if len(line) == 2], added)
+        self.call("diff", True, box=box, paths=["../beside"])
+
     def test_files_are_those_of_the_box(self):
         diary = self.write(self.home / "diary", "private")
         text = "a" + "é" * 40000

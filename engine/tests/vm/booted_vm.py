@@ -7,7 +7,30 @@ import socket
 from pathlib import Path
 
 import lab
+from engine.tests.changes.checkouts import IDENTITY
 from engine.tests.vm.case import SLOW, VmCase
+
+
+class Commits(VmCase):
+    def test_the_guests_commits_stashes_and_submodule_come_back(self):
+        """The workspace is a linked worktree, so its git folder lies outside it."""
+        self.write(self.home / ".gitconfig", IDENTITY + '[protocol "file"]\nallow = always\n')
+        self.command("sh", "-ec", """
+            for name in library main; do git init -q ../$name; (cd ../$name; echo 1 > file
+                git add file; git commit -qm start) done
+            git -C ../main worktree add -qb work "$PWD"
+            git submodule -q add ../library sub; git commit -qm library""", code=0)
+        run = self.vm("""set -e; echo 2 > file; git stash -q
+            (cd sub; echo 3 > file; git commit -qam Inner); git commit -qam Bump
+            git pack-refs --all; echo 4 > rest""")
+        self.assertIn("stash@{0}", run.stderr)
+        self.postern("apply", "job", "--branch", "agent", code=0)
+        self.postern("rm", "job", code=121)
+        self.postern("apply", "job", "--branch", "aside", "--from", "stash", code=0)
+        self.postern("rm", "job", code=0)
+        seen = self.command("sh", "-ec", "git show aside:file agent:rest; git log -1 --format=%s "
+                            "agent~; git -C sub show $(git rev-parse agent:sub):file", code=0)
+        self.assertEqual(seen.stdout, "2\n4\nBump\n3\n")
 
 
 class Started(VmCase):

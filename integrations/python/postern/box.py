@@ -15,6 +15,8 @@ from . import api
 from .errors import CommandFailed, NotRunning, PosternError, Refused
 
 Word = str | os.PathLike[str]
+Conflicts = Literal["refuse", "markers", "no-merge"]
+CONFLICTS = {"refuse": [], "markers": ["--conflict-markers"], "no-merge": ["--no-merge"]}
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ def _words(what: str, words: Iterable[Word]) -> list[str]:
     return [os.fspath(word) for word in words]
 
 
+def _given(**flags: str | bool | None) -> list[str]:
+    return [f"--{flag}" if value is True else f"--{flag}={value}"
+            for flag, value in flags.items() if value is not None and value is not False]
+
+
 def _bytes(data: bytes | str) -> bytes:
     return data.encode() if isinstance(data, str) else data
 
@@ -73,8 +80,9 @@ class Box:
             *_words("options", options)]
         self._program = program
         self._folder: Path | None = None
+        self._workspace = ""
         self.notices: list[str] = []
-        """What Postern said at the start and the stop, such as which files it left out."""
+        """What Postern said at the start, the stop and each apply, such as what it left out."""
         self.code: int | None = None
         """Once stopped: 0, or Postern's own exit code, such as 120 after a denial."""
 
@@ -116,6 +124,7 @@ class Box:
             raise PosternError(f"{self.name} has been started already; make another Box")
         done = self._postern("start", *self._flags)
         self._folder = api.run_folder(done.stdout.decode().strip())
+        self._workspace = self.status()["folder"]
         self.notices += done.stderr.decode(errors="replace").splitlines()
 
     def stop(self) -> None:
@@ -172,17 +181,36 @@ class Box:
         status: dict[str, Any] = json.loads(self._call("GET", "/v1/status"))
         return status
 
-    def diff(self) -> bytes:
-        """The changes so far, as a git patch."""
-        return self._postern("diff", self.name).stdout
+    def _paths(self, paths: Iterable[Word]) -> list[Word]:
+        """The command line would take a relative path from this process's folder."""
+        return ["--", *(Path(self._workspace, path) for path in _words("paths", paths))]
+
+    def diff(self, paths: Iterable[Word] = (), *, stat: bool = False) -> bytes:
+        """The changes so far, as a git patch. `stat` lists the files and the commits instead."""
+        return self._postern("diff", self.name, *_given(stat=stat), *self._paths(paths)).stdout
 
     def events(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self._postern("events", self.name).stdout.splitlines()]
 
-    def apply(self, sensitive: Literal["refuse", "skip", "allow"] = "refuse") -> None:
-        """Writes a stopped box's changes to the workspace, or raises Refused and writes none."""
+    def _write(self, command: str, *words: Word) -> None:
+        done = self._postern(command, self.name, *words)
+        self.notices += done.stderr.decode(errors="replace").splitlines()
+
+    def apply(self, sensitive: Literal["refuse", "skip", "allow"] = "refuse", *,
+              paths: Iterable[Word] = (), ignored: bool = False, conflicts: Conflicts = "refuse",
+              branch: str | None = None, from_ref: str | None = None) -> None:
+        """Merges a stopped box's changes into the workspace, or puts its commits on `branch`.
+
+        After Refused nothing has been written, unless `conflicts` is "markers".
+        """
         flags = [] if sensitive == "refuse" else [f"--{sensitive}-sensitive"]
-        self._postern("apply", self.name, *flags)
+        self._write("apply", *flags, *CONFLICTS[conflicts],
+                    *_given(ignored=ignored, branch=branch, **{"from": from_ref}),
+                    *self._paths(paths))
+
+    def undo(self, conflicts: Conflicts = "refuse") -> None:
+        """Takes back the last apply to the workspace, and keeps what was done there since."""
+        self._write("undo", *CONFLICTS[conflicts])
 
     def export(self, bundle: Word) -> None:
         """Seals a stopped box's record. Apply its changes first."""

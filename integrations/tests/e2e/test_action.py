@@ -41,10 +41,25 @@ class Step(ActionCase):
         self.assertIn(b"+do it\n", patch)
         self.assertEqual([self.outputs[key] for key in ("code", "changed", "patch-sha256")],
                          ["120", "true", hashlib.sha256(patch).hexdigest()])
-        self.assertEqual(set(self.outputs), set(re.findall(r"outputs\.([\w-]+) }}", METADATA)))
+        self.assertEqual({*self.outputs, "commit", "commits"},
+                         set(re.findall(r"outputs\.([\w-]+) }}", METADATA)))
         self.postern("verify", self.outputs["bundle"], "--trust", self.outputs["trust"], code=0)
         self.assertRegex(self.summary, r"(?s)exit 120.*task.*denied.test:80.*example.test:80")
         self.assertFalse((self.work / "task").exists())
+
+    def test_it_puts_out_the_commits_as_a_branch_and_a_bundle(self):
+        self.outside("git init -q; git config user.name a; git config user.email a@a.test; "
+                     "git commit -q --allow-empty -m first; git clone -q . ~/later")
+        commit = "sh\n-c\necho x > {0}; git add -f {0}; git commit -qm Work".format
+        self.act(1, command=commit("AGENTS.md"), branch="agent/1")
+        self.assertEqual({"commit", "commits", "patch"} & set(self.outputs), set())
+        self.act(command=commit("new"), branch="agent/1")
+        fetched = self.outside(f"cd ~/later; git fetch -q {self.outputs['commits']} agent/1; "
+                               "git log -1 --format='%H %s' FETCH_HEAD")
+        self.assertEqual(fetched.stdout, f"{self.outputs['commit']} Work\n")
+        self.assertIn("Work", self.summary)
+        self.act(command="true", branch="agent/2")
+        self.assertNotIn("commit", self.outputs)
 
     def test_inputs_never_reach_a_shell(self):
         self.assertNotIn("${{", "".join(re.findall(r"run: .*", METADATA)))

@@ -44,6 +44,28 @@ class Sdk(BoxCase):
         self.assertEqual((self.work / "a b/&?é").read_bytes(), bytes(range(256)))
         self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=0)
 
+    def test_parts_undo_and_a_branch(self):
+        self.outside("git init -q; git config user.name a; git config user.email a@a.test; "
+                     "mkdir part; echo '*.log' > .gitignore; git add -A; git commit -qm start")
+        self.program("""
+            with Box() as box:
+                box.run(["sh", "-ec", "echo 1 | tee one two out.log; git add one; "
+                         "git commit -qm First; git tag v1"], check=True)
+            os.chdir("part")
+            t.assertIn("First", "".join(box.notices))
+            t.assertIn(b"First", box.diff(stat=True))
+            t.assertNotIn(b"one", box.diff(["two"]))
+            box.apply(paths=["two", "out.log"], ignored=True, conflicts="no-merge")
+            t.assertEqual({"one", "two", "out.log"} & set(os.listdir("..")), {"two", "out.log"})
+            box.undo()
+            t.assertFalse(os.path.exists("../two"))
+            box.apply(branch="tagged", from_ref="v1")
+            t.assertRaises(PosternError, box.remove)
+            box.apply(branch="agent")
+            box.remove()
+        """)
+        self.assertEqual(self.outside("git diff --name-only tagged agent").stdout, "two\n")
+
     def test_each_failure_has_its_exception(self):
         self.program("""
             t.assertRaises(NotRunning, Box().status)

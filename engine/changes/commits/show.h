@@ -1,0 +1,12 @@
+/* The job's commits and other refs, as lines for a person. They hold the job's text. No I/O. */
+#pragma once
+
+#include "changes/commits/sources.h"
+#include "changes/commits/tips.h"
+
+enum show_length { SHOW_BRIEFLY, SHOW_FULLY };
+
+MUST_USE err_t show_tips(const struct tips *tips, const struct sources *sources,
+			 enum show_length length, struct strings *out);
+/* The command that brings them back, if there is anything to bring. */
+MUST_USE err_t show_next_step(const struct tips *tips, const char *run_name, struct strings *out);
