@@ -5,6 +5,7 @@
 #include "cli/exec_relay.h"
 #include "control/client.h"
 #include "control/request.h"
+#include "wall/streams.h"
 
 #include <cjson/cJSON.h>
 #include <sys/ioctl.h>
@@ -37,7 +38,7 @@ static err_t add_variables(const struct arguments *arguments, struct why *why, c
 }
 
 /* A file goes up front, so that the decision covers it and the record holds its digest. */
-static err_t add_input(struct why *why, cJSON *body)
+static err_t add_input(bool terminal, struct why *why, cJSON *body)
 {
 	AUTO_BUF struct buf bytes = { 0 };
 	AUTO_BUF struct buf encoded = { 0 };
@@ -46,7 +47,9 @@ static err_t add_input(struct why *why, cJSON *body)
 	if (fstat(STDIN_FILENO, &status) < 0 || !S_ISREG(status.st_mode) ||
 	    status.st_size > MAX_INPUT_UP_FRONT_BYTES)
 		return ERR_NONE;
-	if (fd_read_all(STDIN_FILENO, MAX_INPUT_UP_FRONT_BYTES, &bytes) != ERR_NONE)
+	/* It is put back, and only what the command reads is taken at the end. */
+	if (fd_read_all(STDIN_FILENO, MAX_INPUT_UP_FRONT_BYTES, &bytes) != ERR_NONE ||
+	    (!terminal && lseek(STDIN_FILENO, -(off_t)bytes.len, SEEK_CUR) < 0))
 		return FAIL_SYS(why, "cannot read standard input");
 	text_add_base64(&encoded, buf_view(&bytes));
 	if (encoded.failed || !cJSON_AddStringToObject(body, "input_base64", buf_text(&encoded)))
@@ -82,10 +85,12 @@ static err_t fill_body(const struct arguments *arguments, bool terminal, struct 
 		added = cJSON_AddItemToArray(argv, cJSON_CreateString(*word));
 	if (!added || (folder && !cJSON_AddStringToObject(body, "folder", folder)) ||
 	    (timeout && !cJSON_AddNumberToObject(body, "timeout_seconds", (double)seconds)) ||
-	    (terminal && !add_terminal(body)))
+	    (terminal && !add_terminal(body)) ||
+	    !cJSON_AddBoolToObject(body, "count_input", !terminal) ||
+	    !cJSON_AddBoolToObject(body, "merge_stderr", streams_share_output()))
 		return FAIL_MEMORY(why);
 	TRY(add_variables(arguments, why, body));
-	return add_input(why, body);
+	return add_input(terminal, why, body);
 }
 
 static int run(const struct arguments *arguments)
@@ -97,6 +102,7 @@ static int run(const struct arguments *arguments)
 	cJSON *body = cJSON_CreateObject();
 	AUTO_FREE char *json =
 		fill_body(arguments, terminal, &why, body) ? NULL : cJSON_PrintUnformatted(body);
+	const bool input_sent = cJSON_HasObjectItem(body, "input_base64");
 	struct channel box;
 	unsigned status;
 
@@ -114,7 +120,7 @@ static int run(const struct arguments *arguments)
 		return say_why(&why,
 			       err == ERR_REFUSED || err == ERR_CLOSED ? EXIT_USAGE : EXIT_BROKEN);
 
-	const int code = exec_relay(&box, terminal);
+	const int code = exec_relay(&box, terminal, input_sent);
 
 	channel_fini(&box);
 	return code;

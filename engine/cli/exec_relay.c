@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "control/client.h"
+#include "wall/input.h"
 #include "wire/json.h"
 
 #include <errno.h>
@@ -14,12 +15,14 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { COPY_BYTES = 65536, SIGNAL_WAIT_MS = 2000, SIGNAL_POLL_MS = 20 };
+enum { SIGNAL_WAIT_MS = 2000, SIGNAL_POLL_MS = 20 };
 
 struct relay {
 	struct channel *box;
 	int signal_fd;
-	bool input_ended, ended;
+	struct input input;
+	size_t lent_bytes; /* sent, and still in our input until the command has read them */
+	bool terminal, input_ended, ended;
 	int code, last_signal;
 	uint64_t signal_due_ms; /* by when the box must have read that signal; or 0 */
 	struct why error;
@@ -62,12 +65,14 @@ static void pass_signal(struct relay *relay)
 
 static void pass_input(struct relay *relay)
 {
-	char bytes[COPY_BYTES];
-	const ssize_t n = read(STDIN_FILENO, bytes, sizeof bytes);
+	uint8_t bytes[INPUT_PEEK_BYTES];
+	const ssize_t n = relay->terminal ? read(STDIN_FILENO, bytes, sizeof bytes)
+					  : input_peek(&relay->input, bytes);
 
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	relay->input_ended = n <= 0;
+	relay->lent_bytes = n > 0 && !relay->terminal ? (size_t)n : 0;
 	channel_put(relay->box, FRAME_INPUT, cursor_of(bytes, n > 0 ? (size_t)n : 0));
 }
 
@@ -75,8 +80,11 @@ static void take_exit(struct relay *relay, struct cursor body)
 {
 	AUTO_JSON cJSON *json = json_or_null(body);
 	const cJSON *code = json_member(json, "code");
+	const cJSON *input_read = json_member(json, "input_read");
 
 	relay->ended = true;
+	if (cJSON_IsNumber(input_read) && input_read->valueint > 0)
+		input_take(&relay->input, (size_t)input_read->valueint);
 	if (cJSON_IsNumber(code)) {
 		relay->code = code->valueint;
 		why_format(&relay->error, "%s", json_text(json, "error", ""));
@@ -91,11 +99,15 @@ static err_t take_frames(struct relay *relay)
 	while ((err = channel_next(relay->box, &frame)) == ERR_NONE) {
 		if (frame.type == FRAME_EXIT) {
 			take_exit(relay, frame.body);
+		} else if (frame.type == FRAME_TAKEN) {
+			input_take(&relay->input, relay->lent_bytes);
+			relay->lent_bytes = 0;
 		} else if (fd_write_all(frame.type == FRAME_STDOUT ? STDOUT_FILENO : STDERR_FILENO,
 					frame.body)) {
 			/* Our reader has left. Hanging up ends the command, as SIGPIPE would have.
 			 */
 			*relay = (struct relay){ .signal_fd = relay->signal_fd,
+						 .input = relay->input,
 						 .ended = true,
 						 .code = EXIT_SIGNAL_BASE + SIGPIPE };
 			return ERR_NONE;
@@ -125,7 +137,9 @@ static err_t turn(struct relay *relay)
 	struct pollfd watched[] = {
 		{ box->fd, box->out.len ? POLLIN | POLLOUT : POLLIN, 0 },
 		{ relay->signal_fd, POLLIN, 0 },
-		{ relay->input_ended || box->out.len || relay->signal_due_ms ? -1 : STDIN_FILENO,
+		{ relay->input_ended || relay->lent_bytes || box->out.len || relay->signal_due_ms
+			  ? -1
+			  : STDIN_FILENO,
 		  POLLIN, 0 },
 	};
 
@@ -148,10 +162,12 @@ static err_t turn(struct relay *relay)
 	return err == ERR_NONE || err == ERR_SHORT ? take_frames(relay) : err;
 }
 
-int exec_relay(struct channel *box, bool terminal)
+int exec_relay(struct channel *box, bool terminal, bool input_sent)
 {
 	struct relay relay = { .box = box,
 			       .signal_fd = catch_signals(),
+			       .input = INPUT_EMPTY,
+			       .terminal = terminal,
 			       .code = EXIT_BROKEN,
 			       .error = { "the box's supervisor died before the command ended" } };
 	/* Reading the terminal from the background would stop us. */
@@ -160,7 +176,11 @@ int exec_relay(struct channel *box, bool terminal)
 	struct termios saved;
 	const bool raw = terminal && !in_background && tcgetattr(STDIN_FILENO, &saved) == 0;
 
-	relay.input_ended = in_background;
+	relay.input_ended = in_background || input_sent;
+	if (input_init(&relay.input) != ERR_NONE) {
+		why_format_errno(&relay.error, "cannot relay standard input");
+		relay.ended = true;
+	}
 	if (raw) {
 		struct termios settings = saved;
 
@@ -172,6 +192,7 @@ int exec_relay(struct channel *box, bool terminal)
 	if (raw)
 		(void)tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved);
 	fd_drop(&relay.signal_fd);
+	input_fini(&relay.input);
 	if (*relay.error.text)
 		say("%s", relay.error.text);
 	return relay.code;

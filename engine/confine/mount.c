@@ -25,14 +25,22 @@ static long set_attributes(int dir, const char *path, unsigned flags, uint64_t a
 	return syscall(SYS_mount_setattr, dir, path, flags, &change, sizeof change);
 }
 
+int mount_detached(const char *source, uint64_t attributes)
+{
+	int tree = (int)syscall(SYS_open_tree, AT_FDCWD, source,
+				OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+
+	if (tree >= 0 && attributes &&
+	    set_attributes(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, attributes) < 0)
+		fd_drop(&tree);
+	return tree;
+}
+
 err_t mount_bind(const char *source, const char *target, uint64_t attributes, struct why *why)
 {
-	AUTO_FD int tree = (int)syscall(SYS_open_tree, AT_FDCWD, source,
-					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+	AUTO_FD int tree = mount_detached(source, attributes);
 
 	if (tree < 0 ||
-	    (attributes &&
-	     set_attributes(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, attributes) < 0) ||
 	    syscall(SYS_move_mount, tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return FAIL_SYS(why, "cannot mount over %s", target);
 	return ERR_NONE;

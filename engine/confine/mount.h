@@ -14,6 +14,8 @@ MUST_USE err_t mount_new(const char *type, const char *target, unsigned long fla
  */
 MUST_USE err_t mount_bind(const char *source, const char *target, uint64_t attributes,
 			  struct why *why);
+/* A descriptor of a mount of `source` that lies nowhere, with those bits; or -1. */
+int mount_detached(const char *source, uint64_t attributes);
 /* Sets MOUNT_ATTR_* bits on the mount at `path` and, if `below`, on those under it. */
 MUST_USE err_t mount_restrict(const char *path, uint64_t attributes, bool below, struct why *why);
 /* Covers a folder with an empty read-only one, or a file with /dev/null. Absent is fine. */

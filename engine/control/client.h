@@ -26,7 +26,8 @@ enum control_frame {
 	FRAME_STDERR,
 	FRAME_EXIT,
 	FRAME_RESIZE,
-	FRAME_SIGNAL
+	FRAME_SIGNAL,
+	FRAME_TAKEN,
 };
 
 #define CONTROL_SOCKET "api.sock"

@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "control/client.h"
 #include "record/fields.h"
+#include "wall/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,8 +84,9 @@ err_t command_new(struct call *call, enum command_kind kind)
 	call->command = malloc(sizeof *call->command);
 	if (!call->command)
 		return ERR_MEMORY;
-	*call->command =
-		(struct box_command){ .kind = kind, .streams = { { -1 }, { -1 }, { -1 } } };
+	*call->command = (struct box_command){ .kind = kind,
+					       .streams = { { -1 }, { -1 }, { -1 } },
+					       .input_copy = -1 };
 	call->control->running_commands++;
 	return ERR_NONE;
 }
@@ -96,6 +99,7 @@ void command_free(struct call *call)
 		return;
 	for (size_t i = 0; i < STREAMS; i++)
 		close_stream(&command->streams[i]);
+	fd_drop(&command->input_copy);
 	exec_request_fini(&command->request);
 	buf_fini(&command->content);
 	buf_fini(&command->complaint);
@@ -142,6 +146,36 @@ static bool read_output(struct call *call, enum control_frame frame)
 	if (n == 0 || (n < 0 && errno != EAGAIN))
 		close_stream(stream);
 	return n > 0;
+}
+
+/* The pipe stays open for as long as its unread bytes must be counted. */
+static void write_counted_input(struct call *call)
+{
+	struct box_command *command = call->command;
+	struct command_stream *stream = &command->streams[FRAME_INPUT];
+	struct buf *input = &command->request.input;
+	struct pollfd pipe = { stream->fd, POLLOUT, 0 };
+
+	if (poll(&pipe, 1, 0) > 0 && pipe.revents != POLLOUT) {
+		buf_truncate(input, 0);
+		return;
+	}
+
+	const ssize_t n = input->len ? write(stream->fd, buf_text(input), input->len) : 0;
+
+	buf_consume(input, n > 0 ? (size_t)n : 0);
+	command->input_written += n > 0 ? (size_t)n : 0;
+	if (n != 0 || !pipe.revents) {
+		(void)event_add(&stream->event, NULL);
+		return;
+	}
+	if (command->input_written > 0) {
+		channel_put(&call->peer, FRAME_TAKEN, cursor_of("", 0));
+		call_flush(call);
+	}
+	command->input_written = 0;
+	if (command->input_ended)
+		close_stream(stream);
 }
 
 static void write_input(struct box_command *command)
@@ -213,7 +247,10 @@ void command_pump(struct call *call)
 		buf_fini(&call->peer.in);
 		kill_command(call);
 	}
-	write_input(command);
+	if (command->request.count_input && command->streams[FRAME_INPUT].fd >= 0)
+		write_counted_input(call);
+	else
+		write_input(command);
 	watch(&call->readable, !call->hung_up && !command->caller_is_done &&
 				       command->request.input.len < QUEUED_BYTES);
 	for (size_t i = FRAME_STDOUT; i < STREAMS; i++)
@@ -271,6 +308,12 @@ static void answer_exec(struct call *call, int wait_status, const char *error)
 	journal_event(call->job, "command.exit", &fields);
 	journal_send(call->job);
 	buf_addf(&json, "{\"code\":%d", code);
+	if (command->request.count_input)
+		buf_addf(&json, ",\"input_read\":%zu",
+			 command->input_copy >= 0
+				 ? input_read_from_copy(command->input_copy)
+				 : input_read_from_pipe(command->streams[FRAME_INPUT].fd,
+							command->input_written));
 	if (error) {
 		buf_add_text(&json, ",\"error\":");
 		text_add_json(&json, error);
@@ -427,24 +470,47 @@ static void on_terminal_made(struct call *call, struct cursor body)
 		      !ioctl(master, TIOCSWINSZ, &size));
 }
 
+/* ends[0] is the command's. */
+static err_t open_input(struct box_command *command, int ends[2])
+{
+	struct exec_request *request = &command->request;
+
+	if (!request->count_input)
+		return pipe2(ends, O_CLOEXEC) < 0 ? ERR_SYS : ERR_NONE;
+	if (!request->has_input)
+		return input_open_pipe(ends);
+	command->input_copy = input_open_copy();
+	TRY(fd_write_all(command->input_copy, buf_view(&request->input)));
+	TRY(input_seal_copy(command->input_copy));
+	ends[0] = fcntl(command->input_copy, F_DUPFD_CLOEXEC, 0);
+	return ends[0] < 0 ? ERR_SYS : ERR_NONE;
+}
+
 void command_launch(struct call *call)
 {
 	struct box_command *command = call->command;
+	struct exec_request *request = &command->request;
 	struct channel *init = &call->context->wall->init;
-	int theirs[STREAMS] = { -1, -1, -1 }, ends[2], made = 0;
+	int input[2] = { -1, -1 }, output[2] = { -1, -1 }, errors[2] = { -1, -1 };
 
-	if (command->request.terminal) {
+	if (request->terminal) {
 		init_note_put(
 			init, INIT_MAKE,
 			(struct init_note){ call_await(call, on_terminal_made), INIT_TERMINAL, 0 });
 		job_send(call->job, init, NULL, 0);
 		return;
 	}
-	for (; made < STREAMS && pipe2(ends, O_CLOEXEC) == 0; made++) {
-		theirs[made] = ends[made != FRAME_INPUT];
-		command->streams[made].fd = ends[made == FRAME_INPUT];
-	}
-	spawn(call, theirs, made == STREAMS);
-	while (made > 0)
-		fd_drop(&theirs[--made]);
+
+	const bool made = open_input(command, input) == ERR_NONE && pipe2(output, O_CLOEXEC) == 0 &&
+			  (request->merge_stderr || pipe2(errors, O_CLOEXEC) == 0);
+
+	command->streams[FRAME_INPUT].fd = input[1];
+	command->streams[FRAME_STDOUT].fd = output[0];
+	command->streams[FRAME_STDERR].fd = errors[0];
+	spawn(call,
+	      (const int[]){ input[0], output[1], request->merge_stderr ? output[1] : errors[1] },
+	      made);
+	fd_drop(&input[0]);
+	fd_drop(&output[1]);
+	fd_drop(&errors[1]);
 }

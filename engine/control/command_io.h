@@ -17,6 +17,8 @@ struct box_command {
 	uint32_t id;                 /* with init, once it runs */
 	struct exec_request request; /* its `input` is what the command has yet to take */
 	struct command_stream streams[3];
+	int input_copy; /* with count_input: the file that it reads in place of a pipe, or -1 */
+	size_t input_written; /* to its pipe, since the last FRAME_TAKEN */
 	bool input_ended, caller_is_done, timed_out;
 	struct buf content, complaint; /* of a file command */
 };

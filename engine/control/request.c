@@ -111,6 +111,15 @@ static err_t read_terminal(const cJSON *member, struct why *why, struct exec_req
 	return ERR_NONE;
 }
 
+static err_t read_switch(const cJSON *member, struct why *why, struct exec_request *out)
+{
+	if (!cJSON_IsBool(member))
+		return FAIL(why, ERR_SYNTAX, "%s must be true or false", member->string);
+	*(strcmp(member->string, "merge_stderr") ? &out->count_input : &out->merge_stderr) =
+		cJSON_IsTrue(member);
+	return ERR_NONE;
+}
+
 static const struct {
 	const char *key;
 	err_t (*read)(const cJSON *member, struct why *why, struct exec_request *out);
@@ -118,7 +127,8 @@ static const struct {
 	{ "argv", read_argv },          { "env", read_env },
 	{ "folder", read_folder },      { "input", read_input },
 	{ "input_base64", read_input }, { "timeout_seconds", read_timeout },
-	{ "terminal", read_terminal },
+	{ "terminal", read_terminal },  { "merge_stderr", read_switch },
+	{ "count_input", read_switch },
 };
 
 static err_t read_exec_member(const cJSON *member, struct why *why, struct exec_request *out)
@@ -128,7 +138,7 @@ static err_t read_exec_member(const cJSON *member, struct why *why, struct exec_
 			return exec_members[i].read(member, why, out);
 	return FAIL(why, ERR_SYNTAX,
 		    "unknown field \"%.64s\"; exec takes argv, folder, env, input, "
-		    "input_base64, timeout_seconds and terminal",
+		    "input_base64, timeout_seconds, terminal, merge_stderr and count_input",
 		    member->string);
 }
 
@@ -139,6 +149,10 @@ err_t exec_request_read(struct cursor body, struct why *why, struct exec_request
 	TRY(parse(body, why, &json));
 	for (const cJSON *member = json->child; member; member = member->next)
 		TRY(read_exec_member(member, why, out));
+	if (out->terminal && out->count_input)
+		return FAIL(
+			why, ERR_SYNTAX,
+			"what a terminal takes cannot be counted; give terminal or count_input");
 	if (out->argv.count == 0)
 		return FAIL(why, ERR_SYNTAX, "argv must hold at least the command's name");
 	return ERR_NONE;

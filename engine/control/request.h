@@ -10,7 +10,7 @@ struct exec_request {
 	struct strings argv;
 	struct strings variables; /* NAME=VALUE */
 	struct buf folder, input;
-	bool has_input, terminal;
+	bool has_input, terminal, merge_stderr, count_input;
 	uint16_t rows, columns;
 	uint64_t timeout_ms; /* 0: none */
 };

@@ -135,6 +135,7 @@ int job_finish(struct job *job)
 	freezer_thaw(&job->freezer);
 	parts_close(job);
 	terminal_fini(&job->terminal);
+	job_finish_streams(job);
 	journal_blocked(job);
 
 	const int code = record_exit(job);

@@ -12,6 +12,7 @@ static void release(struct job *job, int code)
 	parts_close(job);
 	wall_fini(&job->wall);
 	terminal_fini(&job->terminal);
+	streams_fini(&job->streams);
 	display_fini(&job->display);
 	channel_fini(&job->doors);
 	(void)child_end(job->doors_pid, SIGKILL);
@@ -73,6 +74,7 @@ int job_run(const struct job_request *request)
 	struct why why;
 
 	wall_init(&job.wall);
+	streams_init(&job.streams);
 	signals_note_inherited(&job);
 
 	int code = job_start(&job, &why);

@@ -66,6 +66,7 @@ static void suspend(struct job *job)
 
 	(void)sigemptyset(&stop);
 	(void)sigaddset(&stop, SIGTSTP);
+	(void)streams_flush(&job->streams);
 	terminal_drain(&job->terminal);
 	terminal_release(&job->terminal);
 	(void)raise(SIGTSTP);
@@ -83,6 +84,12 @@ void signals_follow_stop(struct job *job)
 		suspend(job);
 }
 
+static bool asks_to_end(const struct job *job, int number)
+{
+	return (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) &&
+	       !(job->ignored_signals >> (number - 1) & 1);
+}
+
 void signals_forward(struct job *job)
 {
 	const bool private_terminal = job->terminal.master >= 0;
@@ -95,6 +102,8 @@ void signals_forward(struct job *job)
 					 number == SIGQUIT || number == SIGTSTP ||
 					 number == SIGCONT;
 
+		if (asks_to_end(job, number))
+			job->ending_signal = number;
 		/* Here there is no process that could take it. */
 		if ((!job->request->argv || job->context.hold != HOLD_OFF) &&
 		    (number == SIGTERM || number == SIGINT || number == SIGHUP))
@@ -117,9 +126,7 @@ int job_take_ending_signal(struct job *job)
 	while (read(job->context.signal_fd, &info, sizeof info) == sizeof info) {
 		const int number = (int)info.ssi_signo;
 
-		if ((number == SIGINT || number == SIGTERM || number == SIGHUP ||
-		     number == SIGQUIT) &&
-		    !(job->ignored_signals >> (number - 1) & 1))
+		if (asks_to_end(job, number))
 			return number;
 	}
 	return 0;

@@ -25,6 +25,7 @@ struct start {
 	struct job *job;
 	int doors_to_signer, path_to_signer, doors_from_path;
 	int terminal; /* the job's side of its private terminal, or -1 */
+	uint8_t reopened_streams;
 	bool doors_ready;
 };
 
@@ -274,7 +275,7 @@ static err_t equip(struct start *start, struct why *why)
 static err_t build_wall(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
-	const struct wall_plan plan = {
+	struct wall_plan plan = {
 		.policy = job->policy,
 		.view = &job->view,
 		.private_view = job->context.private_view,
@@ -283,6 +284,7 @@ static err_t build_wall(struct start *start, struct why *why)
 
 	if (job->policy->wall != WALL_NONE)
 		TRY(own_files_protect(job, why));
+	plan.reopened_streams = start->reopened_streams = job_choose_streams(job);
 	TRY(wall_start(&job->wall, &plan, why));
 	if (job->ops->build)
 		TRY(job->ops->build(job->wall_self, why));
@@ -420,26 +422,21 @@ static err_t leave_caller(struct job *job, struct why *why)
 static err_t spawn_command(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
-	const uint64_t deadline_ms = clock_ms() + JOB_SEND_MS;
 	const struct init_spawn spawn = {
 		.id = JOB_MAIN_ID,
 		.session = start->terminal >= 0 ? INIT_FOREGROUND : INIT_SHARED_SESSION,
 		.ignored_signals = job->ignored_signals,
+		.own_streams = start->reopened_streams,
 		.folder = job->context.folder,
 		.argv = job->argv,
 		.environment = job->variables,
 	};
-	int streams[STREAMS];
 
-	for (int fd = 0; fd < STREAMS; fd++)
-		streams[fd] = start->terminal >= 0 && isatty(fd) ? start->terminal : fd;
 	if (!job->request->argv)
 		return leave_caller(job, why);
 	terminal_take(&job->terminal);
 	init_spawn_put(&job->wall.init, &spawn);
-	if (channel_drain(&job->wall.init, streams, STREAMS, deadline_ms) != ERR_NONE)
-		return FAIL(why, ERR_CLOSED, "init did not start");
-	return ERR_NONE;
+	return job_send_streams(job, start->terminal, why);
 }
 
 static const struct {

@@ -5,6 +5,7 @@
 #include "job/part.h"
 #include "wall/filter.h"
 #include "wall/freezer.h"
+#include "wall/streams.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -38,6 +39,7 @@ struct job {
 	struct view view;
 	struct wall wall;
 	struct terminal terminal;
+	struct streams streams;
 	struct display display;
 	struct freezer freezer;
 	struct strings closing_lines;
@@ -56,8 +58,10 @@ struct job {
 	bool recorded; /* run.start is written */
 	bool ended;    /* the command has, with this status */
 	bool over;     /* the loop has no more to do */
+	uint64_t started_ms;
 	int wait_status, start_error;
-	int stop_code; /* 0 unless Postern stopped the job */
+	int ending_signal; /* the last one that asked us to end, or 0 */
+	int stop_code;     /* 0 unless Postern stopped the job */
 	struct why stop_why;
 };
 
@@ -102,6 +106,14 @@ MUST_USE err_t signals_catch(struct job *job, struct why *why);
 void signals_forward(struct job *job);
 /* The job has stopped itself, or was stopped from its terminal. */
 void signals_follow_stop(struct job *job);
+
+/* streams.c */
+/* Before the wall is built. Gives a bit for each stream that init is to reopen. */
+uint8_t job_choose_streams(struct job *job);
+/* Sends what is queued for init, with the job's streams. `terminal` is its private one, or -1. */
+MUST_USE err_t job_send_streams(struct job *job, int terminal, struct why *why);
+/* Once the job has gone. */
+void job_finish_streams(struct job *job);
 
 /* start.c. Gives 0, or an exit code with `why`. */
 int job_start(struct job *job, struct why *why);

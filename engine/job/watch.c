@@ -110,6 +110,9 @@ static void on_signer(struct job *job)
 {
 	if (!receive(job, &job->signer.channel, from_signer))
 		journal_lose_signer(job, "the signer died");
+	/* What the job wrote before the event is shown before it. */
+	if (job->display.queued.len > 0)
+		(void)streams_flush(&job->streams);
 	display_flush(&job->display);
 }
 

@@ -6,6 +6,7 @@
 #include "confine/namespaces.h"
 #include "wall/filter.h"
 #include "wall/privileges.h"
+#include "wall/streams.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,12 +23,20 @@ static bool leave_supervisor(int channel_fd)
 	       close_range(PROGRAM_CHANNEL_FD + 1, ~0U, 0) == 0;
 }
 
-/* Late, since a private view grants the files that they lead to. */
-static err_t leave_streams(int null, struct why *why)
+/* Late, since a private view grants the terminals that they lead to. */
+static err_t leave_streams(int null, unsigned reopened, struct why *why)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (dup2(null, fd) < 0)
+		if (!(reopened >> fd & 1) && dup2(null, fd) < 0)
 			return FAIL_SYS(why, "cannot open /dev/null");
+	return ERR_NONE;
+}
+
+static err_t reopen_streams(unsigned reopened, struct why *why)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (reopened >> fd & 1)
+			TRY(stream_reopen(fd, why));
 	return ERR_NONE;
 }
 
@@ -113,10 +122,11 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 			namespaces_explain(why);
 		return ERR_SYS;
 	}
+	TRY(reopen_streams(build->plan->reopened_streams, why));
 	TRY(build_view(build->plan, why));
 	TRY(privileges_drop(why));
 	TRY(enter_landlock(build, why));
-	TRY(leave_streams(null, why));
+	TRY(leave_streams(null, build->plan->reopened_streams, why));
 
 	const enum unix_sockets unix_sockets = choose_unix_sockets(build);
 

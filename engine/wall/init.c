@@ -62,7 +62,7 @@ static void become(const struct init_spawn *spawn, const int *streams)
 	static char *no_variables[] = { NULL };
 
 	for (int fd = 0; fd < INIT_STREAMS; fd++)
-		if (dup2(streams[fd], fd) < 0)
+		if (!(spawn->own_streams >> fd & 1) && dup2(streams[fd], fd) < 0)
 			return;
 	if (!join_session(spawn->session))
 		return;

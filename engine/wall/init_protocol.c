@@ -9,6 +9,7 @@ void init_spawn_put(struct channel *ch, const struct init_spawn *spawn)
 	buf_add_u32(out, spawn->id);
 	buf_add_u8(out, (uint8_t)spawn->session);
 	buf_add_u64(out, spawn->ignored_signals);
+	buf_add_u8(out, spawn->own_streams);
 	buf_add_string(out, spawn->folder);
 	strings_put(&spawn->argv, out);
 	strings_put(&spawn->environment, out);
@@ -22,6 +23,7 @@ err_t init_spawn_get(struct cursor body, struct init_spawn *out)
 	TRY(cursor_u32(&body, &out->id));
 	TRY(cursor_u8(&body, &session));
 	TRY(cursor_u64(&body, &out->ignored_signals));
+	TRY(cursor_u8(&body, &out->own_streams));
 	TRY(cursor_string(&body, &out->folder));
 	TRY(strings_get(&body, &out->argv));
 	TRY(strings_get(&body, &out->environment));

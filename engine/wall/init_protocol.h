@@ -43,6 +43,7 @@ struct init_spawn {
 	uint32_t id;
 	enum init_session session;
 	uint64_t ignored_signals; /* bit n: signal n + 1 */
+	uint8_t own_streams;      /* a bit for each that is init's own, in place of the one sent */
 	const char *folder;
 	struct strings argv, environment;
 };

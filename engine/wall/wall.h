@@ -28,6 +28,7 @@ struct wall_plan {
 	const struct view *view;
 	const struct private_view *private_view; /* NULL behind the net wall */
 	const char *folder;                      /* where the job will start */
+	unsigned reopened_streams; /* a bit for each that init is to hold; see wall/streams.h */
 };
 
 struct wall {

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define RUN_FILE (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE)
@@ -27,13 +26,12 @@ static err_t grant_descriptor(const struct landlock *landlock, int fd, uint64_t 
 	return err != ERR_NONE && errno == EBADFD ? ERR_NONE : err;
 }
 
-/* So that /dev/stdout opens again, for no more than the stream itself allows. */
+/* So that a terminal opens again as /dev/stdout, for no more than the stream itself allows. */
 static err_t grant_stream(const struct landlock *landlock, int fd, struct why *why)
 {
 	const int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
-	struct stat status;
 
-	if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0 || S_ISDIR(status.st_mode))
+	if (flags < 0 || !isatty(fd))
 		return ERR_NONE;
 	return grant_descriptor(landlock, fd,
 				(mode == O_WRONLY ? 0 : LANDLOCK_ACCESS_FS_READ_FILE) |

@@ -46,7 +46,10 @@ static err_t start_monitor_wall(void *self, struct why *why)
 	static const struct policy no_doors = { .wall = WALL_FILES };
 	char state[PATH_MAX];
 	const struct view view = { .state_folder = state };
-	const struct wall_plan plan = { &no_doors, &view, &vm->monitor_root.view, "/" };
+	const struct wall_plan plan = { .policy = &no_doors,
+					.view = &view,
+					.private_view = &vm->monitor_root.view,
+					.folder = "/" };
 
 	TRY(state_folder(why, state));
 	return wall_start(&vm->monitor, &plan, why);
