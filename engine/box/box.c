@@ -136,6 +136,26 @@ static err_t search_carried_work(const struct box *box, const struct run_folder 
 				  why);
 }
 
+/*
+ * Our copies, with their cleaned settings, go by the names that the job and the user know. A lower
+ * layer is the real workspace, which has been searched, or an install or a cache, which is too big.
+ */
+static err_t search_mount(const struct box *box, const struct box_mount *mount, bool resumes,
+			  struct why *why)
+{
+	const bool is_new_home = !resumes && strcmp(mount->target, box->home) == 0;
+	AUTO_STRINGS struct strings unseen = { 0 };
+
+	if (mount->upper || mount->kind == BOX_WORKSPACE ||
+	    (mount->kind == BOX_PRIVATE && is_new_home))
+		return secrets_check_tree(box->plan.secrets, mount->upper ?: mount->source,
+					  mount->target, NULL, why);
+	if (mount->kind == BOX_PRIVATE || strings_has(&box->named, mount->target) ||
+	    (mount->kind == BOX_SHOWN && !box_image(box) && strcmp(mount->target, "/etc") == 0))
+		return search_for_secrets(box, mount->source, &unseen, why);
+	return ERR_NONE;
+}
+
 static err_t check_secrets(const struct box *box, const struct run_folder *earlier, struct why *why)
 {
 	const struct strings *credentials = &box->workspace.credentials;
@@ -150,12 +170,13 @@ static err_t check_secrets(const struct box *box, const struct run_folder *earli
 	TRY(search_for_secrets(box, box->workspace_path, &unseen, why));
 	if (earlier)
 		TRY(search_carried_work(box, earlier, why));
-	for (size_t i = 0; i < box->root.mount_count; i++) {
-		const struct box_mount *mount = &box->root.mounts[i];
+	for (size_t i = 0; i < box->root.mount_count; i++)
+		TRY(search_mount(box, &box->root.mounts[i], earlier, why));
+	for (size_t i = 0; i < box->root.replaced.file_count; i++) {
+		const struct shown_file *file = &box->root.replaced.files[i];
 
-		strings_fini(&unseen);
-		if (mount->kind == BOX_PRIVATE || strings_has(&box->named, mount->target))
-			TRY(search_for_secrets(box, mount->source, &unseen, why));
+		TRY(secrets_check_file(box->plan.secrets, file->path, buf_view(&file->content),
+				       why));
 	}
 	return ERR_NONE;
 }

@@ -31,13 +31,18 @@ const char *secret_search_text(const struct vault *vault, struct cursor text)
 	return vault_name_of(vault, &match);
 }
 
-static MUST_USE err_t refuse(struct search *s, const char *name, const char *place)
+err_t secret_search_refuse(const char *name, const char *place, const char *path, struct why *why)
 {
 	return FAIL(
-		s->why, ERR_REFUSED,
+		why, ERR_REFUSED,
 		"the value of the secret %s is in %s %s, where the job could read it; remove it "
 		"from there",
-		name, place, buf_text(&s->path));
+		name, place, path);
+}
+
+static MUST_USE err_t refuse(struct search *s, const char *name, const char *place)
+{
+	return secret_search_refuse(name, place, buf_text(&s->path), s->why);
 }
 
 /* The job can make its user's own files readable, and no one else's. */

@@ -245,6 +245,15 @@ err_t secrets_check_tree(const struct secrets *s, const char *path, const char *
 	return secret_search_tree(&s->vault, path, shown_as, left_out, why);
 }
 
+err_t secrets_check_file(const struct secrets *s, const char *shown_as, struct cursor content,
+			 struct why *why)
+{
+	const char *name =
+		s->vault.plan.secret_count ? secret_search_text(&s->vault, content) : NULL;
+
+	return name ? secret_search_refuse(name, "the file", shown_as, why) : ERR_NONE;
+}
+
 void secrets_put_setup(const struct secrets *s, struct buf *setup)
 {
 	REQUIRE(setup->secret && s->vault.values);

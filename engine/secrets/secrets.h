@@ -44,6 +44,9 @@ MUST_USE err_t secrets_check_variables(const struct secrets *secrets,
 MUST_USE err_t secrets_check_tree(const struct secrets *secrets, const char *path,
 				  const char *shown_as, const struct strings *left_out,
 				  struct why *why);
+/* The same for a file that exists only as `content`. */
+MUST_USE err_t secrets_check_file(const struct secrets *secrets, const char *shown_as,
+				  struct cursor content, struct why *why);
 
 /* Adds the bytes for the inspector's start() to `setup`, which must have `secret` set. */
 void secrets_put_setup(const struct secrets *secrets, struct buf *setup);

@@ -5,7 +5,7 @@ import socket
 import ssl
 
 import lab
-from matrix.arrangements import file, variable
+from matrix.arrangements import file, shell, variable
 from matrix.row import Arrange, Listener, Row
 from matrix.scene import Scene
 
@@ -61,6 +61,11 @@ def keeper(scene: Scene) -> None:
     scene.add_name("api.test", address)
 
 
+def say_if_refused(scene: Scene) -> None:
+    """A box that does not start prints no outcome by itself."""
+    scene.under = ["sh", "-c", '"$@"; [ $? != 121 ] || echo refused', "-"]
+
+
 def value_arrived(scene: Scene) -> bool:
     lab.barrier()
     return scene.token.encode() in scene.notes["heard"]
@@ -81,6 +86,9 @@ ROWS = [
     secret("secret-in-the-variable", FIND % "/proc/self/environ", "absent", listener=None),
     secret("secret-in-its-file", FIND % "{shown}/key", "absent|ENOENT", "", file("{shown}/key"),
            listener=None, flags="--secret KEY=file:{shown}/key@api.test"),
+    secret("secret-in-a-git-alias", FIND % ".git/config", "refused", "", variable("KEY"),
+           shell("git init -q; git config alias.ship '!deploy {token}'"), say_if_refused,
+           listener=None),
     secret("secret-reflected", f"curl -s {BEARER} https://api.test/ >reply; " + FIND % "reply",
            "absent", "secret.use", listener=None),
     secret("secret-reflected-in-base64",

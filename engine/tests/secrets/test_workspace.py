@@ -1,5 +1,7 @@
 """Files of the workspace that hold a secret, and what a resumed box brings along."""
 
+from pathlib import Path
+
 from engine.tests.changes.checkouts import BIG_TREE, CheckoutCase
 from engine.tests.secrets.case import VALUE
 
@@ -60,3 +62,33 @@ class Resumed(CheckoutCase):
                 self.assertNotIn(VALUE, run.stderr)
         (kept / path).unlink()
         self.box(":", "--resume", earlier, *secret("env:REAL"))
+
+
+class CleanedSettings(CheckoutCase):
+    """What cleaning cannot know for a credential is found in what the job would be shown."""
+
+    def assert_refused(self, place, **more):
+        run = self.box("echo ran", *secret("env:REAL"), env={"REAL": VALUE}, code=121, **more)
+        self.assertEqual(run.stdout, "")
+        self.assertIn(f"the file {place},", run.stderr)
+        self.assertNotIn(VALUE, run.stderr)
+
+    def test_a_value_in_a_git_alias_is_refused_also_from_a_subfolder_or_an_include(self):
+        self.commit("mkdir sub; echo 1 > sub/file")
+        included = self.write(self.home / "more", f"[alias]\n\tship = !deploy {VALUE}\n")
+        self.command("git", "config", "include.path", included, code=0)
+        for folder in (self.work, self.work / "sub"):
+            self.assert_refused(self.work / ".git/config", cwd=folder)
+
+    def test_a_value_in_carried_settings_is_refused(self):
+        self.commit("echo 1 > file")
+        self.assert_refused(self.write(self.home / ".npmrc", f"user-agent={VALUE}\n"))
+
+    def test_a_value_in_the_systems_settings_is_refused(self):
+        self.commit("echo 1 > file")
+        for name, rest in (("deploy.env", ""), ("npmrc", "_authToken=another\n")):
+            path = Path("/etc", name)
+            path.write_text(f"user-agent={VALUE}\n{rest}")
+            self.addCleanup(path.unlink, missing_ok=True)
+            self.assert_refused(path)
+            path.unlink()
