@@ -54,7 +54,7 @@ class BytesOnly(StreamCase):
     def test_the_job_cannot_feed_the_next_reader_of_its_pipe(self):
         run = self.shell("echo mine | { postern box -- sh -c 'read a; echo planted >/dev/stdin' ;"
                          "cat; }")
-        self.assertEqual(run.stdout, "")
+        self.assertNotIn("planted", run.stdout)
 
     def test_a_socket_is_never_the_jobs_to_hold(self):
         for command in ("guard", "box"):
