@@ -23,7 +23,7 @@ LLHTTP_INCLUDE := $(if $(LLHTTP_SOURCES),-isystem /usr/share/include/llhttp)
 
 ENGINE_CPPFLAGS = -std=gnu17 -D_GNU_SOURCE -Iengine $(LLHTTP_INCLUDE) $(CPPFLAGS)
 ENGINE_CFLAGS = $(FLAGS_$(VARIANT)) -fPIE -ffunction-sections -fdata-sections $(CFLAGS)
-ENGINE_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections $(LDFLAGS)
+ENGINE_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections,--build-id $(LDFLAGS)
 
 # Every program is offered every library and, by --as-needed, loads only those that it calls.
 ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lcares \

@@ -68,6 +68,10 @@ static err_t describe(void *self, struct buf *fields)
 	const struct box *box = self;
 
 	fields_text(fields, "workspace", box->workspace_path);
+	if (*box->workspace.commit) {
+		fields_text(fields, "commit", box->workspace.commit);
+		fields_flag(fields, "dirty", box->workspace.dirty);
+	}
 	fields_list(fields, "shown", &box->shown);
 	fields_list(fields, "cached", &box->cached);
 	if (box_image(box)) {

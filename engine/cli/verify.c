@@ -1,9 +1,11 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "verify/demands.h"
 #include "verify/explain.h"
+#include "verify/table.h"
 
-enum { NOTE_COLUMNS = 84 };
+enum { NOTE_COLUMNS = 84, MAX_BUNDLES = 10000 };
 
 static void add_note(struct buf *out, const char *note)
 {
@@ -25,67 +27,87 @@ static void add_row(const char *label, const char *value, const char *note, void
 	add_note(out, note);
 }
 
-static err_t read_required(const char *word, struct why *why, enum assurance *out)
+static err_t read_demands(const struct arguments *arguments, struct why *why, struct demands *out)
 {
-	for (*out = ASSURANCE_DEV; word && strcmp(word, assurance_name(*out)) != 0; ++*out)
-		if (*out == ASSURANCE_WITNESSED)
-			return FAIL(why, ERR_SYNTAX, "--require takes dev, local or witnessed");
+	for (enum demand demand = 0; demand < DEMAND_COUNT; demand++)
+		if (arguments_has(arguments, demand_flag(demand)))
+			out->values[demand] = arguments_value(arguments, demand_flag(demand)) ?: "";
+	return demands_check(out, why);
+}
+
+static err_t examine_one(const char *file, const struct trust *trust, struct findings *out)
+{
+	AUTO_FD int fd = -1;
+	struct bundle bundle;
+
+	TRY(bundle_open(file, &out->problem, &fd));
+	verify_archive(fd, trust, &bundle, out);
 	return ERR_NONE;
 }
 
 static err_t examine(const struct arguments *arguments, struct why *why, struct findings *out)
 {
 	const char *trust_path = arguments_value(arguments, "trust");
-	AUTO_FD int fd = -1;
-	enum assurance required;
-	struct bundle bundle;
+	struct demands demands = { 0 };
 	struct trust trust;
 
 	if (!trust_path)
 		return FAIL(why, ERR_SYNTAX,
 			    "verify needs --trust FILE, which lists the keys that you believe; "
 			    "`postern key --trust` writes one on the signer's machine");
-	TRY(read_required(arguments_value(arguments, "require"), why, &required));
+	TRY(read_demands(arguments, why, &demands));
 	TRY(trust_load(trust_path, why, &trust));
-	TRY(bundle_open(arguments->operands[0], why, &fd));
-	verify_archive(fd, &trust, &bundle, out);
-	if (out->integrity == INTEGRITY_VERIFIED && out->assurance < required) {
-		out->integrity = INTEGRITY_FAILED;
-		why_format(&out->problem, "the assurance is %s, and %s is required",
-			   assurance_name(out->assurance), assurance_name(required));
+	for (size_t i = 0; i < arguments->operand_count; i++) {
+		/* Among many, one that cannot be opened has failed, and the rest still count. */
+		if (examine_one(arguments->operands[i], &trust, &out[i]) != ERR_NONE &&
+		    arguments->operand_count == 1)
+			return FAIL(why, ERR_SYS, "%s", out->problem.text);
+		demands_judge(&demands, &out[i]);
 	}
 	return ERR_NONE;
 }
 
 static int run(const struct arguments *arguments)
 {
+	const size_t count = arguments->operand_count;
+	const bool json = arguments_has(arguments, "json");
+	AUTO_FREE struct findings *findings = calloc(count, sizeof *findings);
 	AUTO_BUF struct buf text = { 0 };
-	struct findings findings;
-	struct why why;
+	struct why why = { "out of memory" };
+	int code = 0;
 
-	if (examine(arguments, &why, &findings) != ERR_NONE)
-		return say_why(&why, EXIT_USAGE);
-	if (arguments_has(arguments, "json"))
-		explain_json(&findings, &text);
-	else if (explain_rows(&findings, add_row, &text) != ERR_NONE)
+	if (!findings || examine(arguments, &why, findings) != ERR_NONE)
+		return say_why(&why, findings ? EXIT_USAGE : EXIT_BROKEN);
+	for (size_t i = 0; i < count; i++) {
+		if (findings[i].integrity != INTEGRITY_VERIFIED)
+			code = EXIT_NO;
+		if (json)
+			explain_json(arguments->operands[i], &findings[i], &text);
+	}
+	if (!json && count > 1)
+		table_write(arguments->operands, findings, count, &text);
+	else if (!json && explain_rows(findings, add_row, &text) != ERR_NONE)
 		text.failed = true;
-	return command_print(&text, "the result",
-			     findings.integrity == INTEGRITY_VERIFIED ? 0 : EXIT_NO);
+	return command_print(&text, "the result", code);
 }
 
 const struct command command_verify = {
-	.usage = "FILE --trust FILE [options]",
-	.description = "Checks a bundle, offline, against the keys in a trust file, and names the "
-		       "first thing\n"
-		       "wrong. Exit 0: it is whole and unchanged. Exit 1: it is not, or the run "
-		       "was cut short.\n",
-	.examples =
-		"  postern verify job.pstn --trust team.trust.json\n"
-		"  postern verify job.pstn --trust team.trust.json --require witnessed --json\n",
-	.flags = OWN_FLAGS({ "trust", "FILE", "The signers and witnesses to believe", 0 },
-			   { "require", "dev|local|witnessed", "Fail below this assurance", 0 },
-			   { "json", NULL, "Print one JSON object", 0 }),
+	.usage = "FILE... --trust FILE [options]",
+	.description =
+		"Checks bundles, offline, against the keys in a trust file, and names the first\n"
+		"thing wrong. Several give one table. Exit 0: each is whole, unchanged and as\n"
+		"required. Exit 1: one is not, or its run was cut short.\n",
+	.examples = "  postern verify job.pstn --trust team.trust.json\n"
+		    "  postern verify *.pstn --trust team.trust.json --require-wall files --json\n",
+	.flags = OWN_FLAGS(
+		{ "trust", "FILE", "The signers and witnesses to believe", 0 },
+		{ "require", "dev|local|witnessed", "Fail below this assurance", 0 },
+		{ "require-wall", "WALL", "Fail unless that wall or a stronger one stood", 0 },
+		{ "require-protections", NULL, "Fail if any protection was off", 0 },
+		{ "require-policy", "SHA256", "Fail unless the run's policy had this digest", 0 },
+		{ "require-commit", "ID", "Fail unless a box started from this commit, clean", 0 },
+		{ "json", NULL, "Print one JSON object for each bundle", 0 }),
 	.min_operands = 1,
-	.max_operands = 1,
+	.max_operands = MAX_BUNDLES,
 	.run = run,
 };

@@ -1,4 +1,5 @@
 /* The supervisor's channel to the signer, and the events that only it can know. */
+#include "base/build_id.h"
 #include "base/clock.h"
 #include "base/program.h"
 #include "base/say.h"
@@ -130,9 +131,13 @@ static err_t queue_run_start(struct job *job)
 	const struct wall *wall = &job->wall;
 	AUTO_STRINGS struct strings off = { 0 };
 	AUTO_BUF struct buf fields = { 0 };
+	AUTO_BUF struct buf build = { 0 };
 
+	build_id_add(&build);
+	TRY(buf_status(&build));
 	fields_text(&fields, "command", job->request->command);
 	fields_text(&fields, "version", POSTERN_VERSION);
+	fields_text(&fields, "build", buf_text(&build));
 	fields_text(&fields, "wall", job->ops->name);
 	fields_flag(&fields, "enforced", wall->enforced);
 	fields_flag(&fields, "capture", wall->network.capture_fd >= 0);

@@ -92,6 +92,11 @@ static void note_facts(struct run_facts *facts, struct cursor type, struct curso
 		KEEP(line, "wall", facts->wall);
 		KEEP(line, "enforced", facts->enforced);
 		KEEP(line, "off", facts->off);
+		facts->has_off = line_find(line, "off", &(struct cursor){ 0 });
+		KEEP(line, "commit", facts->commit);
+		KEEP(line, "dirty", facts->dirty);
+		KEEP(line, "version", facts->version);
+		KEEP(line, "build", facts->build);
 		KEEP(line, "isolation", facts->isolation);
 		KEEP(line, "uid", facts->uid);
 	} else if (cursor_is(type, "run.end")) {

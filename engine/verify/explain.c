@@ -25,6 +25,11 @@ static const struct {
 				  "cannot drop or change this run's entry unnoticed." },
 };
 
+const char *integrity_heading(enum integrity integrity)
+{
+	return integrities[integrity].heading;
+}
+
 const char *assurance_name(enum assurance assurance)
 {
 	return assurances[assurance].name;
@@ -67,6 +72,36 @@ static void emit(struct rows *rows, const char *label, const char *note)
 	buf_truncate(&rows->value, 0);
 }
 
+void explain_add_off(const struct run_facts *facts, struct buf *out)
+{
+	for (const char *at = facts->off; *at; at++)
+		if (*at != '"')
+			buf_addf(out, "%c%s", *at, *at == ',' ? " " : "");
+}
+
+static bool was_dirty(const struct run_facts *facts)
+{
+	return strcmp(facts->dirty, "false") != 0;
+}
+
+static void explain_start(const struct run_facts *facts, struct rows *rows)
+{
+	buf_addf(&rows->value, "sha256 %s", facts->policy_sha256);
+	emit(rows, "Policy", "");
+	if (*facts->commit) {
+		buf_addf(&rows->value, "%s (%s)", facts->commit,
+			 was_dirty(facts) ? "dirty" : "clean");
+		emit(rows, "Commit",
+		     was_dirty(facts)
+			     ? "The job was also given changes that the record does not hold."
+			     : "");
+	}
+	if (*facts->build) {
+		buf_addf(&rows->value, "%s, build %s", facts->version, facts->build);
+		emit(rows, "Postern", "");
+	}
+}
+
 static void explain_run(const struct findings *findings, struct rows *rows)
 {
 	const struct run_facts *facts = &findings->facts;
@@ -79,10 +114,9 @@ static void explain_run(const struct findings *findings, struct rows *rows)
 	emit(rows, "Records", "");
 	if (facts->started) {
 		buf_addf(&rows->value, "%s%s", facts->wall, *facts->off ? "; off: " : "");
-		for (const char *at = facts->off; *at; at++)
-			if (*at != '"')
-				buf_addf(&rows->value, "%c%s", *at, *at == ',' ? " " : "");
+		explain_add_off(facts, &rows->value);
 		emit(rows, "Wall", wall_meaning(facts));
+		explain_start(facts, rows);
 	}
 	if (*facts->patch_sha256) {
 		buf_addf(&rows->value, "sha256 %s", facts->patch_sha256);
@@ -111,7 +145,7 @@ err_t explain_rows(const struct findings *findings, explain_row_fn row, void *co
 	row("Integrity", integrities[findings->integrity].heading, "", context);
 	if (findings->integrity != INTEGRITY_VERIFIED)
 		row("Problem", findings->problem.text, "", context);
-	if (findings->integrity != INTEGRITY_FAILED) {
+	if (findings_are_sound(findings)) {
 		explain_run(findings, &rows);
 		explain_signer(findings, &rows);
 	}
@@ -122,12 +156,37 @@ err_t explain_rows(const struct findings *findings, explain_row_fn row, void *co
 	return err;
 }
 
+/* What the record lacks is left out. */
+static void add_json_run(const struct run_facts *facts, struct buf *out)
+{
+	AUTO_STRINGS struct strings off = { 0 };
+	uint64_t code;
+
+	for (struct cursor rest = cursor_of_text(facts->off);
+	     cursor_field(&rest, '"'), rest.left > 0;)
+		out->failed |= strings_add_cursor(&off, cursor_field(&rest, '"')) != ERR_NONE;
+	if (facts->has_off)
+		line_list(out, "off", &off);
+	if (cursor_decimal(cursor_of_text(facts->code), UINT8_MAX, &code) == ERR_NONE)
+		line_number(out, "code", code);
+	if (*facts->commit) {
+		line_text(out, "commit", facts->commit);
+		line_flag(out, "dirty", was_dirty(facts));
+	}
+	if (*facts->version)
+		line_text(out, "version", facts->version);
+	if (*facts->build)
+		line_text(out, "build", facts->build);
+}
+
 static void add_json_details(const struct findings *findings, struct buf *out)
 {
 	const struct run_facts *facts = &findings->facts;
 
 	line_text(out, "run", facts->run);
 	line_number(out, "records", facts->records);
+	line_number(out, "signed_records", facts->signed_records);
+	add_json_run(facts, out);
 	line_text(out, "wall", facts->wall);
 	line_flag(out, "enforced", strcmp(facts->enforced, "true") == 0);
 	line_text(out, "policy_sha256", facts->policy_sha256);
@@ -145,7 +204,16 @@ static void add_json_details(const struct findings *findings, struct buf *out)
 	line_text(out, "warning", EXPLAIN_TRUST_WARNING);
 }
 
-void explain_json(const struct findings *findings, struct buf *out)
+/* The text itself, so that nothing can be said there alone. */
+static void add_json_row(const char *label, const char *value, const char *note, void *out)
+{
+	buf_addf(out, "{\"label\":\"%s\"", label);
+	line_text(out, "value", value);
+	line_text(out, "note", note);
+	buf_add_text(out, "},");
+}
+
+void explain_json(const char *file, const struct findings *findings, struct buf *out)
 {
 	const bool verified = findings->integrity == INTEGRITY_VERIFIED;
 
@@ -153,7 +221,14 @@ void explain_json(const struct findings *findings, struct buf *out)
 	line_flag(out, "verified", verified);
 	if (!verified)
 		line_text(out, "problem", findings->problem.text);
-	if (findings->integrity != INTEGRITY_FAILED)
+	line_text(out, "file", file);
+	if (findings_are_sound(findings))
 		add_json_details(findings, out);
+	buf_add_text(out, ",\"rows\":[");
+	if (explain_rows(findings, add_json_row, out) != ERR_NONE)
+		out->failed = true;
+	if (!out->failed)
+		buf_truncate(out, out->len - 1);
+	buf_add_u8(out, ']');
 	buf_add_text(out, "}\n");
 }

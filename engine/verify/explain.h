@@ -9,8 +9,11 @@ typedef void (*explain_row_fn)(const char *label, const char *value, const char 
 
 MUST_USE err_t explain_rows(const struct findings *findings, explain_row_fn row, void *context);
 /* One JSON object and a line end. */
-void explain_json(const struct findings *findings, struct buf *out);
+void explain_json(const char *file, const struct findings *findings, struct buf *out);
+/* The protections that were off, with commas between. */
+void explain_add_off(const struct run_facts *facts, struct buf *out);
 
+const char *integrity_heading(enum integrity integrity);
 const char *assurance_name(enum assurance assurance);
 
 #define EXPLAIN_TRUST_WARNING                                                                     \

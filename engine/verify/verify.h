@@ -17,14 +17,20 @@ enum assurance { ASSURANCE_DEV, ASSURANCE_LOCAL, ASSURANCE_WITNESSED };
 struct findings {
 	enum integrity integrity;
 	struct why problem; /* unless it is verified */
+	bool falls_short;   /* it failed for what was required of it, and not for its record */
 
-	/* The rest means nothing if it failed. */
+	/* The rest means nothing unless findings_are_sound(). */
 	struct run_facts facts;
 	struct public_key key;
 	bool has_patch; /* and not only its digest */
 	enum assurance assurance;
 	size_t own_witnesses, outside_witnesses;
 };
+
+static inline bool findings_are_sound(const struct findings *findings)
+{
+	return findings->integrity != INTEGRITY_FAILED || findings->falls_short;
+}
 
 void verify_bundle(const struct bundle *bundle, const struct trust *trust, struct findings *out);
 /* The same for an archive. `bundle` gets its parts, or none if they cannot be found. */

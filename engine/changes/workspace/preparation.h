@@ -53,3 +53,6 @@ MUST_USE err_t overlay_seal(struct preparation *p);
 MUST_USE err_t resume_carry(struct preparation *p);
 /* Once the start is saved, makes the ignored files that were carried count as this job's. */
 void resume_claim_extras(const struct preparation *p);
+
+/* origin.c: sets `commit` and `dirty` in the result, once the tree is whole. */
+MUST_USE err_t origin_find(struct preparation *p);

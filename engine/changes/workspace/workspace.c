@@ -149,6 +149,7 @@ static err_t run_stages(struct preparation *p)
 	TRY(copy_workspace(p));
 	TRY(git_folder_list(p));
 	TRY(p->request->resume_path ? resume(p) : git_folder_settle(p));
+	TRY(origin_find(p));
 	TRY(mount_tree(p));
 	paths_sort(&p->result.credentials);
 	TRY(start_save(&p->start, p->request->run_fd));

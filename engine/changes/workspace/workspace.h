@@ -44,6 +44,8 @@ struct workspace {
 	struct strings conflicts;   /* among those, as "PATH: where" */
 	struct strings
 		not_carried; /* what that job wrote outside its patch, and the user has too */
+	char commit[65];     /* that it starts from, in hex; empty if there is none */
+	bool dirty;          /* the job is given more, or less, than that commit */
 };
 
 /*

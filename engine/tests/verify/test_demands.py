@@ -1,0 +1,91 @@
+"""What a verifier can require of a run, and many bundles at once."""
+
+import hashlib
+import json
+import shutil
+
+import lab
+from engine.tests.verify.recorded import RecordCase
+
+STORED = lab.CHECKOUT / "engine/tests/formats/1"
+GIT = "git -c user.name=lab -c user.email=lab@lab.test"
+
+
+class Demands(RecordCase):
+    def shell(self, script):
+        return self.command("sh", "-ec", script, code=0).stdout.strip()
+
+    def commit(self):
+        return self.shell(f"""git init -q; printf '*.pstn\\n*.json\\n' >.gitignore; mkdir sub
+                              echo 1 >sub/file; git add -A; {GIT} commit -qm one
+                              git rev-parse HEAD""")
+
+    def problem(self, name, *demands):
+        found = self.findings(name, *demands, code=1)
+        self.assertFalse(found["verified"])
+        return found["problem"]
+
+    def test_the_start_names_the_commit_and_whether_the_job_got_more(self):
+        commit = self.commit()
+        for change, dirty in (("touch sub/file ignored.json", False), ("echo >new", True),
+                              ("echo 2 >sub/file", True), ("rm sub/file", True),
+                              ("chmod +x sub/file", True), ("echo >new; git add new", True)):
+            self.shell(f"git reset -q --hard; git clean -fq; {change}")
+            start = self.box("true").one("run.start")
+            self.assertEqual((start["commit"], start["dirty"]), (commit, dirty), change)
+        self.assertIn(bytes.fromhex(start["build"]), open(lab.POSTERN, "rb").read(4096))
+
+    def test_no_filter_of_the_repository_runs_to_find_that_out(self):
+        commit = self.commit()
+        self.shell("""echo '* filter=x' >.git/info/attributes; touch -d 2001-01-01 sub/file
+                      git config filter.x.clean "touch $HOME/ran; cat" """)
+        self.assertEqual(self.box("true").one("run.start")["commit"], commit)
+        self.assertFalse((self.home / "ran").exists())
+
+    def test_each_demand_passes_or_names_what_fell_short(self):
+        commit = self.commit()
+        self.box("true", "--name", "job")
+        self.export()
+        policy = hashlib.sha256(self.members()["policy.toml"]).hexdigest()
+        for wall in ("net", "files"):
+            self.verify("job", "--require-wall", wall, "--require-policy", policy.upper(),
+                        "--require-commit", commit)
+        self.verify("job", "--require-protections", code=1 if self.findings()["off"] else 0)
+        self.assertRegex(self.problem("job", "--require-wall", "vm", "--require-policy", "0" * 64,
+                                      "--require-commit", "0" * 40),
+                         f"wall is files, and vm .*; the policy is {policy}.*; .* is {commit}")
+        self.write("new", "")
+        self.box("true", "--name", "dirty")
+        self.export("dirty")
+        self.assertIn("was dirty", self.problem("dirty", "--require-commit", commit))
+        for bad in (("--require-wall", "box"), ("--require-policy", ""),
+                    ("--require-commit", commit[:8])):
+            self.assertIn(bad[0], self.verify("job", *bad, code=121).stderr)
+
+    def test_the_json_says_all_that_the_text_says(self):
+        self.record("job", "--default", "allow", script="exit 3", code=3)
+        self.export()
+        found, text = self.findings(), " ".join(self.verify().stdout.split())
+        self.assertEqual((found["off"], found["code"]), (self.bundled_events()[0]["off"], 3))
+        self.assertIn(found["off"][-1], self.problem("job", "--require-protections"))
+        self.assertEqual(text, " ".join(f"{row['label']}: {row['value']} {row['note']}".strip()
+                                        for row in found["rows"]))
+
+    def test_an_older_bundle_lacks_the_commit(self):
+        for name in ("job.pstn", "job.trust.json"):
+            shutil.copy(STORED / name, self.work)
+        self.verify("job", "--require-wall", "net")
+        self.assertIn("names no starting commit", self.problem("job", "--require-commit", "0" * 40))
+
+    def test_many_bundles_give_one_table_and_one_exit_code(self):
+        for name, wall in (("a", "net"), ("b", "none")):
+            self.postern("run", "--name", name, "--wall", wall, "--", "true", code=0)
+            self.export(name)
+        both = ("verify", "a.pstn", "b.pstn", "--trust", "a.trust.json")
+        self.assertIn("2 of 2 bundles verified", self.postern(*both, code=0).stdout)
+        self.assertRegex(self.postern(*both, "gone\033.pstn", "--require-wall", "net", code=1).stdout,
+                         r"(?s)a.pstn +VERIFIED +a +0 +net .*b.pstn +FAILED +b .*gone\\x1b.pstn +FAILED"
+                         r".*b.pstn: the wall is none.*1 of 3 bundles verified")
+        lines = self.postern(*both, "--json", "--require-wall", "net", code=1).stdout.splitlines()
+        self.assertEqual([(each["file"], each["verified"]) for each in map(json.loads, lines)],
+                         [("a.pstn", True), ("b.pstn", False)])
