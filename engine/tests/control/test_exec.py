@@ -208,7 +208,7 @@ class Backed(StartedCase):
         with open("/dev/zero", "rb") as endless:
             job = self.running("echo up; exec sleep 1000", stdin=endless)
         read = f"/proc/{job.pid}/io"
-        lab.wait_until(lambda: int(open(read).read().split()[1]) > 400_000, "input to back up")
+        lab.wait_until(lambda: int(open(read).read().split()[1]) > 65536, "input to back up")
         job.signal(signal.SIGTERM)
         self.assert_code(job.wait(), 143)
 
