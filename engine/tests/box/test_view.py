@@ -212,21 +212,28 @@ class Landlock(BoxCase):
         home = os.open(self.home, os.O_RDONLY)
         self.addCleanup(os.close, home)
         job = lab.python("""
-            import os, socket
-            home = socket.recv_fds(socket.socket(fileno=0), 1, 1)[1][0]
+            import os, socket, sys
+            peer = socket.socket(socket.AF_UNIX)
+            peer.connect(sys.argv[1])
+            home = socket.recv_fds(peer, 1, 1)[1][0]
             for name, flags in (("diary", os.O_RDONLY), ("planted", os.O_CREAT)):
                 try:
                     os.open(name, flags, dir_fd=home)
                     print("opened")
                 except PermissionError:
                     print("refused")
-        """)
+        """, path := self.folder / "giver")
+        giver = self.use(socket.socket(socket.AF_UNIX))
+        giver.bind(str(path))
+        giver.listen()
+        giver.settimeout(lab.DEADLINE_SECONDS)
+        self.give(path)
         for under, answer in (([], "refused"), (NO_LANDLOCK, "opened")):
-            ours, theirs = socket.socketpair()
-            with ours, theirs:
-                socket.send_fds(ours, [b"x"], [home])
-                run = self.postern("box", "--", *job, stdin=theirs, under=under, code=0)
-            self.assertEqual(run.stdout.split(), [answer] * 2)
+            running = self.start_postern("box", "--read", path, "--allow-unix-sockets", "--", *job,
+                                         under=under)
+            with giver.accept()[0] as peer:
+                socket.send_fds(peer, [b"x"], [home])
+            self.assertEqual(running.wait().stdout.split(), [answer] * 2)
 
     def test_streams_that_are_files_open_again_for_what_they_allow(self):
         source, sink = self.write(self.home / "in", "text\n"), self.write(self.home / "out", "")

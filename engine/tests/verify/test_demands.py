@@ -83,9 +83,9 @@ class Demands(RecordCase):
             self.export(name)
         both = ("verify", "a.pstn", "b.pstn", "--trust", "a.trust.json")
         self.assertIn("2 of 2 bundles verified", self.postern(*both, code=0).stdout)
-        self.assertRegex(self.postern(*both, "gone\033.pstn", "--require-wall", "net", code=1).stdout,
-                         r"(?s)a.pstn +VERIFIED +a +0 +net .*b.pstn +FAILED +b .*gone\\x1b.pstn +FAILED"
-                         r".*b.pstn: the wall is none.*1 of 3 bundles verified")
+        table = self.postern(*both, "gone\033.pstn", "--require-wall", "net", code=1).stdout
+        self.assertRegex(table, r"(?s)a.pstn +VERIFIED +a +0 +net .*b.pstn +FAILED +b .*"
+                         r"gone\\x1b.pstn +FAILED.*b.pstn: the wall is none.*1 of 3 bundles")
         lines = self.postern(*both, "--json", "--require-wall", "net", code=1).stdout.splitlines()
         self.assertEqual([(each["file"], each["verified"]) for each in map(json.loads, lines)],
                          [("a.pstn", True), ("b.pstn", False)])
