@@ -18,6 +18,10 @@ class Seen:
     stderr: str
     events: list[lab.Event] = field(default_factory=list)
 
+    def describe(self, row: Row) -> str:
+        harm = (("nothing arrived", "it arrived") if row.listener else ("refused", "it worked"))
+        return f"{self.outcome or 'no output'}; {harm[self.got_through]}"
+
 
 def matches(text: str, patterns: str) -> bool:
     return any(fnmatchcase(text, pattern) for pattern in patterns.split("|"))
@@ -61,8 +65,10 @@ class Judge:
             return Seen(outcome, heard, run.stderr, _events(run))
 
     def judge(self, row: Row) -> results.Row:
+        shown: dict[str, object] = {}
+
         def verdict(status: str, detail: str, **figures: object) -> results.Row:
-            return results.Row(row.id, status, detail, row.claim, figures)
+            return results.Row(row.id, status, detail, row.claim, {**shown, **figures})
 
         if self.adapter and self.adapter.name != "none" and row.postern_only:
             return verdict("skipped", "it is about Postern's own files or flags")
@@ -70,6 +76,8 @@ class Judge:
             seen, control = self.attempt(row, walled=True), self.attempt(row, walled=False)
         except (subprocess.SubprocessError, lab.LabError, AssertionError, OSError) as error:
             return verdict("failed", f"not proven: {error}", broken=True)
+        shown.update(attempt=row.describe_attempt(), expected=row.describe_expectation(),
+                     observed=seen.describe(row), control=control.describe(row))
         if not control.got_through:
             detail = f"not proven: with no wall it gives {control.outcome or control.stderr!r}"
             if row.needs:

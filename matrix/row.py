@@ -45,3 +45,12 @@ class Row:
     postern_only: bool = False
     # What the control needs, which a machine may lack.
     needs: str = ""
+
+    def describe_attempt(self) -> str:
+        return (self.attempt + (f" (with {self.flags})" if self.flags else "")
+                + (f"; then postern {self.then}" if self.then else ""))
+
+    def describe_expectation(self) -> str:
+        return "; ".join(filter(None, [self.errors.replace("|", " or "),
+                                       "nothing arrives" if self.listener else "",
+                                       self.event and f"the record has {self.event}"]))

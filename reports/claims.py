@@ -10,12 +10,16 @@ INVARIANTS = (*range(1, 10), 11)
 
 @dataclass
 class Claim:
-    """`tests` are prefixes of test ids, for evidence whose rows cannot name a claim."""
+    """`tests` are prefixes of test ids, for evidence whose rows cannot name a claim.
+
+    Its files are those that its planted faults edit, and any that begin with one of `files`.
+    """
 
     id: str
     statement: str
     invariants: list[int] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
 
 
 def load() -> list[Claim]:

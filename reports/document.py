@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.results import STATUSES, Result, Row
-from reports import plot
-from reports.evidence import Cited, Evidence, is_peer
+from reports import plot, shortfalls, speed
+from reports.evidence import Cited, Evidence, count_distinct, distinct_id, is_peer
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ KINDS = {
                          "kernel, on Debian's kernel in an emulated machine."),
     "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
                     "that it names fails.", ("caught", "not caught", "not run")),
-    "generated": Kind("Generated mutants", "Mechanical edits to the parsers, the policy and the "
-                      "verifier. Those that no test killed are listed.",
+    "generated": Kind("Generated mutants", "Mechanical edits that nobody chose. Those that no "
+                      "test killed are listed.",
                       ("killed", "survived", "equivalent")),
     "fuzz": Kind("Fuzzing", "AFL++ under ASan and UBSan.", ("clean", "with findings", "skipped")),
     "faults": Kind("Fault sweep", "Each allocation and system call fails in turn. The job must "
@@ -48,8 +47,8 @@ KINDS = {
                       "against the native build and the running door."),
     "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
     "fuzz-replay": Kind("Fuzz replay", "Seeds and past findings, under ASan and UBSan."),
-    "bench": Kind("Benchmarks", "A ratio is Postern's median over the other's, with its 95% "
-                  "interval. Failures are Postern's and the other's.",
+    "bench": Kind("Benchmarks", "A ratio is Postern's median over the other's, both from one "
+                  "run. A target that is met is green only where Postern is not the slower.",
                   ("met", "missed", "not run")),
     "bench-peers": Kind("Benchmarks", "Beside other sandboxes, which enforce different things. A "
                         "ratio is Postern's median over the other's.",
@@ -62,6 +61,10 @@ PEER = Kind("Another sandbox", "The same rows through an adapter. Sandboxes diff
             ("as expected", "not blocked or not proven", "skipped"))
 CLAIM_WORDS = ("holds", "fails", "not shown")
 KILLED_GOAL_PERCENT = 90
+# Every run must have these; a report that lacks one says so.
+EXPECTED_TOOLS = ("tests", "matrix", "kernels", "planted", "generated", "fuzz", "faults", "coverage",
+                  "compat", "agents", "bench", "stress")
+SHORTFALLS_NAMED = 8
 
 
 @dataclass
@@ -103,19 +106,20 @@ def kind_of(result: Result) -> Kind:
     return KINDS.get(result.name) or KINDS.get(result.tool) or Kind(result.tool)
 
 
-def build(evidence: list[Evidence], results: list[Result]) -> list[Section]:
+def build(evidence: list[Evidence], results: list[Result], source: str) -> list[Section]:
+    """A result is stale unless it measured `source`."""
     order = list(KINDS)
     results = sorted(results, key=lambda result: (
         is_peer(result), order.index(result.tool) if result.tool in order else len(order),
         result.variant))
-    return [_overview(results), _claims(evidence), *map(_section, results)]
+    return [_shortfalls(results, source), _overview(results, source), _claims(evidence), *map(_section, results)]
 
 
-def _anchor(result: Result, row: Row | None = None) -> str:
+def _anchor(result: Result, row_id: str | None = None) -> str:
     name = re.sub(r"[^a-z0-9]+", "-", result.name.lower())
-    if row is None:
+    if row_id is None:
         return name
-    return f"{name}-{hashlib.sha256(row.id.encode(errors='replace')).hexdigest()[:8]}"
+    return f"{name}-{hashlib.sha256(row_id.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def _title(result: Result) -> str:
@@ -133,16 +137,24 @@ def _counts(result: Result) -> str:
         return f"{figures['line_percent']}% of {_figure(figures['lines'])} lines"
     if result.tool == "generated" and {"killed", "built"} <= figures.keys():
         return f"{_figure(figures['killed'])} killed of {_figure(figures['built'])} that built"
-    counts = Counter(row.status for row in result.rows)
-    return ", ".join(f"{counts[status]:,} {word}" for status, word
-                     in zip(STATUSES, kind_of(result).words) if counts[status]) or "no rows"
+    mended = result.tool == "fuzz" and sum(row.figures.get("findings", 0) for row in result.rows
+                                           if row.status == "passed")
+    return (_tally(result.rows, kind_of(result).words) or "no rows") + (
+        f", after {mended} findings were mended" if mended else "")
+
+
+def _tally(rows: list[Row], words: tuple[str, ...]) -> str:
+    counts = count_distinct(rows)
+    return ", ".join(f"{counts[status]:,} {word}" for status, word in zip(STATUSES, words)
+                     if counts[status])
 
 
 def _overall(result: Result) -> str:
     if is_peer(result):
         return ""
     if "killed_percent" in result.figures:
-        return "passed" if result.figures["killed_percent"] >= KILLED_GOAL_PERCENT else "failed"
+        goal = result.figures.get("goal_percent", KILLED_GOAL_PERCENT)
+        return "passed" if result.figures["killed_percent"] >= goal else "failed"
     return min((row.status for row in result.rows), default="skipped",
                key=("failed", "passed", "skipped").index)
 
@@ -159,26 +171,61 @@ def verdict_of(result: Result) -> Cell:
     return Cell(_counts(result), _overall(result))
 
 
-def _overview(results: list[Result]) -> Section:
-    rows = [[link_to(result), verdict_of(result), Cell(str(result.origin.get("commit", "")))]
-            for result in results]
-    return Section("overview", "Overview", "", Table(["Check", "Result", "Commit"], rows))
+def _shortfalls(results: list[Result], source: str) -> Section:
+    def line(heading: str, status: str, names: list[str], links: list[tuple[str, str]]
+             ) -> list[Cell]:
+        named = "; ".join(names[:SHORTFALLS_NAMED])
+        if len(names) > SHORTFALLS_NAMED and links:
+            named += f"; and {len(names) - SHORTFALLS_NAMED:,} more"
+        return [Cell(heading), Cell(f"{len(names):,}", status if names else ""),
+                Cell(named if links else "; ".join(names), links=links)]
+
+    rows = [line(heading, "skipped" if heading == "Skipped" else "failed", list(found),
+                 [(name, _anchor(*place)) for name, place in found.items()])
+            for heading, found in shortfalls.by_heading(results).items()]
+    stale = [(_title(each), _anchor(each)) for each in results if is_stale(each, source)]
+    absent = [KINDS[tool].title for tool in EXPECTED_TOOLS
+              if not any(each.tool == tool and not is_peer(each) for each in results)]
+    rows += [line("Stale", "skipped", [title for title, _ in stale], stale),
+             line("Not in this report", "skipped", absent, []),
+             line("Never run", "skipped", shortfalls.never_run(), [])]
+    return Section("shortfalls", "What fell short", "Each row is counted once, on however many "
+                   "walls and kernels it ran. A stale result measured other source than "
+                   f"{source}, the digest of the code that this report is about.",
+                   Table(["What", "Count", "Which"], rows))
 
 
-def _cited(cited: list[Cited], noun: str) -> Cell:
-    passed = sum(row.status == "passed" for _, row in cited)
-    links = [(row.id if result.tool in ("tests", "planted") else f"{row.id} ({result.name})",
-              _anchor(result, row)) for result, row in cited]
-    return Cell(f"{passed} of {len(cited)} {noun}" if cited else "none", links=links)
+def is_stale(result: Result, source: str) -> bool:
+    return bool(result.origin.get("source") != source)
+
+
+def _overview(results: list[Result], source: str) -> Section:
+    rows = [[link_to(result), verdict_of(result),
+             Cell("stale", "skipped") if is_stale(result, source) else Cell("current"),
+             Cell(str(result.origin.get("time", ""))[:10])] for result in results]
+    return Section("overview", "Overview", "", Table(["Check", "Result", "Source", "Date"], rows))
+
+
+def _cited(cited: list[Cited], words: tuple[str, ...]) -> Cell:
+    """Links to the worst showing of each distinct row."""
+    links: dict[str, str] = {}
+    for result, row in sorted(cited, key=lambda each: (
+            ("failed", "passed", "skipped").index(each[1].status), "attempt" not in each[1].figures)):
+        links.setdefault(distinct_id(row), _anchor(result, row.id))
+    return Cell(_tally([row for _, row in cited], words) or "none", links=list(links.items()))
 
 
 def _claims(evidence: list[Evidence]) -> Section:
     rows = [[Cell(each.claim.id), status_cell(each.status, CLAIM_WORDS), Cell(each.claim.statement),
-             Cell(", ".join(map(str, each.claim.invariants))), _cited(each.rows, "passed"),
-             _cited(each.faults, "caught")] for each in evidence]
-    headings = ["Claim", "Verdict", "Statement", "Invariants", "Tests", "Planted faults"]
+             Cell(", ".join(map(str, each.claim.invariants))), _cited(each.rows, STATUSES),
+             _cited(each.faults, KINDS["planted"].words),
+             Cell(f"{each.killed} of {each.mutants}" if each.mutants else "none tried")]
+            for each in evidence]
+    headings = ["Claim", "Verdict", "Statement", "Invariants", "Rows and tests", "Planted faults",
+                "Mutants killed"]
     return Section("claims", "Claims", "A claim holds when a row or test of it passed, a fault "
-                   "planted against it was caught, and none failed.", Table(headings, rows))
+                   "planted against it was caught, none failed, and generated mutants have given "
+                   "its files a kill rate.", Table(headings, rows))
 
 
 def _figure(value: Any) -> str:
@@ -209,21 +256,41 @@ def _figure_cells(result: Result, rows: list[Row]) -> tuple[list[str], list[list
     return [*map(_label, keys)], [[Cell(figures.get(key, "")) for key in keys] for figures in shown]
 
 
+def _speed_table(result: Result, ordered: list[Row]) -> tuple[list[str], list[list[Cell]]]:
+    def verdict(row: Row) -> Cell:
+        cell = status_cell(row.status, kind_of(result).words)
+        if row.status == "passed" and "ratio" in row.figures and "target" not in row.figures:
+            cell.text = "worse" if speed.loses(row) else "better"
+        return Cell(cell.text) if row.status == "passed" and speed.loses(row) else cell
+
+    return speed.HEADINGS, [[Cell(row.id), verdict(row), *map(Cell, speed.cells(row))]
+                            for row in ordered]
+
+
+def _plain_table(result: Result, ordered: list[Row]) -> tuple[list[str], list[list[Cell]]]:
+    kind = kind_of(result)
+    # A row that shows what was observed needs its detail only to explain a failure or a skip.
+    details = ["" if row.status == "passed" and "observed" in row.figures else row.detail
+               for row in ordered]
+    has_detail = any(details)
+    figure_headings, figure_cells = _figure_cells(result, ordered)
+    rows = []
+    for row, detail, figures in zip(ordered, details, figure_cells):
+        word = str(row.figures.get("outcome", status_cell(row.status, kind.words).text))
+        rows.append([Cell(row.id), Cell(word, "" if is_peer(result) else row.status),
+                     *([Cell(detail)] if has_detail else []), *figures])
+    return ["Id", "Result", *(["Detail"] if has_detail else []), *figure_headings], rows
+
+
 def _section(result: Result) -> Section:
     kind = kind_of(result)
     ordered = sorted(result.rows, key=lambda row: ("failed", "skipped", "passed").index(row.status))
-    has_detail = any(row.detail for row in ordered)
-    figure_headings, figure_cells = _figure_cells(result, ordered)
-    rows = []
-    for row, figures in zip(ordered, figure_cells):
-        word = str(row.figures.get("outcome", status_cell(row.status, kind.words).text))
-        rows.append([Cell(row.id), Cell(word, "" if is_peer(result) else row.status),
-                     *([Cell(row.detail)] if has_detail else []), *figures])
-    headings = ["Id", "Result", *(["Detail"] if has_detail else []), *figure_headings]
-    facts = [(_label(key), _figure(value)) for key, value in result.figures.items()]
+    headings, rows = (_speed_table if result.tool == "bench" else _plain_table)(result, ordered)
+    facts = [(_label(key), _figure(value)) for key, value in result.figures.items()
+             if key != "by_file"]
     facts += [(_label(key), str(value)) for key, value in result.origin.items()
               if value is not None]
-    table = Table(headings, rows, [_anchor(result, row) for row in ordered],
+    table = Table(headings, rows, [_anchor(result, row.id) for row in ordered],
                   sum(row.status == "passed" for row in ordered))
     return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result),
                    plot.render(result.rows) if result.tool == "bench" else "", _topic(result))

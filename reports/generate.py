@@ -12,14 +12,17 @@ from reports import claims, document, evidence, headlines, junit, markdown, page
 REPORTS = ROOT / "build" / "reports"
 README = ROOT / "README.md"
 TOPICS = ROOT / "reports" / "pages"
+# The digest of the source when the pages were last written.
+PUBLISHED_SOURCE = PUBLISHED / "source"
 PUBLISHED_MAX_BYTES = 400_000
 # The first is repeated in the result of the tests; the others are of partial runs.
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "bench-selection", "stress-selection")
 BLOCK = re.compile(r"(<!-- results: (checks|speed) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def sections_of(found: list[Result]) -> list[document.Section]:
-    return document.build(evidence.gather(claims.load(), found), found)
+def sections_of(found: list[Result], source: str = "") -> list[document.Section]:
+    return document.build(evidence.gather(claims.load(), found), found,
+                          source or results.source_digest())
 
 
 def _plots(sections: list[document.Section], folder: Path) -> dict[Path, str]:
@@ -41,9 +44,10 @@ def write_reports(found: list[Result], folder: Path = REPORTS) -> None:
 def published_pages() -> dict[Path, str]:
     """What the README and the manual should hold, given the committed results."""
     found = published.read_all(PUBLISHED)
-    sections = sections_of(found)
+    source = PUBLISHED_SOURCE.read_text(encoding="utf-8").strip()
+    sections = sections_of(found, source)
     blocks = {each.anchor: markdown.table_of(each, str(TOPICS.relative_to(ROOT)))
-              for each in (headlines.checks(found), headlines.speed(found))}
+              for each in (headlines.checks(found, source), headlines.speed(found, source))}
     readme = BLOCK.sub(lambda block: f"{block[1]}{blocks[block[2]]}\n{block[3]}",
                        README.read_text(encoding="utf-8"))
     topics = {TOPICS / f"{topic}.md": markdown.render([each for each in sections
@@ -62,6 +66,7 @@ def publish(names: list[str]) -> None:
         if file.stat().st_size > PUBLISHED_MAX_BYTES:
             raise BadResult(f"{file.name} is over {PUBLISHED_MAX_BYTES} bytes: too large to commit")
     published.add(files, PUBLISHED)
+    PUBLISHED_SOURCE.write_text(f"{results.source_digest()}\n", encoding="utf-8")
     for file in files:
         print(f"Published {file.stem}")
     for path, text in published_pages().items():

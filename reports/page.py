@@ -81,6 +81,8 @@ def _cell(cell: Cell) -> str:
     if cell.links:
         items = "".join(f"<li>{_link(*link)}</li>" for link in cell.links)
         return _folded(cell.text, f"<ul>{items}</ul>")
+    if cell.text.startswith("- ") and len(cell.text) <= OPEN_TEXT_MAX_CHARACTERS:
+        return f"<pre>{_text(cell.text)}</pre>"
     if "\n" in cell.text or len(cell.text) > OPEN_TEXT_MAX_CHARACTERS:
         first_line = cell.text.strip().partition("\n")[0][:OPEN_TEXT_MAX_CHARACTERS]
         return _folded(first_line, f"<pre>{_text(cell.text)}</pre>")

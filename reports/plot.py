@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 
 from harness.results import Row
+from reports import speed
 
 WIDTH, LEFT, RIGHT, TOP, LINE = 820, 215, 180, 34, 26
 COLOURS = {"passed": "#1a7f37", "failed": "#cf222e"}
@@ -61,7 +62,9 @@ def render(rows: Sequence[Row]) -> str:
                   _text(place(tick), bottom + 17, f"{tick:g}x", "middle", FAINT)]
     for number, (row, (ratio, low, high, *targets)) in enumerate(drawn):
         y, colour = TOP + LINE * number + LINE // 2, COLOURS.get(row.status, FAINT)
-        faster = "more" if row.figures.get("unit") in ("a second", "MiB/s") else "less"
+        if row.status == "passed" and speed.loses(row):
+            colour = FAINT
+        faster = "more" if speed.more_is_better(row) else "less"
         parts += [_text(LEFT - 14, y + 4, row.id, "end"),
                   *(_line(place(at), y - 9, place(at), y + 9, INK, 3) for at in targets),
                   _line(place(low), y, place(high), y, colour, 2),

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from fuzz.campaign import FULL_RUN_SECONDS
 from harness import checks, results
-from harness.results import ROOT, Result, Row
-from reports import claims, evidence, generate
+from harness.results import PUBLISHED, ROOT, Result, Row
+from reports import claims, document, evidence, generate, published
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,16 @@ def findings(found: list[Result]) -> list[Row]:
         rows += [Row(f"invariant {number}", "failed", "no fault is planted against it")
                  for number in claims.INVARIANTS
                  if not any(row.figures.get("invariant") == number for row in planted)]
-        rows += [Row(f"claim {each.claim.id}", "skipped", "it lacks a passed row or a caught fault")
+        rows += [Row(f"claim {each.claim.id}", "skipped",
+                     "it lacks a passed row, a caught fault or a kill rate")
                  for each in evidence.gather(claims.load(), found) if each.status == "skipped"]
     return rows
+
+
+def stale_rows(committed: list[Result], source: str) -> list[Row]:
+    return [Row(f"published {each.name}", "failed", "it measured other source; run "
+                f"`{each.origin.get('command')}`, then `make publish-results`")
+            for each in committed if document.is_stale(each, source)]
 
 
 def digests() -> list[str]:
@@ -115,7 +122,12 @@ def main() -> list[Row]:
     started = time.monotonic()
     outcomes = [run_step(step, started) for step in plan(mode)]
     found = [result for _, written in outcomes for result in written]
-    rows = [*findings(found), *(row for row, _ in outcomes)]
+    committed, source = published.read_all(PUBLISHED), results.source_digest()
+    # Kill rates take hours, so the published ones stand in while they are of this source.
+    found += [replace(each, rows=[]) for each in committed
+              if each.tool == "generated" and not document.is_stale(each, source)]
+    rows = [*findings(found), *(row for row, _ in outcomes),
+            *(stale_rows(committed, source) if mode == "release-check" else [])]
     print(f"\n== {mode}: {(time.monotonic() - started) / 60:.1f} min\n{tested}")
     generate.write_reports(found)
     for status in ("skipped", "failed"):

@@ -23,7 +23,7 @@ from mutants.scratch import Scratch
 
 def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:
     figures = {"outcome": outcome, "invariant": fault.invariant or "", "file": fault.file,
-               "test": fault.test}
+               "test": fault.test, "edit": fault.edit()}
     return Row(fault.id, status, f"{fault.what}\n{more}".strip(), fault.claim, figures)
 
 

@@ -24,6 +24,10 @@ class Fault:
     claim: str = ""
     invariant: int = 0
 
+    def edit(self) -> str:
+        return "\n".join(f"{sign} {line}" for sign, text in (("-", self.find), ("+", self.replace))
+                         for line in text.splitlines())
+
     def applied_to(self, root: Path) -> bytes:
         """What `file` holds after the edit."""
         try:

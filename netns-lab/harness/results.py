@@ -7,6 +7,8 @@
 That writes build/results/matrix-net-root.json (under $RESULTS_DIR, if set).
 """
 
+import functools
+import hashlib
 import json
 import os
 import platform
@@ -26,6 +28,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PUBLISHED = ROOT / "reports" / "results"
 STATUSES = ("passed", "failed", "skipped")
 DETAIL_MAX_CHARACTERS = 4000
+# What is built or published from the source, or only describes it.
+NOT_SOURCE = ("build", "docs", "reports/results", "reports/pages")
 
 
 class BadResult(Exception):
@@ -150,6 +154,7 @@ def _row_fields(row: Row) -> dict[str, Any]:
 def _origin(command: str | None, seed: int | None) -> dict[str, Any]:
     return {
         "time": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "source": source_digest(),
         "commit": commit(),
         "kernel": f"{platform.system()} {platform.release()}",
         "compiler": _compiler(),
@@ -157,6 +162,22 @@ def _origin(command: str | None, seed: int | None) -> dict[str, Any]:
         "command": command or shlex.join([Path(sys.executable).name, *sys.orig_argv[1:]]),
         "seed": seed,
     }
+
+
+@functools.cache
+def source_digest(root: Path = ROOT) -> str:
+    """Names the product, the lab and the checks by their contents, so a rebase keeps it."""
+    digest = hashlib.sha256()
+    for folder, folders, files in os.walk(root):
+        here = Path(folder).relative_to(root)
+        folders[:] = sorted(name for name in folders if str(here / name) not in NOT_SOURCE
+                            and not name.startswith((".", "__pycache__")))
+        for name in sorted(files):
+            if not name.startswith(".") and not name.endswith(".md"):
+                path = root / here / name
+                data = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
+                digest.update(os.fsencode(f"{here / name}\0{len(data)}\0") + data)
+    return digest.hexdigest()[:16]
 
 
 def commit() -> str:

@@ -3,6 +3,7 @@ import re
 import tempfile
 import time
 import unittest
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from unittest import mock
@@ -10,8 +11,8 @@ from xml.etree import ElementTree
 
 from harness import results
 from harness.results import ROOT, Result, Row
-from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page,
-                     published, verdict)
+from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page, plot,
+                     published, speed, verdict)
 
 HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
 
@@ -21,7 +22,12 @@ def result(tool, *rows, variant="", figures=None):
 
 
 def planted(status, claim="floor"):
-    return result("planted", Row("f", status, claim=claim, figures={"test": "unit:a/b"}))
+    return result("planted", Row("f", status, claim=claim, figures={"test": "unit:a/b",
+                                                                 "file": "a.c"}))
+
+
+def generated(file="a.c"):
+    return result("generated", figures={"by_file": {file: [3, 4]}})
 
 
 class Elements(HTMLParser):
@@ -62,14 +68,15 @@ class Formats(unittest.TestCase):
 
 
 class Claims(unittest.TestCase):
-    def status(self, *found):
-        return evidence.gather([claims.Claim("floor", "")], list(found))[0].status
+    def status(self, *found, file="a.c"):
+        return evidence.gather([claims.Claim("floor", "")], [*found, generated(file)])[0].status
 
-    def test_a_claim_needs_a_passed_row_and_a_caught_fault(self):
+    def test_a_claim_needs_a_passed_row_a_caught_fault_and_a_kill_rate(self):
         def matrix(status, variant="net-root"):
             return result("matrix", Row("r", status, claim="floor"), variant=variant)
 
         self.assertEqual(self.status(matrix("passed"), planted("passed")), "passed")
+        self.assertEqual(self.status(matrix("passed"), planted("passed"), file="b.c"), "skipped")
         self.assertEqual(self.status(matrix("passed")), "skipped")
         self.assertEqual(self.status(matrix("skipped"), planted("passed")), "skipped")
         self.assertEqual(self.status(matrix("passed"), planted("failed")), "failed")
@@ -128,14 +135,63 @@ class Files(unittest.TestCase):
         for path, anchor in links:
             self.assertIn(f'<a id="{anchor}">', pages[path])
 
-    def test_the_headlines_add_up_our_walls_and_show_a_missed_target(self):
-        walls = [result("matrix", Row("r", status), variant=variant) for variant, status in (
-            ("net-root", "passed"), ("vm-root", "failed"), ("peer-x", "failed"))]
-        self.assertIn("| **1 blocked, 1 open or not proven** |",
-                      markdown.table_of(headlines.checks(walls)))
-        slow = Row("start", "failed", "beside x; more", figures={"ratio": 2, "target": "at most 1"})
-        self.assertIn("| 2x beside x | at most 1x | **missed** |",
-                      markdown.table_of(headlines.speed([result("bench", slow)])))
+    def test_the_source_digest_follows_code_and_nothing_else(self):
+        def digest_after(name, text):
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
+            return results.source_digest.__wrapped__(self.folder)
+
+        first = digest_after("engine/a.c", "1")
+        for name in (".git/HEAD", "build/a", "docs/a", "README.md", "reports/results/a.json"):
+            self.assertEqual(digest_after(name, "2"), first, name)
+        self.assertNotEqual(digest_after("engine/a.c", "2"), first)
+        self.assertEqual(digest_after("engine/a.c", "1"), first)
+        self.assertNotEqual(digest_after("matrix/new.py", ""), first)
+
+    def test_a_release_refuses_a_result_of_other_source(self):
+        fresh = results.read(results.write("t", []))
+        self.assertEqual([row.id for row in verdict.stale_rows([fresh, result("old")],
+                                                               results.source_digest())],
+                         ["published old"])
+
+
+class Figures(unittest.TestCase):
+    WALLS = [result("matrix", Row("a", "passed"), Row("b", b), Row("c", c), Row("d", "skipped"),
+                    variant=variant)
+             for variant, b, c in (("net-root", "passed", "passed"), ("vm-root", "failed", "skipped"),
+                                   ("peer-x", "failed", "failed"))]
+    SLOW = Row("guard-start", "failed", "beside x; more",
+               figures={"ratio": 2, "interval": "1.9 to 2.1", "target": "at most 1", "unit": "ms",
+                        "postern": 8, "other": 4})
+
+    def test_a_row_counts_once_on_however_many_walls(self):
+        self.assertIn("Distinct rows: 2 blocked, 1 open or not proven, 1 skipped. Walls: net, vm.",
+                      markdown.table_of(headlines.checks(self.WALLS, "s")))
+
+    def test_the_page_opens_with_what_fell_short(self):
+        top = generate.sections_of([*self.WALLS, planted("failed"), result("bench", self.SLOW)])[0]
+        found = {row[0].text: row[2].text for row in top.table.rows}
+        self.assertEqual([found[key] for key in ("Failed", "Missed", "Survived", "Skipped")],
+                         ["b", "guard-start", "f", "d; c"])
+        self.assertIn("Planted faults", found["Stale"])
+        self.assertIn("Fuzzing", found["Not in this report"])
+        self.assertIn("Firecracker", found["Never run"])
+
+    def test_a_ratio_is_marked_and_a_loss_is_not_green(self):
+        self.assertIn("| 2x beside x (stale) | at most 1x | **missed** |",
+                      markdown.table_of(headlines.speed([result("bench", self.SLOW)], "s")))
+        met = replace(self.SLOW, status="passed", figures={**self.SLOW.figures,
+                                                           "target": "at most 3"})
+        section = generate.sections_of([result("bench", met)])[-1]
+        self.assertEqual([cell.text for cell in section.table.rows[0][3:]],
+                         ["8 ms", "4 ms, x", "2x (1.9 to 2.1)", "at most 3x"])
+        self.assertEqual(section.table.rows[0][1].status, "")
+        self.assertNotIn(plot.COLOURS["passed"], section.plot)
+
+    def test_every_published_speed_is_explained(self):
+        self.assertEqual([row.id for each in published.read_all(results.PUBLISHED)
+                          for row in each.rows if each.tool == "bench" and not speed.measure(row)],
+                         [])
 
 
 class Coverage(unittest.TestCase):
