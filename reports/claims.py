@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.results import ROOT
 
-INVARIANTS = (*range(1, 10), 11)
+INVARIANTS = range(1, 12)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from harness.results import STATUSES, Result, Row
@@ -62,9 +63,9 @@ PEER = Kind("Another sandbox", "The same rows through an adapter. Sandboxes diff
 CLAIM_WORDS = ("holds", "fails", "not shown")
 KILLED_GOAL_PERCENT = 90
 # Every run must have these; a report that lacks one says so.
-EXPECTED_TOOLS = ("tests", "matrix", "kernels", "planted", "generated", "fuzz", "faults", "coverage",
-                  "compat", "agents", "bench", "stress")
-SHORTFALLS_NAMED = 8
+EXPECTED_TOOLS = ("tests", "matrix", "kernels", "planted", "generated", "fuzz", "faults",
+                  "coverage", "compat", "agents", "bench", "stress")
+SHORTFALLS_NAMED_CHARACTERS = 100
 
 
 @dataclass
@@ -112,7 +113,8 @@ def build(evidence: list[Evidence], results: list[Result], source: str) -> list[
     results = sorted(results, key=lambda result: (
         is_peer(result), order.index(result.tool) if result.tool in order else len(order),
         result.variant))
-    return [_shortfalls(results, source), _overview(results, source), _claims(evidence), *map(_section, results)]
+    return [_shortfalls(results, source), _overview(results, source),
+            _claims(evidence), *map(_section, results)]
 
 
 def _anchor(result: Result, row_id: str | None = None) -> str:
@@ -174,11 +176,10 @@ def verdict_of(result: Result) -> Cell:
 def _shortfalls(results: list[Result], source: str) -> Section:
     def line(heading: str, status: str, names: list[str], links: list[tuple[str, str]]
              ) -> list[Cell]:
-        named = "; ".join(names[:SHORTFALLS_NAMED])
-        if len(names) > SHORTFALLS_NAMED and links:
-            named += f"; and {len(names) - SHORTFALLS_NAMED:,} more"
+        fit = max(1, sum(end <= SHORTFALLS_NAMED_CHARACTERS for end in accumulate(map(len, names))))
+        named = "; ".join(names[:fit]) + (f"; and {len(names) - fit:,} more" if names[fit:] else "")
         return [Cell(heading), Cell(f"{len(names):,}", status if names else ""),
-                Cell(named if links else "; ".join(names), links=links)]
+                Cell(named, links=links or [(name, "") for name in names])]
 
     rows = [line(heading, "skipped" if heading == "Skipped" else "failed", list(found),
                  [(name, _anchor(*place)) for name, place in found.items()])
@@ -209,8 +210,8 @@ def _overview(results: list[Result], source: str) -> Section:
 def _cited(cited: list[Cited], words: tuple[str, ...]) -> Cell:
     """Links to the worst showing of each distinct row."""
     links: dict[str, str] = {}
-    for result, row in sorted(cited, key=lambda each: (
-            ("failed", "passed", "skipped").index(each[1].status), "attempt" not in each[1].figures)):
+    order = ("failed", "passed", "skipped")
+    for result, row in sorted(cited, key=lambda each: order.index(each[1].status)):
         links.setdefault(distinct_id(row), _anchor(result, row.id))
     return Cell(_tally([row for _, row in cited], words) or "none", links=list(links.items()))
 

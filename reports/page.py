@@ -29,7 +29,7 @@ def _text(text: str) -> str:
 
 
 def _link(label: str, anchor: str) -> str:
-    return f'<a href="#{_text(anchor)}">{_text(label)}</a>'
+    return f'<a href="#{_text(anchor)}">{_text(label)}</a>' if anchor else _text(label)
 
 
 def _folded(summary: str, body: str) -> str:

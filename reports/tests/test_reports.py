@@ -22,8 +22,8 @@ def result(tool, *rows, variant="", figures=None):
 
 
 def planted(status, claim="floor"):
-    return result("planted", Row("f", status, claim=claim, figures={"test": "unit:a/b",
-                                                                 "file": "a.c"}))
+    return result("planted", Row("f", status, claim=claim,
+                                 figures={"test": "unit:a/b", "file": "a.c"}))
 
 
 def generated(file="a.c"):
@@ -158,7 +158,8 @@ class Files(unittest.TestCase):
 class Figures(unittest.TestCase):
     WALLS = [result("matrix", Row("a", "passed"), Row("b", b), Row("c", c), Row("d", "skipped"),
                     variant=variant)
-             for variant, b, c in (("net-root", "passed", "passed"), ("vm-root", "failed", "skipped"),
+             for variant, b, c in (("net-root", "passed", "passed"),
+                                   ("vm-root", "failed", "skipped"),
                                    ("peer-x", "failed", "failed"))]
     SLOW = Row("guard-start", "failed", "beside x; more",
                figures={"ratio": 2, "interval": "1.9 to 2.1", "target": "at most 1", "unit": "ms",
@@ -175,7 +176,7 @@ class Figures(unittest.TestCase):
                          ["b", "guard-start", "f", "d; c"])
         self.assertIn("Planted faults", found["Stale"])
         self.assertIn("Fuzzing", found["Not in this report"])
-        self.assertIn("Firecracker", found["Never run"])
+        self.assertIn("Firecracker", str(top.table.rows[-1][2].links))
 
     def test_a_ratio_is_marked_and_a_loss_is_not_green(self):
         self.assertIn("| 2x beside x (stale) | at most 1x | **missed** |",
