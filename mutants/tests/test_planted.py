@@ -64,7 +64,7 @@ class Planted(Miniature):
     def test_a_badly_written_fault_is_refused(self):
         for text, complaint in ((fault("f", more='clam = "x"'), "unknown key 'clam'"),
                                 (fault("f", more='claim = "x"'), "not in reports/claims.toml"),
-                                (fault("f", more="invariant = 10"), "no invariant 10"),
+                                (fault("f", more="invariant = 12"), "no invariant 12"),
                                 (fault("f", replace="== 443"), "changes nothing"),
                                 (fault("f") * 2, "used twice"), ("[[fault]]", "lacks id")):
             self.assertIn(complaint, self.plant(text, code=1))
