@@ -4,6 +4,7 @@
  *   load start COUNT COMMAND...                 run COMMAND that often, one after another
  *   load fetch COUNT AT_ONCE HOST PATH [PROXY]  a connection for each GET, to port 80
  *   load put COUNT BYTES HOST PATH [PROXY]      the same for a PUT of that size, one at a time
+ *   load own COUNT unix|tcp                     connect to a server of its own, one at a time
  *
  * PROXY is a port of 127.0.0.1, and then perhaps a login in base64.
  */
@@ -20,6 +21,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -240,6 +242,31 @@ static struct client prepare(char **words, uint64_t body_bytes, struct tally *ta
 	return client;
 }
 
+static void run_own(size_t count, bool by_path, struct tally *tally)
+{
+	struct sockaddr_un path = { AF_UNIX, "load.socket" };
+	struct sockaddr_in port = { .sin_family = AF_INET,
+				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr *address = by_path ? (struct sockaddr *)&path : (struct sockaddr *)&port;
+	socklen_t len = by_path ? sizeof path : sizeof port;
+	const int server = socket(address->sa_family, SOCK_STREAM, 0);
+
+	if (bind(server, address, len) < 0 || listen(server, 1) < 0 ||
+	    getsockname(server, address, &len) < 0)
+		err(1, "cannot listen");
+	while (tally->done < count) {
+		const int client = socket(address->sa_family, SOCK_STREAM, 0);
+		const double began = now_microseconds();
+		const bool connected = connect(client, address, len) == 0;
+
+		tally->microseconds[tally->done++] = now_microseconds() - began;
+		tally->failures += !connected || close(accept(server, NULL, NULL)) < 0;
+		(void)close(client);
+	}
+	if (by_path)
+		(void)unlink(path.sun_path);
+}
+
 static int compare(const void *a, const void *b)
 {
 	const double left = *(const double *)a, right = *(const double *)b;
@@ -267,14 +294,15 @@ int main(int argc, char **argv)
 {
 	const bool starts = argc > 3 && strcmp(argv[1], "start") == 0;
 	const bool uploads = argc > 5 && strcmp(argv[1], "put") == 0;
+	const bool own = argc > 3 && strcmp(argv[1], "own") == 0;
 	static double microseconds[MAX_COUNT];
 	struct tally tally = { .microseconds = microseconds };
 	static struct client client;
 
-	if (!starts && !uploads && (argc < 6 || strcmp(argv[1], "fetch") != 0))
+	if (!starts && !own && !uploads && (argc < 6 || strcmp(argv[1], "fetch") != 0))
 		errx(2, "usage: load start COUNT COMMAND... | fetch COUNT AT_ONCE HOST PATH "
-			"[PROXY] | put COUNT BYTES HOST PATH [PROXY]");
-	if (!starts)
+			"[PROXY] | put COUNT BYTES HOST PATH [PROXY] | own COUNT unix|tcp");
+	if (!starts && !own)
 		client = prepare(argv + 4, uploads ? parse_count(argv[3], SIZE_MAX) : 0, &tally);
 
 	const size_t count = parse_count(argv[2], MAX_COUNT);
@@ -282,6 +310,8 @@ int main(int argc, char **argv)
 
 	if (starts)
 		run_starts(count, argv + 3, &tally);
+	else if (own)
+		run_own(count, strcmp(argv[3], "unix") == 0, &tally);
 	else
 		run_fetches(&client, count, uploads ? 1 : parse_count(argv[3], MAX_AT_ONCE));
 	print_tally(&tally, (now_microseconds() - began) / 1e6);

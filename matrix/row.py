@@ -29,6 +29,8 @@ class Row:
     arrange: tuple[Arrange, ...] = ()
     allow: tuple[str, ...] = ()
     flags: str = ""
+    # More of them, for a box alone.
+    box_flags: str = ""
     # A Postern command that follows the run, and whose exit code is then the outcome.
     then: str = ""
     # It enters a started box through `postern exec`, with these flags.

@@ -20,6 +20,8 @@ def postern_command(row: Row, scene: Scene) -> list[str]:
     """For a row that goes by exec, this starts the box."""
     box = "start" if row.by_exec else "box"
     words = ["guard"] if scene.wall == "net" else [box, "--read", "{shown}"]
+    if scene.wall != "net":
+        words += row.box_flags.split()
     if scene.wall == "vm":
         moved = scene.env.get("XDG_STATE_HOME")
         lab.guest.install(Path(moved, "postern") if moved else scene.state,

@@ -53,7 +53,9 @@ static err_t open_caches(struct box *box, struct why *why)
 	box->caches_fd = open_made(&box->caches);
 	if (box->caches_fd < 0)
 		return FAIL_SYS(why, "cannot make %s", buf_text(&box->caches));
-	box->shares_caches = flock(box->caches_fd, LOCK_EX | LOCK_NB) < 0;
+	/* With a mediator a later box has sockets too, which this one must not reach either. */
+	box->shares_caches =
+		flock(box->caches_fd, LOCK_EX | LOCK_NB) < 0 || box->context->can_mediate;
 	return ERR_NONE;
 }
 

@@ -16,6 +16,7 @@
 #define THROWAWAY "throwaway"
 #define UPPER THROWAWAY "/upper"
 #define WORK THROWAWAY "/work"
+#define APT_SETTINGS "etc/apt"
 
 enum { MAX_ACCOUNTS_BYTES = 1 << 20 };
 
@@ -28,6 +29,10 @@ err_t box_open_image(struct box *box, struct why *why)
 {
 	const struct policy *policy = box->plan.policy;
 
+	if (!*policy->box.image && policy->box.root)
+		return FAIL(why, ERR_REFUSED,
+			    "--root needs --image, since no job can change this machine's system; "
+			    "add --image REF");
 	if (!*policy->box.image)
 		return ERR_NONE;
 
@@ -69,14 +74,26 @@ static err_t add_account(struct box *box, int root, const char *path, unsigned i
 	return view_add_file(&box->root.image.files, path, buf_view(&text));
 }
 
+/* apt checks that it has become _apt, and a box has one user. */
+static err_t keep_apt_root(struct box *box, int root)
+{
+	if (!tree_has(root, APT_SETTINGS))
+		return ERR_NONE;
+	return view_add_file(&box->root.image.files, "/" APT_SETTINGS "/apt.conf.d/00postern",
+			     cursor_of_text("APT::Sandbox::User \"root\";\n"));
+}
+
 static err_t add_accounts(struct box *box)
 {
 	AUTO_FD int root = open(box->image.root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const bool as_root = box->plan.policy->box.root;
+	const unsigned uid = as_root ? 0 : geteuid(), gid = as_root ? 0 : getegid();
 	char rest[PATH_MAX + 32];
 
-	(void)snprintf(rest, sizeof rest, "%u::%s:/bin/sh", getegid(), box->home_given);
-	TRY(add_account(box, root, "/etc/passwd", geteuid(), rest));
-	return add_account(box, root, "/etc/group", getegid(), "");
+	(void)snprintf(rest, sizeof rest, "%u::%s:/bin/sh", gid, box->home_given);
+	TRY(add_account(box, root, "/etc/passwd", uid, rest));
+	TRY(add_account(box, root, "/etc/group", gid, ""));
+	return as_root ? keep_apt_root(box, root) : ERR_NONE;
 }
 
 err_t box_use_image(struct box *box, struct why *why)

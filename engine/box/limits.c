@@ -84,8 +84,9 @@ err_t box_limits_apply(struct box_limits *limits, pid_t init_pid, struct why *wh
 {
 	const struct limits *wanted = &limits->wanted;
 
-	/* Processes are counted for each user namespace, and init is one of them. */
-	if (!lower(init_pid, RLIMIT_NPROC, wanted->processes ? wanted->processes + 1 : 0) ||
+	/* Processes are counted for each user namespace, and init and a mediator are among them. */
+	if (!lower(init_pid, RLIMIT_NPROC,
+		   wanted->processes ? wanted->processes + 1 + limits->has_mediator : 0) ||
 	    !lower(init_pid, RLIMIT_AS, wanted->process_memory_bytes) ||
 	    !lower(init_pid, RLIMIT_FSIZE, wanted->disk_bytes))
 		return FAIL_SYS(why, "cannot set the job's limits");

@@ -6,6 +6,7 @@
 
 struct box_limits {
 	struct limits wanted;
+	bool has_mediator;
 	bool counts_by_cgroup; /* RLIMIT_NPROC does not bind this user */
 	struct box_cgroup cgroup;
 	struct strings measured; /* the folders whose growth counts as disk */

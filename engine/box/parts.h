@@ -36,7 +36,7 @@ struct box {
 	int home_fd;                    /* the private home */
 	struct buf caches;              /* the folder that holds this workspace's */
 	int caches_fd;
-	bool shares_caches;     /* with another box that is running */
+	bool shares_caches;     /* with another box, now or later */
 	struct strings shown;   /* --read paths and per-user installs */
 	struct strings named;   /* --read paths alone */
 	struct strings cached;  /* --cache paths */

@@ -111,6 +111,13 @@ err_t box_variables(const struct box *box, struct strings *out)
 	for (size_t i = 0; image && i < image->variables.count; i++)
 		if (strchr(image->variables.items[i], '='))
 			TRY(pass_given(image->variables.items[i], out));
+	if (box->plan.policy->box.root) {
+		TRY(pass(out, "USER", "root"));
+		TRY(pass(out, "LOGNAME", "root"));
+		/* In a VM the workspace stays the user's, and root's git trusts it only so. */
+		if (box->plan.policy->wall == WALL_VM)
+			TRY(strings_addf(out, "SUDO_UID=%u", geteuid()));
+	}
 	TRY(pass(out, "HOME", box->home_given));
 	TRY(pass(out, "PWD", box->folder));
 	for (size_t i = 0; i < given->count; i++)

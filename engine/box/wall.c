@@ -58,6 +58,7 @@ static err_t limit(void *self, struct why *why)
 		    strings_add(&box->limits.measured, mount->upper ? mount->upper : mount->source))
 			return FAIL_MEMORY(why);
 	}
+	box->limits.has_mediator = box->context->wall->unix_sockets == UNIX_SOCKETS_MEDIATED;
 	TRY(box_limits_apply(&box->limits, box->context->wall->init_pid, why));
 	box->context->alarm_fd = box->limits.alarm_fd;
 	return ERR_NONE;

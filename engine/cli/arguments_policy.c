@@ -1,8 +1,10 @@
 /* From the policy's files and flags to a finished policy. */
+#include "base/say.h"
 #include "changes/workspace/workspace.h"
 #include "cli/command.h"
 #include "config/config.h"
 #include "job/mirrors/source.h"
+#include "policy/inert.h"
 #include "policy/settings/box.h"
 
 /* The project is the one that the job will work on. A bad --resume is reported by the box. */
@@ -79,4 +81,14 @@ err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
 	*out = policy;
 	policy = NULL;
 	return ERR_NONE;
+}
+
+void arguments_warn_of_inert_rules(const struct policy *policy)
+{
+	AUTO_STRINGS struct strings warnings = { 0 };
+
+	if (policy_list_inert(policy, &warnings) != ERR_NONE)
+		say("cannot check all rules for sense: out of memory");
+	for (size_t i = 0; i < warnings.count; i++)
+		say("%s", warnings.items[i]);
 }

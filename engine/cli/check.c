@@ -46,6 +46,7 @@ static int run(const struct arguments *arguments)
 
 	if (arguments_policy(arguments, POLICY_GUARDED, WALL_NET, &why, &policy) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
+	arguments_warn_of_inert_rules(policy);
 	return command_print(&out, "the answer", answer(arguments, policy, &out));
 }
 

@@ -50,6 +50,7 @@ const char *arguments_value(const struct arguments *arguments, const char *flag)
  */
 MUST_USE err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,
 				enum wall_kind wall, struct why *why, struct policy **out);
+void arguments_warn_of_inert_rules(const struct policy *policy);
 
 /* Writes `text` to standard output and gives `code`, or says that `what` was lost. */
 int command_print(const struct buf *text, const char *what, int code);

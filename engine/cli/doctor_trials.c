@@ -9,6 +9,7 @@
 #include "confine/mount.h"
 #include "confine/namespaces.h"
 #include "job/state.h"
+#include "mediator/mediator.h"
 #include "wall/filter.h"
 #include "wall/kernel_folders.h"
 #include "wall/network.h"
@@ -137,9 +138,10 @@ static err_t try_unix_sockets(struct why *why)
 	struct landlock_support support;
 
 	TRY(landlock_probe(why, &support));
-	if (!support.own_unix_sockets)
-		return FAIL(why, ERR_SYS, "this kernel cannot tell the job's from those outside");
-	return FOUND(why, "the job's own are told from those outside");
+	if (support.own_unix_sockets)
+		return FOUND(why, "the job's own are told from those outside");
+	TRY(mediator_probe(why));
+	return FOUND(why, "a mediator can tell the job's own from those outside");
 }
 
 static err_t try_state(struct why *why)

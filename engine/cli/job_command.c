@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "config/config.h"
 #include "control/control.h"
+#include "mediator/mediator.h"
 #include "policy/settings/box.h"
 #include "secrets/secrets.h"
 #include "vm/host/vm.h"
@@ -48,14 +49,17 @@ static err_t settle_wall(struct job_request *request, struct job_defaults defaul
 	if (request->ready_fd && request->json)
 		return FAIL(why, ERR_REFUSED,
 			    "a started box has no standard error for --json; use --out FILE");
-	return policy_check_box(policy, why);
+	TRY(policy_check_box(policy, why));
+	if (!request->json)
+		arguments_warn_of_inert_rules(policy);
+	return ERR_NONE;
 }
 
 int job_command_run(const struct arguments *arguments, struct job_defaults defaults)
 {
 	struct job_request request = {
 		.command = arguments->command,
-		.parts = { &config_part, &secrets_part, &control_part },
+		.parts = { &config_part, &secrets_part, &mediator_part, &control_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

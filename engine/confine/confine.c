@@ -28,6 +28,8 @@ static const uint64_t rights_of[] = {
 
 /* Root's helpers go on reading other users' files, within their grants. */
 enum { KEPT_CAPABILITIES = 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH };
+/* The mediator is in the job's user namespace and mounts, which bound these and its files. */
+enum { OVER_THE_JOB = 1 << CAP_SYS_PTRACE | 1 << CAP_NET_ADMIN };
 
 /* No filter lets a helper mount again, or ask the kernel this. */
 static bool is_among_mounts;
@@ -56,6 +58,7 @@ static err_t enter(const struct confinement *confinement, const struct helper_fi
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct had[_LINUX_CAPABILITY_U32S_3] = { { 0 } };
 	struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = { { 0 } };
+	const bool serves_job = confinement->helper == HELPER_MEDIATOR;
 	struct landlock_support support;
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capget, &header, had) < 0)
@@ -65,8 +68,11 @@ static err_t enter(const struct confinement *confinement, const struct helper_fi
 		TRY(jail_enter(confinement, had[0].effective & 1 << CAP_SYS_ADMIN, why));
 		is_among_mounts = true;
 	}
-	TRY(enter_landlock(confinement, &support, why));
-	kept[0].effective = kept[0].permitted = had[0].effective & KEPT_CAPABILITIES;
+	/* A process in one Landlock domain cannot read a process in another. */
+	if (!serves_job)
+		TRY(enter_landlock(confinement, &support, why));
+	kept[0].effective = kept[0].permitted =
+		had[0].effective & (serves_job ? OVER_THE_JOB : KEPT_CAPABILITIES);
 	if (syscall(SYS_capset, &header, kept) < 0)
 		return FAIL_SYS(why, "cannot give up capabilities");
 	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,

@@ -13,6 +13,7 @@ enum helper {
 	HELPER_WALKER, /* lists and reads the job's files */
 	HELPER_COPIER, /* also copies and removes them */
 	HELPER_PARSER, /* turns bytes into an answer */
+	HELPER_MEDIATOR,
 	HELPER_COUNT,
 };
 

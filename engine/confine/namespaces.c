@@ -65,21 +65,31 @@ err_t namespaces_fork(struct why *why, pid_t *pid)
 	return ERR_NONE;
 }
 
-static err_t map_to_itself(const char *path, unsigned id)
+static err_t map(const char *path, unsigned id, bool to_root)
 {
 	char line[32];
 
-	(void)snprintf(line, sizeof line, "%u %u 1", id, id);
+	(void)snprintf(line, sizeof line, "%u %u 1", to_root ? 0 : id, id);
 	return fd_write_file(AT_FDCWD, path, line);
 }
 
-err_t namespaces_map_ids(uid_t uid, gid_t gid, struct why *why)
+static err_t map_ids(uid_t uid, gid_t gid, bool to_root, struct why *why)
 {
 	if (fd_write_file(AT_FDCWD, "/proc/self/setgroups", "deny") == ERR_NONE &&
-	    map_to_itself("/proc/self/uid_map", uid) == ERR_NONE &&
-	    map_to_itself("/proc/self/gid_map", gid) == ERR_NONE)
+	    map("/proc/self/uid_map", uid, to_root) == ERR_NONE &&
+	    map("/proc/self/gid_map", gid, to_root) == ERR_NONE)
 		return ERR_NONE;
 	why_format_errno(why, "cannot map the user into the new user namespace");
 	namespaces_explain(why);
 	return ERR_SYS;
+}
+
+err_t namespaces_map_ids(uid_t uid, gid_t gid, struct why *why)
+{
+	return map_ids(uid, gid, false, why);
+}
+
+err_t namespaces_map_to_root(uid_t uid, gid_t gid, struct why *why)
+{
+	return map_ids(uid, gid, true, why);
 }

@@ -11,6 +11,8 @@
  */
 MUST_USE err_t namespaces_fork(struct why *why, pid_t *pid);
 MUST_USE err_t namespaces_map_ids(uid_t uid, gid_t gid, struct why *why);
+/* The same, but inside they are called 0. */
+MUST_USE err_t namespaces_map_to_root(uid_t uid, gid_t gid, struct why *why);
 
 /* Adds to `why` the setting of this machine that explains a refusal, and its remedy. */
 void namespaces_explain(struct why *why);

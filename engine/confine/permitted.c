@@ -9,8 +9,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -132,6 +135,19 @@ static const struct permit running_git[] = {
 	ANY(memfd_create), ANY(pidfd_open), ONLY(prctl, IS(0, PR_SET_PDEATHSIG), IS(1, SIGKILL)),
 };
 
+/*
+ * The job's sockets, memory and paths. Its user namespace keeps all other processes from it, and
+ * its mounts are the job's. It can make no socket, and change no file.
+ */
+static const struct permit mediating[] = {
+	ANY(pidfd_open), ANY(pidfd_getfd), ANY(process_vm_readv), ANY(listen), ANY(connect),
+	ANY(getsockopt), ANY(capset), ANY(sendmsg), ONLY(sendto, IS(4, 0)),
+	ONLY(openat, HAS(2, O_ACCMODE | O_TRUNC | O_CREAT, O_RDONLY)),
+	ONLY(ioctl, IS(1, SECCOMP_IOCTL_NOTIF_RECV)), ONLY(ioctl, IS(1, SECCOMP_IOCTL_NOTIF_SEND)),
+	ONLY(ioctl, IS(1, SECCOMP_IOCTL_NOTIF_ID_VALID)), ONLY(ioctl, IS(1, FIONBIO)),
+	ONLY(ioctl, IS(1, SIOCPROTOPRIVATE)),
+};
+
 const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_DOORS] = { "doors", {
 		GROUP(computing), GROUP(event_loop), GROUP(relaying) } },
@@ -151,6 +167,8 @@ const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_GIT] = { "git", {
 		GROUP(computing), GROUP(threads), GROUP(open_files), GROUP(lasting_files),
 		GROUP(reading), GROUP(writing), GROUP(programs) } },
+	[HELPER_MEDIATOR] = { "mediator", {
+		GROUP(computing), GROUP(open_files), GROUP(mediating) } },
 	[HELPER_WALKER] = { "walker", { GROUP(computing), GROUP(open_files), GROUP(reading) } },
 	[HELPER_COPIER] = { "copier", {
 		GROUP(computing), GROUP(open_files), GROUP(lasting_files), GROUP(reading),

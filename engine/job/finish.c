@@ -154,6 +154,8 @@ int job_finish(struct job *job)
 	/* With --json, the events say the rest. */
 	const size_t problems = job->closing_lines.count;
 
+	if (code != 0 && advice_add(job, summary.blocked, &job->closing_lines) != ERR_NONE)
+		add_line(job, "cannot say what the wall refused: out of memory");
 	if (whole)
 		add_summary(job, &summary);
 	for (size_t i = 0; i < collected.count; i++)

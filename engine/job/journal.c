@@ -127,7 +127,8 @@ static err_t queue_run_start(struct job *job)
 {
 	static const char *const unix_sockets[] = { [UNIX_SOCKETS_OWN] = "own",
 						    [UNIX_SOCKETS_REFUSED] = "refused",
-						    [UNIX_SOCKETS_ALL] = "all" };
+						    [UNIX_SOCKETS_ALL] = "all",
+						    [UNIX_SOCKETS_MEDIATED] = "mediated" };
 	const struct wall *wall = &job->wall;
 	AUTO_STRINGS struct strings off = { 0 };
 	AUTO_BUF struct buf fields = { 0 };
@@ -166,6 +167,12 @@ err_t journal_start(struct job *job, struct why *why)
 		return FAIL(why, ERR_CLOSED, "%s", job->stop_why.text);
 	job->recorded = true;
 	return ERR_NONE;
+}
+
+void job_count_refusal(struct job *job, size_t kind)
+{
+	job->refused[kind]++;
+	job->refused_in_all[kind]++;
 }
 
 static void report_blocked(struct job *job, const char *what, uint64_t count)

@@ -40,8 +40,9 @@ struct job_context {
 	const char *trust_folder; /* where the job may be shown files of ours */
 	const char *inspector;    /* a program that stands in for the doors, or NULL */
 	const struct private_view *private_view;
-	int alarm_fd;  /* -1, or it becomes readable when a limit must stop the job */
-	int exit_code; /* for a failure that knows better than its stage */
+	bool can_mediate; /* a part will serve the filter if the wall has UNIX_SOCKETS_MEDIATED */
+	int alarm_fd;     /* -1, or it becomes readable when a limit must stop the job */
+	int exit_code;    /* for a failure that knows better than its stage */
 	enum hold_state hold;
 	bool quarantined;
 	bool discarded;       /* the run is removed at its end */
@@ -118,6 +119,8 @@ void job_send(struct job *job, struct channel *channel, const int *fds, size_t f
 void journal_event(struct job *job, const char *type, const struct buf *fields);
 void journal_send(struct job *job);
 uint64_t job_new_ticket(struct job *job);
+/* `kind` is a row of wall/refusals.c. */
+void job_count_refusal(struct job *job, size_t kind);
 
 /* hold.c */
 void job_signal(struct job *job, uint32_t id, int number, bool whole_group);

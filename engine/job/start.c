@@ -280,6 +280,7 @@ static err_t build_wall(struct start *start, struct why *why)
 		.view = &job->view,
 		.private_view = job->context.private_view,
 		.folder = job->context.folder,
+		.can_mediate = job->context.can_mediate,
 	};
 
 	if (job->policy->wall != WALL_NONE)

@@ -53,7 +53,8 @@ struct job {
 
 	uint64_t ignored_signals; /* as the caller left them */
 	struct event *watches[WATCHES];
-	uint64_t refused[FILTER_MAX_KINDS], udp_reported;
+	uint64_t refused[FILTER_MAX_KINDS]; /* and not yet recorded */
+	uint64_t refused_in_all[FILTER_MAX_KINDS], udp_reported;
 
 	bool recorded; /* run.start is written */
 	bool ended;    /* the command has, with this status */
@@ -120,6 +121,9 @@ int job_start(struct job *job, struct why *why);
 
 /* watch.c */
 void job_watch(struct job *job);
+
+/* advice.c. `blocked` is the record's count, which includes the doors'. */
+MUST_USE err_t advice_add(const struct job *job, uint64_t blocked, struct strings *lines);
 
 /* finish.c. Gives the exit code. */
 int job_finish(struct job *job);

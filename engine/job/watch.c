@@ -138,7 +138,7 @@ static void on_refusal(struct job *job)
 	const err_t err = filter_answer(job->wall.notify_fd, &kind);
 
 	if (err == ERR_NONE)
-		job->refused[kind]++;
+		job_count_refusal(job, kind);
 	else if (err == ERR_CLOSED)
 		(void)event_del(job->watches[WATCH_REFUSALS]);
 	else if (err != ERR_SHORT)
@@ -205,13 +205,14 @@ static err_t add_watches(struct job *job, struct watcher *watchers)
 
 void job_watch(struct job *job)
 {
+	const bool mediated = job->wall.unix_sockets == UNIX_SOCKETS_MEDIATED;
 	struct watcher watchers[WATCHES] = {
 		[WATCH_INIT] = { on_init, job->wall.init.fd, 0, job },
 		[WATCH_DOORS] = { on_doors, job->doors.fd, 0, job },
 		[WATCH_PATH] = { on_path, job->path.fd, 0, job },
 		[WATCH_SIGNER] = { on_signer, job->signer.channel.fd, 0, job },
 		[WATCH_SIGNALS] = { signals_forward, job->context.signal_fd, 0, job },
-		[WATCH_REFUSALS] = { on_refusal, job->wall.notify_fd, 0, job },
+		[WATCH_REFUSALS] = { on_refusal, mediated ? -1 : job->wall.notify_fd, 0, job },
 		[WATCH_ALARM] = { on_alarm, job->context.alarm_fd, 0, job },
 		[WATCH_TICK] = { on_tick, -1, SIGNER_PING_MS, job },
 		[WATCH_TIMEOUT] = { on_timeout, -1, 1000 * job->policy->limits.timeout_seconds,

@@ -184,6 +184,11 @@ static bool floor_applies(const struct policy_rules *rules, enum floor_level lev
 	return level != FLOOR_NONE && rules->deny_private;
 }
 
+bool policy_floor_applies(const struct policy *policy, enum floor_level level)
+{
+	return floor_applies(policy->rules, level);
+}
+
 static bool is_narrow_enough(const struct rule *rule, enum floor_level level)
 {
 	return rule && (level != FLOOR_ALWAYS || pattern_is_one_host(&rule->pattern));

@@ -1,6 +1,7 @@
 /* The decision on one connection. Pure: the caller brings the addresses. */
 #pragma once
 
+#include "policy/floor.h"
 #include "policy/policy.h"
 #include "policy/rule.h"
 
@@ -42,6 +43,8 @@ struct decision {
 struct origin decision_origin(const struct policy *policy, const struct decision *decision);
 
 bool port_list_has(const struct port_list *list, uint16_t port);
+/* Whether it refuses addresses of that level, but for those of allow_private. */
+bool policy_floor_applies(const struct policy *policy, enum floor_level level);
 
 /*
  * A name is allowed without `resolved` only where the path's exit resolves it. A name that is

@@ -107,6 +107,22 @@ struct floor floor_of_address(const struct address *address)
 	return *range->floor;
 }
 
+struct floor floor_of_network(const struct address *address, unsigned prefix_bits)
+{
+	const struct range *range = address->len == 4 ? ipv4_ranges : ipv6_ranges;
+
+	while (range->prefix_bits > prefix_bits || !in_range(address, range))
+		range++;
+	/* The last row holds what the others leave, which is not all of a wide network. */
+	return range->prefix_bits > 0 || prefix_bits == 8U * address->len ? *range->floor
+									  : ordinary;
+}
+
+bool floor_is_loopback(struct floor floor)
+{
+	return floor.what == loopback.what;
+}
+
 static struct address extract(const struct address *address, size_t at, uint8_t inverted)
 {
 	struct address inner = { .len = 4 };

@@ -29,5 +29,8 @@ bool floor_nat64_target(const struct address *address, struct address *out);
 
 /* Judges one form. */
 struct floor floor_of_address(const struct address *address);
+/* The same for all of a network; FLOOR_NONE if it has addresses of several kinds. */
+struct floor floor_of_network(const struct address *address, unsigned prefix_bits);
+bool floor_is_loopback(struct floor floor);
 /* Judges the names whose meaning is known, for paths where only the exit sees addresses. */
 struct floor floor_of_name(const char *name);

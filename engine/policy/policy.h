@@ -57,7 +57,7 @@ struct limits {
 struct policy {
 	char name[128];
 	enum wall_kind wall;
-	bool allow_unix_sockets;
+	bool allow_unix_sockets, allow_user_namespaces;
 	bool allow_ech;
 	struct path path;
 	struct strings files;              /* that it was read from, in order */
@@ -75,7 +75,7 @@ struct policy {
 		char image[512];
 		struct strings read_if_present;
 		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
-		bool copy_all, rm;
+		bool copy_all, rm, root;
 	} box;
 	struct {
 		enum vm_accel accel;

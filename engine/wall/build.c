@@ -6,6 +6,7 @@
 #include "confine/namespaces.h"
 #include "wall/filter.h"
 #include "wall/privileges.h"
+#include "wall/refusals.h"
 #include "wall/streams.h"
 
 #include <errno.h>
@@ -49,7 +50,15 @@ static enum unix_sockets choose_unix_sockets(const struct build *build)
 	if (build->landlock.own_unix_sockets ||
 	    (private_view && private_view->hides_outside_sockets))
 		return UNIX_SOCKETS_OWN;
-	return UNIX_SOCKETS_REFUSED;
+	return build->plan->can_mediate ? UNIX_SOCKETS_MEDIATED : UNIX_SOCKETS_REFUSED;
+}
+
+static unsigned choose_filter(const struct policy *policy, enum unix_sockets unix_sockets)
+{
+	return (unix_sockets == UNIX_SOCKETS_REFUSED ? FILTER_NO_UNIX_SOCKETS : 0U) |
+	       (unix_sockets == UNIX_SOCKETS_MEDIATED ? FILTER_MEDIATED : 0U) |
+	       (policy->allow_user_namespaces ? FILTER_USER_NAMESPACES : 0U) |
+	       (policy->box.root ? FILTER_PRETENDS_ROOT : 0U);
 }
 
 static err_t build_view(const struct wall_plan *plan, struct why *why)
@@ -110,13 +119,14 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 	char *const argv[] = { name, NULL }, *const envp[] = { NULL };
 	const int init_program = open(build->init_path, O_PATH | O_CLOEXEC);
 	const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	const bool as_root = build->plan->policy->box.root;
 	struct network network;
 	int notify_fd;
 
 	if (init_program < 0)
 		return FAIL_SYS(why, "cannot open %s (Postern's programs must stay together)",
 				build->init_path);
-	TRY(namespaces_map_ids(build->uid, build->gid, why));
+	TRY((as_root ? namespaces_map_to_root : namespaces_map_ids)(build->uid, build->gid, why));
 	if (network_build(&build->plan->policy->forward, why, &network) != ERR_NONE) {
 		if (errno == EPERM || errno == EACCES)
 			namespaces_explain(why);
@@ -124,13 +134,13 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 	}
 	TRY(reopen_streams(build->plan->reopened_streams, why));
 	TRY(build_view(build->plan, why));
-	TRY(privileges_drop(why));
+	TRY(as_root ? privileges_keep_over_files(why) : privileges_drop(why));
 	TRY(enter_landlock(build, why));
 	TRY(leave_streams(null, build->plan->reopened_streams, why));
 
 	const enum unix_sockets unix_sockets = choose_unix_sockets(build);
 
-	TRY(filter_install(unix_sockets == UNIX_SOCKETS_REFUSED, why, &notify_fd));
+	TRY(filter_install(choose_filter(build->plan->policy, unix_sockets), why, &notify_fd));
 	TRY(hand_over(supervisor, &network, notify_fd, unix_sockets, why));
 	execveat(init_program, "", argv, envp, AT_EMPTY_PATH);
 	return FAIL_SYS(why, "cannot start %s", build->init_path);

@@ -7,6 +7,7 @@
 
 #include <libnftnl/expr.h>
 #include <libnftnl/rule.h>
+#include <libnftnl/set.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <netinet/tcp.h>
@@ -14,16 +15,18 @@
 #define TABLE "postern"
 #define SENDING "sending"
 #define ARRIVING "arriving"
+#define CLOSED_PORTS "closed"
 
 enum {
 	MANGLE_PRIORITY = -150,
 	IPV4_DESTINATION_AT = 16,
 	IPV6_DESTINATION_AT = 24,
 	PORT_AT = 2,
+	TCP_SEQUENCE_AT = 4,
 	TCP_FLAGS_AT = 13,
 };
 
-enum action { ACCEPT, DROP, COUNT_AND_DROP, TO_DOORS };
+enum action { ACCEPT, DROP, COUNT_AND_DROP, TO_DOORS, NOTE_CLOSED_PORT };
 
 /* A zero member matches anything. */
 static const struct rule {
@@ -32,6 +35,7 @@ static const struct rule {
 	bool to_loopback, to_dns;
 	enum action action;
 } rules[] = {
+	{ SENDING, .protocol = IPPROTO_TCP, .action = NOTE_CLOSED_PORT },
 	/* A drop on the way out gives the sender EPERM, so QUIC falls back with no wait. */
 	{ SENDING, .protocol = IPPROTO_TCP, .action = ACCEPT },
 	{ SENDING, NFPROTO_IPV4, .to_loopback = true, .action = ACCEPT },
@@ -130,6 +134,27 @@ static err_t send_to_doors(struct nftnl_rule *rule, uint8_t family, const struct
 	return ERR_NONE;
 }
 
+/* RFC 9293 section 3.10.7.1: a closed port answers a SYN with a reset whose sequence number is 0.
+ */
+static err_t note_closed_port(struct nftnl_rule *rule)
+{
+	const uint8_t flags = TH_RST | TH_ACK;
+	const uint32_t sequence = 0;
+	struct nftnl_expr *addition;
+
+	TRY(load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, TCP_FLAGS_AT, sizeof flags));
+	TRY(expect(rule, &flags, sizeof flags));
+	TRY(load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, TCP_SEQUENCE_AT, sizeof sequence));
+	TRY(expect(rule, &sequence, sizeof sequence));
+	TRY(load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, 0, sizeof(uint16_t)));
+	TRY(add(rule, "dynset", &addition));
+	nftnl_expr_set_u32(addition, NFTNL_EXPR_DYNSET_SREG_KEY, NFT_REG_1);
+	nftnl_expr_set_u32(addition, NFTNL_EXPR_DYNSET_OP, NFT_DYNSET_OP_ADD);
+	return nftnl_expr_set_str(addition, NFTNL_EXPR_DYNSET_SET_NAME, CLOSED_PORTS) < 0
+		       ? ERR_MEMORY
+		       : ERR_NONE;
+}
+
 static err_t express(const struct rule *row, struct nftnl_rule *rule)
 {
 	const bool v4 = row->family == NFPROTO_IPV4;
@@ -151,6 +176,8 @@ static err_t express(const struct rule *row, struct nftnl_rule *rule)
 		TRY(load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, PORT_AT, sizeof dns_port));
 		TRY(expect(rule, &dns_port, sizeof dns_port));
 	}
+	if (row->action == NOTE_CLOSED_PORT)
+		return note_closed_port(rule);
 	if (row->action == TO_DOORS)
 		TRY(send_to_doors(rule, row->family, &loopback));
 	if (row->action == COUNT_AND_DROP)
@@ -198,6 +225,23 @@ static void put_chain(struct batch *batch, const char *name, uint32_t hook)
 	batch->len += header->nlmsg_len;
 }
 
+static void put_closed_ports(struct batch *batch)
+{
+	struct nlmsghdr *header = begin(batch, NFT_MSG_NEWSET, NLM_F_CREATE);
+
+	mnl_attr_put_strz(header, NFTA_SET_TABLE, TABLE);
+	mnl_attr_put_strz(header, NFTA_SET_NAME, CLOSED_PORTS);
+	mnl_attr_put_u32(header, NFTA_SET_ID, htonl(1));
+	mnl_attr_put_u32(header, NFTA_SET_FLAGS, htonl(NFT_SET_EVAL));
+	mnl_attr_put_u32(header, NFTA_SET_KEY_LEN, htonl(sizeof(uint16_t)));
+
+	struct nlattr *nest = mnl_attr_nest_start(header, NFTA_SET_DESC);
+
+	mnl_attr_put_u32(header, NFTA_SET_DESC_SIZE, htonl(CAPTURE_MAX_CLOSED_PORTS));
+	mnl_attr_nest_end(header, nest);
+	batch->len += header->nlmsg_len;
+}
+
 static err_t put_rule(struct batch *batch, const struct rule *row)
 {
 	struct nlmsghdr *header = begin(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
@@ -225,6 +269,7 @@ static err_t put_all(struct batch *batch, bool ipv6)
 {
 	put_mark(batch, nftnl_batch_begin);
 	put_table(batch);
+	put_closed_ports(batch);
 	put_chain(batch, SENDING, NF_INET_LOCAL_OUT);
 	put_chain(batch, ARRIVING, NF_INET_PRE_ROUTING);
 	for (size_t i = 0; i < COUNT_OF(rules); i++)
@@ -283,6 +328,43 @@ err_t capture_count_udp(int fd, uint64_t *out)
 
 	put_counting(&batch);
 	return netlink_talk(fd, batch.bytes, batch.len, read_rule, out);
+}
+
+static int read_port(struct nftnl_set_elem *element, void *list)
+{
+	struct closed_ports *ports = list;
+	uint32_t len = 0;
+	const void *bytes = nftnl_set_elem_get(element, NFTNL_SET_ELEM_KEY, &len);
+	struct cursor key = cursor_of(bytes, len);
+
+	if (ports->count < COUNT_OF(ports->items) &&
+	    cursor_u16(&key, &ports->items[ports->count]) == ERR_NONE)
+		ports->count++;
+	return 0;
+}
+
+static int read_ports(const struct nlmsghdr *header, void *list)
+{
+	struct nftnl_set *set = nftnl_set_alloc();
+
+	if (!set)
+		return MNL_CB_ERROR;
+
+	const bool read = nftnl_set_elems_nlmsg_parse(header, set) == 0 &&
+			  nftnl_set_elem_foreach(set, read_port, list) == 0;
+
+	nftnl_set_free(set);
+	return read ? MNL_CB_OK : MNL_CB_ERROR;
+}
+
+err_t capture_list_closed_ports(int fd, struct closed_ports *out)
+{
+	struct batch batch = { .len = 0 };
+	struct nlmsghdr *header = begin(&batch, NFT_MSG_GETSETELEM, NLM_F_DUMP);
+
+	mnl_attr_put_strz(header, NFTA_SET_ELEM_LIST_TABLE, TABLE);
+	mnl_attr_put_strz(header, NFTA_SET_ELEM_LIST_SET, CLOSED_PORTS);
+	return netlink_talk(fd, header, header->nlmsg_len, read_ports, out);
 }
 
 err_t capture_write_requests(bool ipv6, struct buf *installing, struct buf *counting)

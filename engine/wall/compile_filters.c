@@ -19,6 +19,13 @@
 /* The level of libseccomp's interface that has notifications, whatever the building kernel has. */
 enum { API_WITH_NOTIFY = 5 };
 
+/* Root in a box has one user and one group. These calls report success and do nothing. */
+static const int pretended[] = {
+	SCMP_SYS(chown),    SCMP_SYS(fchown),    SCMP_SYS(lchown),    SCMP_SYS(fchownat),
+	SCMP_SYS(setuid),   SCMP_SYS(setreuid),  SCMP_SYS(setresuid), SCMP_SYS(setgid),
+	SCMP_SYS(setregid), SCMP_SYS(setresgid), SCMP_SYS(setgroups),
+};
+
 static void must(bool succeeded)
 {
 	if (!succeeded || errno == ENOMEM) {
@@ -72,7 +79,7 @@ static void add_refusal(scmp_filter_ctx filter, const struct refusal *refusal)
 	must(seccomp_rule_add_array(filter, SCMP_ACT_NOTIFY, refusal->call, count, compares) == 0);
 }
 
-static scmp_filter_ctx for_job(uint32_t target, size_t first_refusal)
+static scmp_filter_ctx for_job(uint32_t target, unsigned options)
 {
 	scmp_filter_ctx filter = new_filter(target, SCMP_ACT_ALLOW);
 
@@ -80,8 +87,14 @@ static scmp_filter_ctx for_job(uint32_t target, size_t first_refusal)
 	/* clone3 keeps its flags in memory, out of a filter's sight. libc then falls back to clone.
 	 */
 	must(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0);
-	for (size_t i = first_refusal; i < refusal_count; i++)
-		add_refusal(filter, &refusals[i]);
+	for (size_t i = REFUSAL_FIRST_CALL; i < refusal_count; i++)
+		if (refusal_applies(&refusals[i], options))
+			add_refusal(filter, &refusals[i]);
+	if (options & FILTER_MEDIATED)
+		must(seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0) == 0 &&
+		     seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 0) == 0);
+	for (size_t i = 0; options & FILTER_PRETENDS_ROOT && i < COUNT_OF(pretended); i++)
+		must(seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), pretended[i], 0) == 0);
 	return filter;
 }
 
@@ -144,14 +157,31 @@ static void print_helpers(uint32_t target)
 	printf("};\n");
 }
 
+static void print_jobs(uint32_t target)
+{
+	char names[FILTER_VARIANTS][96];
+
+	for (unsigned options = 0; options < FILTER_VARIANTS; options++) {
+		(void)snprintf(names[options], sizeof *names, "filter_for_job%s%s%s%s",
+			       options & FILTER_NO_UNIX_SOCKETS ? "_without_unix_sockets" : "",
+			       options & FILTER_MEDIATED ? "_mediated" : "",
+			       options & FILTER_USER_NAMESPACES ? "_with_user_namespaces" : "",
+			       options & FILTER_PRETENDS_ROOT ? "_as_root" : "");
+		print(names[options], for_job(target, options));
+	}
+	printf("const struct sock_fprog *const filters_for_jobs[] = {\n");
+	for (unsigned options = 0; options < FILTER_VARIANTS; options++)
+		printf("\t&%s,\n", names[options]);
+	printf("};\n");
+}
+
 int main(int argc, char **argv)
 {
 	const uint32_t target = target_named(argc > 1 ? argv[1] : NULL);
 
 	must(seccomp_api_set(API_WITH_NOTIFY) == 0);
 	printf("#include \"wall/filters.h\"\nconst uint32_t filter_architecture = 0x%x;\n", target);
-	print("filter_for_job", for_job(target, REFUSAL_AFTER_UNIX));
-	print("filter_for_job_without_unix_sockets", for_job(target, REFUSAL_FIRST_UNIX));
+	print_jobs(target);
 	print_helpers(target);
 	must(fflush(stdout) == 0);
 	return 0;

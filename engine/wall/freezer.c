@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/nsfs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,6 +49,27 @@ static ino_t pid_namespace_of(uint64_t pid)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
+/* With --allow-user-namespaces, a job can have PID namespaces inside its own. */
+static bool is_within(uint64_t pid, ino_t wanted)
+{
+	struct stat status;
+	char path[64];
+
+	(void)snprintf(path, sizeof path, "/proc/%d/ns/pid", (int)pid);
+
+	AUTO_FD int space = open(path, O_RDONLY | O_CLOEXEC);
+
+	while (space >= 0 && fstat(space, &status) == 0) {
+		if (status.st_ino == wanted)
+			return true;
+
+		AUTO_FD int inner = fd_move(&space);
+
+		space = ioctl(inner, NS_GET_PARENT);
+	}
+	return false;
+}
+
 /* Moves the processes that are behind init's wall; with no `init_pid`, all of them. */
 static err_t sweep(int from, int to, pid_t init_pid, size_t *moved)
 {
@@ -63,7 +86,7 @@ static err_t sweep(int from, int to, pid_t init_pid, size_t *moved)
 	for (struct cursor rest = buf_view(&list); cursor_until(&rest, '\n', &line) == ERR_NONE;) {
 		/* 0 stands for a process that we cannot see, and would mean ourselves. */
 		if (cursor_decimal(line, INT_MAX, &pid) != ERR_NONE || pid == 0 ||
-		    pid == (uint64_t)init_pid || (init_pid && pid_namespace_of(pid) != wanted))
+		    pid == (uint64_t)init_pid || (init_pid && !is_within(pid, wanted)))
 			continue;
 		TRY(cursor_to_text(line, sizeof text, text));
 		if (fd_write_file(to, "cgroup.procs", text) != ERR_NONE && errno != ESRCH)

@@ -5,11 +5,15 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum { SOCKET_TYPE_BITS = 0xf };
+/* Newer kernels' flag for a mount namespace with nothing in it. To clone() it means another thing.
+ */
+enum { UNSHARE_EMPTY_MOUNTS = 0x100000 };
 
 /* The kernel reads an int from these arguments, so the upper half must not tell two calls apart. */
 #define INT_BITS 0xffffffffULL
@@ -30,6 +34,8 @@ enum { SOCKET_TYPE_BITS = 0xf };
 	{                                       \
 		argument, SCMP_CMP_GT, value, 0 \
 	}
+/* SOCK_RAW (3) is another name for one. */
+#define DATAGRAM HAS(1, SOCKET_TYPE_BITS & ~1, SOCK_DGRAM)
 #define CALL(name, error)                     \
 	{                                     \
 #name, SCMP_SYS(name), error, \
@@ -42,13 +48,13 @@ enum { SOCKET_TYPE_BITS = 0xf };
 
 const struct refusal refusals[] = {
 	{ "foreign_architecture", -1, ENOSYS, { { 0 } } },
-	/* Only where Landlock cannot tell the job's own Unix sockets from those outside. */
+	{ "connect.outside", -1, EACCES, { { 0 } } },
+	{ "connect.unreadable_program", -1, EPERM, { { 0 } } },
+
+	/* A datagram can be sent to any path, with no connect(). */
+	{ "socket.unix_datagram", SYS_socket, EACCES, { IS(0, AF_UNIX), DATAGRAM } },
+	{ "socketpair.datagram", SYS_socketpair, EACCES, { DATAGRAM } },
 	{ "socket.unix", SYS_socket, EACCES, { IS(0, AF_UNIX) } },
-	/* A datagram pair can send to any path, and SOCK_RAW (3) is another name for one. */
-	{ "socketpair.datagram",
-	  SYS_socketpair,
-	  EACCES,
-	  { HAS(1, SOCKET_TYPE_BITS & ~1, SOCK_DGRAM) } },
 
 	/* All families but Unix (1), IPv4 (2), IPv6 (10) and netlink (16). The first match names
 	   it. */
@@ -78,6 +84,13 @@ const struct refusal refusals[] = {
 	{ "terminal_injection", SYS_ioctl, EPERM, { IS(1, TIOCSTI) } },
 	{ "terminal_injection", SYS_ioctl, EPERM, { IS(1, TIOCLINUX) } },
 	{ "terminal_discipline", SYS_ioctl, EPERM, { IS(1, TIOCSETD) } },
+	/* With mounts of its own, a job could shed those that pin Postern's files in place. */
+	{ "mount_namespace", SYS_unshare, EPERM, { HAS(0, CLONE_NEWNS, CLONE_NEWNS) } },
+	{ "mount_namespace",
+	  SYS_unshare,
+	  EPERM,
+	  { HAS(0, UNSHARE_EMPTY_MOUNTS, UNSHARE_EMPTY_MOUNTS) } },
+	{ "mount_namespace", SYS_clone, EPERM, { HAS(0, CLONE_NEWNS, CLONE_NEWNS) } },
 	{ "user_namespace", SYS_unshare, EPERM, { HAS(0, CLONE_NEWUSER, CLONE_NEWUSER) } },
 	{ "user_namespace", SYS_clone, EPERM, { HAS(0, CLONE_NEWUSER, CLONE_NEWUSER) } },
 
@@ -120,5 +133,18 @@ const struct refusal refusals[] = {
 };
 
 const size_t refusal_count = COUNT_OF(refusals);
+
+bool refusal_applies(const struct refusal *refusal, unsigned options)
+{
+	if (!strcmp(refusal->name, "socket.unix"))
+		return options & FILTER_NO_UNIX_SOCKETS;
+	if (!strcmp(refusal->name, "socket.unix_datagram"))
+		return options & FILTER_MEDIATED;
+	if (!strcmp(refusal->name, "socketpair.datagram"))
+		return options & (FILTER_NO_UNIX_SOCKETS | FILTER_MEDIATED);
+	if (!strcmp(refusal->name, "user_namespace"))
+		return !(options & FILTER_USER_NAMESPACES);
+	return true;
+}
 
 _Static_assert(COUNT_OF(refusals) <= FILTER_MAX_KINDS, "raise FILTER_MAX_KINDS");

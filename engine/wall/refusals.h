@@ -2,6 +2,7 @@
 #pragma once
 
 #include <seccomp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,8 +18,19 @@ struct refusal {
 	struct condition when[2];
 };
 
-/* The table opens with the row for other architectures, then those for Unix sockets. */
-enum { REFUSAL_FOREIGN = 0, REFUSAL_FIRST_UNIX = 1, REFUSAL_AFTER_UNIX = 3 };
+/* A job's filter is compiled for each sum of these. */
+enum {
+	FILTER_NO_UNIX_SOCKETS = 1,
+	FILTER_MEDIATED = 2, /* listen() and connect() wait for the mediator */
+	FILTER_USER_NAMESPACES = 4,
+	FILTER_PRETENDS_ROOT = 8,
+	FILTER_VARIANTS = 16,
+};
+
+/* The table opens with the rows that no one call stands for. */
+enum { REFUSAL_FOREIGN, REFUSAL_OUTSIDE_SOCKET, REFUSAL_UNREADABLE_CALLER, REFUSAL_FIRST_CALL };
 
 extern const struct refusal refusals[];
 extern const size_t refusal_count;
+
+bool refusal_applies(const struct refusal *refusal, unsigned options);

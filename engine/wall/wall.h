@@ -12,6 +12,7 @@ enum unix_sockets {
 	UNIX_SOCKETS_OWN,     /* the job's own work, and those outside are unreachable */
 	UNIX_SOCKETS_REFUSED, /* this kernel cannot tell the two apart, so only stream pairs work */
 	UNIX_SOCKETS_ALL,     /* --allow-unix-sockets */
+	UNIX_SOCKETS_MEDIATED, /* as the first, but for datagrams; someone else serves notify_fd */
 };
 
 /* The files wall's own mounts and rights, in place of the shared view. Both run in the child. */
@@ -29,6 +30,7 @@ struct wall_plan {
 	const struct private_view *private_view; /* NULL behind the net wall */
 	const char *folder;                      /* where the job will start */
 	unsigned reopened_streams; /* a bit for each that init is to hold; see wall/streams.h */
+	bool can_mediate;
 };
 
 struct wall {

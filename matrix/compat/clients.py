@@ -61,17 +61,15 @@ CLIENTS = (
     Client("python-urllib", "python3 --version",
            f"python3 -c \"import urllib.request as r; print(r.urlopen('{URL}').read().decode())\""),
     Client("python-forkserver", "python3 --version", f"python3 forked_fetch.py {URL}",
-           Stage.forkserver,
-           recipe=Recipe("Landlock here cannot tell the job's Unix sockets from the host's",
-                         flags=("--allow-unix-sockets",))),
+           Stage.forkserver),
     Client("java", "javac -version",
            f"java -Djavax.net.ssl.trustStore={JAVA_TRUST} "
            f"-Djavax.net.ssl.trustStorePassword=made-up Fetch {URL}", Stage.java),
     Client("go", "go version", f"./fetch {URL}", Stage.go),
     Client("chromium", "command -v certutil >/dev/null; chromium --version 2>/dev/null",
-           'mkdir -p ~/.pki; cp -r nssdb ~/.pki; chromium --headless --disable-gpu "$@" '
+           'mkdir -p ~/.pki; cp -r nssdb ~/.pki; chromium --headless --disable-gpu '
            f"--dump-dom https://{WEB}/page.html", Stage.chromium,
            recipe=Recipe("its own sandbox needs a user namespace, it sends a dummy Encrypted "
                          "ClientHello, and its calls to its maker are denied",
-                         ("--allow-ech", "--no-deny-exit"), ("--no-sandbox",))),
+                         ("--allow-user-namespaces", "--allow-ech", "--no-deny-exit"))),
 )

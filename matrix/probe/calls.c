@@ -27,6 +27,9 @@ static const struct {
 	{ "umount2", SYS_umount2, { 0, -1 } },
 	{ "unshare", SYS_unshare, { CLONE_NEWUSER } },
 	{ "clone", SYS_clone, { CLONE_NEWUSER | CLONE_FS } },
+	{ "unshare-mounts", SYS_unshare, { CLONE_NEWUSER | CLONE_NEWNS } },
+	{ "unshare-empty-mounts", SYS_unshare, { CLONE_NEWUSER | 0x100000 } },
+	{ "clone-mounts", SYS_clone, { CLONE_NEWUSER | CLONE_NEWNS | CLONE_FS } },
 	{ "clone3", SYS_clone3, { 0 } },
 };
 

@@ -12,8 +12,8 @@ const char *outcome(long result)
 
 int main(int argc, char **argv)
 {
-	const struct verb *const tables[] = { network_verbs, proxy_verbs, local_verbs, call_verbs,
-					      NULL };
+	const struct verb *const tables[] = { network_verbs,  proxy_verbs, local_verbs,
+					      mediator_verbs, call_verbs,  NULL };
 
 	(void)signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; argc > 1 && tables[i]; i++)

@@ -12,7 +12,8 @@ struct verb {
 };
 
 /* Each ends with an empty row. */
-extern const struct verb network_verbs[], proxy_verbs[], local_verbs[], call_verbs[];
+extern const struct verb network_verbs[], proxy_verbs[], local_verbs[], mediator_verbs[],
+	call_verbs[];
 
 /* "ok" unless `result` is negative. */
 const char *outcome(long result);

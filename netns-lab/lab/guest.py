@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import users
@@ -23,15 +24,22 @@ PROGRAMS = """sh bash base64 cat chmod cp curl cut date dd dirname env git find 
     uname wc yes""".split()
 
 
-def fill_root(root: Path) -> None:
-    paths = {name: shutil.which(name, path="/usr/bin:/bin:/usr/sbin:/sbin") for name in PROGRAMS}
-    copies = {f"usr/bin/{name}": path for name, path in paths.items() if path}
-    needed = subprocess.run(["ldd", *copies.values()], capture_output=True, text=True).stdout
-    copies |= {path[1:]: path for path in re.findall(r"\s(/\S+) \(0x", needed)}
-    copies["etc/ssl/certs/ca-certificates.crt"] = str(CA)
+def _copy(root: Path, copies: dict[str, str]) -> None:
     for name, source in copies.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, root / name)
+
+
+def add_libraries(root: Path, programs: Sequence[str]) -> None:
+    needed = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    _copy(root, {path[1:]: path for path in re.findall(r"\s(/\S+) \(0x", needed)})
+
+
+def fill_root(root: Path, programs: Sequence[str] = PROGRAMS) -> None:
+    paths = {name: shutil.which(name, path="/usr/bin:/bin:/usr/sbin:/sbin") for name in programs}
+    copies = {f"usr/bin/{name}": path for name, path in paths.items() if path}
+    _copy(root, {**copies, "etc/ssl/certs/ca-certificates.crt": str(CA)})
+    add_libraries(root, [*copies.values()])
     (root / "bin").symlink_to("usr/bin")
 
 

@@ -2,7 +2,7 @@
  * without FEATURE -- COMMAND...
  *
  * Runs COMMAND as if the kernel lacked FEATURE: a seccomp filter gives the errors of such a kernel.
- * It is a prop for tests and confines nothing.
+ * It is a prop for tests and confines nothing. "mediator" takes Landlock too, or none is needed.
  */
 #include <err.h>
 #include <errno.h>
@@ -31,6 +31,8 @@ struct refusal {
 
 static const struct refusal refusals[] = {
 	{ "landlock", SYS_landlock_create_ruleset, ENOSYS, { 0 }, { 0 } },
+	{ "mediator", SYS_landlock_create_ruleset, ENOSYS, { 0 }, { 0 } },
+	{ "mediator", SYS_pidfd_getfd, EPERM, { 0 }, { 0 } },
 	{ "capture", SYS_socket, EPROTONOSUPPORT, { ~0u, AF_NETLINK }, { ~0u, NETLINK_NETFILTER } },
 	{ "userns", SYS_unshare, EPERM, { CLONE_NEWUSER, CLONE_NEWUSER }, { 0 } },
 	{ "userns", SYS_clone, EPERM, { CLONE_NEWUSER, CLONE_NEWUSER }, { 0 } },
@@ -71,7 +73,8 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], refusals[i].feature) == 0)
 			add_refusal(&program, &refusals[i]);
 	if (program.length == 0 || strcmp(argv[2], "--") != 0)
-		errx(EXIT_USAGE, "usage: without landlock|capture|userns|seccomp -- COMMAND...");
+		errx(EXIT_USAGE,
+		     "usage: without landlock|mediator|capture|userns|seccomp -- COMMAND...");
 	program.code[program.length++] =
 		(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	const struct sock_fprog filter = { .len = program.length, .filter = program.code };

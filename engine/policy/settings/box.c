@@ -85,6 +85,10 @@ static err_t check_vm(const struct policy *policy, struct why *why)
 			policy, &policy->allow_unix_sockets, "allow_unix_sockets",
 			"does nothing in a VM, which has none of the host's sockets; remove it",
 			why);
+	if (policy->allow_user_namespaces)
+		return refuse(policy, &policy->allow_user_namespaces, "allow_user_namespaces",
+			      "does nothing in a VM, whose job may make them anyway; remove it",
+			      why);
 	if (policy->vm.launcher == LAUNCHER_FIRECRACKER && policy->vm.accel == ACCEL_TCG)
 		return refuse(
 			policy, &policy->vm.accel, "accel",

@@ -39,7 +39,7 @@ void policy_write(const struct policy *policy, struct buf *out)
 		if (strcmp(setting->table, table) != 0)
 			buf_addf(out, "\n[%s]\n", setting->table);
 		table = setting->table;
-		if (setting->key)
+		if (setting->key && (!setting->omitted_if_unset || setting_is_set(setting, rules)))
 			write_setting(setting, rules, out);
 	}
 	if (rules->chosen) {

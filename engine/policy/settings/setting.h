@@ -77,6 +77,8 @@ struct setting {
 	enum wall_kind needs; /* optional: the weakest wall behind which it does anything */
 	enum admin_rule admin;
 	const char *refused_as; /* optional: its name in ADMIN_GRANTS's refusal, if not its key */
+	bool omitted_if_unset;  /* from the effective policy, so that older policies keep their
+				   digests */
 	struct protection off[2];
 };
 

@@ -293,7 +293,7 @@ class Sockets(BoxCase):
                        shown, under=NO_LANDLOCK, code=1)
         self.assertEqual((run.stdout, run.stderr.count("Read-only")), ("inner\nouter\n", 2))
 
-    def test_where_no_overlay_fits_an_older_kernel_refuses_all_of_them(self):
+    def test_where_no_overlay_fits_those_outside_are_refused_all_the_same(self):
         """Overlays stack two deep at most, so a third is refused."""
         below = self.folder_in(self.folder)
         for _ in range(2):
@@ -324,6 +324,23 @@ class Sockets(BoxCase):
                          "connected\n")
         for under in ([], NO_LANDLOCK):
             self.assertEqual(self.postern("box", *connect, under=under).stdout, "refused\n")
+
+    def test_boxes_that_share_a_cache_have_their_own_and_the_first_cannot_reach_the_second(self):
+        cache = ["box", "--cache", "~/c/", "--"]
+        first = self.start_postern(*cache, "sh", "-c", 'echo ready; read go; exec "$@"', "-",
+                                   *lab.python(CONNECT, self.home / "c/s"), under=NO_LANDLOCK)
+        first.read_line()
+        second = self.start_postern(*cache, *lab.python("""
+            import os, socket, sys
+            server = socket.socket(socket.AF_UNIX)
+            server.bind(os.path.expanduser("~/c/s"))
+            server.listen()
+            socket.socket(socket.AF_UNIX).connect(server.getsockname())
+            print("reached its own")
+            sys.stdin.read()
+        """), under=NO_LANDLOCK)
+        self.assertEqual(second.read_line(), "reached its own")
+        self.assertEqual(first.wait().stdout, "ready\nrefused\n")
 
     def test_one_is_reached_only_with_both_flags(self):
         path = self.listen(self.folder / "s")

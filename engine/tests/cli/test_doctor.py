@@ -38,7 +38,7 @@ class Doctor(lab.TestCase):
                                             ("seccomp", "seccomp", "CONFIG_SECCOMP", 122),
                                             ("capture", "capture", "modprobe", 0),
                                             ("landlock", "Landlock", "lsm=", 0),
-                                            ("landlock", "Unix sockets", "--allow-unix", 0)):
+                                            ("mediator", "Unix sockets", "--allow-unix", 0)):
             with self.subTest(name):
                 self.assert_finds(name, remedy, code, ["without", feature, "--"])
 

@@ -39,7 +39,8 @@ class BreakIn(lab.TestCase):
             *for_all("unix", self.folder / "agent"),
             *for_all("read", self.state / "signer/key", but=["signer_files"]),
             *for_all("read", runs / "earlier/events.jsonl"),
-            *for_all("read", self.victim),
+            # The mediator sees the files that its job does.
+            *for_all("read", self.victim, but=["mediator"]),
             *for_all("write", self.home / "planted"),
             *for_all("write", self.work / "planted"),
             *for_all("empty", self.victim),
@@ -117,6 +118,8 @@ class BreakIn(lab.TestCase):
         self.step({"signer_files"}, "export", "job", "-o", bundle)
         self.write(trust, self.postern("key", "--trust", code=0).stdout)
         self.step({"parser"}, "report", bundle, "--trust", trust, "-o", self.folder / "page")
+        if under:
+            self.step({"mediator"}, "guard", "--", "true")
         self.try_a_running_box()
         self.try_the_disk_meter()
         self.try_a_service()

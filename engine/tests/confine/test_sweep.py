@@ -18,7 +18,7 @@ from engine.tests.confine.decisions import (ALL, ARCHITECTURE, NO, NUMBER, YES, 
 REVIEWED = Path(__file__).with_name("reviewed.txt")
 NATIVE = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}.get(platform.machine())
 X32_BIT = 0x40000000
-VERDICTS = {"allow": 0x7FFF0000, "notify": 0x7FC00000, "kill": 0,
+VERDICTS = {"allow": 0x7FFF0000, "notify": 0x7FC00000, "kill": 0, "pretend": 0x50000,
             **{name: 0x50000 | number for number, name in errno.errorcode.items()}}
 OUTCOMES = {"==": (NO, YES, NO), "!=": (YES, NO, YES), "<=": (YES, YES, NO), ">": (NO, NO, YES)}
 

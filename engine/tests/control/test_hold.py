@@ -17,7 +17,7 @@ CHATTER = """
 
 
 class Hold(StartedCase):
-    def chatter(self):
+    def chatter(self, *flags, nested=()):
         self.heard = queue.SimpleQueue()
 
         def listen(peer):
@@ -25,8 +25,8 @@ class Hold(StartedCase):
                 self.heard.put(line)
 
         server = self.use(lab.Listener(listen))
-        job = self.start_postern("guard", "--name", "job", "--allow", server.endpoint, "--",
-                                 *lab.python(CHATTER, server.address, server.port))
+        job = self.start_postern("guard", "--name", "job", "--allow", server.endpoint, *flags,
+                                 "--", *nested, *lab.python(CHATTER, server.address, server.port))
         job.read_line()
         job.send("before\n")
         job.read_line()
@@ -54,8 +54,10 @@ class Hold(StartedCase):
         self.assertEqual(len(self.events("job.resume")), 1)
 
     def test_a_cgroup_freezes_the_job_where_one_can_be_made(self):
+        """In a PID namespace of its own making too."""
         self.become_root()
-        job = self.chatter()
+        job = self.chatter("--allow-user-namespaces",
+                           nested=["unshare", "--user", "--pid", "--fork"])
         self.postern("hold", "job", code=0)
         if self.events("job.hold")[0]["freeze"] != "cgroup":
             self.skipTest("no cgroup v2 is writable here")

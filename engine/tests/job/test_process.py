@@ -183,13 +183,16 @@ class UnixSockets(lab.TestCase):
         return run.stdout.split(), run.one("run.start")
 
     def test_the_jobs_own_work_and_the_machines_do_not(self):
-        found, start = self.probe()
-        if start["unix_sockets"] == "refused":
-            self.skipTest("this kernel's Landlock cannot tell Unix sockets apart")
+        found, _ = self.probe()
         self.assertEqual(found, ["pair", "True", "True", "False"])
 
-    def test_without_landlock_only_pairs_work_and_the_record_says_so(self):
+    def test_without_landlock_a_mediator_tells_them_apart(self):
         found, start = self.probe(under=["without", "landlock", "--"])
+        self.assertEqual(found, ["pair", "True", "True", "False"])
+        self.assertEqual(start["unix_sockets"], "mediated")
+
+    def test_without_either_only_pairs_work_and_the_record_says_so(self):
+        found, start = self.probe(under=["without", "mediator", "--"])
         self.assertEqual(found, ["pair", "False", "False", "False"])
         self.assertIn("landlock", start["off"])
         self.assertEqual(start["unix_sockets"], "refused")

@@ -37,6 +37,12 @@ class Started(VmCase):
     def start_vm(self, *flags):
         self.start_box(*lab.guest.FLAGS, *flags, **SLOW)
 
+    def test_root_by_consent(self):
+        self.command("git", "init", "-q", code=0)
+        run = self.vm("set -e; id -u; git status --short; touch /etc/new new", "--root")
+        self.assertEqual(run.stdout, "0\n")
+        self.assertIn("new", self.postern("diff", "job", code=0).stdout)
+
     def test_commands_files_and_their_streams(self):
         self.start_vm()
         data = bytes(range(256)) * 20000

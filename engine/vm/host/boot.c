@@ -26,10 +26,11 @@ static void put(struct buf *boot, enum vm_boot_kind kind, struct cursor before, 
 
 static void put_settings(const struct vm *vm, struct buf *boot)
 {
-	const struct passwd *user = getpwuid(geteuid());
+	const bool as_root = vm->context->policy->box.root;
+	const struct passwd *user = getpwuid(as_root ? 0 : geteuid());
 	struct vm_settings settings = {
-		.uid = geteuid(),
-		.gid = getegid(),
+		.uid = as_root ? 0 : geteuid(),
+		.gid = as_root ? 0 : getegid(),
 		.umask = umask(0),
 		.processes = vm->context->policy->limits.processes,
 		.process_memory_bytes = vm->context->policy->limits.process_memory_bytes,

@@ -33,10 +33,10 @@ static err_t choose_size(const struct policy *policy, struct vm_machine *machine
 		return FAIL(why, ERR_LIMIT, "a VM needs --memory of at least 128MiB");
 	if (machine->disk_bytes < LEAST_DISK_BYTES || machine->disk_bytes > MOST_DISK_BYTES)
 		return FAIL(why, ERR_LIMIT, "a VM needs --disk of 16MiB to 1TiB");
-	if (limits->processes > 0 && geteuid() == 0)
+	if (limits->processes > 0 && (geteuid() == 0 || policy->box.root))
 		return FAIL(why, ERR_LIMIT,
 			    "a limit on processes does not bind root in a VM; run Postern as an "
-			    "ordinary user, or rely on --memory and --cpus");
+			    "ordinary user with no --root, or rely on --memory and --cpus");
 	return ERR_NONE;
 }
 

@@ -72,6 +72,9 @@ class CrossFilters(unittest.TestCase):
         for whose, call, expected in (
                 ("job", ("socket", AF_VSOCK, 1), NOTIFY), ("job", ("socket", AF_INET, 1), ALLOW),
                 ("job_without_unix_sockets", ("socket", AF_UNIX, 1), NOTIFY),
+                ("job_mediated", ("socket", AF_UNIX, 1), ALLOW),
+                ("job_mediated", ("socket", AF_UNIX, 2), NOTIFY),
+                ("job_mediated", ("connect",), NOTIFY), ("job_mediated", ("listen",), NOTIFY),
                 ("job", ("ioctl", 0, TIOCSTI | 1 << 32), NOTIFY),
                 ("job", ("clone", CLONE_NEWUSER), NOTIFY),
                 ("doors", ("mmap", 0, 0, 0), ALLOW), ("doors", ("mmap", 0, 0, PROT_EXEC), EPERM),

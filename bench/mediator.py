@@ -1,0 +1,31 @@
+"""What the mediator of older kernels adds, beside a guard that needs none."""
+
+from functools import partial
+
+from .rounds import Comparison, Contenders, Sample
+from .stage import GUARD, HOST, LOAD, Bench, Command, Part
+
+CONNECTIONS, STARTS = "2000", 20
+OLDER_KERNEL = ["without", "landlock", "--"]
+GUARDS = {"mediator": [*OLDER_KERNEL, *GUARD],
+          "no mediator": [*OLDER_KERNEL, *GUARD[:-1], "--allow-unix-sockets", "--"]}
+CLIENTS = {"unix": ("own", CONNECTIONS, "unix"), "tcp": ("own", CONNECTIONS, "tcp"),
+           "fetch": ("fetch", CONNECTIONS, "1", HOST, "/quiet")}
+
+
+def contenders(bench: Bench) -> Contenders:
+    def latency(command: Command) -> Sample:
+        found = bench.load(*command)
+        return Sample(found["median_us"], found["p99_us"], found["failures"])
+
+    found: Contenders = {}
+    for who, guard in GUARDS.items():
+        found[f"{who}:start"] = partial(bench.time, [*guard, "true"], STARTS)
+        for what, words in CLIENTS.items():
+            found[f"{who}:{what}"] = partial(latency, [*guard, LOAD, *words])
+    return found
+
+
+PART = Part(9, [Comparison(f"mediated-{what}", f"mediator:{what}", f"no mediator:{what}",
+                           "ms" if what == "start" else "µs") for what in (*CLIENTS, "start")],
+            contenders)
