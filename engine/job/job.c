@@ -5,6 +5,13 @@
 #include "base/say.h"
 #include "job/supervisor.h"
 
+static err_t remove_unless_kept(const struct job *job, struct why *why)
+{
+	if (job->context.discarded)
+		return run_folder_remove_confined(&job->run, why);
+	return job->recorded && job->request->save ? ERR_NONE : run_folder_remove(&job->run, why);
+}
+
 static void release(struct job *job, int code)
 {
 	struct why why;
@@ -24,8 +31,7 @@ static void release(struct job *job, int code)
 	signer_link_fini(&job->signer);
 	if (job->wall_self)
 		job->ops->free(job->wall_self);
-	if (job->run.fd >= 0 && (!job->recorded || !job->request->save || job->context.discarded) &&
-	    run_folder_remove(&job->run, &why) != ERR_NONE)
+	if (job->run.fd >= 0 && remove_unless_kept(job, &why) != ERR_NONE)
 		say("%s", why.text);
 	run_folder_close(&job->run);
 	EACH_PART(job, free, i)

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "confine/trees.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -189,24 +190,41 @@ bool run_folder_is_live(const struct run_folder *run)
 	return probe < 0 || flock(probe, LOCK_SH | LOCK_NB) < 0;
 }
 
-err_t run_folder_remove(const struct run_folder *run, struct why *why)
+static err_t set_aside(const struct run_folder *run, struct why *why, char remains[PATH_MAX])
 {
-	char remains[PATH_MAX];
 	struct stat status;
 
 	if (fstat(run->fd, &status) < 0)
 		return FAIL_SYS(why, "cannot remove %s", run->path);
-	(void)snprintf(remains, sizeof remains, "%.*s" REMAINS_PREFIX "%jx",
+	(void)snprintf(remains, PATH_MAX, "%.*s" REMAINS_PREFIX "%jx",
 		       (int)(path_last_name(run->path) - run->path), run->path,
 		       (uintmax_t)status.st_ino);
-
-	const char *path = rename(run->path, remains) == 0 ? remains : run->path;
-
+	if (rename(run->path, remains) == 0)
+		return ERR_NONE;
 	/* A disk may be too full even for a new name, and removing is then the remedy. */
-	if (path != remains && errno != ENOSPC && errno != EDQUOT)
+	if (errno != ENOSPC && errno != EDQUOT)
 		return FAIL_SYS(why, "cannot remove %s", run->path);
-	if (tree_remove(AT_FDCWD, path) != ERR_NONE)
-		return FAIL_SYS(why, "cannot remove all of %s", path);
+	(void)snprintf(remains, PATH_MAX, "%s", run->path);
+	return ERR_NONE;
+}
+
+err_t run_folder_remove(const struct run_folder *run, struct why *why)
+{
+	char remains[PATH_MAX];
+
+	TRY(set_aside(run, why, remains));
+	if (tree_remove(AT_FDCWD, remains) != ERR_NONE)
+		return FAIL_SYS(why, "cannot remove all of %s", remains);
+	return ERR_NONE;
+}
+
+err_t run_folder_remove_confined(const struct run_folder *run, struct why *why)
+{
+	char remains[PATH_MAX];
+
+	TRY(set_aside(run, why, remains));
+	if (confine_remove(AT_FDCWD, remains, why) != ERR_NONE)
+		return FAIL(why, ERR_SYS, "cannot remove all of %s: %s", remains, why->text);
 	return ERR_NONE;
 }
 

@@ -36,5 +36,7 @@ MUST_USE err_t run_folder_lock(const struct run_folder *run, struct why *why);
 bool run_folder_is_live(const struct run_folder *run);
 /* Removes a locked one with all that it holds. The name goes first, so a kill leaves no half. */
 MUST_USE err_t run_folder_remove(const struct run_folder *run, struct why *why);
+/* The same for a supervisor, which leaves what a job wrote to a confined child. */
+MUST_USE err_t run_folder_remove_confined(const struct run_folder *run, struct why *why);
 void run_folder_close(struct run_folder *run);
 #define AUTO_RUN_FOLDER __attribute__((cleanup(run_folder_close)))

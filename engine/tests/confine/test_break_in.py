@@ -114,6 +114,7 @@ class BreakIn(lab.TestCase):
                   "sh", "-c", "echo 1 > file; echo 1 > ~/file", more=self.of_its_run)
         self.step({"parser"}, "diff", "job", "--stat")
         self.step({"copier"}, "box", "--resume", "job", "--", "true")
+        self.step({"copier"}, "box", "--rm", "--", "true")
         self.step({"parser", "git", "signer_files"}, "apply", "job")
         self.step({"signer_files"}, "export", "job", "-o", bundle)
         self.write(trust, self.postern("key", "--trust", code=0).stdout)
