@@ -30,5 +30,5 @@ struct confinement {
  */
 MUST_USE err_t confine_enter(const struct confinement *confinement, struct why *why);
 
-/* Exit handlers make calls that the filters refuse, and so does ASan before _exit(). */
+/* Exit handlers make calls that the filters refuse, and so does ASan's _exit(). */
 _Noreturn void confine_exit(int code);

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { HIGHEST_FD = 200, PATIENCE_MS = 60000 };
+enum { HIGHEST_FD = 200, PATIENCE_MS = 20000 };
 
 static struct confined_call parser(err_t (*work)(void *, struct why *, struct buf *), void *context)
 {
