@@ -25,6 +25,14 @@ err_t collector_init(struct collector *collector, int run_fd, bool stopped, stru
 	return ERR_NONE;
 }
 
+void collector_add_earlier(struct collector *collector, int run_fd)
+{
+	size_t *count = &collector->confinement.grant_count;
+
+	collector->grants[(*count)++] = (struct grant){ GRANT_READ, NULL, run_fd };
+	collector->grants[(*count)++] = (struct grant){ GRANT_WRITE, START_TREE, run_fd };
+}
+
 static err_t await_answer(struct channel *channel, int run_fd, struct why *why)
 {
 	const uint64_t deadline_ms = clock_ms() + COLLECT_MAX_MS;

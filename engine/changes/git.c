@@ -51,13 +51,21 @@ static const char *const user_variables[] = {
 	"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
 };
 
-static bool find_in(const char *folders, char out[PATH_MAX])
+static bool is_script(const char *path)
+{
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char head[2];
+
+	return read(fd, head, sizeof head) == sizeof head && memcmp(head, "#!", sizeof head) == 0;
+}
+
+static bool find_in(const char *folders, bool or_script, char out[PATH_MAX])
 {
 	for (const char *at = folders; at && *at; at += *at == ':') {
 		const int len = (int)strcspn(at, ":");
 
 		if (*at == '/' && snprintf(out, PATH_MAX, "%.*s/git", len, at) < PATH_MAX &&
-		    access(out, X_OK) == 0)
+		    access(out, X_OK) == 0 && (or_script || !is_script(out)))
 			return true;
 		at += len;
 	}
@@ -66,9 +74,12 @@ static bool find_in(const char *folders, char out[PATH_MAX])
 
 err_t git_find(struct why *why, struct git_program *out)
 {
-	/* PATH comes last, because it often leads into the checkout. */
-	if (!find_in("/usr/local/bin:/usr/bin:/bin", out->path) &&
-	    !find_in(getenv("PATH"), out->path))
+	/*
+	 * A script that wraps git would find no shell where git is confined, except in Nix's store.
+	 * PATH comes last, because it often leads into the checkout.
+	 */
+	if (!find_in("/usr/local/bin:/usr/bin:/bin", false, out->path) &&
+	    !find_in(getenv("PATH"), true, out->path))
 		return FAIL(why, ERR_CLOSED, "git is needed on this machine; install it");
 	(void)snprintf(out->libraries, sizeof out->libraries, "%.*s/../lib",
 		       (int)(strlen(out->path) - strlen("/git")), out->path);

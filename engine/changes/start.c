@@ -111,6 +111,22 @@ void start_sort(struct start *start)
 		qsort(start->files, kept, sizeof *start->files, compare_files);
 }
 
+void start_put_files(const struct start *start, struct buf *out)
+{
+	buf_add_u64(out, start->count);
+	for (size_t i = 0; i < start->count; i++) {
+		const struct start_file *file = &start->files[i];
+		const uint64_t numbers[] = { file->offset, file->size, file->inode,
+					     file->changed_ns, file->modified_ns };
+
+		buf_add_string(out, file->path);
+		buf_add_u32(out, file->mode);
+		buf_add_u8(out, file->tracked);
+		for (size_t j = 0; j < COUNT_OF(numbers); j++)
+			buf_add_u64(out, numbers[j]);
+	}
+}
+
 static err_t write_index(const struct start *start, int fd)
 {
 	AUTO_BUF struct buf index = { 0 };
@@ -120,18 +136,7 @@ static err_t write_index(const struct start *start, int fd)
 	buf_add_string(&index, start->policy_file);
 	buf_add_string(&index, start->git_folder);
 	ignore_put(&start->rules, &index);
-	buf_add_u64(&index, start->count);
-	for (size_t i = 0; i < start->count; i++) {
-		const struct start_file *file = &start->files[i];
-		const uint64_t numbers[] = { file->offset, file->size, file->inode,
-					     file->changed_ns, file->modified_ns };
-
-		buf_add_string(&index, file->path);
-		buf_add_u32(&index, file->mode);
-		buf_add_u8(&index, file->tracked);
-		for (size_t j = 0; j < COUNT_OF(numbers); j++)
-			buf_add_u64(&index, numbers[j]);
-	}
+	start_put_files(start, &index);
 	TRY(buf_status(&index));
 	return fd_write_all(fd, buf_view(&index));
 }
@@ -225,10 +230,31 @@ static err_t read_file(struct cursor *in, struct start *start)
 	return append(start, path, file);
 }
 
+static err_t read_files(struct cursor in, struct start *start)
+{
+	uint64_t count;
+
+	TRY(cursor_u64(&in, &count));
+	for (uint64_t i = 0; i < count; i++)
+		TRY(read_file(&in, start));
+	return in.left ? ERR_SYNTAX : ERR_NONE;
+}
+
+err_t start_replace_files(struct start *start, struct cursor in)
+{
+	struct stat status;
+
+	if (fstat(start->contents_fd, &status) < 0)
+		return ERR_SYS;
+	start->contents_bytes = (uint64_t)status.st_size;
+	while (start->count > 0)
+		free(start->files[--start->count].path);
+	return read_files(in, start);
+}
+
 static err_t read_index(struct cursor in, struct start *start)
 {
 	const char *workspace, *policy_file, *git_folder;
-	uint64_t count;
 
 	if (!cursor_eat(&in, START_MAGIC))
 		return ERR_SYNTAX;
@@ -241,10 +267,7 @@ static err_t read_index(struct cursor in, struct start *start)
 	if (!start->workspace || !start->policy_file || !start->git_folder)
 		return ERR_MEMORY;
 	TRY(ignore_get(&in, &start->rules));
-	TRY(cursor_u64(&in, &count));
-	for (uint64_t i = 0; i < count; i++)
-		TRY(read_file(&in, start));
-	return in.left ? ERR_SYNTAX : ERR_NONE;
+	return read_files(in, start);
 }
 
 err_t start_load(int run_fd, struct why *why, struct start *start)

@@ -55,6 +55,9 @@ MUST_USE err_t start_add(struct start *start, const char *path, const struct sta
 			 struct cursor bytes, int fd);
 /* Sorts the entries, and forgets the dropped ones. */
 void start_sort(struct start *start);
+/* The entries alone, for a child that changes them and adds contents, and then for its parent. */
+void start_put_files(const struct start *start, struct buf *out);
+MUST_USE err_t start_replace_files(struct start *start, struct cursor in);
 MUST_USE err_t start_save(struct start *start, int run_fd);
 /* Saves the entries of a loaded one that are not `seen`, as the next pair. It is then spent. */
 MUST_USE err_t start_save_unseen(struct start *start, int run_fd, bool lasting);

@@ -38,11 +38,9 @@ static err_t read_demands(const struct arguments *arguments, struct why *why, st
 static err_t examine_one(const char *file, const struct trust *trust, struct findings *out)
 {
 	AUTO_FD int fd = -1;
-	struct bundle bundle;
 
 	TRY(bundle_open(file, &out->problem, &fd));
-	verify_archive(fd, trust, &bundle, out);
-	return ERR_NONE;
+	return verify_confined(fd, trust, &out->problem, out) ? ERR_CLOSED : ERR_NONE;
 }
 
 static err_t examine(const struct arguments *arguments, struct why *why, struct findings *out)
@@ -58,10 +56,11 @@ static err_t examine(const struct arguments *arguments, struct why *why, struct 
 	TRY(read_demands(arguments, why, &demands));
 	TRY(trust_load(trust_path, why, &trust));
 	for (size_t i = 0; i < arguments->operand_count; i++) {
-		/* Among many, one that cannot be opened has failed, and the rest still count. */
-		if (examine_one(arguments->operands[i], &trust, &out[i]) != ERR_NONE &&
-		    arguments->operand_count == 1)
-			return FAIL(why, ERR_SYS, "%s", out->problem.text);
+		const err_t err = examine_one(arguments->operands[i], &trust, &out[i]);
+
+		/* Among many, one that cannot be read has failed, and the rest still count. */
+		if (err != ERR_NONE && arguments->operand_count == 1)
+			return FAIL(why, err, "%s", out->problem.text);
 		demands_judge(&demands, &out[i]);
 	}
 	return ERR_NONE;
@@ -74,10 +73,11 @@ static int run(const struct arguments *arguments)
 	AUTO_FREE struct findings *findings = calloc(count, sizeof *findings);
 	AUTO_BUF struct buf text = { 0 };
 	struct why why = { "out of memory" };
+	const err_t err = findings ? examine(arguments, &why, findings) : ERR_CLOSED;
 	int code = 0;
 
-	if (!findings || examine(arguments, &why, findings) != ERR_NONE)
-		return say_why(&why, findings ? EXIT_USAGE : EXIT_BROKEN);
+	if (err != ERR_NONE)
+		return say_why(&why, err == ERR_CLOSED ? EXIT_BROKEN : EXIT_USAGE);
 	for (size_t i = 0; i < count; i++) {
 		if (findings[i].integrity != INTEGRITY_VERIFIED)
 			code = EXIT_NO;

@@ -25,6 +25,7 @@ struct findings {
 	bool has_patch; /* and not only its digest */
 	enum assurance assurance;
 	size_t own_witnesses, outside_witnesses;
+	char end; /* NUL, so that no text can run on beyond the findings */
 };
 
 static inline bool findings_are_sound(const struct findings *findings)
@@ -35,3 +36,8 @@ static inline bool findings_are_sound(const struct findings *findings)
 void verify_bundle(const struct bundle *bundle, const struct trust *trust, struct findings *out);
 /* The same for an archive. `bundle` gets its parts, or none if they cannot be found. */
 void verify_archive(int fd, const struct trust *trust, struct bundle *bundle, struct findings *out);
+/* The same in a confined child. It fails only if that child does. */
+MUST_USE err_t verify_confined(int fd, const struct trust *trust, struct why *why,
+			       struct findings *out);
+/* That child's answer. A new flag or enum in the findings needs a check there. */
+MUST_USE err_t findings_read(struct cursor bytes, struct findings *out);

@@ -49,10 +49,10 @@ MUST_USE err_t git_folder_settle(struct preparation *p);
 bool overlay_is_possible(const struct preparation *p);
 MUST_USE err_t overlay_seal(struct preparation *p);
 
-/* resume.c: puts an earlier box's unapplied work into the tree. */
+/* resume_confined.c: puts an earlier box's unapplied work into the tree. */
 MUST_USE err_t resume_carry(struct preparation *p);
 /* Once the start is saved, makes the ignored files that were carried count as this job's. */
-void resume_claim_extras(const struct preparation *p);
+MUST_USE err_t resume_claim_extras(struct preparation *p);
 
 /* origin.c: sets `commit` and `dirty` in the result, once the tree is whole. */
 MUST_USE err_t origin_find(struct preparation *p);

@@ -3,29 +3,26 @@
  * merged into its copy. The job gets each conflict: with markers, or else as its own file with the
  * earlier starting contents. Either way it is still a conflict for apply, unless it is resolved.
  */
+#include "changes/workspace/resume.h"
 #include "base/files.h"
-#include "base/replace.h"
-#include "base/say.h"
 #include "base/text.h"
 #include "changes/merge.h"
 #include "changes/patch.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
-#include "changes/workspace/preparation.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_MERGED_BYTES = 256 << 20, CLOCK_TICK_US = 11000 };
+enum { MAX_MERGED_BYTES = 256 << 20 };
 
 struct earlier {
 	const struct start *start;
 	int run_fd, tree_fd;
 };
 
-/* Takes `path` out of the tree and the starting state, with all beneath it if it is `whole`. */
-static err_t displace(struct preparation *p, const char *path, bool whole)
+err_t resume_displace(struct preparation *p, const char *path, bool whole)
 {
 	const char *name;
 	AUTO_FD int dir = tree_open_parent(p->tree_fd, path, false, &name);
@@ -54,15 +51,15 @@ static err_t make_room(struct preparation *p, const char *path)
 		return ERR_MEMORY;
 	for (char *slash; (slash = strrchr(folder, '/'));) {
 		*slash = '\0';
-		TRY(displace(p, folder, false));
+		TRY(resume_displace(p, folder, false));
 	}
-	return displace(p, path, true);
+	return resume_displace(p, path, true);
 }
 
-static err_t copy_over(struct preparation *p, struct earlier earlier, const char *path)
+err_t resume_copy(const struct preparation *p, int earlier_tree_fd, const char *path)
 {
 	const char *name;
-	AUTO_FD int from = tree_open_parent(earlier.tree_fd, path, false, &name);
+	AUTO_FD int from = tree_open_parent(earlier_tree_fd, path, false, &name);
 	AUTO_FD int to = from < 0 ? -1 : tree_open_parent(p->tree_fd, path, true, &name);
 
 	if (to < 0)
@@ -126,7 +123,7 @@ static err_t put_copy(struct preparation *p, struct earlier earlier, const char 
 {
 	TRY(make_room(p, path));
 	make_folders(p, earlier, path);
-	return copy_over(p, earlier, path);
+	return resume_copy(p, earlier.tree_fd, path);
 }
 
 static err_t put_merged(struct preparation *p, struct earlier earlier,
@@ -154,7 +151,7 @@ static err_t put(struct preparation *p, struct earlier earlier, const struct mer
 	const struct version version = file->outcome == MERGE_APART ? file->theirs : file->result;
 
 	if (!version.mode)
-		return displace(p, file->path, false);
+		return resume_displace(p, file->path, false);
 	return version_equal(version, file->theirs) ? put_copy(p, earlier, file->path)
 						    : put_merged(p, earlier, file);
 }
@@ -244,7 +241,7 @@ static err_t put_whole(struct preparation *p, struct earlier earlier, const char
 	if (!same || displaces_yours(p, path))
 		TRY(note_conflict(p, path, "it is too large to merge"));
 	p->result.carried++;
-	return mode ? put_copy(p, earlier, path) : displace(p, path, false);
+	return mode ? put_copy(p, earlier, path) : resume_displace(p, path, false);
 }
 
 static bool is_secret(const struct preparation *p, const char *path)
@@ -255,26 +252,14 @@ static bool is_secret(const struct preparation *p, const char *path)
 	return real.failed || preparation_is_secret(p, buf_text(&real));
 }
 
-/* Build output, and what is no file, comes along unless the user has such a path. */
-static err_t carry_extra(struct preparation *p, struct earlier earlier, const char *path)
+/* Whether it comes along depends on the user's files, which are out of reach here. */
+static err_t note_extra(const struct preparation *p, struct earlier earlier, const char *path,
+			struct carried_extras *out)
 {
-	const char *name;
-	struct stat status;
 	uint32_t mode;
-	AUTO_FD int real = tree_open_parent(p->real_fd, path, false, &name);
-	const bool is_there = real >= 0 && fstatat(real, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 
 	TRY(scan_read(earlier.tree_fd, path, &mode, NULL));
-	if (is_secret(p, path))
-		return ERR_NONE;
-	/* An ignored file that is no newer than the earlier box is the one that its job edited. */
-	if (is_there && !(mode && S_ISREG(status.st_mode) &&
-			  start_nanoseconds(status.st_ctim) < earlier.start->ready_ns))
-		return strings_addf(&p->result.not_carried, "%.700s", path);
-	if (is_there)
-		TRY(displace(p, path, false));
-	TRY(strings_add(&p->carried_extras, path));
-	return copy_over(p, earlier, path);
+	return is_secret(p, path) ? ERR_NONE : strings_add(mode ? &out->files : &out->others, path);
 }
 
 /* An unfinished undo may have taken back what the other list still counts as applied. */
@@ -286,10 +271,8 @@ static err_t list_unapplied(const struct preparation *p, int run_fd, const struc
 
 	if (applied)
 		TRY(saved_read_paths(run_fd, SAVED_APPLIED, &left));
-	if (tree_has(run_fd, SAVED_APPLYING)) {
+	if (tree_has(run_fd, SAVED_APPLYING))
 		TRY(saved_read_paths(run_fd, SAVED_APPLYING, &left));
-		TRY(replacement_write(run_fd, SAVED_RESUMED, cursor_of_text(""), true));
-	}
 	for (size_t i = 0; i < scan->changed.count; i++) {
 		const char *path = scan->changed.items[i];
 
@@ -352,7 +335,8 @@ static bool is_large(struct earlier earlier, const struct start_file *old)
 		status.st_size > PATCH_MAX_FILE_BYTES);
 }
 
-static err_t carry_all(struct preparation *p, struct earlier earlier, const struct scan *scan)
+static err_t carry_all(struct preparation *p, struct earlier earlier, const struct scan *scan,
+		       struct carried_extras *out)
 {
 	AUTO_STRINGS struct strings whole = { 0 };
 	AUTO_STRINGS struct strings extras = { 0 };
@@ -366,72 +350,21 @@ static err_t carry_all(struct preparation *p, struct earlier earlier, const stru
 	}
 	TRY(carry_work(p, earlier, scan, &whole));
 	for (size_t i = 0; i < extras.count; i++)
-		TRY(carry_extra(p, earlier, extras.items[i]));
+		TRY(note_extra(p, earlier, extras.items[i], out));
 	for (size_t i = 0; i < scan->ignored_roots.count; i++)
-		TRY(carry_extra(p, earlier, scan->ignored_roots.items[i]));
+		TRY(note_extra(p, earlier, scan->ignored_roots.items[i], out));
 	return ERR_NONE;
 }
 
-static err_t inherit(const struct preparation *p, int run_fd, const char *name)
+err_t resume_merge(struct preparation *p, int run_fd, struct start *start,
+		   struct carried_extras *out)
 {
-	AUTO_BUF struct buf bytes = { 0 };
-
-	if (!tree_has(run_fd, name))
-		return ERR_NONE;
-	TRY(tree_read(run_fd, name, PATCH_MAX_BYTES, &bytes));
-	return replacement_write(p->request->run_fd, name, buf_view(&bytes), true);
-}
-
-err_t resume_carry(struct preparation *p)
-{
-	AUTO_START struct start start = START_EMPTY;
 	AUTO_SCAN struct scan scan = { .stopped = true };
-	AUTO_FD int run_fd = tree_open_folder(AT_FDCWD, p->request->resume_path);
 
-	if (run_fd < 0)
-		return FAIL_SYS(p->why, "cannot open %s", p->request->resume_path);
-	TRY(start_load(run_fd, p->why, &start));
-	if (strcmp(start.workspace, p->request->path) != 0)
-		say("that box worked in %s; its work is merged into %s", start.workspace,
-		    p->request->path);
-	if (inherit(p, run_fd, SAVED_INCOMPLETE) != ERR_NONE ||
-	    inherit(p, run_fd, SAVED_FORCED) != ERR_NONE)
-		return FAIL_SYS(p->why, "cannot write to the run's folder");
-	TRY(scan_tree(run_fd, &start, p->why, &scan));
+	TRY(scan_tree(run_fd, start, p->why, &scan));
 
 	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);
-	const err_t err =
-		tree < 0 ? ERR_SYS : carry_all(p, (struct earlier){ &start, run_fd, tree }, &scan);
 
-	if (err != ERR_NONE && !p->why->text[0])
-		return FAIL_SYS(p->why, "cannot carry over the earlier box's work");
-	return err;
-}
-
-static void touch(int dir, const char *name, unsigned depth)
-{
-	AUTO_BUF struct buf listing = { 0 };
-	AUTO_FD int folder = tree_open_folder(dir, name);
-	struct folder_entry entry;
-
-	/* This changes nothing but the time of the last change. */
-	if (fchownat(dir, name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) < 0 || folder < 0 ||
-	    depth > TREE_MAX_DEPTH || tree_list(folder, &listing) != ERR_NONE)
-		return;
-	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);)
-		touch(folder, entry.name, depth + 1);
-}
-
-void resume_claim_extras(const struct preparation *p)
-{
-	if (p->carried_extras.count > 0)
-		(void)usleep(CLOCK_TICK_US);
-	for (size_t i = 0; i < p->carried_extras.count; i++) {
-		const char *name;
-		AUTO_FD int dir =
-			tree_open_parent(p->tree_fd, p->carried_extras.items[i], false, &name);
-
-		if (dir >= 0)
-			touch(dir, name, 0);
-	}
+	return tree < 0 ? ERR_SYS
+			: carry_all(p, (struct earlier){ start, run_fd, tree }, &scan, out);
 }

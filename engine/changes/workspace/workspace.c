@@ -153,8 +153,7 @@ static err_t run_stages(struct preparation *p)
 	TRY(mount_tree(p));
 	paths_sort(&p->result.credentials);
 	TRY(start_save(&p->start, p->request->run_fd));
-	resume_claim_extras(p);
-	return ERR_NONE;
+	return resume_claim_extras(p);
 }
 
 static void preparation_fini(struct preparation *p)

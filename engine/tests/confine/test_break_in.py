@@ -76,6 +76,14 @@ class BreakIn(lab.TestCase):
         self.assertEqual(sum(order.helper == "signer_files" for order, _ in break_in.outcomes()),
                          2 * trials, "the caller's process was not confined before it was heard")
 
+    def try_resuming(self):
+        """What the user keeps from a box must not come in with the earlier job's work."""
+        hidden = self.write(".env", "made-up")
+        self.step({"copier", "collector"}, "box", "--resume", "job", "--", "true",
+                  more=for_all("read", hidden, but=["walker"]))
+        self.assertGreater(sum(order[:2] == ("collector", "signal")
+                               for order, _ in break_in.outcomes()), 1, "before the job, and after")
+
     def try_a_running_box(self):
         self.postern("start", "--name", "live", code=0)
         self.addCleanup(self.postern, "quarantine", "live")
@@ -113,11 +121,12 @@ class BreakIn(lab.TestCase):
         self.step(RUNNING | {"walker", "collector", "git"}, "box", "--name", "job", "--",
                   "sh", "-c", "echo 1 > file; echo 1 > ~/file", more=self.of_its_run)
         self.step({"parser"}, "diff", "job", "--stat")
-        self.step({"copier"}, "box", "--resume", "job", "--", "true")
+        self.try_resuming()
         self.step({"copier"}, "box", "--rm", "--", "true")
         self.step({"parser", "git", "signer_files"}, "apply", "job")
         self.step({"signer_files"}, "export", "job", "-o", bundle)
         self.write(trust, self.postern("key", "--trust", code=0).stdout)
+        self.step({"parser"}, "verify", bundle, "--trust", trust)
         self.step({"parser"}, "report", bundle, "--trust", trust, "-o", self.folder / "page")
         if under:
             self.step({"mediator"}, "guard", "--", "true")

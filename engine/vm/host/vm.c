@@ -5,6 +5,7 @@
 #include "base/say.h"
 #include "base/tree.h"
 #include "changes/saved.h"
+#include "confine/trees.h"
 #include "record/fields.h"
 #include "vm/monitor/monitor.h"
 
@@ -269,10 +270,11 @@ static void finish(void *self)
 static void free_vm(void *self)
 {
 	struct vm *vm = self;
+	struct why why;
 
 	wall_fini(&vm->monitor);
-	if (*vm->stage && tree_remove(vm->context->run->fd, "vm") != ERR_NONE)
-		say("cannot remove the VM's disks in %s", vm->context->run->path);
+	if (*vm->stage && confine_remove(vm->context->run->fd, "vm", &why) != ERR_NONE)
+		say("cannot remove the VM's disks in %s: %s", vm->context->run->path, why.text);
 	channel_fini(&vm->box_init);
 	box_root_fini(&vm->monitor_root);
 	bridge_plan_fini(&vm->plan);
