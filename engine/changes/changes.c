@@ -102,16 +102,18 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 		return ERR_NONE;
 
 	/* First, since it needs the files that did not change. A failure is told later. */
-	if (changes_is_box(run_fd) && commits_may_exist(run_fd) &&
-	    commits_collect(run_fd, NULL, why) != ERR_NONE)
-		why->text[0] = '\0';
+	const bool owes_commits = changes_is_box(run_fd) && commits_may_exist(run_fd) &&
+				  commits_collect(run_fd, NULL, why) != ERR_NONE;
+
+	why->text[0] = '\0';
 
 	const err_t err = save(run_fd, why);
 	char folder[PATH_MAX];
 
 	if (err == ERR_NONE && saved_read_summary(run_fd, out) != ERR_NONE)
 		return FAIL_SYS(why, "cannot read the patch's summary");
-	if (err == ERR_NONE && shrink_box(run_fd, out->files + out->omitted == 0, why) != ERR_NONE)
+	if (err == ERR_NONE && !owes_commits &&
+	    shrink_box(run_fd, out->files + out->omitted == 0, why) != ERR_NONE)
 		say("the box keeps its unchanged files too: %s", why->text);
 	if (err != ERR_NONE && changes_is_box(run_fd) &&
 	    realpath(tree_path_of(run_fd).text, folder))

@@ -32,6 +32,8 @@ class GitFolders(CheckoutCase):
                 "linked/head", "linked/commondir"}
         self.box(writes(*made, "source/objects/x", "source/refs/x", "source/head/x"))
         self.assert_denied(made, "in a git folder", "--allow-sensitive")
+        self.apply("--branch", "fixture", code=1)
+        self.apply("--branch", "fixture", "--allow-sensitive")
         fixture = {"tracked/objects/x", "tracked/refs/x", "tracked/config"}
         self.box(writes(*fixture))
         self.assert_denied(fixture, "takes for a repository")

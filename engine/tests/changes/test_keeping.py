@@ -57,6 +57,16 @@ class Shrinking(KeepingCase):
         self.box("grep output built/new", "--resume", self.name)
         self.assertEqual(self.changed(), set())
 
+    def test_a_box_whose_commits_are_still_to_be_collected_stays_whole(self):
+        self.commit(SOURCES)
+        job = self.start_box("git commit -qm mine --allow-empty")
+        self.sh("mv .git ~/away")
+        job.wait()
+        self.assertIn("src/deep/same", self.kept())
+        self.sh("mv ~/away .git")
+        self.apply("--branch", "job")
+        self.assertEqual(self.sh("git log --format=%s --stat main..job"), "mine\n")
+
     def test_a_kill_at_any_step_loses_nothing(self):
         self.commit(SOURCES)
         job = self.start_box(WORK)
