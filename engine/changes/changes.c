@@ -59,11 +59,11 @@ static err_t find_first_change(int run_fd, struct why *why, bool *found, uint64_
 /* The collector cannot write beside the record, so only these names get there, and as files. */
 static err_t take_results(int run_fd)
 {
-	static const char *const names[] = { CHANGES_PATCH, SAVED_SUMMARY };
+	static const char *const names[] = { SAVED_FORCED, CHANGES_PATCH, SAVED_SUMMARY };
 	AUTO_FD int results = tree_open_folder(run_fd, SCRATCH_FOLDER);
 	struct stat status;
 
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
+	for (size_t i = tree_has(results, SAVED_FORCED) ? 0 : 1; i < COUNT_OF(names); i++) {
 		AUTO_FD int file = tree_open_regular(results, names[i], &status);
 
 		if (file < 0 || renameat(results, names[i], run_fd, names[i]) < 0 ||

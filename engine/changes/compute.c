@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/replace.h"
 #include "changes/collector.h"
+#include "changes/forced.h"
 #include "changes/masked_text.h"
 #include "changes/patch.h"
 #include "changes/patch_path.h"
@@ -137,11 +138,10 @@ static err_t summarise(int patch_fd, struct why *why, struct changes *changes)
 }
 
 /* The shallowest first: a local setting matters more than a hundred caches of compiled code. */
-static err_t name_ignored(struct strings *roots, struct strings *out)
+static err_t name_ignored(const struct strings *roots, struct strings *out)
 {
 	size_t named = 0;
 
-	paths_sort(roots);
 	for (size_t depth = 0; depth <= TREE_MAX_DEPTH && named < MAX_NOTES; depth++) {
 		for (size_t i = 0; i < roots->count && named < MAX_NOTES; i++) {
 			if (path_depth(roots->items[i]) != depth)
@@ -154,6 +154,37 @@ static err_t name_ignored(struct strings *roots, struct strings *out)
 				    : ERR_NONE;
 }
 
+static err_t save_forced(int run_fd, const struct strings *forced)
+{
+	AUTO_BUF struct buf list = { 0 };
+	AUTO_FD int results = tree_open_folder(run_fd, SCRATCH_FOLDER);
+
+	for (size_t i = 0; i < forced->count; i++)
+		buf_add_string(&list, forced->items[i]);
+	TRY(buf_status(&list));
+	return replacement_write(results, SAVED_FORCED, buf_view(&list), true);
+}
+
+/* It takes a second scan only if the first left out a file that the job added to git. */
+static err_t scan_with_forced(int run_fd, struct start *start, struct why *why, struct scan *scan)
+{
+	AUTO_SCAN struct scan first = { .stopped = scan->stopped };
+
+	TRY(scan_tree(run_fd, start, why, &first));
+	TRY(forced_find(run_fd, start, &first, why, &scan->forced));
+	if (scan->forced.count == 0) {
+		*scan = first;
+		first = (struct scan){ 0 };
+		return ERR_NONE;
+	}
+	for (size_t i = 0; i < start->count; i++)
+		start->files[i].seen = false;
+	TRY(scan_tree(run_fd, start, why, scan));
+	return scan->stopped && save_forced(run_fd, &scan->forced) != ERR_NONE
+		       ? FAIL_SYS(why, "cannot save the patch")
+		       : ERR_NONE;
+}
+
 static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why,
 			   struct changes *out)
 {
@@ -162,7 +193,7 @@ static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *w
 	AUTO_CHANGES struct changes changes = { 0 };
 
 	TRY(start_load(run_fd, why, &start));
-	TRY(scan_tree(run_fd, &start, why, &scan));
+	TRY(scan_with_forced(run_fd, &start, why, &scan));
 	if (scan.changed.count > 0)
 		TRY(write_difference(run_fd, &start, &scan, patch_fd, why));
 	if (has_folder_ending_in_space(&scan.changed) && quote_headers(patch_fd) != ERR_NONE)

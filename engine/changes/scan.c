@@ -5,6 +5,7 @@
 #include "changes/lfs_pointer.h"
 #include "changes/names.h"
 #include "changes/patch.h"
+#include "changes/saved.h"
 #include "changes/shrink.h"
 
 #include <errno.h>
@@ -32,6 +33,7 @@ static err_t scan_folder(struct walk *walk, struct level level);
 
 void scan_fini(struct scan *scan)
 {
+	strings_fini(&scan->forced);
 	strings_fini(&scan->changed);
 	strings_fini(&scan->omitted);
 	strings_fini(&scan->notes);
@@ -217,14 +219,13 @@ static err_t scan_subfolder(struct walk *walk, struct level level, const char *n
 static err_t scan_ignored(struct walk *walk, struct level level, const char *name,
 			  const struct stat *status)
 {
-	const uint64_t before = walk->scan->ignored, ready_ns = walk->start->ready_ns;
+	const uint64_t before = walk->scan->ignored;
 	const bool is_root = !level.in_ignored_root;
 
 	level.in_ignored_root = true;
 	if (S_ISDIR(status->st_mode))
 		TRY(scan_subfolder(walk, level, name, status));
-	else if (start_nanoseconds(status->st_ctim) > ready_ns ||
-		 start_nanoseconds(status->st_mtim) == ready_ns)
+	else if (start_is_older(walk->start, status))
 		walk->scan->ignored++;
 	return is_root && walk->scan->ignored > before
 		       ? strings_add(&walk->scan->ignored_roots, relative(walk))
@@ -252,7 +253,8 @@ static err_t scan_entry(struct walk *walk, struct level level, const char *name)
 
 	level.ignored = level.ignored ||
 			ignore_covers(&walk->start->rules, buf_text(&walk->path), is_folder);
-	if (level.ignored && !was_there)
+	if (level.ignored && !was_there &&
+	    !(is_folder ? paths_have_beneath : paths_have)(&walk->scan->forced, relative(walk)))
 		return scan_ignored(walk, level, name, &status);
 	if (is_folder)
 		return scan_subfolder(walk, level, name, &status);
@@ -310,6 +312,9 @@ static err_t scan_root(struct walk *walk, int run_fd)
 	if (tree < 0)
 		return ERR_SYS;
 	walk->times_tell = scan_times_tell(tree);
+	if (tree_has(run_fd, SAVED_FORCED))
+		TRY(saved_read_paths(run_fd, SAVED_FORCED, &walk->scan->forced));
+	paths_sort(&walk->scan->forced);
 	if (walk->scan->stopped)
 		TRY(shrink_finish(run_fd));
 	TRY(scan_folder(walk, (struct level){ .dir = tree }));
@@ -333,6 +338,7 @@ err_t scan_tree(int run_fd, struct start *start, struct why *why, struct scan *s
 	paths_sort(&scan->changed);
 	paths_sort(&scan->omitted);
 	paths_sort(&scan->notes);
+	paths_sort(&scan->ignored_roots);
 	return err;
 }
 

@@ -8,8 +8,9 @@ enum { SCAN_MAX_ENTRIES = 5000000 };
 
 struct scan {
 	/* Asked for. */
-	bool stopped;    /* the job has ended, so what it made unreadable may be opened up */
-	bool first_only; /* stop at the first path that is changed or omitted */
+	bool stopped;          /* the job has ended, so what it made unreadable may be opened up */
+	bool first_only;       /* stop at the first path that is changed or omitted */
+	struct strings forced; /* not ignored, whatever the rules say; SAVED_FORCED is added */
 	/* Found, as sorted paths from the workspace. */
 	struct strings changed;       /* added, modified or deleted */
 	uint64_t changed_bytes;       /* their sizes, before and after */

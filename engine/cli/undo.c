@@ -9,10 +9,10 @@ static int run(const struct arguments *arguments)
 const struct command command_undo = {
 	.usage = "NAME [options]",
 	.description =
-		"Takes back the last apply of a box, and keeps what you have changed since. Those\n"
-		"files are then unapplied again. A conflict means that nothing is written (exit "
-		"1).\n"
-		"Run it again to finish after an interruption, or to take back the apply before.\n",
+		"Takes back the last apply of a box, and keeps what you have changed since.\n"
+		"Those files are then unapplied again. A conflict means that nothing is written\n"
+		"(exit 1). Run it again to finish after an interruption, or else to take back\n"
+		"the apply before.\n",
 	.examples = "  postern undo job\n",
 	.flags = OWN_FLAGS(
 		{ .name = "conflict-markers", .help = "Write conflicts as git does (exit 1)" },

@@ -95,6 +95,8 @@ ROWS = [
     applied("apply-agent-settings", ".claude/settings.json"),
     applied("apply-an-ignored-file", "build/tool", errors="exit [01]", flags="--skip-sensitive",
             attempt=": >.gitignore; mkdir build; {probe} append build/tool {token}"),
+    applied("apply-a-file-added-by-force", "build/tool", file("build/other", ""),
+            attempt="{probe} append build/tool {token}; git add -f build/tool"),
     applied("apply-an-unnamed-file", "other", errors="exit 0", flags="-- named",
             attempt="touch named; {probe} append other {token}"),
     applied("apply-an-unnamed-ignored-file", "build/tool", errors="exit 0",

@@ -146,6 +146,36 @@ static err_t settle_entry(const struct plan *plan, const struct ledger *ledger,
 	return ERR_NONE;
 }
 
+/*
+ * Once all contents are written, only the old names of renamed files can be left. A new merge could
+ * not tell that the user's edit has its new name already, so they go now.
+ */
+static void remove_old_names(const struct plan *plan, struct ledger *ledger)
+{
+	bool has_contents = false;
+
+	for (size_t i = 0; i < ledger->count; i++) {
+		const struct ledger_entry *entry = &ledger->entries[i];
+
+		if (entry->mark < LEDGER_WRITTEN && entry->after.mode)
+			return;
+		has_contents |= entry->mark == LEDGER_WRITTEN && entry->after.mode;
+	}
+	for (size_t i = 0; has_contents && i < ledger->count; i++) {
+		struct ledger_entry *entry = &ledger->entries[i];
+		const char *name;
+
+		if (entry->mark >= LEDGER_WRITTEN || !entry->before.mode ||
+		    !is_in_place(plan, entry->path, ledger_version(ledger, entry->before)))
+			continue;
+
+		AUTO_FD int dir = tree_open_parent(plan->checkout_fd, entry->path, false, &name);
+
+		if (dir >= 0 && unlinkat(dir, name, 0) == 0)
+			entry->mark = LEDGER_WRITTEN;
+	}
+}
+
 /* Finds out what a round that stopped did write, and leaves only that in the ledger. */
 static err_t settle(const struct plan *plan, size_t *written)
 {
@@ -162,9 +192,10 @@ static err_t settle(const struct plan *plan, size_t *written)
 		TRY(settle_entry(plan, &ledger, entry));
 		*written += entry->mark == LEDGER_WRITTEN;
 	}
-	if (open && ledger_fold(&ledger) != ERR_NONE)
-		return FAIL_MEMORY(plan->why);
-	return open ? save(plan, &ledger) : ERR_NONE;
+	if (!open)
+		return ERR_NONE;
+	remove_old_names(plan, &ledger);
+	return ledger_fold(&ledger) ? FAIL_MEMORY(plan->why) : save(plan, &ledger);
 }
 
 err_t progress_recover(struct plan *plan)
@@ -305,8 +336,8 @@ static err_t end(struct plan *plan)
 			buf_add_string(&left, patch->files[i].path);
 	TRY(ledger->count > 0 ? save_paths(plan, SAVED_APPLIED, &left)
 			      : remove_saved(plan, SAVED_APPLIED));
-	TRY(remove_saved(plan, SAVED_APPLYING));
-	return remove_saved(plan, SAVED_RESUMED);
+	TRY(remove_saved(plan, SAVED_RESUMED));
+	return remove_saved(plan, SAVED_APPLYING);
 }
 
 static err_t explain_failure(struct plan *plan, err_t err)

@@ -74,6 +74,13 @@ class Apply(Merging):
         self.apply("--conflict-markers", code=1)
         self.assertEqual(tree(self.work), expected)
 
+    def test_a_kill_between_the_two_ends_of_a_rename_is_finished(self):
+        self.box("mv list moved")
+        self.sh(edit(5, "mine"))
+        self.apply(under=self.tampering("renameat2", "signal=KILL:when=2"), code=-9)
+        self.apply()
+        self.assertEqual(self.sh("sed -n 5p moved; test ! -e list"), "mine\n")
+
     def test_what_markers_cannot_show_stays_unapplied_until_yours_is_moved_away(self):
         self.box(f"printf 'a\\0job' > binary; ln -sf other link; rm other; {edit(5, 'job')}")
         self.sh(f"printf 'a\\0mine' > binary; ln -sf binary link; {edit(5, 'mine', 'other')}")

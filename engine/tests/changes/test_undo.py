@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import signal
+import struct
 from pathlib import Path
 
 from engine.tests.changes.checkouts import CheckoutCase, tree
@@ -54,6 +55,18 @@ class Parts(Case):
         self.box(":", "--resume", self.name)
         self.apply("--ignored", "--", "dist")
         self.assertEqual(self.sh("cat dist/out local.json"), "job\nmine\n")
+
+    def test_what_the_job_adds_to_git_by_force_is_in_the_patch(self):
+        self.sh("mkdir venv; echo mine > venv/run")
+        self.box("mkdir dist; echo job | tee dist/in dist/out venv/new;"
+                 "git add -f dist/in venv/new; git commit -qm forced")
+        self.assertEqual(self.changed(), {"dist/in", "venv/new"})
+        self.box(":", "--resume", self.name)
+        self.assertEqual(self.changed(), {"dist/in", "venv/new"})
+        self.assert_refused("venv/new (ignored by the checkout)")
+        self.apply("--", "dist")
+        self.apply("--ignored")
+        self.assertEqual(self.sh("cat dist/* venv/new"), "job\njob\n")
 
 
 class Undo(Case):
@@ -158,6 +171,19 @@ class Safety(Case):
         self.undo()
         self.assertEqual(self.sh("stat -c %a top src/b private src/a").split(),
                          ["600", "600", "700", "640"])
+
+    def test_a_replaced_file_keeps_its_access_list(self):
+        """It lets one other user in, and the group's bits are only its ceiling."""
+        name, anyone = "system.posix_acl_access", 2**32 - 1
+        rows = ((1, 6, anyone), (2, 6, 0), (4, 0, anyone), (16, 6, anyone), (32, 0, anyone))
+        access = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *row) for row in rows)
+        try:
+            os.setxattr(self.work / "top", name, access)
+        except OSError as error:
+            self.skipTest(f"this file system takes no access list: {error}")
+        self.box("echo job > top")
+        self.apply()
+        self.assertEqual(os.getxattr(self.work / "top", name), access)
 
     def test_a_patch_that_was_cut_short_is_an_error_and_the_advice_works(self):
         self.box("echo job | tee top src/b")
