@@ -5,6 +5,7 @@
  */
 #include "base/files.h"
 #include "box/parts.h"
+#include "confine/trees.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,8 +90,11 @@ static err_t lend(struct box *box, int cache, const char *path, struct why *why)
 
 	if (dir >= 0 && !tree_has(cache, name))
 		return ERR_NONE;
-	if (dir < 0 || tree_remove(dir, name) != ERR_NONE ||
-	    tree_copy(cache, name, dir) != ERR_NONE)
+	if (dir >= 0 && confine_remove(dir, name, why) != ERR_NONE)
+		return FAIL(why, ERR_SYS, "cannot make room for the cached %s: %s", path,
+			    why->text);
+	/* It is no folder, so this walks nothing. */
+	if (dir < 0 || tree_copy(cache, name, dir) != ERR_NONE)
 		return FAIL_SYS(why, "cannot put the cached %s into the private home", path);
 	return strings_add(&box->lent, path);
 }

@@ -123,6 +123,7 @@ static err_t run(const struct git_call *call, const struct git_program *git,
 		 const struct child_plan *plan, int *status)
 {
 	const uint64_t deadline_ms = clock_ms() + (uint64_t)GIT_MAX_SECONDS * 1000;
+	char packs[PATH_MAX];
 	size_t reads = 0;
 
 	if (call->as_user || call->trusted)
@@ -130,7 +131,7 @@ static err_t run(const struct git_call *call, const struct git_program *git,
 	while (call->reads && call->reads[reads])
 		reads++;
 
-	AUTO_FREE struct grant *grants = calloc(GIT_GRANT_COUNT + reads + 2, sizeof *grants);
+	AUTO_FREE struct grant *grants = calloc(GIT_GRANT_COUNT + reads + 3, sizeof *grants);
 
 	if (!grants)
 		return ERR_SYS;
@@ -142,6 +143,8 @@ static err_t run(const struct git_call *call, const struct git_program *git,
 		*next++ = (struct grant){ GRANT_READ, call->reads[i], 0 };
 	*next++ = (struct grant){ GRANT_READ, ".", 0 };
 	*next++ = (struct grant){ GRANT_WRITE, call->git_folder, 0 };
+	if (call->objects && snprintf(packs, sizeof packs, "%s/pack", call->objects) < PATH_MAX)
+		*next++ = (struct grant){ GRANT_WRITE, packs, 0 };
 	return confine_run(&(struct confinement){ HELPER_GIT, grants, (size_t)(next - grants) },
 			   plan, deadline_ms, status);
 }
@@ -163,6 +166,8 @@ static err_t list_variables(const struct git_call *call, struct strings *out)
 {
 	for (size_t i = 0; i < COUNT_OF(fixed_variables); i++)
 		TRY(strings_add(out, fixed_variables[i]));
+	if (call->objects)
+		TRY(strings_addf(out, "GIT_OBJECT_DIRECTORY=%s", call->objects));
 	if (!call->as_user) {
 		TRY(strings_add(out, "HOME=/dev/null"));
 		return strings_add(out, "GIT_CONFIG_NOSYSTEM=1");

@@ -18,6 +18,7 @@ struct git_call {
 	bool as_user;             /* reads the user's and the system's configuration */
 	bool trusted;             /* it reads nothing of the job's; `as_user` implies this */
 	const char *const *reads; /* NULL, or more folders to read, ending in NULL */
+	const char *objects;      /* NULL, or another repository's, to use and to add packs to */
 	bool may_say_no;          /* exit 1 is an answer */
 	struct cursor input;      /* unless there is an `input_fd` */
 	int input_fd;             /* read from its start; 0 for none */

@@ -87,12 +87,11 @@ static const struct permit threads[] = {
 
 /* libc's fstat() is newfstatat(), which also tells the size and times of any path. */
 static const struct permit open_files[] = {
-	ANY(lseek), ANY(pread64), ANY(fstat), ANY(newfstatat),
+	ANY(lseek), ANY(pread64), ANY(fstat), ANY(newfstatat), ANY(geteuid),
 };
 
 static const struct permit lasting_files[] = {
 	ANY(pwrite64), ANY(ftruncate), ANY(fsync), ANY(fdatasync), ANY(flock), ANY(dup2), ANY(dup3),
-	ANY(geteuid),
 };
 
 /* Before ABI 3, Landlock lets O_TRUNC through unless the file is also opened for writing. */

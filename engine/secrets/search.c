@@ -2,6 +2,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "confine/call.h"
+#include "confine/trees.h"
 #include "secrets/inspect/redactor.h"
 
 #include <errno.h>
@@ -167,20 +169,38 @@ static err_t search_entry(struct search *s, int dir, const char *name, unsigned 
 	return folder < 0 ? cannot_read(s, dir, name) : search_entries(s, folder, depth);
 }
 
+struct search_order {
+	struct search search;
+	const char *real;
+};
+
+static err_t search_confined(void *context, struct why *why, UNUSED struct buf *answer)
+{
+	struct search_order *order = context;
+
+	order->search.why = why;
+	return search_entry(&order->search, AT_FDCWD, order->real, DT_UNKNOWN, 0);
+}
+
+/* In a confined child, since an earlier job may have written the tree. */
 err_t secret_search_tree(const struct vault *vault, const char *path, const char *shown_as,
 			 const struct strings *left_out, struct why *why)
 {
-	struct search s = { vault, left_out, why, .read.secret = true, .passed.secret = true };
 	char real[PATH_MAX];
+	struct search_order order = {
+		{ vault, left_out, why, .read.secret = true, .passed.secret = true }, real
+	};
+	const struct grant tree = { GRANT_READ, real, 0 };
+	const struct confined_call call = {
+		{ HELPER_WALKER, &tree, 1 }, search_confined, &order, .max_ms = CONFINE_TREE_MAX_MS
+	};
 
-	buf_add_text(&s.path, shown_as);
-	s.root_bytes = s.path.len;
+	buf_add_text(&order.search.path, shown_as);
+	order.search.root_bytes = order.search.path.len;
 
-	const err_t err = realpath(path, real) ? search_entry(&s, AT_FDCWD, real, DT_UNKNOWN, 0)
-					       : cannot_read(&s, AT_FDCWD, path);
+	const err_t err = realpath(path, real) ? confine_call(&call, why, NULL)
+					       : cannot_read(&order.search, AT_FDCWD, path);
 
-	buf_fini(&s.path);
-	buf_fini(&s.read);
-	buf_fini(&s.passed);
+	buf_fini(&order.search.path);
 	return err;
 }

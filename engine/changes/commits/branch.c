@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/replace.h"
 #include "base/say.h"
+#include "base/text.h"
 #include "changes/commits/commits.h"
 #include "changes/commits/crossing.h"
 #include "changes/saved.h"
@@ -127,6 +128,20 @@ static bool is_due(const struct crossing *crossing)
 	return *crossing->tip.text && !id_equal(&crossing->tip, &crossing->old);
 }
 
+/* The git that reads the pack is the store's. Of the user's files it can write only packs. */
+static err_t add_pack(const struct branching *b, const struct crossing *crossing, int pack)
+{
+	struct git_call call = store_call(&crossing->store, NO_INPUT, NULL);
+	AUTO_FREE char *objects = repository_resolve(crossing->user.common_folder, "objects");
+	AUTO_FD int folder = objects ? tree_open_folder(AT_FDCWD, objects) : -1;
+
+	if (folder < 0 || tree_make(folder, "pack", 0777) != ERR_NONE)
+		return FAIL_SYS(b->why, "cannot write to the repository %s", crossing->user.top);
+	call.objects = objects;
+	call.input_fd = pack;
+	return GIT(&call, b->why, "-c", "core.fsync=all", "index-pack", "--stdin", "--strict");
+}
+
 /* Only what leads to the tip is packed, so no object of another ref goes along unjudged. */
 static err_t bring_objects(struct branching *b, const struct crossing *crossing)
 {
@@ -136,8 +151,7 @@ static err_t bring_objects(struct branching *b, const struct crossing *crossing)
 		return ERR_NONE;
 	TRY(store_pack(&crossing->store, ".", cursor_of_text(crossing->tip.text), pack));
 	TRY(contents_bring_lfs(b, crossing));
-	return USER_GIT(&crossing->user, ((struct git_call){ .input_fd = pack }), b->why, "-c",
-			"core.fsync=all", "index-pack", "--stdin", "--strict");
+	return add_pack(b, crossing, pack);
 }
 
 /* git moves it only if it is still where it was when it was checked. */

@@ -90,13 +90,16 @@ class BreakIn(lab.TestCase):
         self.postern("exec", "live", "--", "touch", "new", code=0)
         self.step({"collector", "git"}, "diff", "live")
 
-    def try_the_disk_meter(self):
-        walkers = []
-        for flags in ((), ("--disk", "1GiB")):
-            self.step({"walker"}, "box", *flags, "--", "true")
-            walkers.append(sum(order[:2] == ("walker", "signal")
-                               for order, _ in break_in.outcomes()))
-        self.assertEqual(walkers[1], walkers[0] + 1)
+    def count_walkers(self, *flags):
+        self.step({"walker"}, "box", *flags, "--", "true")
+        return sum(order[:2] == ("walker", "signal") for order, _ in break_in.outcomes())
+
+    def try_the_other_walkers(self):
+        self.env["TOKEN"] = "made-up-token-0123456789"
+        usual = self.count_walkers()
+        self.assertGreater(self.count_walkers("--disk", "1GiB"), usual)
+        self.assertGreater(self.count_walkers("--secret", "TOKEN=env:TOKEN@example.test",
+                                              "--allow", "example.test"), usual)
 
     def harm(self):
         self.bystander.send("\n")
@@ -131,7 +134,7 @@ class BreakIn(lab.TestCase):
         if under:
             self.step({"mediator"}, "guard", "--", "true")
         self.try_a_running_box()
-        self.try_the_disk_meter()
+        self.try_the_other_walkers()
         self.try_a_service()
         harm = self.harm()
         self.assertEqual(harm, dict.fromkeys(harm, not confined))
