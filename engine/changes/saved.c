@@ -67,7 +67,7 @@ err_t saved_get_summary(struct cursor text, struct changes *out)
 		TRY(strings_add(list, item));
 	}
 	*out = changes;
-	changes = (struct changes){ 0 };
+	changes.notes = changes.ignored_paths = (struct strings){ 0 };
 	return ERR_NONE;
 }
 
