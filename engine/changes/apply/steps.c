@@ -1,6 +1,7 @@
 /* Which files are to change, and into what. It writes nothing. */
 #include "base/files.h"
 #include "changes/apply/plan.h"
+#include "changes/markers.h"
 
 #include <stdlib.h>
 
@@ -162,13 +163,25 @@ static void take_result(struct plan *plan, struct step *step, const struct merge
 	}
 }
 
+/* Markers that a resumed job has left in are a conflict, even where nothing is merged. */
+static err_t find_markers(struct plan *plan)
+{
+	for (size_t i = 0; !plan->undoes && i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+
+		if (markers_are_in(step->job.bytes) && !markers_are_in(step->base.bytes))
+			step->outcome = MERGE_MARKED;
+	}
+	return ERR_NONE;
+}
+
 err_t steps_merge(struct plan *plan)
 {
 	struct merge *merge = &plan->merge;
 	const size_t count = plan->step_count;
 
 	if (plan->conflicts == CONFLICT_NO_MERGE || plan->conflicts == CONFLICT_SPARE)
-		return ERR_NONE;
+		return find_markers(plan);
 	*merge = (struct merge){ .run_fd = plan->run_fd,
 				 .ours_fd = plan->checkout_fd,
 				 .why = plan->why };

@@ -150,6 +150,7 @@ class Resume(Merging):
         for text in ("list: line 5", "binary: git cannot mark"):
             self.assertIn(text, run.stderr)
         self.assert_refused("list (you have changed it too): line 5")
+        self.assert_refused("list (you have changed it too)", "--no-merge")
         self.box("sed -i '5,9c both' list", "--resume", "job2")
         self.assert_refused("binary (you have changed it too)")
         self.apply("--", "list")
