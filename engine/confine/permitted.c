@@ -38,8 +38,8 @@ static const struct permit computing[] = {
 	ONLY(mmap, HAS(2, PROT_EXEC, 0)), ONLY(mprotect, HAS(2, PROT_EXEC, 0)),
 	ANY(getrandom), ANY(getpid), ANY(clock_gettime), ANY(gettimeofday), ANY(time),
 	ANY(rt_sigreturn), ANY(rt_sigprocmask), ANY(restart_syscall), ANY(exit), ANY(exit_group),
-	/* ASan asks for this before any call that does not return. */
-	ONLY(sigaltstack, IS(0, 0)),
+	/* ASan needs this in each thread, and before any call that does not return. */
+	ANY(sigaltstack),
 	/* F_DUPFD to F_SETFL; the next ones take locks and send signals. */
 	ONLY(fcntl, AT_MOST(1, F_SETFL)),
 };
