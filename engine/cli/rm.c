@@ -16,7 +16,7 @@ static err_t remove_run(const char *name, bool force, struct why *why)
 		return FAIL(
 			why, ERR_REFUSED,
 			"\"%s\" holds changes that have not been applied; see them with `postern "
-			"diff %s`, or drop them with `postern rm --force %s`",
+			"diff %s --stat`, or drop them with `postern rm --force %s`",
 			name, name, name);
 	return run_folder_remove(&run, why);
 }

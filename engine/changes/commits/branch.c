@@ -95,10 +95,11 @@ static err_t check_branch(const struct branching *b, struct crossing *crossing)
 	AUTO_BUF struct buf refs = { 0 };
 
 	if (!crossing->user.top)
-		return FAIL(b->why, ERR_REFUSED,
-			    "%s/%s is in no git repository; run `git init` there, or apply without "
-			    "--branch",
-			    b->workspace, crossing->source->top);
+		return FAIL(
+			b->why, ERR_REFUSED,
+			"%s%s%s is in no git repository; run `git init` there, or apply without "
+			"--branch",
+			b->workspace, *crossing->source->top ? "/" : "", crossing->source->top);
 	TRY(check_name(b, crossing));
 	TRY(ASK_USER(b, crossing, &target, "symbolic-ref", "--quiet", name.ref));
 	if (target.len > 0)
@@ -188,6 +189,19 @@ static err_t note_brought(struct branching *b)
 	return ERR_NONE;
 }
 
+static err_t list_commits(const struct branching *b, struct crossing *crossing)
+{
+	const err_t err =
+		store_graph(&crossing->store, cursor_of_text(crossing->tip.text), &crossing->graph);
+
+	if (err != ERR_REFUSED)
+		return err;
+	return FAIL(b->why, err,
+		    "%s lacks a commit that the job built on; fetch it, or apply without --branch "
+		    "(%.500s)",
+		    crossing->user.top, b->why->text);
+}
+
 static bool has_any_work(const struct tips *tips)
 {
 	for (size_t i = 0; i < tips->count; i++)
@@ -212,8 +226,7 @@ static err_t decide(struct branching *b)
 			continue;
 		any = true;
 		TRY(check_branch(b, crossing));
-		TRY(store_graph(&crossing->store, cursor_of_text(crossing->tip.text),
-				&crossing->graph));
+		TRY(list_commits(b, crossing));
 		if (crossing->graph.commits.count > 0)
 			TRY(contents_read(b, crossing));
 	}

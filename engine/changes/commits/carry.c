@@ -150,6 +150,14 @@ static err_t choose_head(const struct pair *pair, const struct id *jobs, struct 
 	return ERR_NONE;
 }
 
+static err_t set_head(const struct pair *pair, const char *worktree, const char *branch,
+		      const struct id *id)
+{
+	return *branch ? COPY_GIT(pair, worktree, NULL, "symbolic-ref", "HEAD", branch)
+		       : COPY_GIT(pair, worktree, NULL, "update-ref", "--no-deref", "HEAD",
+				  id->text);
+}
+
 static err_t move_head(const struct pair *pair, const struct tip *tip, const struct id *target)
 {
 	const char *worktree = pair->now->worktree;
@@ -163,9 +171,7 @@ static err_t move_head(const struct pair *pair, const struct tip *tip, const str
 		TRY(place_ref(pair, tip->branch, target, &placed));
 	if (!*target->text || !placed)
 		return ERR_NONE;
-	TRY(*tip->branch ? COPY_GIT(pair, worktree, NULL, "symbolic-ref", "HEAD", tip->branch)
-			 : COPY_GIT(pair, worktree, NULL, "update-ref", "--no-deref", "HEAD",
-				    target->text));
+	TRY(set_head(pair, worktree, tip->branch, target));
 	/* The first keeps what the user has staged, and fails if the job has committed over that.
 	 */
 	if (id_equal(target, &pair->now->head) ||
@@ -179,26 +185,27 @@ static err_t add_worktree(const struct pair *pair, const struct tip *tip)
 {
 	const struct id *id = commit_of(pair, tip);
 	AUTO_FD int all = tree_make_folder(pair->copy_fd, "worktrees");
-	AUTO_BUF struct buf head = { 0 };
+	AUTO_BUF struct buf branch = { 0 };
 	AUTO_BUF struct buf pointer = { 0 };
 	bool placed = false;
 
 	if (*tip->branch)
 		TRY(place_ref(pair, tip->branch, id, &placed));
 	if (all >= 0 && (!*tip->folder || tree_has(all, tip->name))) {
-		buf_addf(&head, "refs/heads/%s", tip->name);
-		return *tip->branch ? ERR_NONE : place_ref(pair, buf_text(&head), id, &placed);
+		buf_addf(&branch, "refs/heads/%s", tip->name);
+		return *tip->branch ? ERR_NONE : place_ref(pair, buf_text(&branch), id, &placed);
 	}
 
 	AUTO_FD int own = all < 0 ? -1 : tree_make_folder(all, tip->name);
 
-	buf_addf(&head, "%s%s\n", placed ? "ref: " : "", placed ? tip->branch : id->text);
 	buf_addf(&pointer, "%s/%s/.git\n", pair->carry->request->workspace, tip->folder);
-	if (own < 0 || head.failed || pointer.failed)
+	if (own < 0 || pointer.failed ||
+	    (tree_has(pair->copy_fd, "reftable") && mkdirat(own, "reftable", 0777) < 0))
 		return ERR_SYS;
-	TRY(tree_write(own, "HEAD", buf_view(&head)));
+	TRY(tree_write(own, "HEAD", cursor_of_text("ref: refs/heads/none\n")));
 	TRY(tree_write(own, "gitdir", buf_view(&pointer)));
 	TRY(tree_write(own, "commondir", cursor_of_text("../..\n")));
+	TRY(set_head(pair, tip->name, placed ? tip->branch : "", id));
 	return COPY_GIT(pair, tip->name, NULL, "read-tree", id->text);
 }
 
@@ -261,9 +268,24 @@ static err_t copy_entries(int from_dir, int to_dir, const char *path)
 	return ERR_NONE;
 }
 
+/* The user may have rewritten and pruned the repository since, or have put another in its place. */
+static err_t check_history(const struct pair *pair)
+{
+	const struct tips *tips = &pair->carry->tips;
+	AUTO_GRAPH struct graph graph = { 0 };
+	AUTO_BUF struct buf ids = { 0 };
+
+	for (size_t i = 0; i < tips->count; i++)
+		if (tips->items[i].source == pair->number && *tips->items[i].id.text)
+			buf_addf(&ids, "%s\n", tips->items[i].id.text);
+	TRY(buf_status(&ids));
+	return store_graph(&pair->store, buf_view(&ids), &graph);
+}
+
 static err_t carry_refs_of(struct pair *pair)
 {
 	struct carry *carry = pair->carry;
+	const struct tip *head = tips_head(&carry->tips, pair->number);
 	AUTO_BUF struct buf alternates = { 0 };
 	struct id target = { "" };
 
@@ -271,12 +293,13 @@ static err_t carry_refs_of(struct pair *pair)
 		return ERR_NONE;
 	TRY(store_prepare(carry->stores_fd, pair->number, &pair->user, KNOW_REFS, carry->why));
 	TRY(store_open(carry->stores_fd, pair->number, carry->why, &pair->store));
-	for (size_t i = 0; i < carry->tips.count; i++) {
-		const struct tip *tip = &carry->tips.items[i];
-
-		if (tip->source == pair->number && tip->kind == TIP_HEAD)
-			TRY(choose_head(pair, commit_of(pair, tip), &target));
+	if (check_history(pair) != ERR_NONE) {
+		say("the earlier job's commits stay in %s, since %s lacks what they build on",
+		    carry->earlier_name, pair->user.top);
+		return ERR_NONE;
 	}
+	if (head)
+		TRY(choose_head(pair, commit_of(pair, head), &target));
 	TRY(copy_entries(pair->store.fd, pair->copy_fd, "objects"));
 	TRY(copy_entries(pair->store.fd, pair->copy_fd, "objects/pack"));
 	if (tree_has(pair->store.fd, "lfs"))
@@ -306,6 +329,23 @@ static err_t copy_beneath(const struct carry *carry, int from_root, int to_root,
 	return to < 0 ? ERR_SYS : confine_copy(from, to, carry->why);
 }
 
+/* The job made it itself. A stopped box keeps no index, so the store writes one. */
+static err_t carry_own_repository(struct pair *pair, int from, int to)
+{
+	const struct carry *carry = pair->carry;
+	const struct tip *head = tips_head(&carry->tips, pair->number);
+
+	TRY(copy_beneath(carry, from, to, ".git"));
+
+	AUTO_FD int copy = tree_open_folder(to, ".git");
+
+	if (copy < 0 || tree_has(copy, "index") || !head || !*head->id.text)
+		return ERR_NONE;
+	TRY(store_open(carry->stores_fd, pair->number, carry->why, &pair->store));
+	TRY(STORE_GIT(&pair->store, NO_INPUT, NULL, "read-tree", head->id.text));
+	return renameat(pair->store.fd, "index", copy, "index") < 0 ? ERR_SYS : ERR_NONE;
+}
+
 static err_t carry_files_of(struct pair *pair)
 {
 	const struct carry *carry = pair->carry;
@@ -315,9 +355,8 @@ static err_t carry_files_of(struct pair *pair)
 
 	if (from < 0 || to < 0)
 		return ERR_SYS;
-	/* The job made this repository itself. */
 	if (!pair->user.top && !tree_has(to, ".git"))
-		TRY(copy_beneath(carry, from, to, ".git"));
+		TRY(carry_own_repository(pair, from, to));
 	else if (pair->copy_fd >= 0)
 		TRY(copy_beneath(carry, earlier_copy, pair->copy_fd, "lfs/objects"));
 	for (size_t i = 0; i < carry->tips.count; i++) {

@@ -78,20 +78,21 @@ static err_t choose_named(struct branching *b, size_t number, const char *name)
 	return ERR_NONE;
 }
 
-/* The commit that the parent's tip names at the place of this repository, if it is a submodule. */
-static err_t find_linked(const struct branching *b, size_t number, struct id *out)
+/* What the parent names at the place of a submodule: at its tip, or else when the box started. */
+static err_t find_linked(const struct branching *b, size_t number, bool at_tip, struct id *out)
 {
 	const char *top = b->sources.items[number].top;
 	const struct crossing *parent = &b->crossings[sources_find(&b->sources, number, top)];
+	const struct id *commit = at_tip ? &parent->tip : &parent->source->head;
 	const char *inside = *parent->source->top ? path_within(top, parent->source->top) : top;
 	AUTO_BUF struct buf path = { 0 };
 	AUTO_BUF struct buf entry = { 0 };
 
-	if (!*parent->tip.text)
+	if (!*parent->tip.text || !*commit->text)
 		return ERR_NONE;
 	buf_addf(&path, "%s%s", parent->source->prefix, inside);
 	TRY(buf_status(&path));
-	TRY(STORE_GIT(&parent->store, NO_INPUT, &entry, "ls-tree", "-z", parent->tip.text, "--",
+	TRY(STORE_GIT(&parent->store, NO_INPUT, &entry, "ls-tree", "-z", commit->text, "--",
 		      buf_text(&path)));
 
 	struct cursor rest = buf_view(&entry);
@@ -103,23 +104,22 @@ static err_t find_linked(const struct branching *b, size_t number, struct id *ou
 static err_t choose_inner(struct branching *b, size_t number, bool follows_head)
 {
 	struct crossing *crossing = &b->crossings[number];
-	const struct tip *head = find_tip(&b->tips, number, "HEAD");
+	const struct tip *head = tips_head(&b->tips, number);
+	const bool head_has_work = head && tip_has_work(head);
 	AUTO_GRAPH struct graph graph = { 0 };
-	struct id wanted = { "" };
-	bool has_work = false;
+	struct id wanted = { "" }, before = { "" };
 
-	for (size_t i = 0; i < b->tips.count; i++)
-		has_work |= b->tips.items[i].source == number && tip_has_work(&b->tips.items[i]);
-	TRY(find_linked(b, number, &wanted));
-	if (!*wanted.text && follows_head && head && tip_has_work(head))
+	TRY(find_linked(b, number, true, &wanted));
+	TRY(find_linked(b, number, false, &before));
+	if (!*wanted.text && follows_head && head_has_work)
 		wanted = head->whole;
-	if (!*wanted.text || (!has_work && id_equal(&wanted, &crossing->source->head)))
+	if (!*wanted.text || id_equal(&wanted, &before))
 		return ERR_NONE;
 	TRY(open_crossing(b, number));
 	TRY(store_resolve(&crossing->store, wanted.text, &wanted));
 	TRY(store_graph(&crossing->store, cursor_of_text(wanted.text), &graph));
-	if (graph.commits.count > 0 || (has_work && head && id_equal(&wanted, &head->whole) &&
-					!id_equal(&wanted, &crossing->source->head)))
+	/* The second is work that an earlier apply has put on another branch. */
+	if (graph.commits.count > 0 || (head_has_work && id_equal(&wanted, &head->whole)))
 		crossing->tip = wanted;
 	return ERR_NONE;
 }

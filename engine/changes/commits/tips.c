@@ -117,6 +117,14 @@ err_t tips_load(int dir, struct why *why, struct tips *out)
 		       : ERR_NONE;
 }
 
+const struct tip *tips_head(const struct tips *tips, size_t source)
+{
+	for (size_t i = 0; i < tips->count; i++)
+		if (tips->items[i].source == source && tips->items[i].kind == TIP_HEAD)
+			return &tips->items[i];
+	return NULL;
+}
+
 bool tips_were_brought(const struct tips *tips, const struct id *commit)
 {
 	return *commit->text && strstr(buf_text(&tips->brought), commit->text);

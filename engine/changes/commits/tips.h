@@ -54,6 +54,8 @@ static inline bool tip_has_work(const struct tip *tip)
 	return tip->commits > 0 || tip->uncommitted;
 }
 
+/* NULL if there is none. */
+const struct tip *tips_head(const struct tips *tips, size_t source);
 bool tips_were_brought(const struct tips *tips, const struct id *commit);
 /* Whether a worktree can have this name in a git folder. */
 bool tip_is_worktree_name(const char *name);

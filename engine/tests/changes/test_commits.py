@@ -117,6 +117,37 @@ class Bringing(BranchCase):
         self.assertEqual(self.git("ls-tree --name-only agent", cwd=self.folder / "moved"),
                          "one\ntwo")
 
+    def test_an_ignored_file_is_in_the_rest_only_if_it_was_added_by_force(self):
+        self.job("echo x | tee forced.log other.log; git add -f forced.log")
+        self.branch("--allow-sensitive")
+        self.assertEqual(self.git("diff --name-only main agent"), "forced.log")
+        self.assert_rm_agrees()
+
+    def test_a_repository_that_the_job_made(self):
+        self.sh("rm -rf .git")
+        self.job("git init -q; git add -A; git commit -qm All; save one One")
+        self.assertEqual(self.job("git status -s", "--resume", self.name).stdout, "")
+        self.assert_branch_refused("run `git init` there")
+        self.sh("git init -q")
+        self.branch("--allow-sensitive")
+        self.assertEqual(self.subjects("agent"), ["One", "All"])
+
+    def test_a_box_with_no_list_of_repositories_as_version_0_1_0_left_it(self):
+        self.job("git switch -qc side; save one One; git switch -q main; echo x > rest")
+        self.sh(f"cd {self.run_folder}/workspace; rm -r commits repositories")
+        self.apply()
+        self.assert_rm_asks()
+        self.branch("--from", "side")
+        self.assert_rm_agrees()
+
+    def test_commits_that_the_repository_no_longer_fits_stay_in_their_box(self):
+        self.job("save one One")
+        self.commit("rm -rf .git; git init -q; echo 2 > other")
+        self.assert_branch_refused("lacks a commit that the job built on")
+        run = self.job("cat one", "--resume", self.name)
+        self.assertEqual(run.stdout, "One\n")
+        self.assertIn("commits stay in job1", run.stderr)
+
     def test_a_running_box_lists_its_commits(self):
         running = self.start_box(SAVE + "save one 'So far'")
         self.assertIn("So far", self.diff("--stat").stdout)
