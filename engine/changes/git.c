@@ -145,7 +145,8 @@ static err_t run(const struct git_call *call, const struct git_program *git,
 	*next++ = (struct grant){ GRANT_WRITE, call->git_folder, 0 };
 	if (call->objects && snprintf(packs, sizeof packs, "%s/pack", call->objects) < PATH_MAX)
 		*next++ = (struct grant){ GRANT_WRITE, packs, 0 };
-	return confine_run(&(struct confinement){ HELPER_GIT, grants, (size_t)(next - grants) },
+	return confine_run(&(struct confinement){ call->sets_modes ? HELPER_COLLECTOR : HELPER_GIT,
+						  grants, (size_t)(next - grants) },
 			   plan, deadline_ms, status);
 }
 
@@ -162,8 +163,12 @@ static err_t list_arguments(const struct git_call *call, const char *const *word
 	return ERR_NONE;
 }
 
-static err_t list_variables(const struct git_call *call, struct strings *out)
+static err_t list_variables(const struct git_call *call, const struct git_program *git,
+			    struct strings *out)
 {
+	/* Without /proc, the loader cannot tell where a relocatable git keeps its libraries. */
+	TRY(strings_addf(out, "LD_ORIGIN_PATH=%.*s", (int)(strlen(git->path) - strlen("/git")),
+			 git->path));
 	for (size_t i = 0; i < COUNT_OF(fixed_variables); i++)
 		TRY(strings_add(out, fixed_variables[i]));
 	if (call->objects)
@@ -205,7 +210,7 @@ static err_t run_and_wait(const struct git_call *call, const char *const *words,
 
 	TRY(git_find(why, &git));
 	if (list_arguments(call, words, &argv) != ERR_NONE ||
-	    list_variables(call, &envp) != ERR_NONE)
+	    list_variables(call, &git, &envp) != ERR_NONE)
 		return FAIL_MEMORY(why);
 
 	const struct child_plan plan = {

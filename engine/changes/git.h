@@ -14,9 +14,11 @@ enum { GIT_MAX_SECONDS = 600, GIT_MAX_OUTPUT_BYTES = 512 << 20 };
 struct git_call {
 	int folder_fd; /* where it runs */
 	const char *git_folder;
-	bool has_work_tree;       /* which is `folder_fd` */
-	bool as_user;             /* reads the user's and the system's configuration */
-	bool trusted;             /* it reads nothing of the job's; `as_user` implies this */
+	bool has_work_tree; /* which is `folder_fd` */
+	bool as_user;       /* reads the user's and the system's configuration */
+	bool trusted;       /* it reads nothing of the job's; `as_user` implies this */
+	bool sets_modes; /* as it must to write a reftable; it is then confined as the collector is
+			  */
 	const char *const *reads; /* NULL, or more folders to read, ending in NULL */
 	const char *objects;      /* NULL, or another repository's, to use and to add packs to */
 	bool may_say_no;          /* exit 1 is an answer */

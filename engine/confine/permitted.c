@@ -128,7 +128,8 @@ static const struct permit programs[] = {
 };
 
 static const struct permit copying[] = {
-	PATH(fchmodat, ABI_NONE), PATH(fchmod, ABI_NONE), PATH(utimensat, ABI_NONE),
+	PATH(chmod, ABI_NONE), PATH(fchmodat, ABI_NONE), PATH(fchmod, ABI_NONE),
+	PATH(utimensat, ABI_NONE),
 	PATH(openat2, ABI_TRUNCATE), PATH(symlinkat, ABI_FILES), ANY(copy_file_range), ANY(sendfile),
 	/* With no owner, which only marks the file as changed. */
 	PATH(fchownat, ABI_NONE, HAS(2, UINT_MAX, UINT_MAX), HAS(3, UINT_MAX, UINT_MAX)),

@@ -60,6 +60,7 @@ static err_t copy_git(const struct pair *pair, const char *worktree, struct buf 
 	call.folder_fd = pair->copy_fd;
 	call.git_folder = folder;
 	call.has_work_tree = true;
+	call.sets_modes = tree_has(pair->copy_fd, "reftable");
 	call.may_say_no = output != NULL;
 	return git_run(&call, words, pair->carry->why);
 }
