@@ -40,6 +40,11 @@ probe: matrix-programs ## Run CMD="..." in the lab with and without the wall (FL
 	@netns-lab/run python3 -m matrix.own_program --captures build/probe --wall $(or $(WALL),net) \
 		--flags="$$PROBE_FLAGS" -- "$$PROBE_COMMAND"
 
+.PHONY: test-commits
+test-commits: test-packages ## A job's commits in rarer kinds of repository
+	@+$(SUBMAKE) all
+	@netns-lab/run-tests e2e:changes.long_commits
+
 .PHONY: test-vm
 test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`
 	@+$(SUBMAKE) all kernel-package

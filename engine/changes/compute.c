@@ -165,26 +165,6 @@ static err_t save_forced(int run_fd, const struct strings *forced)
 	return replacement_write(results, SAVED_FORCED, buf_view(&list), true);
 }
 
-/* It takes a second scan only if the first left out a file that the job added to git. */
-static err_t scan_with_forced(int run_fd, struct start *start, struct why *why, struct scan *scan)
-{
-	AUTO_SCAN struct scan first = { .stopped = scan->stopped };
-
-	TRY(scan_tree(run_fd, start, why, &first));
-	TRY(forced_find(run_fd, start, &first, why, &scan->forced));
-	if (scan->forced.count == 0) {
-		*scan = first;
-		first = (struct scan){ 0 };
-		return ERR_NONE;
-	}
-	for (size_t i = 0; i < start->count; i++)
-		start->files[i].seen = false;
-	TRY(scan_tree(run_fd, start, why, scan));
-	return scan->stopped && save_forced(run_fd, &scan->forced) != ERR_NONE
-		       ? FAIL_SYS(why, "cannot save the patch")
-		       : ERR_NONE;
-}
-
 static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *why,
 			   struct changes *out)
 {
@@ -193,7 +173,9 @@ static err_t compute_patch(int run_fd, bool stopped, int patch_fd, struct why *w
 	AUTO_CHANGES struct changes changes = { 0 };
 
 	TRY(start_load(run_fd, why, &start));
-	TRY(scan_with_forced(run_fd, &start, why, &scan));
+	TRY(forced_scan(run_fd, &start, why, &scan));
+	if (stopped && scan.forced.count > 0 && save_forced(run_fd, &scan.forced) != ERR_NONE)
+		return FAIL_SYS(why, "cannot save the patch");
 	if (scan.changed.count > 0)
 		TRY(write_difference(run_fd, &start, &scan, patch_fd, why));
 	if (has_folder_ending_in_space(&scan.changed) && quote_headers(patch_fd) != ERR_NONE)

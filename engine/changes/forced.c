@@ -83,8 +83,8 @@ static err_t add_ignored(const struct source *source, struct cursor listing,
 	return ERR_NONE;
 }
 
-err_t forced_find(int run_fd, const struct start *start, const struct scan *scan, struct why *why,
-		  struct strings *out)
+static err_t find_forced(int run_fd, const struct start *start, const struct scan *scan,
+			 struct why *why, struct strings *out)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
 
@@ -99,4 +99,21 @@ err_t forced_find(int run_fd, const struct start *start, const struct scan *scan
 			return FAIL_MEMORY(why);
 	}
 	return ERR_NONE;
+}
+
+/* It takes a second scan only if the first left out a file that the job added to git. */
+err_t forced_scan(int run_fd, struct start *start, struct why *why, struct scan *scan)
+{
+	AUTO_SCAN struct scan first = { .stopped = scan->stopped };
+
+	TRY(scan_tree(run_fd, start, why, &first));
+	TRY(find_forced(run_fd, start, &first, why, &scan->forced));
+	if (scan->forced.count == 0) {
+		*scan = first;
+		first = (struct scan){ 0 };
+		return ERR_NONE;
+	}
+	for (size_t i = 0; i < start->count; i++)
+		start->files[i].seen = false;
+	return scan_tree(run_fd, start, why, scan);
 }

@@ -3,7 +3,5 @@
 
 #include "changes/scan.h"
 
-/* Adds those that lie in the scan's `ignored_roots`. It is for the collector: the index is hostile.
- */
-MUST_USE err_t forced_find(int run_fd, const struct start *start, const struct scan *scan,
-			   struct why *why, struct strings *out);
+/* As scan_tree(), but it does not ignore those. It is for the collector: the index is hostile. */
+MUST_USE err_t forced_scan(int run_fd, struct start *start, struct why *why, struct scan *scan);

@@ -4,6 +4,7 @@
 #include "base/replace.h"
 #include "changes/commits/commits.h"
 #include "changes/commits/gathering.h"
+#include "changes/forced.h"
 #include "changes/saved.h"
 #include "changes/scratch.h"
 
@@ -161,7 +162,7 @@ err_t commits_gather(int run_fd, const char *folder, bool stopped, struct why *w
 	AUTO_BUF struct buf text = { 0 };
 
 	TRY(start_load(run_fd, why, &start));
-	TRY(scan_tree(run_fd, &start, why, &scan));
+	TRY(forced_scan(run_fd, &start, why, &scan));
 	TRY(sources_load(run_fd, why, &sources));
 
 	AUTO_FD int dir = open_stores(run_fd, folder);

@@ -225,6 +225,14 @@ static err_t stage(struct rest *r, int from, const char *path)
 	return ERR_NONE;
 }
 
+static bool is_forced(const struct rest *r, const char *path)
+{
+	AUTO_BUF struct buf whole = { 0 };
+
+	buf_addf(&whole, "%s%s%s", r->folder, *r->folder ? "/" : "", path);
+	return paths_have(&r->g->scan->forced, buf_text(&whole));
+}
+
 static err_t take_candidate(struct rest *r, const char *path)
 {
 	const char *name, *reason = NULL;
@@ -244,6 +252,8 @@ static err_t take_candidate(struct rest *r, const char *path)
 		return r->tip->kind == TIP_WORKTREE ? leave_out(r, path, "over 128 MiB") : ERR_NONE;
 	if (!tracked)
 		TRY(find_obstacle(r, path, &reason));
+	if (reason == ignored && is_forced(r, path))
+		reason = NULL;
 	if (!reason && names_is_in_git(path))
 		reason = "its name can be read as .git";
 	if (reason)

@@ -2,6 +2,7 @@
 
 from engine.tests.changes.checkouts import CheckoutCase, tree
 
+REST = "Uncommitted work of the box"
 SOURCES = "seq 60 > file; echo 1 > other; echo '*.log' > .gitignore"
 # In the job's script: `save PATH TEXT` commits one file, with the text as its subject.
 SAVE = 'set -e; save() { mkdir -p "$(dirname "$1")"; echo "$2" > "$1"; git add -f "$1"; ' \

@@ -28,27 +28,11 @@ class Judging(BranchCase):
         self.job("git update-ref HEAD $(git commit-tree -p HEAD~ -p HEAD -m Undo HEAD~^{tree})")
         self.assert_branch_refused(".envrc in ")
 
-    def test_what_no_patch_may_hold_no_commit_may(self):
-        self.sh("git config core.hooksPath checks")
-        link = 'link() { ln -s $1 $2; git add $2; git commit -qm link; }\n'
-        for script, reason in [("save checks/pre-push x; git revert -n HEAD", "the hooks folder"),
-                               (link + "link ../home out", "points out"),
-                               (link + "link . here; link here/checks way", "a link into")]:
-            with self.subTest(script):
-                self.job(script)
-                self.assert_branch_refused(reason, "--allow-sensitive")
-
     def test_a_path_outside_the_workspace_needs_consent(self):
         self.commit("mkdir part; echo 1 > part/page")
         self.job(PLUMBING + "git update-index --add --cacheinfo 100644,$blob,Makefile; "
                  "git commit -qm Beside", cwd=self.work / "part")
         self.assert_branch_refused("outside the workspace")
-
-    def test_only_the_objects_of_that_branch_arrive(self):
-        run = self.job("git switch -qc side; save .envrc Side; git rev-parse HEAD:.envrc; "
-                       "git switch -q main; save one One")
-        self.branch()
-        self.command("git", "cat-file", "-e", run.stdout.strip(), code=1)
 
 
 class HostileGitFolder(BranchCase):

@@ -19,9 +19,10 @@ SILENCE_LIMIT_SECONDS = 900
 def end_to_end(build: Build, patterns: list[str]) -> list[Batch]:
     files = {f"{path.parent.name}.{path.stem}": path for path in ROOT.glob("engine/tests/*/*.py")}
     files |= {f"{path.parents[2].name}.{path.stem}": path for path in ROOT.glob("*/tests/e2e/*.py")}
-    # A booted_ module boots a VM for each test, so it runs only when it is named.
+    # A long_ module, or a booted_ one with a VM for each test, runs only when it is named.
     files = {name: path for name, path in files.items() if path.stem.startswith("test_")
-             or path.stem.startswith("booted_") and any(each.startswith(name) for each in patterns)}
+             or path.stem.startswith(("booted_", "long_"))
+             and any(each.startswith(name) for each in patterns)}
     # Longest first, by a rough guess, so that the labs finish together.
     files = dict(sorted(files.items(), key=lambda item: -item[1].stat().st_size))
     return _batches("e2e", [LAB, "env", f"POSTERN={build.postern}"], files, patterns)
