@@ -77,7 +77,7 @@ class Guest:
     def run(self, first_stream: int, body: bytes) -> None:
         self.command, = struct.unpack_from(">I", body, SPAWN_HEAD_BYTES)
         self.output = first_stream + 1
-        _, _, words = body[SPAWN_HEAD_BYTES + 13:].partition(b"\0")
+        _, _, words = body[SPAWN_HEAD_BYTES + 14:].partition(b"\0")
         count, = struct.unpack_from(">I", words)
         exec(words[4:].split(b"\0")[count - 1], {**globals(), "guest": self, "body": body})
         self.send(STATUS, self.command, bytes(8))

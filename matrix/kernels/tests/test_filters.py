@@ -78,7 +78,7 @@ class CrossFilters(unittest.TestCase):
                 ("job", ("ioctl", 0, TIOCSTI | 1 << 32), NOTIFY),
                 ("job", ("clone", CLONE_NEWUSER), NOTIFY),
                 ("doors", ("mmap", 0, 0, 0), ALLOW), ("doors", ("mmap", 0, 0, PROT_EXEC), EPERM),
-                ("doors", ("socket", AF_INET), ALLOW), ("doors", ("socket", AF_UNIX), EPERM),
+                ("path", ("socket", AF_INET), ALLOW), ("doors", ("socket", AF_INET), EPERM),
                 ("doors", ("splice",), ALLOW), ("doors", ("openat",), EPERM),
                 ("doors", ("execve",), EPERM)):
             with self.subTest(whose=whose, call=call):
