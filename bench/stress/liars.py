@@ -97,12 +97,13 @@ class Trial:
                        "a connection to get through again")
 
     def finish(self, code: int) -> Figures:
-        peak_mib = int(self.job.doors.status("VmHWM").split()[0]) / 1024
+        peak_mib = max(int(each.status("VmHWM").split()[0]) / 1024
+                       for each in (self.job.doors, self.job.path))
         self.stage.assertLess(peak_mib, MOST_RSS_MIB)
         end = self.job.finish(code)
         return {"manners": self.manners, "callers_each": self.count, "failed": end["failed"],
                 "denied": end["denied"], "slowest_end_s": round(self.slowest, 1),
-                "doors_peak_mib": round(peak_mib, 1)}
+                "peak_mib": round(peak_mib, 1)}
 
 
 def dns(stage: Stage) -> Figures:

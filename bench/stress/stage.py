@@ -88,7 +88,8 @@ class Job:
         self.ask("echo")  # By now getent has gone.
         *own, shell = (stage.use(each) for each in lab.process_tree(self.running.pid))
         self.pid, self.processes = shell.pid, {each.name: each for each in own}
-        self.doors = self.processes["postern-doors"]
+        self.doors, self.path = self.processes["postern-doors"], self.processes["postern-path"]
+        self._path_at_rest = gauge(self.path).descriptors
         stage.assertNotEqual(os.readlink(shell.path / "ns/net"), os.readlink("/proc/self/ns/net"))
 
     def ask(self, *argv: object) -> str:
@@ -107,6 +108,8 @@ class Job:
     def await_descriptors(self, most: int) -> None:
         lab.wait_until(lambda: gauge(self.doors).descriptors <= most,
                        f"the doors to be back at {most} descriptors")
+        lab.wait_until(lambda: gauge(self.path).descriptors <= self._path_at_rest,
+                       "the path to have closed its sockets")
 
     def finish(self, code: int = 0, **expected: int) -> lab.Event:
         """Ends the job. Its summary must agree with its events, and its bundle must verify."""
