@@ -63,7 +63,7 @@ static err_t list_secret_paths(const struct box *box, struct strings *out)
 static err_t add_workspace(struct box *box, const struct run_folder *earlier, struct why *why)
 {
 	const struct policy *policy = box->plan.policy;
-	AUTO_STRINGS struct strings hidden = { 0 };
+	AUTO_STRINGS struct strings hidden = { 0 }, shut_out = { 0 };
 	const struct workspace_request request = {
 		.run_fd = box->plan.run->fd,
 		.run_path = box->plan.run->path,
@@ -72,12 +72,14 @@ static err_t add_workspace(struct box *box, const struct run_folder *earlier, st
 		.steering = { &policy->files, &box->context->view->hidden,
 			      &box->context->view->read_only },
 		.let_in = &policy->box.include,
+		.shut_out = &shut_out,
 		.hidden = &hidden,
 		.copy_all = policy->box.copy_all,
 		.resume_path = earlier ? earlier->path : NULL,
 	};
 
 	TRY(list_secret_paths(box, &hidden));
+	TRY(box_read_exclusions(box, why, &shut_out));
 	TRY(workspace_prepare(&request, why, &box->workspace));
 	for (size_t i = 0; i < box->workspace.mount_count; i++) {
 		const struct workspace_mount *theirs = &box->workspace.mounts[i];
@@ -167,6 +169,8 @@ static err_t check_secrets(const struct box *box, const struct run_folder *earli
 	TRY(strings_add(&unseen, ".git/config"));
 	for (size_t i = 0; i < credentials->count; i++)
 		TRY(strings_add(&unseen, credentials->items[i]));
+	for (size_t i = 0; i < box->workspace.excluded.count; i++)
+		TRY(strings_add(&unseen, box->workspace.excluded.items[i]));
 	TRY(search_for_secrets(box, box->workspace_path, &unseen, why));
 	if (earlier)
 		TRY(search_carried_work(box, earlier, why));
@@ -207,12 +211,11 @@ static err_t make_stage(struct box *box, struct why *why)
 
 static err_t furnish(struct box *box, const struct run_folder *earlier, struct why *why)
 {
+	box->earlier_fd = earlier ? earlier->fd : -1;
 	TRY(box_home_make(box, earlier, why));
 	TRY(add_workspace(box, earlier, why));
 	TRY(box_add_reads(box, why));
 	TRY(box_add_caches(box, why));
-	if (!box_image(box))
-		TRY(box_add_installs(box, why));
 	TRY(box_home_furnish(box, why));
 	TRY(box_root_hide_closed(&box->root, why));
 	TRY(check_secrets(box, earlier, why));

@@ -15,8 +15,7 @@
 
 enum { MAX_NAME_BYTES = 200 };
 
-/* Adds a path as one name or, if it is long, as several. No two paths come out the same. */
-static void add_as_name(struct buf *out, const char *path)
+void box_add_as_name(struct buf *out, const char *path)
 {
 	size_t start = out->len;
 
@@ -43,14 +42,14 @@ static int open_made(const struct buf *path)
 static int open_stored(const struct box *box, const char *path, struct buf *stored)
 {
 	buf_add_cursor(stored, buf_view(&box->caches));
-	add_as_name(stored, path);
+	box_add_as_name(stored, path);
 	return open_made(stored);
 }
 
 static err_t open_caches(struct box *box, struct why *why)
 {
 	buf_addf(&box->caches, "%s/caches", box->state);
-	add_as_name(&box->caches, box->workspace_path);
+	box_add_as_name(&box->caches, box->workspace_path);
 	box->caches_fd = open_made(&box->caches);
 	if (box->caches_fd < 0)
 		return FAIL_SYS(why, "cannot make %s", buf_text(&box->caches));

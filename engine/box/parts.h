@@ -37,11 +37,15 @@ struct box {
 	struct buf caches;              /* the folder that holds this workspace's */
 	int caches_fd;
 	bool shares_caches;     /* with another box, now or later */
-	struct strings shown;   /* --read paths and per-user installs */
+	struct strings shown;   /* --read paths, installs and download caches */
 	struct strings named;   /* --read paths alone */
 	struct strings cached;  /* --cache paths */
 	struct strings to_keep; /* those of them that lie in the private home until the end */
 	struct strings lent;    /* those of these that started with the cache's copy */
+
+	struct strings excluded;       /* --exclude paths outside the workspace */
+	struct strings tool_variables; /* NAME=VALUE, for where the download caches are */
+	int earlier_fd; /* the resumed run's folder while the box is prepared, or -1 */
 	bool hint_said, image_pulled;
 	struct buf pull_requests; /* as box_pull() gave them */
 };
@@ -68,13 +72,16 @@ bool box_shows(const struct box *box, const char *path);
 /* Shows `real` read-only, with a link to it at `spelt` if that differs. */
 MUST_USE err_t box_show_path(struct box *box, const char *spelt, const char *real);
 MUST_USE err_t box_add_reads(struct box *box, struct why *why);
+/* Hides the --exclude paths of the home, and adds the patterns for the workspace to `out`. */
+MUST_USE err_t box_read_exclusions(struct box *box, struct why *why, struct strings *out);
 
-/* installs.c, command.c */
+/* tools/ */
 
 /* The next folder of a search path such as $PATH. False at the end. */
 bool box_next_folder(struct cursor *search_path, char out[PATH_MAX]);
 const char *box_search_path(void);
-MUST_USE err_t box_add_installs(struct box *box, struct why *why);
+/* Their programs, settings and download caches. Call it after the user's own mounts. */
+MUST_USE err_t box_add_tools(struct box *box, struct why *why);
 /* Warns if the command will start, but not as it does outside. */
 void box_check_command(struct box *box);
 /* Names the --read that would show `command`, if one would. */
@@ -84,10 +91,14 @@ void box_explain_not_found(const struct box *box, const char *command, struct wh
 
 /* `earlier` is the run to resume, or NULL. */
 MUST_USE err_t box_home_make(struct box *box, const struct run_folder *earlier, struct why *why);
-/* git's name and email, and npm's and pip's settings. */
+/* The user's tools and account. */
 MUST_USE err_t box_home_furnish(struct box *box, struct why *why);
-/* If the host's file of settings at `path` holds a credential, the job gets a copy without it. */
-MUST_USE err_t box_replace_settings(struct box *box, const char *path, struct why *why);
+/* `path` is from the home. What a resumed or cached home has under that name stays. */
+MUST_USE err_t box_home_put(const struct box *box, const char *path, const struct buf *text,
+			    struct why *why);
+/* The job finds `text` in place of the host's file. */
+MUST_USE err_t box_replace_file(struct box *box, const char *path, const struct buf *text,
+				struct why *why);
 
 /* image.c */
 
@@ -101,6 +112,8 @@ void box_drop_image(struct box *box);
 
 /* cache.c */
 
+/* Adds a path as one name or, if it is long, as several. No two paths come out the same. */
+void box_add_as_name(struct buf *out, const char *path);
 MUST_USE err_t box_add_caches(struct box *box, struct why *why);
 /* Adds a line for each cache that could not be kept. */
 MUST_USE err_t box_keep_caches(struct box *box, struct strings *lines);

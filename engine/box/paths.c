@@ -196,3 +196,42 @@ err_t box_add_reads(struct box *box, struct why *why)
 		TRY(strings_add(&box->root.hidden, resolver_folders[i]));
 	return ERR_NONE;
 }
+
+static err_t exclude_from_home(struct box *box, const char *path, struct why *why)
+{
+	char real[PATH_MAX];
+
+	if (strpbrk(path_within(path, box->home) ? path_within(path, box->home) : path, "*?[") ||
+	    box_path_is_within(box->workspace_path, path) || box_path_is_within(box->home, path))
+		return FAIL(
+			why, ERR_REFUSED,
+			"cannot exclude %s: outside the workspace, name one file or folder that "
+			"holds neither it nor the home",
+			path);
+	TRY(strings_add(&box->excluded, path));
+	if (!realpath(path, real))
+		return ERR_NONE;
+	TRY(strings_add(&box->excluded, real));
+	return strings_add(&box->root.hidden, real);
+}
+
+err_t box_read_exclusions(struct box *box, struct why *why, struct strings *out)
+{
+	const struct strings *all = &box->plan.policy->box.exclude;
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < all->count; i++) {
+		const char *given = all->items[i];
+
+		/* The shell has expanded a "~" that was not quoted. */
+		if (given[0] != '~' && !path_within(given, box->home_given) &&
+		    !path_within(given, box->home)) {
+			TRY(strings_add(out, given));
+			continue;
+		}
+		TRY(box_path_spell(box, given, why, path));
+		TRY(path_within(path, box->workspace_path) ? strings_add(out, path)
+							   : exclude_from_home(box, path, why));
+	}
+	return ERR_NONE;
+}

@@ -1,6 +1,7 @@
 /* The job's variables: a short list of harmless ones, and those of --env. */
+#include "base/files.h"
 #include "base/say.h"
-#include "box/parts.h"
+#include "box/tools/tools.h"
 #include "changes/git_config.h"
 
 #include <stdlib.h>
@@ -29,7 +30,6 @@ static const char *const harmless[] = {
 	"LC_TIME",
 	"TZ",
 	"CI",
-	"PYENV_VERSION",
 	"GIT_AUTHOR_NAME",
 	"GIT_AUTHOR_EMAIL",
 	"GIT_COMMITTER_NAME",
@@ -39,12 +39,15 @@ static const char *const harmless[] = {
 static const char *const paths[] = {
 	"SHELL",       "JAVA_HOME",     "GOROOT",       "PYENV_ROOT",          "RUSTUP_HOME",
 	"VIRTUAL_ENV", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
-	"PIP_CERT",
+	"PIP_CERT",    "CONDA_PREFIX",  "CONDA_EXE",    "RBENV_ROOT",          "ASDF_DATA_DIR",
+	"MAVEN_HOME",
 };
-/* Less the logins in them. */
-static const char *const addresses[] = {
-	"NPM_CONFIG_REGISTRY", "npm_config_registry", "PIP_INDEX_URL",
-	"PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST",
+/* Where installs go: the same, or if that is in the home. */
+static const char *const destinations[] = {
+	"NPM_CONFIG_PREFIX", "npm_config_prefix", "PNPM_HOME",       "VOLTA_HOME",
+	"BUN_INSTALL",       "NVM_DIR",           "PYTHONUSERBASE",  "PIPX_HOME",
+	"PIPX_BIN_DIR",      "UV_TOOL_DIR",       "UV_TOOL_BIN_DIR", "GOBIN",
+	"GEM_HOME",
 };
 
 static err_t set(struct strings *list, struct cursor name, const char *value)
@@ -61,7 +64,8 @@ static err_t pass(struct strings *list, const char *name, const char *value)
 	return value ? set(list, cursor_of_text(name), value) : ERR_NONE;
 }
 
-static err_t pass_path(const struct box *box, const char *name, struct strings *out)
+static err_t pass_path(const struct box *box, const char *name, bool may_be_new,
+		       struct strings *out)
 {
 	const char *value = getenv(name);
 	char path[PATH_MAX];
@@ -69,19 +73,9 @@ static err_t pass_path(const struct box *box, const char *name, struct strings *
 
 	if (!value || box_path_spell(box, value, &unused, path) != ERR_NONE)
 		return ERR_NONE;
-	return box_shows(box, path) ? pass(out, name, value) : ERR_NONE;
-}
-
-static err_t pass_address(const char *name, struct strings *out)
-{
-	const char *value = getenv(name);
-	AUTO_BUF struct buf scrubbed = { 0 };
-
-	if (!value)
-		return ERR_NONE;
-	(void)git_config_scrub_urls(cursor_of_text(value), &scrubbed);
-	TRY(buf_status(&scrubbed));
-	return pass(out, name, buf_text(&scrubbed));
+	return box_shows(box, path) || (may_be_new && path_within(path, box->home))
+		       ? pass(out, name, value)
+		       : ERR_NONE;
 }
 
 static err_t pass_given(const char *given, struct strings *out)
@@ -91,6 +85,17 @@ static err_t pass_given(const char *given, struct strings *out)
 	if (equals)
 		return set(out, cursor_of(given, (size_t)(equals - given)), equals + 1);
 	return pass(out, given, getenv(given));
+}
+
+static err_t pass_less_logins(const char *assignment, struct strings *out)
+{
+	AUTO_BUF struct buf scrubbed = { 0 };
+
+	if (git_config_spells_login(cursor_of_text(assignment)))
+		return ERR_NONE;
+	(void)git_config_scrub_urls(cursor_of_text(assignment), &scrubbed);
+	TRY(buf_status(&scrubbed));
+	return pass_given(buf_text(&scrubbed), out);
 }
 
 err_t box_variables(const struct box *box, struct strings *out)
@@ -104,9 +109,14 @@ err_t box_variables(const struct box *box, struct strings *out)
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		TRY(pass(out, harmless[i], getenv(harmless[i])));
 	for (size_t i = 0; !image && i < COUNT_OF(paths); i++)
-		TRY(pass_path(box, paths[i], out));
-	for (size_t i = 0; i < COUNT_OF(addresses); i++)
-		TRY(pass_address(addresses[i], out));
+		TRY(pass_path(box, paths[i], false, out));
+	for (size_t i = 0; !image && i < COUNT_OF(destinations); i++)
+		TRY(pass_path(box, destinations[i], true, out));
+	for (char **at = environ; at && *at; at++)
+		if (tool_variable_of(*at))
+			TRY(pass_less_logins(*at, out));
+	for (size_t i = 0; i < box->tool_variables.count; i++)
+		TRY(pass_given(box->tool_variables.items[i], out));
 	/* A bare name would ask for the host's value. */
 	for (size_t i = 0; image && i < image->variables.count; i++)
 		if (strchr(image->variables.items[i], '='))

@@ -54,7 +54,7 @@ static err_t limit(void *self, struct why *why)
 	for (size_t i = 0; i < box->root.mount_count; i++) {
 		const struct box_mount *mount = &box->root.mounts[i];
 
-		if ((mount->kind == BOX_PRIVATE || mount->kind == BOX_WORKSPACE) &&
+		if ((mount->kind == BOX_PRIVATE || mount->kind == BOX_WORKSPACE || mount->upper) &&
 		    strings_add(&box->limits.measured, mount->upper ? mount->upper : mount->source))
 			return FAIL_MEMORY(why);
 	}
@@ -162,6 +162,8 @@ static void free_box(void *self)
 	strings_fini(&box->cached);
 	strings_fini(&box->to_keep);
 	strings_fini(&box->lent);
+	strings_fini(&box->excluded);
+	strings_fini(&box->tool_variables);
 	free(box);
 }
 

@@ -2,18 +2,44 @@
 
 #include "base/text.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+
 /* The index describes the real files, and the objects are shared and read-only. */
 static const char copy_settings[] = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
 				    "\tfsmonitor = false\n[gc]\n\tauto = 0\n"
 				    "[maintenance]\n\tauto = false\n";
 
 static const char *const secret_words[] = {
-	"extraheader", "cookie", "pass",   "token",      "secret",     "apikey",
-	"api-key",     "sslkey", "bearer", "privatekey", "sshcommand", "accesskey",
+	"extraheader", "cookie", "pass",       "token",      "secret",    "apikey", "api-key",
+	"sslkey",      "bearer", "privatekey", "sshcommand", "accesskey", "oauth",  "sslcert",
+};
+static const char *const secret_names[] = { "key", "auth", "pat", "pwd", "credentials" };
+
+/* How a command or a URL's query gives a credential. */
+static const char *const login_marks[] = {
+	"token=",      "token ",         "password=", "password ", "passwd=",
+	"passphrase=", "secret=",        "_key=",     "-key=",     "apikey=",
+	"?key=",       "authorization:", "bearer ",   "-token:",   "api-key:",
 };
 
+/* The job has no key. */
+static const char *const signing_switches[] = { "commit.gpgsign", "tag.gpgsign", "push.gpgsign",
+						"tag.forcesignannotated" };
+
+/* The user's own settings that mean nothing in a box, or would break git there. */
+static const char host_settings[] = "gpg.* user.signingkey *.proxy core.gitproxy core.fsmonitor "
+				    "maintenance.* include.* includeif.* trace2.*";
+/* These name a program of this machine's. */
+static const char program_settings[] =
+	"core.pager core.editor sequence.editor pager.* interactive.difffilter diff.external "
+	"diff.*.command diff.*.textconv merge.*.driver filter.*";
+static const char file_settings[] =
+	"core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir "
+	"blame.ignorerevsfile diff.orderfile mailmap.file http.*sslcainfo http.*sslcapath";
+
 struct setting {
-	struct cursor section, subsection, name, value;
+	struct cursor key, section, subsection, name, value;
 	bool has_subsection, has_value;
 };
 
@@ -53,6 +79,7 @@ static err_t read_setting(struct cursor entry, struct setting *out)
 	*out = (struct setting){ .has_value = cursor_until(&entry, '\n', &key) == ERR_NONE };
 	if (out->has_value)
 		out->value = entry;
+	out->key = key;
 	TRY(cursor_until(&key, '.', &out->section));
 
 	const uint8_t *dot = memrchr(key.at, '.', key.left);
@@ -71,15 +98,51 @@ static bool holds(struct cursor text, const char *word)
 	return text.left > 0 && memmem(text.at, text.left, word, strlen(word));
 }
 
+bool git_config_spells_login(struct cursor text)
+{
+	for (size_t at = 0; at < text.left; at++) {
+		for (size_t i = 0; i < COUNT_OF(login_marks); i++) {
+			const char *mark = login_marks[i];
+
+			if (ascii_lower(text.at[at]) == mark[0] && strlen(mark) < text.left - at &&
+			    cursor_is_folded(cursor_of(text.at + at, strlen(mark)), mark))
+				return true;
+		}
+	}
+	return false;
+}
+
 static bool is_secret(const struct setting *setting)
 {
 	for (size_t i = 0; i < COUNT_OF(secret_words); i++)
 		if (holds(setting->name, secret_words[i]))
 			return true;
+	for (size_t i = 0; i < COUNT_OF(secret_names); i++)
+		if (cursor_is(setting->name, secret_names[i]))
+			return true;
 	/* A proxy may be written without a scheme. */
 	return cursor_is(setting->section, "credential") ||
 	       (cursor_is(setting->name, "proxy") && holds(setting->value, "@")) ||
-	       holds(setting->value, "token=");
+	       git_config_spells_login(setting->value);
+}
+
+/* Turns a switch for signing off, and says in *signs whether commits were signed. */
+static bool unsign(struct setting *setting, bool *signs)
+{
+	static const char *const negatives[] = { "false", "no", "off", "0", "" };
+	bool is_on = true;
+
+	for (size_t i = 0; setting->has_value && i < COUNT_OF(negatives); i++)
+		is_on &= !cursor_is_folded(setting->value, negatives[i]);
+	for (size_t i = 0; i < COUNT_OF(signing_switches); i++) {
+		if (!cursor_is(setting->key, signing_switches[i]))
+			continue;
+		*signs = i == 0 ? is_on : *signs;
+		setting->has_value = true;
+		setting->value = cursor_of_text("false");
+		return true;
+	}
+	return false;
 }
 
 static void add_quoted(struct buf *out, struct cursor text)
@@ -131,7 +194,8 @@ static err_t rewrite_setting(struct setting setting, struct buf *out, struct str
 			    CURSOR_ARGS(setting.name));
 }
 
-err_t git_config_rewrite(struct cursor listing, struct buf *out, struct strings *dropped)
+err_t git_config_rewrite(struct cursor listing, struct buf *out, struct strings *dropped,
+			 bool *signs)
 {
 	while (listing.left > 0) {
 		struct setting setting;
@@ -139,8 +203,64 @@ err_t git_config_rewrite(struct cursor listing, struct buf *out, struct strings 
 
 		TRY(cursor_until(&listing, '\0', &entry));
 		TRY(read_setting(entry, &setting));
+		(void)unsign(&setting, signs);
 		TRY(rewrite_setting(setting, out, dropped));
 	}
 	buf_add_text(out, copy_settings);
 	return buf_status(out);
+}
+
+static bool is_among(const char *patterns, struct cursor key)
+{
+	char text[PATH_MAX], pattern[32];
+
+	if (cursor_to_text(key, sizeof text, text) != ERR_NONE)
+		return false;
+	for (struct cursor rest = cursor_of_text(patterns); rest.left > 0;)
+		if (cursor_to_text(cursor_field(&rest, ' '), sizeof pattern, pattern) == ERR_NONE &&
+		    fnmatch(pattern, text, 0) == 0)
+			return true;
+	return false;
+}
+
+/* The job has no key for ssh, where it could have fetched over HTTPS. */
+static bool turns_to_ssh(const struct setting *setting)
+{
+	struct cursor from = setting->value, to = setting->subsection;
+
+	return cursor_is(setting->section, "url") && cursor_eat(&from, "http") &&
+	       (cursor_eat(&to, "ssh://") || (!holds(to, "://") && holds(to, ":")));
+}
+
+static bool is_for_box(const struct setting *setting, const struct git_user_config *config)
+{
+	char path[PATH_MAX];
+
+	if (is_among(host_settings, setting->key) || turns_to_ssh(setting) ||
+	    (config->lacks_programs && is_among(program_settings, setting->key)))
+		return false;
+	return !is_among(file_settings, setting->key) ||
+	       (cursor_to_text(setting->value, sizeof path, path) == ERR_NONE &&
+		config->provide(config->context, path));
+}
+
+err_t git_config_rewrite_users(struct cursor listing, struct git_user_config *config)
+{
+	AUTO_STRINGS struct strings dropped = { 0 };
+
+	while (listing.left > 0) {
+		struct setting setting;
+		struct cursor scope, entry;
+
+		TRY(cursor_until(&listing, '\0', &scope));
+		TRY(cursor_until(&listing, '\0', &entry));
+		TRY(read_setting(entry, &setting));
+
+		const bool is_switch = unsign(&setting, &config->signs);
+
+		if ((is_switch && cursor_is(scope, "system")) ||
+		    (cursor_is(scope, "global") && is_for_box(&setting, config)))
+			TRY(rewrite_setting(setting, &config->text, &dropped));
+	}
+	return buf_status(&config->text);
 }

@@ -56,6 +56,15 @@ static const char *const other_credentials[] = {
 	".config/gh",
 };
 
+static const char *const login_holders[] = {
+	".yarnrc.yml", "bunfig.toml",        ".bunfig.toml", ".condarc",
+	"pip.conf",    ".cargo/config.toml", "config",
+};
+
+/* The ends of keys. */
+static const char *const login_keys[] = { "token", "password", "authident", "_auth",
+					  "extraheader" };
+
 static const char *const example_words[] = { "example", "sample", "template", "tmpl", "dist" };
 
 static const char *const certificate_bundles[] = {
@@ -240,6 +249,43 @@ static bool is_credential(struct cursor path)
 bool names_is_credential(const char *path)
 {
 	return is_credential(cursor_of_text(path));
+}
+
+bool names_may_hold_login(const char *path)
+{
+	return matches_any(cursor_of_text(path), login_holders, COUNT_OF(login_holders));
+}
+
+static bool gives_value(struct cursor rest)
+{
+	(void)cursor_eat(&rest, "\"");
+	rest = cursor_trim(rest);
+	if (!cursor_eat(&rest, ":") && !cursor_eat(&rest, "="))
+		return false;
+	rest = cursor_trim(rest);
+	(void)(cursor_eat(&rest, "\"") || cursor_eat(&rest, "'"));
+	return rest.left == 0 || !strchr("$\"'", rest.at[0]);
+}
+
+bool names_text_holds_login(struct cursor text)
+{
+	while (text.left > 0) {
+		const struct cursor line = cursor_field(&text, '\n');
+		struct cursor rest = line;
+
+		for (size_t at = 1; at < line.left; at++)
+			for (size_t i = 0; i < COUNT_OF(login_keys); i++)
+				if (ends_with(cursor_of(line.at, at),
+					      cursor_of_text(login_keys[i])) &&
+				    gives_value(cursor_of(line.at + at, line.left - at)))
+					return true;
+		/* Bundler's key for a login is the host's name, with "__" for each dot. */
+		if (cursor_eat(&rest, "BUNDLE_") && memmem(rest.at, rest.left, "__", 2) &&
+		    !cursor_eat(&rest, "BUILD__") && !cursor_eat(&rest, "MIRROR__") &&
+		    !cursor_eat(&rest, "LOCAL__") && !cursor_eat(&rest, "PATH__"))
+			return true;
+	}
+	return false;
 }
 
 bool names_is_certificate_bundle(const char *path)

@@ -14,6 +14,10 @@ bool names_is_in_git(const char *path);
 bool names_is_credential(const char *path);
 /* The same for any of its names. */
 bool names_leads_to_credential(const char *path);
+/* Whether it is a file of settings that some users put a login in. This one is quick too. */
+bool names_may_hold_login(const char *path);
+/* Whether the text of such a file sets a token or a password, other than from a variable. */
+bool names_text_holds_login(struct cursor text);
 /* Whether its last name is usual for a list of public certificate authorities. */
 bool names_is_certificate_bundle(const char *path);
 /* What the path steers, such as "a CI workflow", or NULL. */

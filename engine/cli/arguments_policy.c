@@ -1,5 +1,6 @@
 /* From the policy's files and flags to a finished policy. */
 #include "base/say.h"
+#include "box/tools/mirrors.h"
 #include "changes/workspace/workspace.h"
 #include "cli/command.h"
 #include "config/config.h"
@@ -67,7 +68,10 @@ static err_t build(struct policy *policy, const struct arguments *arguments, enu
 	}
 	if (wall != WALL_UNSTATED)
 		policy_fit_wall(policy, wall);
-	return policy_finish(policy, preset_source_rules, why);
+
+	const bool is_box = wall_is_box(policy->wall == WALL_UNSTATED ? wall : policy->wall);
+
+	return policy_finish(policy, is_box ? box_preset_rules : preset_source_rules, why);
 }
 
 err_t arguments_policy(const struct arguments *arguments, enum policy_mode mode,

@@ -3,17 +3,24 @@
 
 #include "base/say.h"
 #include "base/text.h"
+#include "box/tools/mirrors.h"
 #include "cli/command.h"
 #include "job/mirrors/source.h"
 
 static MUST_USE err_t describe(const struct preset *preset, struct why *why, struct buf *out)
 {
-	AUTO_STRINGS struct strings rules = { 0 };
+	AUTO_STRINGS struct strings rules = { 0 }, mirrors = { 0 };
 
 	buf_addf(out, "%s%s: %s\n", out->len > 0 ? "\n" : "", preset->name, preset->summary);
 	TRY(preset_expand(preset, preset_source_rules, why, &rules));
 	for (size_t i = 0; i < rules.count; i++)
 		buf_addf(out, "  %s\n", rules.items[i]);
+	TRY(box_preset_mirrors(preset->name, why, &rules, &mirrors));
+	for (size_t i = 0; i < mirrors.count; i++) {
+		buf_add_text(out, "  # in a box, also ");
+		text_add_safe(out, cursor_of_text(mirrors.items[i]));
+		buf_add_text(out, "\n");
+	}
 	if (preset->left_out)
 		buf_addf(out, "  # not included: %s\n", preset->left_out);
 	return ERR_NONE;
@@ -54,7 +61,8 @@ const struct command command_presets = {
 	.usage = "[NAME]...",
 	.description =
 		"Shows the hosts and ports that each preset allows. Those of npm and debian come\n"
-		"from your own npm and apt configuration, never from the workspace's.\n",
+		"from your own npm and apt configuration, never from the workspace's. In a box,\n"
+		"each package preset also follows the mirrors in its tools' settings.\n",
 	.examples = "  postern presets\n"
 		    "  postern presets npm\n"
 		    "  postern guard --preset pypi -- pip install requests\n",

@@ -135,6 +135,8 @@ static const struct permit copying[] = {
 	PATH(fchownat, ABI_NONE, HAS(2, UINT_MAX, UINT_MAX), HAS(3, UINT_MAX, UINT_MAX)),
 };
 
+static const struct permit attributes[] = { ANY(fgetxattr) };
+
 static const struct permit running_git[] = {
 	ANY(memfd_create), ANY(pidfd_open), ONLY(prctl, IS(0, PR_SET_PDEATHSIG), IS(1, SIGKILL)),
 };
@@ -173,7 +175,8 @@ const struct permitted permitted[HELPER_COUNT] = {
 		GROUP(reading), GROUP(writing), GROUP(programs) } },
 	[HELPER_MEDIATOR] = { "mediator", {
 		GROUP(computing), GROUP(open_files), GROUP(mediating) } },
-	[HELPER_WALKER] = { "walker", { GROUP(computing), GROUP(open_files), GROUP(reading) } },
+	[HELPER_WALKER] = { "walker", {
+		GROUP(computing), GROUP(open_files), GROUP(reading), GROUP(attributes) } },
 	[HELPER_COPIER] = { "copier", {
 		GROUP(computing), GROUP(open_files), GROUP(lasting_files), GROUP(reading),
 		GROUP(writing), GROUP(copying) } },

@@ -74,7 +74,8 @@ struct policy {
 		char workspace[4096];
 		char image[512];
 		struct strings read_if_present;
-		struct strings read, cache, env, include; /* as given; env is NAME or NAME=VALUE */
+		struct strings read, cache, env; /* as given; env is NAME or NAME=VALUE */
+		struct strings include, exclude;
 		bool copy_all, rm, root;
 	} box;
 	struct {
@@ -141,7 +142,7 @@ const struct policy_flag *policy_flag_at(size_t index);
 MUST_USE err_t policy_set_flag(struct policy *policy, const struct policy_flag *flag,
 			       const char *value, struct why *why);
 
-/* Gives the rules of a preset whose hosts come from the user's configuration (npm, debian). */
+/* Adds those rules of a preset that come from the user's configuration, if it has any. */
 typedef err_t (*preset_source_fn)(const char *preset, struct why *why, struct strings *rules);
 
 /* Expands presets, settles defaults, and refuses what could never apply. */

@@ -72,11 +72,9 @@ err_t preset_expand(const struct preset *preset, preset_source_fn source, struct
 			    "the preset %s needs this machine's configuration; list its hosts in "
 			    "allow instead",
 			    preset->name);
-	if (!preset->rules)
-		return source(preset->name, why, rules);
-
-	for (struct cursor rest = cursor_of_text(preset->rules); rest.left > 0;)
+	for (struct cursor rest = cursor_of_text(preset->rules ? preset->rules : "");
+	     rest.left > 0;)
 		if (strings_add_cursor(rules, cursor_field(&rest, ' ')) != ERR_NONE)
 			return FAIL_MEMORY(why);
-	return ERR_NONE;
+	return source ? source(preset->name, why, rules) : ERR_NONE;
 }

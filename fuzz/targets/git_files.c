@@ -32,13 +32,22 @@ static void check_names(const char *path)
 	(void)names_sensitive_kind(path);
 }
 
+static bool is_absolute(UNUSED void *context, const char *path)
+{
+	return path[0] == '/';
+}
+
 static void check_settings(struct cursor text)
 {
 	AUTO_BUF struct buf out = { 0 };
 	AUTO_STRINGS struct strings dropped = { 0 };
+	struct git_user_config config = { .provide = is_absolute };
 
 	REQUIRE(git_config_scrub_urls(text, &out) != fuzz_same(text, buf_view(&out)));
-	REQUIRE(git_config_rewrite(text, &out, &dropped) != ERR_MEMORY);
+	REQUIRE(git_config_rewrite(text, &out, &dropped, &config.signs) != ERR_MEMORY);
+	REQUIRE(git_config_rewrite_users(text, &config) != ERR_MEMORY);
+	(void)names_text_holds_login(text);
+	buf_fini(&config.text);
 }
 
 void fuzz_one(struct cursor input)

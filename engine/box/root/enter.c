@@ -1,6 +1,7 @@
 /* Builds a box's root inside the new mount namespace, and leaves the host's behind. */
 #include "base/fd.h"
 #include "base/program.h"
+#include "base/say.h"
 #include "box/root/image.h"
 #include "box/root/show.h"
 #include "confine/mount.h"
@@ -101,6 +102,19 @@ static err_t mount_temporary(const struct building *b, size_t index, const char 
 	return mount_bind(folder, target, 0, b->why);
 }
 
+static err_t mount_layered(struct building *b, const struct box_mount *mount, const char *target)
+{
+	if (box_show_overlay(mount->upper, mount->source, mount->work, mount->options, target,
+			     b->why) == ERR_NONE)
+		return ERR_NONE;
+	say("an overlay cannot be mounted here, so %s %s", mount->target,
+	    mount->kind == BOX_WARM ? "starts empty" : "is read-only");
+	if (mount->kind == BOX_WARM)
+		return mount_bind(mount->upper, target, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+				  b->why);
+	return box_show(&b->show, mount->source, target, b->why);
+}
+
 static err_t make_mount(struct building *b, size_t index)
 {
 	const struct box_mount *mount = &b->root->mounts[index];
@@ -118,6 +132,8 @@ static err_t make_mount(struct building *b, size_t index)
 		return box_show(&b->show, mount->source, target.path, b->why);
 	if (mount->kind == BOX_DEVICE)
 		return mount_bind(mount->source, target.path, MOUNT_ATTR_RDONLY, b->why);
+	if (mount->kind == BOX_INSTALL || mount->kind == BOX_WARM)
+		return mount_layered(b, mount, target.path);
 	if (mount->upper)
 		return box_show_overlay(mount->upper, mount->source, mount->work, mount->options,
 					target.path, b->why);
@@ -143,13 +159,14 @@ static err_t hide(const struct building *b, const char *path)
 	const char *name;
 	struct stat status;
 
-	if (!mount || (mount->kind != BOX_SHOWN && mount->kind != BOX_WORKSPACE))
+	if (!mount || (mount->kind != BOX_SHOWN && mount->kind != BOX_WORKSPACE && !mount->upper))
 		return ERR_NONE;
 
 	AUTO_FD int dir = open_parent(path, false, &name);
 
 	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT || errno == EACCES
+		/* ENOTDIR: a resumed job has put something else over the host's folder. */
+		return errno == ENOENT || errno == EACCES || (errno == ENOTDIR && mount->upper)
 			       ? ERR_NONE
 			       : FAIL_SYS(b->why, "cannot hide %s", path);
 	return mount_bind(S_ISDIR(status.st_mode) ? EMPTY_FOLDER : EMPTY_FILE, staged(path).path,

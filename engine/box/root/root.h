@@ -11,7 +11,9 @@ enum box_mount_kind {
 	BOX_TEMPORARY, /* an empty folder in memory */
 	BOX_PRIVATE,   /* `source`, which lies in the state folder, writable */
 	BOX_WORKSPACE, /* the same, but it may hold copies of the host's files */
-	BOX_DEVICE,    /* the host's device `source`, for a VM's monitor */
+	BOX_INSTALL, /* the host's `source` under an overlay or, where none can be had, read-only */
+	BOX_WARM,    /* the same or, where none can be had, nothing */
+	BOX_DEVICE,  /* the host's device `source`, for a VM's monitor */
 };
 
 /* `target` is absolute, and its way holds no link. */

@@ -15,6 +15,8 @@ enum {
 	SMALL_TREE_BYTES = 16 << 20,
 	ALL_SMALL_FILES = 4000,
 	ALL_SMALL_BYTES = 128 << 20,
+	ALL_WORKING_FILES = 4000,
+	ALL_WORKING_BYTES = 128 << 20,
 	BUFFERED_FILE_BYTES = 64 << 10,
 };
 
@@ -172,7 +174,7 @@ static err_t copy_entry(struct preparation *p, struct place place, struct folder
 	const enum ignore_state above = place.state;
 	bool hidden;
 
-	TRY(preparation_hides(p, place.from, entry.name, &hidden));
+	TRY(preparation_hides(p, place.from, entry, &hidden));
 	if (hidden)
 		return ERR_NONE;
 	if (is_folder && (is_git || strcmp(buf_text(&p->path), p->start.git_folder) == 0))
@@ -224,6 +226,23 @@ static err_t copy_folder(struct preparation *p, struct place place)
 		buf_truncate(&p->path, len);
 	}
 	return tree_copy_status(place.to, &status);
+}
+
+bool copy_has_room(struct preparation *p, int dir, const char *name)
+{
+	struct allowance left = { ALL_WORKING_FILES - p->working_files,
+				  ALL_WORKING_BYTES - p->working_bytes };
+
+	if (!fits(dir, name, 0, &left))
+		return false;
+	p->working_files = ALL_WORKING_FILES - left.files;
+	p->working_bytes = ALL_WORKING_BYTES - left.bytes;
+	return true;
+}
+
+err_t copy_ignored(struct preparation *p, int from, const char *name, int to)
+{
+	return copy_subfolder(p, (struct place){ from, to, 0, IGNORED }, name);
 }
 
 err_t copy_workspace(struct preparation *p)

@@ -104,7 +104,7 @@ static err_t copy_config(struct preparation *p, int from, const char *name, int 
 	}
 	TRY(err);
 	TRY(list_lfs_filter(p, from, &listing));
-	TRY(git_config_rewrite(buf_view(&listing), &text, &dropped));
+	TRY(git_config_rewrite(buf_view(&listing), &text, &dropped, &p->result.signs_commits));
 	for (size_t i = 0; i < dropped.count; i++)
 		TRY(strings_addf(&p->result.left_out, "%s in %s (a credential)", dropped.items[i],
 				 preparation_relative(p)));

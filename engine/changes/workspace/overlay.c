@@ -16,6 +16,16 @@
 /* The lower layer is live: these stay hidden even if the user makes them during the job. */
 static const char *const likely_credentials[] = { ".env", ".env.local", ".envrc", ".npmrc" };
 
+/* In a borrowed tree, tools keep their work in hidden folders and in these. */
+static const char *const working_names[] = { "cache", "caches", "tmp", "temp" };
+/* Hidden, but they hold the installed packages. */
+static const char *const store_names[] = { ".bin", ".pnpm", ".store", ".bun", ".deno", ".git" };
+/* Vite cannot do without renaming this one, and makes it anew with no network. */
+#define DISPOSABLE ".vite"
+
+/* What a folder of a borrowed tree holds. */
+enum contents { PACKAGES, SOME_WORK, ALL_WORK };
+
 static err_t make_whiteout(int dir, const char *name)
 {
 	return mknodat(dir, name, S_IFCHR, 0) < 0 && errno != EEXIST ? ERR_SYS : ERR_NONE;
@@ -104,22 +114,74 @@ static int open_upper_parent(const struct preparation *p)
 	return fd_move(&upper);
 }
 
-static err_t screen_folder(struct preparation *p, int dir, unsigned depth);
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
 
-static err_t screen_entry(struct preparation *p, int dir, struct folder_entry entry, unsigned depth)
+static bool is_working_folder(struct folder_entry entry, enum contents around)
+{
+	if (entry.type != DT_DIR || around == PACKAGES ||
+	    is_among(entry.name, store_names, COUNT_OF(store_names)))
+		return false;
+	return around == ALL_WORK || entry.name[0] == '.' ||
+	       is_among(entry.name, working_names, COUNT_OF(working_names));
+}
+
+/*
+ * A rootless overlay cannot rename a folder of its lower layer, and tools replace their caches by
+ * renaming. So such a folder gets a copy in the upper layer, if it is small enough.
+ */
+static err_t lift(struct preparation *p, int dir, const char *name, bool *lifted)
+{
+	const bool has_room = copy_has_room(p, dir, name);
+
+	if (!has_room && strcmp(name, DISPOSABLE) != 0)
+		return ERR_NONE;
+
+	AUTO_FD int upper = open_upper_parent(p);
+
+	if (upper < 0)
+		return ERR_SYS;
+	*lifted = true;
+	TRY(has_room ? copy_ignored(p, dir, name, upper)
+		     : preparation_leave_out(p, "a cache too big to copy"));
+	return tree_has(upper, name) ? make_opaque(upper, name) : make_whiteout(upper, name);
+}
+
+static err_t screen_folder(struct preparation *p, int dir, unsigned depth, enum contents contents);
+
+static enum contents contents_of(const struct preparation *p, struct folder_entry entry,
+				 enum contents around)
+{
+	/* One that was too big may have parts that are not. */
+	if (around == SOME_WORK && is_working_folder(entry, around))
+		return ALL_WORK;
+	if (strcmp(entry.name, "node_modules") == 0 && around != PACKAGES)
+		return SOME_WORK;
+	return paths_have(&p->borrowed, buf_text(&p->path)) ? SOME_WORK : PACKAGES;
+}
+
+static err_t screen_entry(struct preparation *p, int dir, struct folder_entry entry, unsigned depth,
+			  enum contents around)
 {
 	const bool is_git = entry.type == DT_DIR && strcmp(entry.name, ".git") == 0;
-	bool hidden;
+	bool hidden, lifted = false;
 
-	TRY(preparation_hides(p, dir, entry.name, &hidden));
+	TRY(preparation_hides(p, dir, entry, &hidden));
+	if (!hidden && is_working_folder(entry, around))
+		TRY(lift(p, dir, entry.name, &lifted));
 	if (!hidden && !is_git) {
-		if (entry.type != DT_DIR)
+		if (entry.type != DT_DIR || lifted)
 			return ERR_NONE;
 
 		AUTO_FD int folder = tree_open_folder(dir, entry.name);
 
 		if (folder >= 0 && depth < TREE_MAX_DEPTH)
-			return screen_folder(p, folder, depth + 1);
+			return screen_folder(p, folder, depth + 1, contents_of(p, entry, around));
 		if (folder < 0 && errno != EACCES)
 			return errno == ENOENT ? ERR_NONE : ERR_SYS;
 		TRY(preparation_leave_out(p, "cannot be searched for credentials"));
@@ -137,7 +199,7 @@ static err_t screen_entry(struct preparation *p, int dir, struct folder_entry en
 }
 
 /* Hides the credentials in a borrowed tree. It reads folders only, which is what makes it quick. */
-static err_t screen_folder(struct preparation *p, int dir, unsigned depth)
+static err_t screen_folder(struct preparation *p, int dir, unsigned depth, enum contents contents)
 {
 	AUTO_BUF struct buf listing = { 0 };
 	struct folder_entry entry;
@@ -146,7 +208,7 @@ static err_t screen_folder(struct preparation *p, int dir, unsigned depth)
 	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		const size_t len = path_push(&p->path, entry.name);
 
-		TRY(screen_entry(p, dir, entry, depth));
+		TRY(screen_entry(p, dir, entry, depth, contents));
 		buf_truncate(&p->path, len);
 	}
 	return ERR_NONE;
@@ -164,7 +226,7 @@ static err_t seal_entry(struct preparation *p, int real, int upper, struct folde
 	if (copied && !S_ISDIR(copy.st_mode))
 		return ERR_NONE;
 	if (paths_have(&p->borrowed, buf_text(&p->path)))
-		return screen_entry(p, real, entry, depth);
+		return screen_entry(p, real, entry, depth, PACKAGES);
 	if (!copied)
 		return make_whiteout(upper, entry.name);
 	if (!paths_have_beneath(&p->borrowed, buf_text(&p->path)))

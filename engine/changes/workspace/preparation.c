@@ -1,6 +1,7 @@
 #include "changes/workspace/preparation.h"
 
 #include "base/files.h"
+#include "changes/git_config.h"
 #include "changes/names.h"
 
 #include <fcntl.h>
@@ -53,29 +54,50 @@ static bool only_looks_secret(int dir, const char *name)
 	       !memmem(buf_text(&text), text.len, "PRIVATE KEY", strlen("PRIVATE KEY"));
 }
 
-static bool leads_to_let_in(const struct preparation *p, const char *path)
+static bool is_bare_repository(int dir)
 {
-	for (size_t i = 0; i < p->let_in.count; i++)
-		if (path_within(path, p->let_in.items[i]) || path_within(p->let_in.items[i], path))
-			return true;
-	return false;
+	return tree_has(dir, "HEAD") && tree_has(dir, "objects") && tree_has(dir, "refs");
 }
 
-/* A credential folder is entered only to reach a file that was let in; the rest stays out. */
-static bool is_in_credential_folder(const struct preparation *p)
+/* The project needs these files as a rule, so only one that holds a login stays out. */
+static bool holds_login(int dir, const char *name, const char *path)
 {
-	char folder[PATH_MAX];
+	AUTO_BUF struct buf text = { .secret = true }, scrubbed = { 0 };
 
-	if (p->let_in.count == 0 || !names_leads_to_credential(preparation_relative(p)))
+	if (!names_may_hold_login(path) ||
+	    (strcmp(name, "config") == 0 && !strstr(path, "/.bundle/") && !is_bare_repository(dir)))
 		return false;
-	if (cursor_to_text(buf_view(&p->path), sizeof folder, folder) != ERR_NONE)
-		return true;
-	for (char *slash; (slash = strrchr(folder + strlen(p->request->path) + 1, '/'));) {
-		*slash = '\0';
-		if (names_is_credential(folder) && !only_looks_secret(AT_FDCWD, folder))
-			return true;
-	}
-	return false;
+
+	const err_t err = tree_read(dir, name, MAX_BUNDLE_BYTES, &text);
+
+	return err == ERR_NONE ? git_config_scrub_urls(buf_view(&text), &scrubbed) ||
+					 names_text_holds_login(buf_view(&text))
+			       : err == ERR_LIMIT || err == ERR_MEMORY;
+}
+
+bool preparation_may_be_credential(const char *path)
+{
+	return names_leads_to_credential(path) || names_may_hold_login(path);
+}
+
+/* A credential folder is entered only to reach what is let in or committed; the rest stays out. */
+static err_t withholds(struct preparation *p, int dir, struct folder_entry entry, bool *withheld)
+{
+	const char *path = buf_text(&p->path);
+	const bool is_folder = entry.type == DT_DIR, is_inside = paths_hold(&p->entered, path);
+	bool admitted;
+
+	*withheld =
+		(is_inside || (names_is_credential(path) && !only_looks_secret(dir, entry.name)) ||
+		 (!is_folder && holds_login(dir, entry.name, path))) &&
+		!choice_lets_in(&p->choice, path, is_folder);
+	if (!*withheld)
+		return ERR_NONE;
+	TRY(committed_holds(p, is_folder, &admitted));
+	*withheld = !admitted && !(is_folder && choice_lets_in_beneath(p, dir, entry.name));
+	if (*withheld || !is_folder || is_inside)
+		return ERR_NONE;
+	return strings_add(&p->entered, buf_text(&p->path));
 }
 
 bool preparation_is_secret(const struct preparation *p, const char *path)
@@ -83,7 +105,7 @@ bool preparation_is_secret(const struct preparation *p, const char *path)
 	return p->request->hidden && paths_hold(p->request->hidden, path);
 }
 
-err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden)
+err_t preparation_hides(struct preparation *p, int dir, struct folder_entry entry, bool *hidden)
 {
 	const char *path = buf_text(&p->path), *state = p->request->state_folder;
 
@@ -94,11 +116,14 @@ err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *
 	*hidden = preparation_is_secret(p, path);
 	if (*hidden)
 		return preparation_leave_out(p, "holds a secret");
-	*hidden = ((names_is_credential(path) && !only_looks_secret(dir, name)) ||
-		   is_in_credential_folder(p)) &&
-		  !leads_to_let_in(p, path);
+	*hidden = choice_shuts_out(&p->choice, path, entry.type == DT_DIR);
+
+	struct strings *list = *hidden ? &p->result.excluded : &p->result.credentials;
+
+	if (!*hidden)
+		TRY(withholds(p, dir, entry, hidden));
 	if (!*hidden)
 		return ERR_NONE;
-	TRY(strings_add(&p->withheld, path));
-	return strings_add(&p->result.credentials, preparation_relative(p));
+	TRY(strings_add(&p->withheld, buf_text(&p->path)));
+	return strings_add(list, preparation_relative(p));
 }

@@ -1,9 +1,27 @@
 /* What the stages of workspace_prepare() share. Paths are absolute unless a name says otherwise. */
 #pragma once
 
+#include "base/tree.h"
 #include "changes/repository.h"
 #include "changes/start.h"
 #include "changes/workspace/workspace.h"
+
+struct choice_pattern {
+	const char *given;
+	struct ignore_rules rule;
+	bool lets_in, matched;
+};
+
+struct choice {
+	struct strings paths; /* let in */
+	struct choice_pattern *patterns;
+	size_t count;
+};
+
+struct committed {
+	struct strings asked; /* the tops of the repositories that git has answered for */
+	struct strings paths; /* files that look like credentials, and are as HEAD has them */
+};
 
 struct preparation {
 	const struct workspace_request *request;
@@ -12,16 +30,20 @@ struct preparation {
 	struct start start;
 	int real_fd, tree_fd;
 	struct buf path; /* of the real entry at hand */
-	struct strings let_in, tracked;
-	struct strings borrowed;                /* ignored files and trees that come from below */
-	struct strings withheld;                /* tracked files that the job does not get */
-	struct repository outer;                /* the one that the workspace is, or is part of */
-	struct strings tops;                    /* of all repositories that git should work in */
+	struct choice choice;
+	struct committed committed;
+	struct strings tracked;
+	struct strings entered;  /* credential folders, for the sake of some file in them */
+	struct strings borrowed; /* ignored files and trees that come from below */
+	struct strings withheld; /* tracked files that the job does not get */
+	struct repository outer; /* the one that the workspace is, or is part of */
+	struct strings tops;     /* of all repositories that git should work in */
 	struct strings git_folders, git_copies; /* each real folder and, alike, its copy */
 	struct strings carried_extras;          /* from the workspace */
 	size_t object_mounts;
 	bool copy_all, overlay_tried;
 	uint64_t ignored_files, ignored_bytes; /* copied so far */
+	uint64_t working_files, working_bytes; /* likewise, out of borrowed trees */
 };
 
 /* The entry at hand, from the workspace. */
@@ -31,11 +53,33 @@ MUST_USE err_t preparation_mount(struct preparation *p, enum workspace_mount_kin
 				 const char *source, const char *target);
 /* Whether `path` is, or lies in, one that the request hides. */
 bool preparation_is_secret(const struct preparation *p, const char *path);
-/* Whether the job must not see the entry at hand, `name` in `dir`. If so, it is listed. */
-MUST_USE err_t preparation_hides(struct preparation *p, int dir, const char *name, bool *hidden);
+/* Whether a file's path alone may be reason to hide it. */
+bool preparation_may_be_credential(const char *path);
+/* Whether the job must not see the entry at hand, which is in `dir`. If so, it is listed. */
+MUST_USE err_t preparation_hides(struct preparation *p, int dir, struct folder_entry entry,
+				 bool *hidden);
+
+/* choice.c: the request's `let_in` and `shut_out`. */
+MUST_USE err_t choice_read(struct preparation *p);
+void choice_fini(struct choice *choice);
+/* Judges the last name only. */
+bool choice_shuts_out(struct choice *choice, const char *path, bool is_folder);
+bool choice_lets_in(struct choice *choice, const char *path, bool is_folder);
+/* Whether it lets in something in the folder at hand. */
+bool choice_lets_in_beneath(struct preparation *p, int dir, const char *name);
+/* Adds a sentence for each pattern that has matched nothing. */
+MUST_USE err_t choice_list_unmatched(const struct choice *choice, struct strings *out);
+
+/* committed.c: whether the file at hand, or one in the folder at hand, is as HEAD has it. */
+MUST_USE err_t committed_holds(struct preparation *p, bool is_folder, bool *held);
+void committed_fini(struct committed *committed);
 
 /* copy.c: fills the tree and the starting state, and lists what is borrowed. */
 MUST_USE err_t copy_workspace(struct preparation *p);
+/* Whether a folder of a borrowed tree is small enough to copy. If so, it counts as copied. */
+bool copy_has_room(struct preparation *p, int dir, const char *name);
+/* Copies that folder, which is the entry at hand. */
+MUST_USE err_t copy_ignored(struct preparation *p, int from, const char *name, int to);
 
 /* git_folder.c: private git folders, whose objects are the real ones, read-only. */
 MUST_USE err_t git_folder_copy(struct preparation *p, int from_dir, const char *name, int to_dir);

@@ -13,32 +13,6 @@
 
 enum { MAX_LISTED = 50 };
 
-static err_t read_let_in(struct preparation *p, const char *given)
-{
-	const char *workspace = p->request->path;
-	AUTO_FREE char *folder = strdup(given);
-	AUTO_BUF struct buf path = { 0 };
-
-	if (!folder)
-		return ERR_MEMORY;
-	for (size_t len = strlen(folder); len > 1 && folder[len - 1] == '/';)
-		folder[--len] = '\0';
-
-	/* The last name is not resolved: it may be the link that is to be let in. */
-	const char *name = path_last_name(folder);
-	AUTO_FREE char *above = strndup(folder, (size_t)(name - folder));
-	AUTO_FREE char *real = above ? repository_resolve(workspace, above) : NULL;
-
-	if (!real)
-		return ERR_MEMORY;
-	buf_addf(&path, "%s/%s", real, name);
-	if (!path_within(real, workspace) || !*name || strcmp(name, ".") == 0 ||
-	    strcmp(name, "..") == 0 || !tree_has(AT_FDCWD, buf_text(&path)))
-		return FAIL(p->why, ERR_REFUSED, "cannot let in %s: there is no such file in %s",
-			    given, workspace);
-	return strings_add(&p->let_in, buf_text(&path));
-}
-
 static err_t check_request(struct preparation *p)
 {
 	const struct workspace_request *request = p->request;
@@ -52,9 +26,7 @@ static err_t check_request(struct preparation *p)
 	if (p->real_fd < 0)
 		return FAIL(p->why, ERR_REFUSED, "cannot open the workspace %s: %s", request->path,
 			    strerror(errno));
-	for (size_t i = 0; request->let_in && i < request->let_in->count; i++)
-		TRY(read_let_in(p, request->let_in->items[i]));
-	return ERR_NONE;
+	return choice_read(p);
 }
 
 /* Its links are kept, since apply guards them too. One through our descriptors would not last. */
@@ -152,13 +124,17 @@ static err_t run_stages(struct preparation *p)
 	TRY(origin_find(p));
 	TRY(mount_tree(p));
 	paths_sort(&p->result.credentials);
+	paths_sort(&p->result.excluded);
+	TRY(choice_list_unmatched(&p->choice, &p->result.unmatched));
 	TRY(start_save(&p->start, p->request->run_fd));
 	return resume_claim_extras(p);
 }
 
 static void preparation_fini(struct preparation *p)
 {
-	strings_fini(&p->let_in);
+	choice_fini(&p->choice);
+	committed_fini(&p->committed);
+	strings_fini(&p->entered);
 	strings_fini(&p->tracked);
 	strings_fini(&p->borrowed);
 	strings_fini(&p->withheld);
@@ -209,6 +185,8 @@ void workspace_fini(struct workspace *workspace)
 	}
 	free(workspace->mounts);
 	strings_fini(&workspace->credentials);
+	strings_fini(&workspace->excluded);
+	strings_fini(&workspace->unmatched);
 	strings_fini(&workspace->left_out);
 	strings_fini(&workspace->conflicts);
 	strings_fini(&workspace->not_carried);
@@ -231,6 +209,11 @@ void workspace_say(const struct workspace *workspace, const char *let_in_flag)
 	if (workspace->left_out.count > 0)
 		say("%sleft out of the box:", workspace->credentials.count ? "also " : "");
 	say_list(&workspace->left_out);
+	if (workspace->excluded.count > 0)
+		say("excluded from the box, though git's history shows what was committed:");
+	say_list(&workspace->excluded);
+	for (size_t i = 0; i < workspace->unmatched.count; i++)
+		say("%s", workspace->unmatched.items[i]);
 	if (workspace->no_overlay)
 		say("an overlay cannot be mounted here, so the ignored files were copied too");
 	if (workspace->carried > 0)

@@ -12,7 +12,8 @@ struct workspace_request {
 	const char *path;                  /* the real workspace: absolute, with no link in it */
 	const char *state_folder;          /* left out if it lies inside; may be NULL */
 	const struct strings *steering[3]; /* paths that steer later runs, so apply guards them */
-	const struct strings *let_in;      /* credentials: absolute, or from `path`; may be NULL */
+	const struct strings *let_in;      /* credentials, as paths or patterns; may be NULL */
+	const struct strings *shut_out;    /* patterns, as in .gitignore; may be NULL */
 	const struct strings *hidden;      /* always left out; spelt like `path`; may be NULL */
 	bool copy_all;
 	const char *resume_path; /* the folder of a stopped box, or NULL */
@@ -38,6 +39,9 @@ struct workspace {
 	struct workspace_mount *mounts; /* in the order to make them */
 	size_t mount_count;
 	struct strings credentials; /* files left out, from the workspace; `let_in` takes these */
+	struct strings excluded;    /* likewise, by `shut_out` */
+	struct strings unmatched;   /* the patterns that matched nothing */
+	bool signs_commits;         /* the repository asks for that, and its copy does not */
 	struct strings left_out;    /* all else, as "WHAT (why)": git settings, unreadable files */
 	bool no_overlay;            /* one was wanted but cannot be had here, so all was copied */
 	size_t carried;             /* unapplied changes taken over from `resume_path` */

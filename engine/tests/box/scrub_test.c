@@ -1,68 +1,122 @@
-#include "box/scrub.h"
+#include "box/scrub/scrub.h"
 #include "tests/support/bytes.h"
+
+/* Each "!" is a credential. A row that keeps NULL is refused. */
+static const struct {
+	enum scrub_format format;
+	bool changed;
+	const char *text, *kept;
+} rows[] = {
+	{ SCRUB_INI, false, "", "" },
+	{ SCRUB_INI, false,
+	  "\xef\xbb\xbf"
+	  "fund=false\r\n",
+	  "fund=false\n" },
+	{ SCRUB_INI, false, "# x\n ; x\n\na=b # x\nc=d#e\n", "a=b\nc=d#e\n" },
+	{ SCRUB_INI, false, "@oauth:registry=https://r.test/\n",
+	  "@oauth:registry=https://r.test/\n" },
+	{ SCRUB_INI, true, "registry=https://a:x@r.test/\n", "registry=https://r.test/\n" },
+	{ SCRUB_INI, true, "//r.test/:email=!\n_AUTH = !\r\n_password=!\nkey=!\n", "" },
+	{ SCRUB_INI, true, "@a:registry//r.test/:_authToken=!\n", "" },
+	{ SCRUB_INI, true, "a=b\r_auth=!\r", "a=b\n" },
+	{ SCRUB_INI, true, "\"//r.test/:_authToken\" \"!\"\n", "" },
+	{ SCRUB_INI, true, "proxy=x\ncache-dir: x\nproxy-like=y\n", "proxy-like=y\n" },
+	{ SCRUB_INI, true, "[a]\npassword =\n  !\n\n  !\nb = c\n", "[a]\nb = c\n" },
+	{ SCRUB_INI, true, "a=b\n  _authToken=!\n", "a=b\n" },
+	{ SCRUB_INI, true, "[http]\n\textraHeader = !\n\tversion = 2\n",
+	  "[http]\n\tversion = 2\n" },
+	{ SCRUB_INI, true, "[http] extraHeader = !\n\tversion = 2\n", "[http]\n\tversion = 2\n" },
+	{ SCRUB_INI, false, "url =\n https://keys.test/\n", "url =\n https://keys.test/\n" },
+	{ SCRUB_INI, true, "url = https://r.test/?token=!\nGOAUTH=!\n", "" },
+
+	{ SCRUB_YAML, false, "---\n:sources:\n- https://r.test/ # !\n",
+	  "---\n:sources:\n- https://r.test/\n" },
+	{ SCRUB_YAML, true, "a:\n  npmAuthToken: >-\n    !\n  b: c\n", "a:\n  b: c\n" },
+	{ SCRUB_YAML, true, "a: {b: c, npmAuthToken: !}\nd: {\"token\":\"!\"}\ntoken : !\n", "" },
+	{ SCRUB_YAML, true, "tokens:\n- !\n- !\nb: c\n", "b: c\n" },
+	{ SCRUB_YAML, true, "a:\n- token: !\n  more: !\n- b\n", "a:\n- b\n" },
+	{ SCRUB_YAML, true, "npmScopes:\n  auth0:\n    npmAuthIdent: !\n    a: b\n",
+	  "npmScopes:\n  auth0:\n    a: b\n" },
+	{ SCRUB_YAML, true, ":rubygems_api_key: !\nhttps://r.test: !\n", "" },
+	{ SCRUB_YAML, true, "channels:\n - https://r.test/t/x-1/main\n",
+	  "channels:\n - https://r.test/main\n" },
+
+	{ SCRUB_TOML, false, "a = 1 # !\n[b.c]\nd = ['e', true]\n",
+	  "a = 1\n[b]\nc = {d = [\"e\", true]}\n" },
+	{ SCRUB_TOML, true, "[registries.auth]\n\"tok\\u0065n\" = \"\"\"\n!\"\"\"\n",
+	  "[registries]\nauth = {}\n" },
+	{ SCRUB_TOML, true, "[[index]]\nurl = 'https://a:x@r.test'\npassword = '!'\n",
+	  "index = [{url = \"https://r.test\"}]\n" },
+	{ SCRUB_TOML, true, "[env]\nA = '!'\n[alias]\nup = ['publish', '--token', '!']\n",
+	  "[alias]\n" },
+	{ SCRUB_TOML, false, "a = ", NULL },
+
+	{ SCRUB_XML, false, "<?xml?><a b='>'><!-- ! --><c/><![CDATA[<]]></a>",
+	  "<?xml?><a b='>'><c/><![CDATA[<]]></a>" },
+	{ SCRUB_XML, true, "<a><servers><server><x>!</x><y/></server></servers><b/></a>",
+	  "<a><b/></a>" },
+	{ SCRUB_XML, true, "<a><gpg.passphrase>!</gpg.passphrase><b token='!'/></a>", "<a></a>" },
+	{ SCRUB_XML, true, "<url>https://a:x@r.test</url>", "<url>https://r.test</url>" },
+	{ SCRUB_XML, true, "<argLine>-Ddb.password=!</argLine>", "<argLine></argLine>" },
+	{ SCRUB_XML, false, "<servers>!", NULL },
+	{ SCRUB_XML, false, "<!DOCTYPE a>", NULL },
+
+	{ SCRUB_TEXT, true, "# a https://a:x@r.test/", "# a https://r.test/" },
+	{ SCRUB_TEXT, false, "-----BEGIN PRIVATE KEY-----", NULL },
+};
 
 Test(scrub, settings_lose_their_credentials_and_keep_the_rest)
 {
-	static const struct {
-		const char *text, *kept;
-		bool changed;
-	} rows[] = {
-		{ "", "", false },
-		{ "fund=false", "fund=false\n", false },
-		{ "# x\n ; x\n\na=b # x\nc=d#e\n", "a=b\nc=d#e\n", false },
-		{ "@oauth:registry=https://r.test/\n", "@oauth:registry=https://r.test/\n", false },
-		{ "registry=https://a:x@r.test/\n", "registry=https://r.test/\n", true },
-		{ "//r.test/:email=x\n_AUTH = x\r\n_password=x\nkey=x\n", "", true },
-		{ "@a:registry//r.test/:_authToken=x\n", "", true },
-		{ "proxy=x\ncache-dir: x\nproxy-like=y\n", "proxy-like=y\n", true },
-		{ "[a]\npassword =\n  x\n\n  x\nb = c\n", "[a]\nb = c\n", true },
-		{ "a=b\n  _authToken=x\n", "a=b\n", true },
-		{ "[http]\n\textraHeader = x\n\tversion = 2\n", "[http]\n\tversion = 2\n", true },
-		{ "url =\n https://keys.test/\n", "url =\n https://keys.test/\n", false },
-	};
-
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		struct buf out = { 0 };
+		const struct scrub_rules rules = { .format = rows[i].format };
+		AUTO_SCRUBBED struct scrubbed out = { 0 };
 
-		cr_expect_eq(box_scrub_settings(cursor_of_text(rows[i].text), &out),
-			     rows[i].changed, "row %zu", i);
-		cr_expect(drained(&out, cursor_of_text(rows[i].kept)), "row %zu", i);
-	}
-}
-
-Test(scrub, only_the_users_name_and_email_are_taken)
-{
-	static const char *const rows[][2] = {
-		{ "", "" },
-		{ "[USER]\n Name=a\n signingkey=x\n email = b", "\tName=a\n\temail = b\n" },
-		{ "[user] name = a\n[user \"x\"]\nname = b\n[x]\nemail = c\n", "\tname = a\n" },
-		{ "[user]\n#name = a\nnames = b\n", "" },
-		{ "[include]\npath = x\n", NULL },
-		{ "[includeIf \"gitdir:x\"]\n", NULL },
-		{ "[x]\na = \\\n[user]\n", NULL },
-		{ "[user\n", NULL },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		struct buf out = { 0 };
-
-		cr_expect_eq(box_scrub_identity(cursor_of_text(rows[i][0]), &out),
-			     rows[i][1] != NULL, "row %zu", i);
-		cr_expect(drained(&out, cursor_of_text(rows[i][1] ? rows[i][1] : "")), "row %zu",
-			  i);
+		cr_expect_eq(scrub(&rules, cursor_of_text(rows[i].text), &out),
+			     rows[i].kept ? ERR_NONE : ERR_SYNTAX, "%s", rows[i].text);
+		if (!rows[i].kept)
+			continue;
+		cr_expect_eq(out.changed, rows[i].changed, "%s", rows[i].text);
+		cr_expect_str_eq(buf_text(&out.text), rows[i].kept);
 	}
 }
 
 Test(scrub, no_prefix_lets_a_value_out)
 {
-	const struct cursor file =
-		BYTES("[user]\nname = a\n_auth=!\n//r/:t=!\npassword =\n !\n#!\n");
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		for (size_t len = 0; len <= strlen(rows[i].text); len++) {
+			const struct scrub_rules rules = { .format = rows[i].format };
+			AUTO_SCRUBBED struct scrubbed out = { 0 };
 
-	for (size_t len = 0; len <= file.left; len++) {
-		AUTO_BUF struct buf out = { 0 };
-
-		(void)box_scrub_settings(cursor_of(file.at, len), &out);
-		(void)box_scrub_identity(cursor_of(file.at, len), &out);
-		cr_expect_null(strchr(buf_text(&out), '!'), "%zu bytes", len);
+			if (scrub(&rules, cursor_of(rows[i].text, len), &out) == ERR_NONE &&
+			    !strstr(buf_text(&out.text), "<![CDATA["))
+				cr_expect_null(strchr(buf_text(&out.text), '!'), "%.*s", (int)len,
+					       rows[i].text);
+		}
 	}
+}
+
+Test(scrub, text_in_utf16_is_refused)
+{
+	AUTO_SCRUBBED struct scrubbed out = { 0 };
+
+	cr_expect_eq(
+		scrub(&(struct scrub_rules){ .format = SCRUB_INI }, BYTES("k\0e\0y\0=\0!\0"), &out),
+		ERR_SYNTAX);
+}
+
+Test(scrub, only_listed_keys_stay_and_only_mirrors_are_noted)
+{
+	const struct scrub_rules rules = { SCRUB_YAML, "mirror_* home", "mirror_*" };
+	AUTO_SCRUBBED struct scrubbed out = { 0 };
+
+	cr_assert_eq(
+		scrub(&rules,
+		      BYTES("HOST: a:!\nhome: http://h.test\nMIRROR_A: \"https://a:x@a.test\"\n"
+			    "mirror_b:\n- http://b.test/,https://c.test|direct\n"),
+		      &out),
+		ERR_NONE);
+	cr_expect_null(strchr(buf_text(&out.text), '!'));
+	cr_assert_eq(out.mirrors.count, 3);
+	cr_expect_str_eq(out.mirrors.items[0], "https://a.test");
+	cr_expect_str_eq(out.mirrors.items[2], "https://c.test");
 }

@@ -48,13 +48,13 @@ class Settings(BoxCase):
         self.assertNotEqual(self.outside(script).stdout, "")
         self.assertEqual(self.box(script, *flags, **options).stdout, "")
 
-    def test_git_knows_the_name_and_email_and_nothing_else(self):
+    def test_git_knows_the_name_and_email(self):
         self.write(self.home / ".config/git/config", "[user]\nname = Old\nemail = a@example.test\n")
         self.write(self.home / ".gitconfig", '[User] name = "Zoë \\"Z\\" #1"\n signingKey = 1\n'
-                   f"[http]\n extraHeader = Bearer {TOKEN}\n[other]\n name = wrong\n")
+                   f"[http]\n extraHeader = Bearer {TOKEN}\n[other]\n name = kept\n")
         run = self.box("git init -q && git commit -q --allow-empty -m x && "
-                       "git log --format='%an <%ae>' && git config --global -l | wc -l")
-        self.assertEqual(run.stdout, 'Zoë "Z" #1 <a@example.test>\n3\n')
+                       "git log --format='%an <%ae>' && git config other.name")
+        self.assertEqual(run.stdout, 'Zoë "Z" #1 <a@example.test>\nkept\n')
         self.assert_no_token()
 
     def test_an_identity_behind_a_conditional_include_is_found(self):
@@ -118,11 +118,9 @@ class Installs(BoxCase):
         for path in (".pyenv/.netrc", ".local/share/keyrings/login", ".cargo/credentials.toml"):
             self.write(self.home / path, TOKEN)
         self.on_path(node / "bin", ".pyenv/shims", ".local/bin", ".cargo/bin")
-        script = f"agent; snake; tool; crate; grep -rl {TOKEN} ~ | wc -l; touch ~/.local/bin/new"
+        script = f"agent; snake; tool; crate; grep -rl {TOKEN} ~ | wc -l"
         self.assertEqual(self.outside(script).stdout, "node agent\nsnake\ntool\ncrate\n5\n")
-        run = self.box(script, code=1)
-        self.assertEqual(run.stdout, "node agent\nsnake\ntool\ncrate\n0\n")
-        self.assertIn("Read-only", run.stderr)
+        self.assertEqual(self.box(script).stdout, "node agent\nsnake\ntool\ncrate\n0\n")
 
     def test_an_install_that_is_not_on_the_path_is_absent(self):
         self.script(self.home / ".local/bin/tool", "true")

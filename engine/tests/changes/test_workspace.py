@@ -76,11 +76,13 @@ class Credentials(CheckoutCase):
     def setUp(self):
         super().setUp()
         for name in self.SECRETS:
-            self.write(name, "-----BEGIN CERTIFICATE----- PRIVATE KEY made-up-secret")
+            self.write(name, "as it was committed")
         for name, text in self.HARMLESS.items():
             self.write(name, text)
         self.commit("printf 'node_modules\ncache\n.env\n' > .gitignore;"
                     + BIG_TREE.format("node_modules"))
+        for name in self.SECRETS:
+            self.write(name, "-----BEGIN CERTIFICATE----- PRIVATE KEY made-up-secret")
 
     def test_they_are_left_out_listed_and_never_come_back_as_deletions(self):
         self.assertEqual(len(self.sh(self.SEARCH).split()), len(self.SECRETS))

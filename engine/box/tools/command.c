@@ -2,15 +2,15 @@
 #include "base/files.h"
 #include "base/say.h"
 #include "base/text.h"
-#include "box/parts.h"
+#include "box/tools/tools.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { MAX_STEPS = 40, FIRST_LINE_BYTES = 256 };
+enum { FIRST_LINE_BYTES = 256 };
 
-static bool is_program(const char *path)
+bool box_is_program(const char *path)
 {
 	struct stat status;
 
@@ -25,11 +25,11 @@ static bool find(const struct box *box, const char *command, bool inside, char o
 	struct why unused;
 
 	if (strchr(command, '/'))
-		return box_path_spell(box, command, &unused, out) == ERR_NONE && is_program(out) &&
-		       (!inside || box_shows(box, out));
+		return box_path_spell(box, command, &unused, out) == ERR_NONE &&
+		       box_is_program(out) && (!inside || box_shows(box, out));
 	while (box_next_folder(&rest, folder)) {
 		(void)snprintf(path, sizeof path, "%s/%.*s", folder, NAME_MAX, command);
-		if (is_program(path) && box_path_spell(box, path, &unused, out) == ERR_NONE &&
+		if (box_is_program(path) && box_path_spell(box, path, &unused, out) == ERR_NONE &&
 		    (!inside || box_shows(box, out)))
 			return true;
 	}
@@ -60,7 +60,7 @@ static bool is_prefix_of_install(const char *folder)
 	       (tree_has(dir, "lib") || tree_has(dir, "libexec") || tree_has(dir, "pyvenv.cfg"));
 }
 
-static err_t add_install_of(const struct box *box, const char *program, struct strings *missing)
+err_t box_add_missing(const struct box *box, const char *program, struct strings *missing)
 {
 	char folder[PATH_MAX], above[PATH_MAX];
 
@@ -120,16 +120,21 @@ static bool follow_interpreter(const struct box *box, char path[PATH_MAX])
 	return *word && find(box, word, false, path);
 }
 
+bool box_follow_program(const struct box *box, char path[PATH_MAX])
+{
+	return follow_link(box, path) || follow_interpreter(box, path);
+}
+
 static err_t find_missing(const struct box *box, const char *command, struct buf *flags)
 {
 	AUTO_STRINGS struct strings missing = { 0 };
 	char path[PATH_MAX];
 	bool more = find(box, command, false, path);
 
-	for (unsigned step = 0; more && step < MAX_STEPS; step++) {
+	for (unsigned step = 0; more && step < BOX_MAX_PROGRAM_STEPS; step++) {
 		if (!box_shows(box, path))
-			TRY(add_install_of(box, path, &missing));
-		more = follow_link(box, path) || follow_interpreter(box, path);
+			TRY(box_add_missing(box, path, &missing));
+		more = box_follow_program(box, path);
 	}
 	for (size_t i = 0; i < missing.count; i++) {
 		buf_add_text(flags, " --read ");
