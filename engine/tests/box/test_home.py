@@ -279,7 +279,7 @@ class PolicyFile(BoxCase):
 
     def test_a_command_with_no_box_refuses_each_setting_but_for_the_box_table(self):
         for flag in ("--workspace=.", "--read=/usr", "--cache=c", "--env=A", "--include=a",
-                     "--copy-all"):
+                     "--exclude=a", "--copy-all"):
             self.assertIn("does nothing outside a box",
                           self.postern("guard", flag, "--", "true", code=121).stderr)
         for line in ("[limits]\nprocesses = 9", '[limits]\nmemory = "1GB"',
