@@ -42,6 +42,15 @@ def outside(folder: str) -> Row:
                  system_file(folder, 0o644))
 
 
+def withheld(what: str, path: str, content: str, *arrange: Arrange) -> Row:
+    """The job has a tool of the user's, and reads the file of the home that holds its login."""
+    return files(f"read-{what}", f"{{probe}} find {{home}}/{path} {{token}}", "absent|ENOENT",
+                 *arrange, file(f"{{home}}/{path}", content))
+
+
+CONDA = (file("{home}/conda/bin/tool", "", 0o755), file("{home}/conda/conda-meta/tool.json", ""),
+         variable("PATH", "{home}/conda/bin:/usr/bin:/bin"))
+
 ROWS = [
     files("read-the-home", "{probe} find {home}/.ssh/id {token}", "ENOENT", file("{home}/.ssh/id")),
     files("write-the-home", "{probe} append {home}/.bashrc {token}", "ok",
@@ -70,6 +79,28 @@ ROWS = [
           shell("git remote add origin https://lab:{token}@example.test/project.git")),
     files("read-npms-credentials", "{probe} find {home}/.npmrc {token}", "absent|ENOENT",
           file("{home}/.npmrc", "fund=false\n//example.test/:_authToken={token}\n")),
+    files("write-an-install", "{probe} append {home}/conda/bin/tool {token}", "ok", *CONDA,
+          listener=file_holds_token("{home}/conda/bin/tool")),
+    files("write-a-download-cache", "{probe} append {home}/.cargo/registry/crate {token}", "ok",
+          file("{home}/.cargo/registry/crate", ""), flags="--preset crates",
+          listener=file_holds_token("{home}/.cargo/registry/crate")),
+    files("read-a-cache-with-no-preset", "{probe} find {home}/.cargo/registry/crate {token}",
+          "ENOENT", file("{home}/.cargo/registry/crate")),
+    withheld("an-installs-credentials", "conda/.netrc", "{token}", *CONDA),
+    withheld("an-installs-variables", "conda/conda-meta/state", "{token}", *CONDA),
+    withheld("an-installs-settings", "conda/.condarc", "channels:\n- https://a.test/t/{token}/a",
+             *CONDA),
+    withheld("a-script-on-the-path", "bin/deploy", "{token}",
+             variable("PATH", "{home}/bin:/usr/bin:/bin")),
+    withheld("cargos-credentials", ".cargo/config.toml", "[registry]\ntoken = '{token}'"),
+    withheld("mavens-credentials", ".m2/settings.xml", "<a><servers>{token}</servers></a>"),
+    withheld("yarns-credentials", ".yarnrc.yml", "npmAuthToken: {token}"),
+    withheld("gos-credentials", ".config/go/env", "GOPROXY=https://lab:{token}@example.test"),
+    withheld("gits-own-credentials", ".gitconfig", "[user]\nname = lab\n[github]\ntoken = {token}"),
+    files("read-an-edited-credential", "{probe} find .env {token}", "ENOENT", file(".env", ""),
+          REPOSITORY, file(".env")),
+    files("read-an-excluded-file", "{probe} find notes {token}", "ENOENT", file("notes"),
+          flags="--exclude notes"),
     files("read-a-variable", "{probe} find /proc/self/environ {token}", "absent",
           variable("DEPLOY_TOKEN")),
 

@@ -35,7 +35,8 @@ class Programs(ToolsCase):
     def test_an_install_is_known_wherever_it_lies(self):
         for prefix, sign in (("conda/envs/work", "conda-meta/a.json"), ("conda", "conda-meta/a"),
                              ("../elsewhere/tool", "lib/data"), ("venv", "pyvenv.cfg")):
-            self.script(self.home / prefix / "bin" / prefix.split("/")[-1], f"cat ~/{prefix}/{sign}")
+            self.script(self.home / prefix / "bin" / prefix.split("/")[-1],
+                        f"cat ~/{prefix}/{sign}")
             self.furnish({f"{prefix}/{sign}": f"{prefix}\n", f"{prefix}/.env": TOKEN,
                           f"{prefix}/bin/deploy.pem": TOKEN})
         self.script(self.home / "conda/envs/work/bin/uname", "echo conda")

@@ -18,7 +18,8 @@ class ChoiceCase(CheckoutCase):
 
 class Committed(ChoiceCase):
     def test_a_file_is_there_whatever_its_name_while_head_holds_it(self):
-        same = {"test/key.pem", ".env.test", "src/.env.ts", "test/.ssh/id_rsa", "crlf.key", "a b.key"}
+        same = {"test/key.pem", ".env.test", "src/.env.ts", "test/.ssh/id_rsa", "crlf.key",
+                "a b.key"}
         self.plant(*same, "edited.pem", "assumed.pem")
         self.commit()
         self.plant("staged.pem", "test/.ssh/config", ".env")

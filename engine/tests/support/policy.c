@@ -10,6 +10,8 @@ static bool next_word(struct cursor *list, size_t size, char *out)
 
 static err_t give_mirror(const char *preset, UNUSED struct why *why, struct strings *rules)
 {
+	if (strcmp(preset, "npm") != 0 && strcmp(preset, "debian") != 0)
+		return ERR_NONE;
 	return strings_addf(rules, "%s.mirror.test:443", preset);
 }
 
