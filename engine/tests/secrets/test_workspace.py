@@ -84,6 +84,19 @@ class CleanedSettings(CheckoutCase):
         self.commit("echo 1 > file")
         self.assert_refused(self.write(self.home / ".npmrc", f"user-agent={VALUE}\n"))
 
+    def test_a_value_in_the_users_own_git_alias_is_refused(self):
+        self.commit("echo 1 > file")
+        self.command("git", "config", "--global", "alias.ship", f"!deploy {VALUE}", code=0)
+        self.assert_refused(self.home / ".gitconfig")
+
+    def test_a_value_that_cleaning_keeps_out_is_no_obstacle(self):
+        self.commit(f"""echo 1 > file; git init -q --bare ../bare
+                        git -C ../bare remote add origin https://me:{VALUE[10:]}@example.test/""")
+        self.command("mv", "../bare", "bare", code=0)
+        self.write(".yarnrc.yml", f"npmAuthToken: {VALUE[10:]}\n")
+        self.box('read -r value; ! grep -rsF "$value" . ~', *secret("env:REAL"),
+                 env={"REAL": VALUE[10:]}, input=VALUE[10:] + "\n")
+
     def test_a_value_in_the_systems_settings_is_refused(self):
         self.commit("echo 1 > file")
         for name, rest in (("deploy.env", ""), ("npmrc", "_authToken=another\n")):
