@@ -66,8 +66,9 @@ class Root(ImageCase):
             self.assertNotIn("no_capabilities",
                              self.box(script, *flags, code=100).one("run.start")["off"])
 
-    def test_it_needs_an_image_and_a_box(self):
+    def test_it_needs_an_image_and_gives_a_guard_nothing(self):
         self.assertIn("add --image", self.box("true", "--root", code=121).stderr)
         policy = self.write("p.toml", "version = 1\n[box]\nroot = true\n")
-        self.assertIn("p.toml:3: root does nothing outside a box",
-                      self.postern("guard", "--policy", policy, "--", "true", code=121).stderr)
+        run = self.postern("guard", "--policy", policy, "--", "grep", "CapEff", "/proc/self/status")
+        self.assertEqual(run.stdout.split(), ["CapEff:", "0" * 16])
+        self.assertNotIn("no_capabilities", run.one("run.start")["off"])
