@@ -21,6 +21,10 @@ static const char fixed_settings[] =
 	"[core]\nrepositoryFormatVersion = 1\nuseReplaceRefs = false\ncommitGraph = false\n"
 	"multiPackIndex = false\nsafecrlf = false\n[pack]\nuseBitmaps = false\nthreads = 1\n";
 
+static const char wanted_settings[] =
+	"^(user\\.(name|email)|extensions\\.objectformat|"
+	"core\\.(autocrlf|filemode|symlinks)|filter\\..*\\.(clean|process))$";
+
 struct number_name {
 	char text[24];
 };
@@ -117,9 +121,7 @@ static err_t ask_user(const struct repository *user, enum store_knowledge knowle
 	AUTO_BUF struct buf ids = { 0 };
 
 	TRY(USER_GIT(user, ((struct git_call){ .may_say_no = true, .output = settings }),
-		     store->why, "config", "-z", "--get-regexp",
-		     "^(user\\.(name|email)|extensions\\.objectformat|"
-		     "core\\.(autocrlf|filemode|symlinks)|filter\\..*\\.(clean|process))$"));
+		     store->why, "config", "-z", "--get-regexp", wanted_settings));
 	TRY(USER_GIT(user, ((struct git_call){ .output = &ids }), store->why, "rev-list",
 		     "--no-walk=unsorted", "--ignore-missing", "--all",
 		     knowledge == KNOW_REFLOGS ? "--reflog" : "--all"));

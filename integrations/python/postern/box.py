@@ -16,7 +16,8 @@ from .errors import CommandFailed, NotRunning, PosternError, Refused
 
 Word = str | os.PathLike[str]
 Conflicts = Literal["refuse", "markers", "no-merge"]
-CONFLICTS = {"refuse": [], "markers": ["--conflict-markers"], "no-merge": ["--no-merge"]}
+CONFLICTS: dict[Conflicts, list[str]] = {
+    "refuse": [], "markers": ["--conflict-markers"], "no-merge": ["--no-merge"]}
 
 
 @dataclass(frozen=True)
