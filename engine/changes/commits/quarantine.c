@@ -13,9 +13,10 @@
 #include <stdio.h>
 
 #define QUARANTINE "quarantine"
+#define NEWEST_MOVES "--max-count=1000"
 #define MAX_COPIED_BYTES (1ULL << 30)
 
-enum { MAX_COPIED_FILES = 1000000, MAX_CONFIG_BYTES = 1 << 16, MAX_KEPT_HEADS = 1000 };
+enum { MAX_COPIED_FILES = 1000000, MAX_CONFIG_BYTES = 1 << 16 };
 
 /* What is copied. A pattern that ends in a slash is a folder to enter. */
 static const char *const parts[] = {
@@ -37,6 +38,8 @@ static const char *const parts[] = {
 	"worktrees/",
 	"worktrees/*/",
 	"worktrees/*/HEAD",
+	"worktrees/*/logs/",
+	"worktrees/*/logs/HEAD",
 	"worktrees/*/reftable/",
 	"worktrees/*/reftable/*",
 };
@@ -210,6 +213,30 @@ static err_t list_stashes(const struct quarantine *q, struct buf *out)
 	return buf_status(&ids);
 }
 
+/* What the job committed on a detached HEAD and then left has no name but in the reflog. */
+static err_t list_left_behind(const struct quarantine *q, struct buf *out)
+{
+	const char *worktree = q->g->source->worktree;
+	const struct id *head = &q->g->tips->items[q->g->first_tip].id;
+	AUTO_BUF struct buf log = { 0 };
+	char ref[NAME_MAX + 32];
+	struct id id;
+
+	(void)snprintf(ref, sizeof ref, *worktree ? "worktrees/%s/HEAD" : "%sHEAD", worktree);
+	if (!*head->text || ASK(q, NO_INPUT, &log, "log", "--walk-reflogs", NEWEST_MOVES,
+				"--format=%gs", ref, "--") != ERR_NONE)
+		return ERR_NONE;
+	for (struct cursor rest = buf_view(&log); rest.left > 0;) {
+		struct cursor line = cursor_field(&rest, '\n');
+
+		if (cursor_eat(&line, "checkout: moving from ") &&
+		    id_read(cursor_field(&line, ' '), &id) == ERR_NONE && !id_equal(&id, head) &&
+		    !strstr(buf_text(out), id.text))
+			buf_addf(out, "%s refs/detached/%.10s\n", id.text, id.text);
+	}
+	return buf_status(out);
+}
+
 /* Lines of an object and its name. What was only fetched is still where it came from. */
 static err_t list_named(const struct quarantine *q, struct buf *out)
 {
@@ -225,6 +252,7 @@ static err_t list_named(const struct quarantine *q, struct buf *out)
 		else if (!cursor_eat(&name, "refs/remotes/") && !cursor_eat(&name, "refs/replace/"))
 			buf_addf(out, "%.*s\n", CURSOR_ARGS(line));
 	}
+	TRY(list_left_behind(q, out));
 	return list_other_heads(q, out);
 }
 
@@ -270,12 +298,10 @@ static err_t add_named(struct quarantine *q)
 /* A branch of the parent may name a commit that a submodule's HEAD has since left. */
 static err_t want_earlier_heads(struct quarantine *q)
 {
-	char most[32];
-
 	if (q->g->number == 0 || !*q->g->tips->items[q->g->first_tip].id.text)
 		return ERR_NONE;
-	(void)snprintf(most, sizeof most, "--max-count=%d", MAX_KEPT_HEADS);
-	return ASK(q, NO_INPUT, &q->wanted, "rev-list", "--walk-reflogs", most, "HEAD", "--");
+	return ASK(q, NO_INPUT, &q->wanted, "rev-list", "--walk-reflogs", NEWEST_MOVES, "HEAD",
+		   "--");
 }
 
 static err_t check_trees(const struct quarantine *q)

@@ -90,13 +90,15 @@ class Bringing(BranchCase):
 
 class Keeping(BranchCase):
     def test_a_box_whose_patch_was_applied_needs_no_force(self):
-        self.job("save one Draft; save one Final; git branch same; echo more >> one")
+        self.job("save one Draft; git reset -q HEAD~; save one Final; git branch same; "
+                 "echo more >> one")
         self.assert_rm_asks()
         self.apply()
         self.assert_rm_agrees()
 
     def test_content_that_only_git_holds_needs_force(self):
         for script in ["save one One; rm one", "echo x >> file; git stash -q",
+                       "git switch -q --detach; save one One; git switch -q main",
                        "git worktree add -q --detach /tmp/w; cd /tmp/w; save one One"]:
             with self.subTest(script):
                 self.job(script)
