@@ -18,7 +18,8 @@ stamp = @mkdir -p $(@D) && touch $@
 .PHONY: checks
 checks: $(C_FILES:%=$(STAMPS)/%.style) $(SHELL_FILES:%=$(STAMPS)/%.shellcheck) \
 	$(if $(PYTHON_FILES),flake8) $(TYPED_FOLDERS:%=mypy-%) \
-	$(patsubst %,$(STAMPS)/%.tidy,$(filter %.c,$(C_FILES)))
+	$(patsubst %,$(STAMPS)/%.tidy,$(filter %.c,$(C_FILES))) \
+	$(patsubst %,$(STAMPS)/%.padding,$(filter engine/%.c,$(filter-out $(TEST_FILES),$(C_FILES))))
 
 $(STAMPS)/%.style: % .clang-format engine/house_rules.py
 	@clang-format --dry-run --Werror $<
@@ -34,6 +35,11 @@ $(STAMPS)/%.tidy: % .clang-tidy
 	@clang-tidy --quiet $(if $(filter $<,$(TEST_FILES)),'--checks=-clang-analyzer-*') $< -- \
 		$(TIDY_CPPFLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=22500
+	$(stamp)
+
+$(STAMPS)/%.padding: $(STAMPS)/%.tidy engine/padding_check.py
+	@gcc $(ENGINE_CPPFLAGS) -w -ftrivial-auto-var-init=zero -fdump-tree-lower=$@.dump -S -o /dev/null $*
+	@touch $@.dump && $(PYTHON) -S engine/padding_check.py $* <$@.dump && rm $@.dump
 	$(stamp)
 
 $(STAMPS)/%.shellcheck: %
