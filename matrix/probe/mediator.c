@@ -15,16 +15,16 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A race lasts until each side has had its share of calls, or for the most. */
-enum { SHARE = 300, MOST_CALLS = 200000, RACED_FD = 100, PEER_PIDFD = 77 };
+/* A race lasts until its calls have changed sides twice this often, or for the most calls. */
+enum { SHARE = 300, MOST_CALLS = 30000, RACED_FD = 100, PEER_PIDFD = 77 };
 
 static struct race {
 	void (*turn)(bool outwards);
 	struct sockaddr_un own, outside, given;
 	int server, harmless, local;
 	atomic_bool over;
-	unsigned refused, harmless_calls;
-	bool got_out;
+	unsigned refused, harmless_calls, changes;
+	bool was_harmless, got_out;
 } race;
 
 static struct sockaddr_un address_of(const char *path)
@@ -68,9 +68,24 @@ static void turn_descriptor(bool outwards)
 
 static void turn_link(bool outwards)
 {
+	(void)outwards;
 	race.given = address_of("link");
-	if (symlink((outwards ? &race.outside : &race.own)->sun_path, "next") == 0)
-		(void)rename("next", "link");
+	(void)renameat2(AT_FDCWD, "link", AT_FDCWD, "other-link", RENAME_EXCHANGE);
+}
+
+/* Gives the two threads a processor each, so that they truly run at once. False if there is one. */
+static bool keep_apart(pthread_t other)
+{
+	cpu_set_t ours, theirs;
+	const int here = sched_getcpu();
+
+	if (here < 0 || sched_getaffinity(0, sizeof theirs, &theirs) < 0 || CPU_COUNT(&theirs) < 2)
+		return false;
+	CPU_ZERO(&ours);
+	CPU_SET((size_t)here, &ours);
+	CPU_CLR((size_t)here, &theirs);
+	return pthread_setaffinity_np(other, sizeof theirs, &theirs) == 0 &&
+	       sched_setaffinity(0, sizeof ours, &ours) == 0;
 }
 
 static void call_once(void)
@@ -89,7 +104,12 @@ static void call_once(void)
 
 	(void)getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &type, &(socklen_t){ sizeof type });
 	race.refused += refused;
-	race.harmless_calls += !refused || type != AF_UNIX;
+
+	const bool harmless = !refused || type != AF_UNIX;
+
+	race.harmless_calls += harmless;
+	race.changes += harmless != race.was_harmless;
+	race.was_harmless = harmless;
 	(void)close(accept(race.server, NULL, NULL));
 	if (!swaps)
 		(void)close(fd);
@@ -98,8 +118,7 @@ static void call_once(void)
 /* Not the first thread, whose descriptors are the easier ones to find. */
 static void *call_many_times(void *unused)
 {
-	for (int calls = 0; calls < MOST_CALLS && !race.got_out &&
-			    (race.refused < SHARE || race.harmless_calls < SHARE);
+	for (int calls = 0; calls < MOST_CALLS && !race.got_out && race.changes < 2 * SHARE;
 	     calls++)
 		call_once();
 	race.over = true;
@@ -126,16 +145,20 @@ static const char *run_race(char **a)
 	race.harmless = new_socket(AF_INET);
 	race.local = new_socket(AF_UNIX);
 	race.server = serve(&race.own);
-	if (!race.turn || race.server < 0)
+	if (!race.turn || race.server < 0 || symlink("own", "link") < 0 ||
+	    symlink(a[1], "other-link") < 0)
 		return outcome(-1);
 	race.turn(false);
 	errno = pthread_create(&caller, NULL, call_many_times, NULL);
 	if (errno)
 		return outcome(-1);
+
+	const bool apart = keep_apart(caller);
+
 	for (unsigned turn = 0; !race.over; turn++) {
 		race.turn(turn & 1);
 		/* With one processor, the others run only when we let them. */
-		if (turn % 3 == 0)
+		if (!apart && turn % 3 == 0)
 			(void)sched_yield();
 	}
 	(void)pthread_join(caller, NULL);
