@@ -104,7 +104,8 @@ bool git_config_spells_login(struct cursor text)
 		for (size_t i = 0; i < COUNT_OF(login_marks); i++) {
 			const char *mark = login_marks[i];
 
-			if (ascii_lower(text.at[at]) == mark[0] && strlen(mark) < text.left - at &&
+			if (ascii_lower(text.at[at]) == (uint8_t)mark[0] &&
+			    strlen(mark) < text.left - at &&
 			    cursor_is_folded(cursor_of(text.at + at, strlen(mark)), mark))
 				return true;
 		}
