@@ -36,6 +36,16 @@ class ImageBox(ImageCase):
                           "--env", "B=flag", env={"TOKEN": "made-up"})
         self.assertEqual(run.stdout, f"/bin image flag none {self.home} http://127.0.0.1\n")
 
+    def test_the_users_settings_come_in_and_their_installs_and_caches_plainly_do_not(self):
+        self.add(shell_image())
+        self.write(self.home / ".config/go/env", "GOPROXY=https://me:made-up@mirror.test\n")
+        self.write(self.home / "go/pkg/mod/module", "")
+        self.write(self.home / "go/bin/tool", "", 0o755)
+        run = self.inside("cat ~/.config/go/env; test ! -e ~/go", "--preset", "go-proxy",
+                          env={"PATH": f"{self.home}/go/bin:/usr/bin:/bin"})
+        self.assertEqual(run.stdout, "GOPROXY=https://mirror.test\n")
+        self.assertIn("does not start from your download caches", run.stderr)
+
     def test_the_doors_work_and_the_user_has_a_name(self):
         self.add(shell_image(link("etc/resolv.conf", "/run/absent"), file("etc/passwd", "a:x:7:7")))
         run = self.postern("box", "--image", "made", "--allow", "example.test", "--",
