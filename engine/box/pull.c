@@ -42,7 +42,6 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 	const struct child_plan plan = {
 		.path = path,
 		.argv = (char *[]){ path, command, NULL },
-		.envp = (char *[]){ NULL },
 		.streams = { theirs, theirs, STDERR_FILENO },
 		.dies_with_us = true,
 	};

@@ -48,6 +48,7 @@ static const char *const other_credentials[] = {
 	"credentials.tfrc.json",
 	"terraform.tfstate.backup",
 	".docker/config.json",
+	"containers/auth.json",
 	".cargo/credentials",
 	".cargo/credentials.toml",
 	".gem/credentials",

@@ -243,7 +243,7 @@ static int run(const struct arguments *arguments)
 const struct command command_image = {
 	.usage = "pull REF | import PATH | ls | rm REF | kernel [options]",
 	.description =
-		"Keeps the images that `postern box --image` starts from. `pull` fetches a public\n"
+		"Keeps the images that `postern box --image` starts from. `pull` fetches\n"
 		"one; `import` takes an OCI layout, a `docker save` archive or a root folder.\n"
 		"`kernel` prepares the distribution's kernel for --wall vm, and installs "
 		"nothing.\n",

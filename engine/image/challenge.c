@@ -90,7 +90,7 @@ static err_t read_bearer(struct cursor in, struct buf *realm, struct buf *servic
 	return in_bearer ? ERR_NONE : ERR_REFUSED;
 }
 
-static void add_escaped(struct buf *out, struct cursor text)
+void location_add_escaped(struct buf *out, struct cursor text)
 {
 	for (uint8_t c; cursor_u8(&text, &c) == ERR_NONE;)
 		if (ascii_is_letter(c) || ascii_is_digit(c) || c == '.' || c == '-' || c == '_')
@@ -107,9 +107,7 @@ err_t challenge_read(struct cursor header, const char *repository, struct why *w
 	err_t err = read_bearer(header, &url, &service);
 
 	if (err == ERR_REFUSED)
-		return FAIL(why, err,
-			    "the registry wants a login, and Postern pulls only public images; "
-			    "`postern image import` takes what `docker save` writes");
+		return FAIL(why, ERR_SHORT, "the registry wants a password");
 	if (err != ERR_NONE || url.len == 0 || strchr(buf_text(&url), '#'))
 		return FAIL(why, ERR_SYNTAX, "the registry's WWW-Authenticate header is malformed");
 	/* Our own scope, whatever the registry suggests. */
@@ -117,7 +115,7 @@ err_t challenge_read(struct cursor header, const char *repository, struct why *w
 		 repository);
 	if (service.len > 0)
 		buf_add_text(&url, "&service=");
-	add_escaped(&url, buf_view(&service));
+	location_add_escaped(&url, buf_view(&service));
 	if (buf_status(&url) != ERR_NONE || buf_status(&service) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	err = location_parse(buf_view(&url), why, out);

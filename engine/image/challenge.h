@@ -15,10 +15,11 @@ struct location {
 /* `why` quotes no path or query, which may hold a signature. */
 MUST_USE err_t location_parse(struct cursor url, struct why *why, struct location *out);
 void location_format(const struct location *location, struct buf *out);
+void location_add_escaped(struct buf *out, struct cursor text);
 
 /*
  * From the value of WWW-Authenticate to the URL of a token that can pull `repository`.
- * ERR_REFUSED if it offers no Bearer scheme.
+ * ERR_SHORT if it offers no Bearer scheme.
  */
 MUST_USE err_t challenge_read(struct cursor header, const char *repository, struct why *why,
 			      struct location *out);

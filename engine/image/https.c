@@ -187,13 +187,15 @@ static err_t set_request(struct transfer *t, const struct https_route *route)
 	TRY(buf_status(&url));
 	(void)snprintf(range, sizeof range, "%" PRIu64 "-", t->bytes);
 	TRY(add_header(t, "Accept: ", t->request->accept));
-	TRY(add_header(t, "Authorization: Bearer ", t->request->token));
+	TRY(add_header(t, "Authorization: ", t->request->authorization));
 	TRY(add_header(t, "Range: bytes=", t->bytes > 0 ? range : NULL));
 	SET(t->curl, CURLOPT_URL, buf_text(&url));
 	SET(t->curl, CURLOPT_PATH_AS_IS, 1L);
 	SET(t->curl, CURLOPT_HTTPHEADER, t->headers);
 	SET(t->curl, CURLOPT_USERAGENT, "postern/" POSTERN_VERSION);
 	SET(t->curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+	if (t->request->form)
+		SET(t->curl, CURLOPT_POSTFIELDS, t->request->form);
 	if (route->roots_file)
 		SET(t->curl, CURLOPT_CAINFO, route->roots_file);
 	return ERR_NONE;

@@ -22,8 +22,9 @@ struct https {
 
 struct https_request {
 	const struct location *location;
-	const char *accept, *token; /* either may be NULL */
-	int file;                   /* gets a body of status 200 or 206 */
+	const char *accept, *authorization; /* either may be NULL */
+	const char *form;                   /* unless it is NULL, the request is a POST of this */
+	int file;                           /* gets a body of status 200 or 206 */
 	uint64_t max_bytes;
 	bool resumes;      /* ask only for what the file lacks */
 	const char *label; /* shows progress, unless it is NULL */

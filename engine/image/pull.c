@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "image/assemble.h"
+#include "image/login.h"
 #include "image/stream.h"
 
 #include <poll.h>
@@ -11,6 +12,8 @@
 
 #define MANIFEST_TYPES \
 	TYPE_OCI_INDEX ", " TYPE_OCI_MANIFEST ", " TYPE_DOCKER_INDEX ", " TYPE_DOCKER_MANIFEST
+
+#define LOG_IN "`docker login` or `podman login` stores one"
 
 enum { MAX_REDIRECTS = 5, MAX_TRIES = 4, FIRST_PAUSE_MS = 250, MAX_PAUSE_SECONDS = 30 };
 enum {
@@ -24,32 +27,51 @@ enum {
 	STATUS_SERVER_ERROR = 500,
 };
 
+/* An Authorization header's value, and the one place that it may be sent to. */
+struct pass {
+	struct destination to;
+	struct buf value;
+};
+
 struct registry {
 	struct image_source source; /* first, so that it leads back here */
 	const struct reference *name;
 	struct staging *staging;
 	struct https https;
-	struct buf token;
+	struct login login;
+	bool login_sought;
+	struct pass own, other; /* for the registry, and for one that it redirects to */
 };
 
-static bool is_registry(const struct registry *registry, const struct location *location)
+static bool is_at(const struct location *location, const struct destination *place)
 {
-	const struct destination *ours = &registry->name->registry;
-
-	return host_equal(&location->destination.host, &ours->host) &&
-	       location->destination.port == ours->port;
+	return host_equal(&location->destination.host, &place->host) &&
+	       location->destination.port == place->port;
 }
 
-/* *last is where the reply came from. */
-static err_t follow(struct registry *registry, struct https_request request, struct why *why,
+static const char *pass_for(const struct registry *registry, const struct location *location)
+{
+	const struct pass *pass =
+		is_at(location, &registry->own.to) ? &registry->own : &registry->other;
+
+	return pass->value.len > 0 && is_at(location, &pass->to) ? buf_text(&pass->value) : NULL;
+}
+
+/* *last is where the reply came from. What the request itself holds stays with its first host. */
+static err_t follow(struct registry *registry, const struct https_request *first, struct why *why,
 		    struct location *last, struct https_reply *reply)
 {
-	const char *token = request.token;
+	struct https_request request = *first;
 
-	*last = *request.location;
+	*last = *first->location;
 	request.location = last;
 	for (unsigned hops = 0;; hops++) {
-		request.token = is_registry(registry, last) ? token : NULL;
+		const bool is_first_host = is_at(last, &first->location->destination);
+
+		request.form = is_first_host ? first->form : NULL;
+		request.authorization = is_first_host && first->authorization
+						? first->authorization
+						: pass_for(registry, last);
 		TRY(https_get(&registry->https, &request, why, reply));
 		if (reply->redirect.len == 0)
 			return ERR_NONE;
@@ -65,8 +87,8 @@ static err_t follow(struct registry *registry, struct https_request request, str
 static err_t explain(const struct location *from, struct https_reply *reply, struct why *why)
 {
 	const long status = reply->status;
-	const bool absent = status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN ||
-			    status == STATUS_NOT_FOUND;
+	const bool closed = status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN;
+	const bool absent = closed || status == STATUS_NOT_FOUND;
 	AUTO_BUF struct buf message = { 0 };
 
 	registry_error_read(buf_view(&reply->body), &message);
@@ -75,24 +97,23 @@ static err_t explain(const struct location *from, struct https_reply *reply, str
 	return FAIL(why, absent ? ERR_REFUSED : ERR_CLOSED, "%s answers %ld%s%s%s%s",
 		    from->destination.host.text, status, message.len ? " (" : "",
 		    buf_text(&message), message.len ? ")" : "",
-		    absent ? "; check the name and the tag, and that the image is public"
+		    closed   ? "; check the name, and that you have a valid login (" LOG_IN ")"
+		    : absent ? "; check the name and the tag"
 		    : status == STATUS_TOO_MANY ? "; its rate limit is reached, so try later"
 						: "");
 }
 
-/* A challenge from the registry itself is left in *reply, with ERR_SHORT. */
+/* A challenge, from *last, is left in *reply, with ERR_SHORT. */
 static err_t get_patiently(struct registry *registry, const struct https_request *request,
-			   struct why *why, struct https_reply *reply)
+			   struct why *why, struct location *last, struct https_reply *reply)
 {
-	struct location last;
-
 	for (unsigned tries = 1, pause_ms = FIRST_PAUSE_MS;; tries++, pause_ms *= 4) {
-		err_t err = follow(registry, *request, why, &last, reply);
+		err_t err = follow(registry, request, why, last, reply);
 
 		if (err == ERR_NONE && reply->status != STATUS_OK &&
 		    reply->status != STATUS_PARTIAL)
-			err = explain(&last, reply, why);
-		if (reply->status == STATUS_UNAUTHORIZED && is_registry(registry, &last))
+			err = explain(last, reply, why);
+		if (reply->status == STATUS_UNAUTHORIZED)
 			return ERR_SHORT;
 		if (err != ERR_CLOSED || !reply->may_pass || tries == MAX_TRIES ||
 		    reply->retry_after_seconds > MAX_PAUSE_SECONDS)
@@ -111,29 +132,88 @@ static err_t read_back(int file, struct why *why, struct buf *out)
 	return ERR_NONE;
 }
 
-static err_t renew_token(struct registry *registry, struct cursor challenge, struct why *why)
+/* Only the token server that the registry itself names is given the `login`, which may be empty. */
+static err_t fetch_token(struct registry *registry, const struct location *server,
+			 const struct login *login, struct why *why, struct buf *out)
 {
 	AUTO_REPLY struct https_reply reply = { 0 };
-	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf text = { .secret = true };
+	AUTO_BUF struct buf proof = { .secret = true };
 	AUTO_FD int file = -1;
-	struct location server;
+	struct location last;
 
-	TRY(challenge_read(challenge, registry->name->repository, why, &server));
 	TRY(staging_scratch_file(registry->staging, why, &file));
 
-	const struct https_request request = { .location = &server,
-					       .file = file,
-					       .max_bytes = METADATA_MAX_BYTES };
-	const err_t err = get_patiently(registry, &request, why, &reply);
+	struct https_request request = { .location = server,
+					 .file = file,
+					 .max_bytes = METADATA_MAX_BYTES };
+
+	if (login->refresh.len > 0) {
+		buf_addf(&proof, "%s&client_id=postern&grant_type=refresh_token&refresh_token=",
+			 strchr(server->target, '?') + 1);
+		location_add_escaped(&proof, buf_view(&login->refresh));
+		request.form = buf_text(&proof);
+	} else if (login->basic.len > 0) {
+		buf_addf(&proof, "Basic %s", buf_text(&login->basic));
+		request.authorization = buf_text(&proof);
+	}
+
+	const err_t err = get_patiently(registry, &request, why, &last, &reply);
 
 	if (err != ERR_NONE)
 		return FAIL(why, err == ERR_SHORT ? ERR_REFUSED : err, "no token: %s", why->text);
 	TRY(read_back(file, why, &text));
-	buf_truncate(&registry->token, 0);
-	return token_read(buf_view(&text), why, &registry->token);
+	buf_add_text(out, "Bearer ");
+	return token_read(buf_view(&text), why, out);
 }
 
-/* Tokens expire, so each object may need a new one; but only one. */
+/* Another registry may keep the image under another name, which its URL gives. */
+static void find_repository(const struct location *location, char out[REFERENCE_SIZE])
+{
+	const char *start = location->target + strlen("/v2/");
+	const char *end =
+		strstr(location->target, "/manifests/") ?: strstr(location->target, "/blobs/");
+
+	if (end && end > start && strncmp(location->target, "/v2/", strlen("/v2/")) == 0 &&
+	    text_is_word(cursor_of(start, (size_t)(end - start)), "/._-"))
+		(void)snprintf(out, REFERENCE_SIZE, "%.*s", (int)(end - start), start);
+}
+
+static err_t answer_challenge(struct registry *registry, const struct location *from,
+			      struct cursor challenge, struct why *why)
+{
+	static const struct login anonymous;
+	const bool is_own = is_at(from, &registry->own.to);
+	const struct login *login = is_own ? &registry->login : &anonymous;
+	struct pass *pass = is_own ? &registry->own : &registry->other;
+	AUTO_BUF struct buf value = { .secret = true };
+	char repository[REFERENCE_SIZE];
+	struct location server;
+
+	/* A public image must not depend on a helper that is missing or locked. */
+	if (is_own && !registry->login_sought && login_find(registry->name, why, &registry->login))
+		say("%s; going on without one", why->text);
+	registry->login_sought |= is_own;
+	memcpy(repository, registry->name->repository, sizeof repository);
+	if (!is_own)
+		find_repository(from, repository);
+	buf_truncate(&pass->value, 0);
+
+	const err_t err = challenge_read(challenge, repository, why, &server);
+
+	if (err == ERR_SHORT && login->basic.len == 0)
+		return FAIL(why, ERR_REFUSED, "%s wants a password%s", from->destination.host.text,
+			    is_own ? "; " LOG_IN : ", and a login goes only to its own registry");
+	if (err == ERR_SHORT)
+		buf_addf(&value, "Basic %s", buf_text(&login->basic));
+	else
+		TRY(err ? err : fetch_token(registry, &server, login, why, &value));
+	pass->to = from->destination;
+	buf_add_cursor(&pass->value, buf_view(&value));
+	return value.failed || pass->value.failed ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
+/* Tokens expire, so each object may need a new one from each registry; but only one. */
 static err_t get(struct registry *registry, const char *object, struct https_request request,
 		 struct why *why, int *out)
 {
@@ -146,14 +226,15 @@ static err_t get(struct registry *registry, const char *object, struct https_req
 	TRY(staging_scratch_file(registry->staging, why, &file));
 	request.location = &location;
 	request.file = file;
-	request.token = registry->token.len > 0 ? buf_text(&registry->token) : NULL;
 
-	err_t err = get_patiently(registry, &request, why, &reply);
+	bool answered[2] = { false, false };
+	struct location last;
+	err_t err;
 
-	if (err == ERR_SHORT) {
-		TRY(renew_token(registry, buf_view(&reply.challenge), why));
-		request.token = buf_text(&registry->token);
-		err = get_patiently(registry, &request, why, &reply);
+	while ((err = get_patiently(registry, &request, why, &last, &reply)) == ERR_SHORT &&
+	       !answered[is_at(&last, &registry->own.to)]) {
+		answered[is_at(&last, &registry->own.to)] = true;
+		TRY(answer_challenge(registry, &last, buf_view(&reply.challenge), why));
 	}
 	TRY(err == ERR_SHORT ? ERR_REFUSED : err);
 	*out = fd_move(&file);
@@ -221,7 +302,10 @@ err_t image_pull(int cache, const struct reference *name, const struct https_rou
 		 struct unpack_budget budget, struct why *why, char digest[IMAGE_DIGEST_SIZE])
 {
 	AUTO_STAGING struct staging staging = NO_STAGING;
-	struct registry registry = { .source.fetch = fetch, .name = name, .staging = &staging };
+	struct registry registry = { .source.fetch = fetch,
+				     .name = name,
+				     .staging = &staging,
+				     .own = { name->registry, { .secret = true } } };
 	struct https_route derived = *route;
 	struct policy *policy = NULL;
 	err_t err = derive_policy(route->policy, name, why, &policy);
@@ -234,7 +318,9 @@ err_t image_pull(int cache, const struct reference *name, const struct https_rou
 	if (err == ERR_NONE)
 		err = pull(&registry, why, digest);
 	https_close(&registry.https);
-	buf_fini(&registry.token);
+	login_fini(&registry.login);
+	buf_fini(&registry.own.value);
+	buf_fini(&registry.other.value);
 	policy_free(policy);
 	if (err != ERR_NONE)
 		return FAIL(why, err, "cannot pull %s: %s", reference_shorten(name->text),

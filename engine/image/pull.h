@@ -1,4 +1,4 @@
-/* Public images from a registry that follows the OCI distribution specification. */
+/* Images from a registry that follows the OCI distribution specification. */
 #pragma once
 
 #include "image/https.h"

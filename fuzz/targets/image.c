@@ -5,6 +5,7 @@
  */
 #include "fuzz.h"
 #include "image/challenge.h"
+#include "image/login.h"
 #include "image/metadata.h"
 
 static bool is_visible(const char *text)
@@ -113,6 +114,12 @@ void fuzz_one(struct cursor input)
 	registry_error_read(input, &text);
 	if (location_parse(input, &why, &location) == ERR_NONE)
 		check_location(&location);
+	struct login login = { 0 };
+
+	if (login_read_file(input, &name, &why, &login) == ERR_NONE &&
+	    login_read_answer(input, &login) != ERR_MEMORY)
+		REQUIRE(!strchr(login.helper, '/') && !strpbrk(buf_text(&login.basic), "\r\n"));
+	login_fini(&login);
 	if (challenge_read(input, name.repository, &why, &location) == ERR_NONE) {
 		check_location(&location);
 		REQUIRE(strstr(location.target, "scope=repository:library/a:pull"));

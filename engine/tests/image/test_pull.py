@@ -33,6 +33,8 @@ class PullCase(ImageCase):
                 self.end_headers()
                 self.wfile.write(body)
 
+            do_POST = do_GET
+
         listener = self.use(lab.HttpListener(Handler, port=443, tls=keys or lab.certificate(name)))
         self.add_name(name, listener.address)
         return heard
@@ -243,7 +245,7 @@ class StandIn(PullCase):
 
     def test_a_registry_that_wants_a_login_is_not_asked_for_ever(self):
         self.answer = lambda _: (401, {"WWW-Authenticate": 'Basic realm="x"'}, b"")
-        self.pull(code=121, saying="only public images")
+        self.pull(code=121, saying="wants a password; `docker login`")
         self.answer = lambda request: ((200, {}, b'{"token": "t"}') if "/token" in request.path
                                        else challenge("https://odd.test/token"))
         self.pull(code=121, saying="answers 401")
