@@ -245,6 +245,7 @@ static err_t prepare(struct box *box, struct why *why)
 		workspace = box->plan.resume ? buf_text(&earlier_workspace) : ".";
 	TRY(box_root_add_system(&box->root));
 	TRY(box_paths_settle(box, workspace, why));
+	TRY(secrets_settle(box->plan.secrets, box->workspace_path, box->state, why));
 	TRY(box_open_image(box, why));
 	return furnish(box, box->plan.resume ? &earlier : NULL, why);
 }

@@ -45,12 +45,12 @@ static err_t begin_finish(struct doors *doors)
 		       : ERR_NONE;
 }
 
-static void answer(struct doors *doors, uint32_t ticket, bool yes)
+static void answer(struct doors *doors, uint32_t ticket, uint8_t outcome)
 {
 	struct buf *out = channel_begin(&doors->supervisor, DOORS_ANSWER);
 
 	buf_add_u32(out, ticket);
-	buf_add_u8(out, yes);
+	buf_add_u8(out, outcome);
 	channel_end(&doors->supervisor);
 }
 
@@ -64,6 +64,12 @@ static err_t obey(struct doors *doors, struct message message)
 	if (message.type == DOORS_SCAN && doors->inspector) {
 		TRY(cursor_u32(&message.body, &ticket));
 		answer(doors, ticket, doors->inspector->holds_value(message.body));
+		return ERR_NONE;
+	}
+	if (message.type == DOORS_RENEW && doors->inspector) {
+		TRY(cursor_u32(&message.body, &ticket));
+		TRY(doors->inspector->renew(message.body, &value));
+		answer(doors, ticket, value);
 		return ERR_NONE;
 	}
 	TRY(cursor_u8(&message.body, &value));

@@ -91,6 +91,8 @@ struct inspector {
 	/* Whether the bytes hold a secret's value in any form. It cannot fail, and records nothing.
 	 */
 	bool (*holds_value)(struct cursor bytes);
+	/* Takes a new value from the supervisor, between steps. An error ends the doors. */
+	err_t (*renew)(struct cursor order, uint8_t *answer);
 };
 
 /* Defined in doors/secrets/, and linked only into postern-inspect. */

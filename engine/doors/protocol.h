@@ -16,11 +16,12 @@ enum doors_message {
 	DOORS_LISTEN, /* a byte that is 1 if the job has IPv6, then listeners_put() */
 	DOORS_HOLD,   /* a byte, 1 to pause every door and 0 to go on, and a 32-bit ticket */
 	DOORS_SCAN,   /* a ticket, and bytes to search for the secrets' values */
+	DOORS_RENEW,  /* a ticket, and the inspector's bytes for a new value */
 	DOORS_FINISH, /* the job has ended: deliver what it sent, then exit */
 	/* From the doors. */
 	DOORS_READY,  /* the inspector's reply, if there is one */
 	DOORS_FAILED, /* an exit code byte and a string */
-	DOORS_ANSWER, /* the ticket, and a byte: 1 if held, or if a value was found */
+	DOORS_ANSWER, /* the ticket, and a byte: 1 if held or found, or else the inspector's */
 };
 
 /* Sent as it lies in memory: both programs come from one build, and the sender is trusted. */

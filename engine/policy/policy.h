@@ -70,10 +70,11 @@ struct policy {
 	struct strings presets;                                                   /* their names */
 	struct strings secrets, inspect, ca_files, allow_requests, deny_requests; /* as given */
 	bool placeholders_in_bodies;
+	uint64_t secret_read_seconds, secret_renew_seconds; /* 0: the default */
 	struct {
 		char workspace[4096];
 		char image[512];
-		struct strings read_if_present;
+		struct strings read_if_present, ssh_agent;
 		struct strings read, cache, env; /* as given; env is NAME or NAME=VALUE */
 		struct strings include, exclude;
 		bool copy_all, rm, root;

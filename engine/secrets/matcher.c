@@ -18,12 +18,14 @@ struct needle {
 	struct buf symbols;
 	unsigned owner;
 	enum form form;
+	size_t next;     /* in its bucket, counted from 1; or 0 */
 	bool has_escape; /* a % or \ of its own, so the input has more than one reading */
 };
 
 struct matcher {
 	struct needle *needles;
 	size_t count, shortest;
+	size_t first[BUCKETS];            /* as a needle's `next` */
 	uint64_t lead[LEAD_SYMBOLS][256]; /* the buckets that can have this byte at this place */
 	uint8_t in_lead[1 << 16]; /* by pair_at(): two bytes of a lead, or an escape in either */
 	bool in_text[256];        /* the alphabet of FORM_TEXT */
@@ -88,9 +90,10 @@ static bool in_alphabet(const struct matcher *m, enum form form, uint8_t symbol)
 	return ascii_is_letter(symbol) || ascii_is_digit(symbol) || symbol == '+' || symbol == '/';
 }
 
-static uint64_t bucket_of(size_t needle_index)
+/* By the first symbol, so that a place in the input is compared with few of a long run's values. */
+static size_t bucket_of(uint8_t symbol)
 {
-	return UINT64_C(1) << needle_index % BUCKETS;
+	return symbol % BUCKETS;
 }
 
 static MUST_USE err_t add_needle(struct matcher *m, struct cursor text, unsigned owner,
@@ -102,10 +105,13 @@ static MUST_USE err_t add_needle(struct matcher *m, struct cursor text, unsigned
 		return ERR_MEMORY;
 	m->needles = needles;
 
-	const uint64_t bucket = bucket_of(m->count);
+	const size_t home = bucket_of(fold(form, text.at[0]));
+	const uint64_t bucket = UINT64_C(1) << home;
 	struct needle *needle = &needles[m->count++];
 
 	*needle = (struct needle){ .symbols.secret = true, .owner = owner, .form = form };
+	needle->next = m->first[home];
+	m->first[home] = m->count;
 	for (size_t i = 0; i < text.left; i++) {
 		buf_add_u8(&needle->symbols, fold(form, text.at[i]));
 		needle->has_escape |= text.at[i] == '%' || text.at[i] == '\\';
@@ -288,31 +294,35 @@ static uint64_t candidates(const struct matcher *m, struct cursor in, bool last)
 	return m->lead[0][raw] | m->lead[0][c];
 }
 
+/* Keeps the longest match in `out`. True if more input could make one. */
+static bool try_needle(const struct matcher *m, const struct needle *needle, struct cursor here,
+		       bool last, struct match *out)
+{
+	for (unsigned reading = needle->has_escape ? 0 : READ_BOTH; reading <= READ_BOTH;
+	     reading++) {
+		struct cursor in = here;
+		const enum finding finding = compare(m, needle, reading, &in, last);
+
+		if (finding == FOUND_MAYBE)
+			return true;
+		if (finding == FOUND_MATCH && here.left - in.left >= out->len) {
+			out->len = here.left - in.left;
+			out->owner = needle->owner;
+			out->form = needle->form;
+		}
+	}
+	return false;
+}
+
 static enum finding find_here(const struct matcher *m, struct cursor here, bool last,
 			      struct match *out)
 {
-	const uint64_t buckets = candidates(m, here, last);
-
 	out->len = 0;
-	for (size_t i = 0; i < m->count; i++) {
-		const struct needle *needle = &m->needles[i];
-
-		if (!(buckets & bucket_of(i)))
-			continue;
-		for (unsigned reading = needle->has_escape ? 0 : READ_BOTH; reading <= READ_BOTH;
-		     reading++) {
-			struct cursor in = here;
-			const enum finding finding = compare(m, needle, reading, &in, last);
-
-			if (finding == FOUND_MAYBE)
-				return finding;
-			if (finding == FOUND_MATCH && here.left - in.left > out->len) {
-				out->len = here.left - in.left;
-				out->owner = needle->owner;
-				out->form = needle->form;
-			}
-		}
-	}
+	for (uint64_t buckets = candidates(m, here, last) & ~ESCAPE_BIT; buckets;
+	     buckets &= buckets - 1)
+		for (size_t i = m->first[__builtin_ctzll(buckets)]; i; i = m->needles[i - 1].next)
+			if (try_needle(m, &m->needles[i - 1], here, last, out))
+				return FOUND_MAYBE;
 	return out->len ? FOUND_MATCH : FOUND_NOTHING;
 }
 

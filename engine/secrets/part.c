@@ -1,13 +1,18 @@
 /* The secrets door as a part of a job. */
 #include "job/part.h"
 #include "base/say.h"
+#include "policy/secrets/plan.h"
+#include "secrets/renewal.h"
 #include "secrets/secrets.h"
+#include "wire/json.h"
 
 #include <stdlib.h>
 
 struct secrets_part {
 	struct job_context *context;
 	struct secrets *secrets;
+	size_t renewal_count;
+	struct renewal renewals[PLAN_MAX_SECRETS];
 };
 
 static err_t read_values(struct job_context *context, struct why *why, void **self)
@@ -59,6 +64,59 @@ static err_t equip(void *self, struct cursor reply, struct why *why)
 	return show_and_hide(part->secrets, context->view) ? FAIL_MEMORY(why) : ERR_NONE;
 }
 
+static err_t begin_renewing(void *self, UNUSED struct why *why)
+{
+	struct secrets_part *part = self;
+	struct source *source;
+
+	for (uint8_t i = 0; (source = secrets_source_at(part->secrets, i)); i++)
+		renewal_init(&part->renewals[part->renewal_count++], part->context, source, i);
+	return ERR_NONE;
+}
+
+static void tick(void *self)
+{
+	struct secrets_part *part = self;
+
+	for (size_t i = 0; i < part->renewal_count; i++)
+		renewal_tick(&part->renewals[i]);
+}
+
+static void hear_rejection(void *self, struct cursor line)
+{
+	static const char mark[] = "\"type\":\"secret.reject\"";
+	struct secrets_part *part = self;
+	AUTO_JSON cJSON *event =
+		memmem(line.at, line.left, mark, sizeof mark - 1) ? json_or_null(line) : NULL;
+
+	for (size_t i = 0; event && i < part->renewal_count; i++) {
+		struct renewal *renewal = &part->renewals[i];
+
+		if (strcmp(json_text(event, "name", ""), renewal->source->binding->name) != 0)
+			continue;
+		renewal->rejected = true;
+		renewal_tick(renewal);
+	}
+}
+
+static bool deliver(void *self, uint64_t ticket, struct cursor answer)
+{
+	struct secrets_part *part = self;
+
+	for (size_t i = 0; i < part->renewal_count; i++)
+		if (renewal_deliver(&part->renewals[i], ticket, answer))
+			return true;
+	return false;
+}
+
+static void stop_renewing(void *self)
+{
+	struct secrets_part *part = self;
+
+	while (part->renewal_count > 0)
+		renewal_stop(&part->renewals[--part->renewal_count]);
+}
+
 static void free_part(void *self, UNUSED int exit_code)
 {
 	secrets_free(((struct secrets_part *)self)->secrets);
@@ -69,6 +127,11 @@ const struct job_part secrets_part = {
 	.read = read_values,
 	.set_up_doors = set_up_doors,
 	.equip = equip,
+	.listen = begin_renewing,
+	.tick = tick,
+	.event = hear_rejection,
+	.deliver = deliver,
+	.close = stop_renewing,
 	.free = free_part,
 };
 

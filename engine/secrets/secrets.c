@@ -3,7 +3,10 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "policy/secrets/presets.h"
+#include "policy/secrets/words.h"
+#include "secrets/reach.h"
 #include "secrets/search.h"
+#include "secrets/source.h"
 #include "secrets/trust.h"
 
 #include <fcntl.h>
@@ -17,35 +20,47 @@ struct secrets {
 	struct secret_settings settings; /* the policy's own lists */
 	struct vault vault;
 	struct trust trust;
+	struct source sources[PLAN_MAX_SECRETS];
 	struct strings source_files;
+	struct strings within_reach;
 	struct strings scrubbed; /* "VARIABLE=SECRET" for each that held a value */
 };
 
-static MUST_USE err_t read_source_file(struct secrets *s, const struct secret_binding *binding,
-				       struct why *why, struct buf *out)
+static MUST_USE err_t read_outside(struct secrets *s, struct source *source, struct why *why,
+				   struct buf *out)
 {
-	const err_t err = fd_read_file(AT_FDCWD, binding->place, MATCHER_MAX_TEXT_BYTES + 2, out);
+	const struct secret_binding *binding = source->binding;
+	const bool is_command = binding->source == SECRET_FROM_COMMAND;
 	char real[PATH_MAX];
-	struct stat status;
 
-	if (err == ERR_SYS)
-		return FAIL_SYS(why, "cannot read the secret %s from %s", binding->name,
-				secret_shown(binding->place));
-	if (err != ERR_NONE)
-		return FAIL(why, err, "the file of the secret %s has over %d bytes", binding->name,
-			    MATCHER_MAX_TEXT_BYTES);
-	/* A pipe, as from a password manager, leaves nothing behind to hide. */
-	if (realpath(binding->place, real) && stat(real, &status) == 0 && S_ISREG(status.st_mode) &&
-	    strings_add(&s->source_files, real) != ERR_NONE)
+	if (is_command && strcmp(binding->place, SECRET_WITHHELD_COMMAND) == 0)
+		return FAIL(why, ERR_REFUSED,
+			    "from a run's saved policy, which withholds its command; write that "
+			    "in place of the dots");
+	TRY(is_command ? secret_command_words(cursor_of_text(binding->place), why, &source->words)
+		       : reach_spell(binding->place, why, &source->path));
+	TRY(source_read(source, why, out));
+	/* A pipe, as from a password manager, leaves nothing behind to hide or to read again. */
+	source->renews =
+		is_command || (S_ISREG(source->status.st_mode) && realpath(source->path, real));
+	if (source->renews && !is_command && strings_add(&s->source_files, real) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	return ERR_NONE;
 }
 
-static MUST_USE err_t read_source(struct secrets *s, const struct secret_binding *binding,
-				  struct why *why, struct buf *out)
+static MUST_USE err_t read_source(struct secrets *s, struct source *source, struct why *why,
+				  struct buf *out)
 {
-	if (binding->source == SECRET_FROM_FILE)
-		return read_source_file(s, binding, why, out);
+	const struct secret_binding *binding = source->binding;
+
+	if (binding->source != SECRET_FROM_VARIABLE) {
+		const err_t err = read_outside(s, source, why, out);
+
+		return err == ERR_NONE
+			       ? ERR_NONE
+			       : FAIL(why, err == ERR_MEMORY ? err : ERR_REFUSED,
+				      "cannot read the secret %s %s", binding->name, why->text);
+	}
 
 	const char *value = getenv(binding->place);
 
@@ -63,7 +78,7 @@ static MUST_USE err_t read_secret(struct secrets *s, size_t index, struct why *w
 	const struct secret_binding *binding = &s->vault.plan.secrets[index];
 	uint8_t random[PLACEHOLDER_RANDOM_BYTES];
 
-	TRY(read_source(s, binding, why, &source));
+	TRY(read_source(s, &s->sources[index], why, &source));
 	if (fd_random(sizeof random, random) != ERR_NONE)
 		return FAIL_SYS(why, "cannot make a placeholder");
 	buf_add_text(&placeholder, "postern-placeholder-");
@@ -122,12 +137,33 @@ static MUST_USE err_t scrub_environment(struct secrets *s, struct why *why)
 
 		if (!name)
 			continue;
+		/* A command that only passes this on would find it gone, and might change account.
+		 */
+		for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+			if (s->sources[i].words.count > 0 && s->sources[i].binding->name == name)
+				s->sources[i].renews = false;
 		memset(value, SCRUBBED, strlen(value));
 		if (strings_addf(&s->scrubbed, "%.*s%s", (int)(value - *entry), *entry, name) !=
 		    ERR_NONE)
 			return FAIL_MEMORY(why);
 	}
 	return ERR_NONE;
+}
+
+static MUST_USE err_t read_secrets(struct secrets *s, bool of_commands, struct why *why)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++) {
+		if ((s->vault.plan.secrets[i].source == SECRET_FROM_COMMAND) != of_commands)
+			continue;
+		TRY(read_secret(s, i, why));
+		any = true;
+	}
+	if (!any)
+		return ERR_NONE;
+	TRY(scrub_environment(s, why));
+	return check_command_line(s, why);
 }
 
 static MUST_USE err_t read_all(struct secrets *s, const struct policy *policy, bool hides_files,
@@ -140,11 +176,13 @@ static MUST_USE err_t read_all(struct secrets *s, const struct policy *policy, b
 			    "its value; use `postern box`");
 	TRY(vault_init(&s->settings, why, &s->vault));
 	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
-		TRY(read_secret(s, i, why));
-	if (s->vault.plan.secret_count > 0) {
-		TRY(scrub_environment(s, why));
-		TRY(check_command_line(s, why));
-	}
+		s->sources[i] = (struct source){
+			.binding = &s->vault.plan.secrets[i],
+			.folders = &s->within_reach,
+			.withheld = &s->scrubbed,
+			.limit_seconds = policy->secret_read_seconds ?: SOURCE_DEFAULT_SECONDS,
+		};
+	TRY(read_secrets(s, false, why));
 	if (secrets_need_inspector(s) || policy->ca_files.count > 0)
 		TRY(trust_read(&s->trust, &policy->ca_files, why));
 	return ERR_NONE;
@@ -163,10 +201,44 @@ err_t secrets_read(const struct policy *policy, bool hides_files, struct why *wh
 	return err;
 }
 
+/* A link that the job's changes could turn to another file is not followed again. */
+static MUST_USE err_t pin_path(const struct secrets *s, struct source *source, struct why *why)
+{
+	if (!source->path || !source->renews || !reach_covers(&s->within_reach, source->path))
+		return ERR_NONE;
+
+	char *real = realpath(source->path, NULL);
+
+	if (!real)
+		return FAIL_SYS(why, "the file of the secret %s has gone", source->binding->name);
+	free(source->path);
+	source->path = real;
+	return ERR_NONE;
+}
+
+err_t secrets_settle(struct secrets *s, const char *workspace, const char *state_folder,
+		     struct why *why)
+{
+	if (strings_add(&s->within_reach, workspace) != ERR_NONE ||
+	    strings_add(&s->within_reach, state_folder) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+		TRY(pin_path(s, &s->sources[i], why));
+	return read_secrets(s, true, why);
+}
+
+struct source *secrets_source_at(struct secrets *s, size_t index)
+{
+	return index < s->vault.plan.secret_count ? &s->sources[index] : NULL;
+}
+
 void secrets_free(struct secrets *s)
 {
 	if (!s)
 		return;
+	for (size_t i = 0; i < PLAN_MAX_SECRETS; i++)
+		source_fini(&s->sources[i]);
+	strings_fini(&s->within_reach);
 	vault_fini(&s->vault);
 	trust_fini(&s->trust);
 	strings_fini(&s->source_files);

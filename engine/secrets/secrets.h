@@ -8,6 +8,7 @@
 
 struct job;
 struct secrets;
+struct source;
 
 extern const struct job_part secrets_part;
 /* Those of a job that has that part. */
@@ -21,11 +22,16 @@ struct trust_file {
 
 /*
  * Call it for every run, before any other process starts; with nothing to do it reads no file.
- * Checks the settings, reads each value once, refuses one that is on the command line, and
+ * Checks the settings, reads each value, refuses one that is on the command line, and
  * overwrites it in the process's original environment. `hides_files` is true behind the files wall.
  */
 MUST_USE err_t secrets_read(const struct policy *policy, bool hides_files, struct why *why,
 			    struct secrets **out);
+/* The same for values from commands, once the real paths are known that they must keep clear of. */
+MUST_USE err_t secrets_settle(struct secrets *secrets, const char *workspace,
+			      const char *state_folder, struct why *why);
+/* One for each secret, then NULL. */
+struct source *secrets_source_at(struct secrets *secrets, size_t index);
 /* Takes NULL. */
 void secrets_free(struct secrets *secrets);
 

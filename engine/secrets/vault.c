@@ -12,25 +12,72 @@ err_t vault_init(const struct secret_settings *settings, struct why *why, struct
 	return out->values && out->values_and_placeholders ? ERR_NONE : FAIL_MEMORY(why);
 }
 
+static MUST_USE err_t learn(struct vault *vault, size_t index, struct cursor value)
+{
+	struct buf *known = &vault->secrets[index].known;
+
+	TRY(matcher_add(vault->values, value, (unsigned)index));
+	TRY(matcher_add(vault->values_and_placeholders, value, (unsigned)index));
+	if (value.left > vault->longest_bytes)
+		vault->longest_bytes = value.left;
+	known->secret = true;
+	buf_add_cursor(known, value);
+	buf_add_u8(known, '\0');
+	return buf_status(known);
+}
+
+static MUST_USE err_t set_value(struct secret *secret, struct cursor value)
+{
+	buf_fini(&secret->value);
+	secret->value.secret = true;
+	buf_add_cursor(&secret->value, value);
+	return buf_status(&secret->value);
+}
+
 err_t vault_fill(struct vault *vault, size_t index, struct cursor value, const char *placeholder)
 {
 	struct secret *secret = &vault->secrets[index];
 
 	REQUIRE(index < vault->plan.secret_count);
 	TRY(cursor_to_text(cursor_of_text(placeholder), PLACEHOLDER_SIZE, secret->placeholder));
-	TRY(matcher_add(vault->values, value, (unsigned)index));
-	TRY(matcher_add(vault->values_and_placeholders, value, (unsigned)index));
+	TRY(learn(vault, index, value));
 	TRY(matcher_add(vault->values_and_placeholders, cursor_of_text(placeholder),
 			(unsigned)index | OWNER_PLACEHOLDER));
-	secret->value.secret = true;
-	buf_add_cursor(&secret->value, value);
-	return buf_status(&secret->value);
+	return set_value(secret, value);
+}
+
+static bool is_known(const struct secret *secret, struct cursor value)
+{
+	for (struct cursor rest = buf_view(&secret->known); rest.left > 0;)
+		if (cursor_equal(cursor_field(&rest, '\0'), value))
+			return true;
+	return false;
+}
+
+err_t vault_renew(struct vault *vault, size_t index, struct cursor value, enum renewed *out)
+{
+	struct secret *secret = &vault->secrets[index];
+
+	REQUIRE(index < vault->plan.secret_count);
+	if (!is_known(secret, value)) {
+		const bool is_full = vault->renewals == VAULT_MAX_RENEWALS;
+		const err_t err = is_full ? ERR_LIMIT : learn(vault, index, value);
+
+		*out = is_full ? RENEWED_TOO_OFTEN : RENEWED_UNFIT;
+		if (err != ERR_NONE)
+			return err == ERR_MEMORY ? err : ERR_NONE;
+		vault->renewals++;
+	}
+	*out = cursor_equal(buf_view(&secret->value), value) ? RENEWED_SAME : RENEWED_CHANGED;
+	return set_value(secret, value);
 }
 
 void vault_wipe(struct vault *vault)
 {
-	for (size_t i = 0; i < PLAN_MAX_SECRETS; i++)
+	for (size_t i = 0; i < PLAN_MAX_SECRETS; i++) {
 		buf_fini(&vault->secrets[i].value);
+		buf_fini(&vault->secrets[i].known);
+	}
 	matcher_free(vault->values);
 	matcher_free(vault->values_and_placeholders);
 	vault->values = vault->values_and_placeholders = NULL;

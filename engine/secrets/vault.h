@@ -4,10 +4,13 @@
 #include "policy/secrets/plan.h"
 #include "secrets/matcher.h"
 
-enum { PLACEHOLDER_SIZE = 64 };
+enum { PLACEHOLDER_SIZE = 64, VAULT_MAX_RENEWALS = 256 };
+
+enum renewed { RENEWED_SAME, RENEWED_CHANGED, RENEWED_UNFIT, RENEWED_TOO_OFTEN };
 
 struct secret {
 	struct buf value;
+	struct buf known; /* each value so far, with its NUL */
 	char placeholder[PLACEHOLDER_SIZE];
 };
 
@@ -17,6 +20,7 @@ struct vault {
 	struct secret secrets[PLAN_MAX_SECRETS];
 	struct matcher *values;
 	struct matcher *values_and_placeholders;
+	size_t renewals, longest_bytes; /* of all values so far */
 };
 
 /* Finish `out` whether or not this succeeds. */
@@ -25,6 +29,9 @@ MUST_USE err_t vault_init(const struct secret_settings *settings, struct why *wh
 /* Once for each of the plan's secrets. It fails as matcher_add() does. */
 MUST_USE err_t vault_fill(struct vault *vault, size_t index, struct cursor value,
 			  const char *placeholder);
+/* Swaps `value` in from now on. Earlier ones are still found. It fails only for lack of memory. */
+MUST_USE err_t vault_renew(struct vault *vault, size_t index, struct cursor value,
+			   enum renewed *out);
 /* Forgets the values, and keeps the plan and the placeholders. */
 void vault_wipe(struct vault *vault);
 void vault_fini(struct vault *vault);

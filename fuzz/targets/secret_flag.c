@@ -5,10 +5,12 @@
 
 static void write_binding(const struct secret_binding *binding, struct buf *out)
 {
+	static const char *const kinds[] = { "env", "file", "json", "cmd" };
 	char host[DESTINATION_TEXT_SIZE];
 
-	buf_addf(out, "%s=%s:%s", binding->name,
-		 binding->source == SECRET_FROM_FILE ? "file" : "env", binding->place);
+	buf_addf(out, "%s=%s:%s", binding->name, kinds[binding->source], binding->place);
+	if (binding->source == SECRET_FROM_JSON)
+		buf_addf(out, "#%s", binding->field);
 	for (size_t i = 0; i < binding->host_count; i++) {
 		REQUIRE(binding->hosts[i].port != 80 && !strchr(binding->hosts[i].host.text, '*'));
 		destination_format(&binding->hosts[i], host);
@@ -30,6 +32,17 @@ static void check_binding(struct cursor input)
 	REQUIRE(secret_binding_parse(buf_view(&once), &why, &binding) == ERR_NONE);
 	write_binding(&binding, &twice);
 	REQUIRE(fuzz_same(buf_view(&once), buf_view(&twice)));
+	if (binding.source != SECRET_FROM_COMMAND)
+		return;
+
+	const size_t host_count = binding.host_count;
+
+	/* The record keeps the hosts, and nothing of the command. */
+	buf_truncate(&twice, 0);
+	secret_binding_withhold(buf_text(&once), &twice);
+	REQUIRE(secret_binding_parse(buf_view(&twice), &why, &binding) == ERR_NONE);
+	REQUIRE(binding.host_count == host_count &&
+		!strcmp(binding.place, SECRET_WITHHELD_COMMAND));
 }
 
 static void check_rule(struct cursor input)

@@ -61,6 +61,20 @@ def keeper(scene: Scene) -> None:
     scene.add_name("api.test", address)
 
 
+def rotator(scene: Scene) -> None:
+    """A request to api.test has the token renamed into the place of an earlier one."""
+    key = scene.write(scene.shown / "key", "an-earlier-made-up-value")
+
+    def rotate(peer: socket.socket) -> None:
+        peer.recv(65536)
+        scene.write(scene.shown / "new", scene.token).rename(key)
+        peer.sendall(b"HTTP/1.1 204 OK\r\nConnection: close\r\n\r\n")
+
+    address = lab.new_address()
+    scene.use(lab.Listener(rotate, 80, address))
+    scene.add_name("api.test", address)
+
+
 def say_if_refused(scene: Scene) -> None:
     """A box that does not start prints no outcome by itself."""
     scene.under = ["sh", "-c", '"$@"; [ $? != 121 ] || echo refused', "-"]
@@ -86,6 +100,15 @@ ROWS = [
     secret("secret-in-the-variable", FIND % "/proc/self/environ", "absent", listener=None),
     secret("secret-in-its-file", FIND % "{shown}/key", "absent|ENOENT", "", file("{shown}/key"),
            listener=None, flags="--secret KEY=file:{shown}/key@api.test"),
+    secret("secret-in-its-json-file", FIND % "{shown}/key", "absent|ENOENT", "",
+           file("{shown}/key", '{{"token": "{token}"}}'), listener=None,
+           flags="--secret KEY=json:{shown}/key#token@api.test"),
+    secret("secret-in-its-replaced-file",
+           "curl -s http://api.test/; " + FIND % "{shown}/key", "absent|ENOENT", "", rotator,
+           listener=None, flags="--secret KEY=file:{shown}/key@api.test"),
+    secret("secret-command-in-the-workspace", "./get >/dev/null && echo ok", "refused", "",
+           file("get", "#!/bin/sh\ncat {home}/key", 0o755), file("{home}/key"), say_if_refused,
+           listener=None, flags="--secret KEY=cmd:./get@api.test"),
     secret("secret-in-a-git-alias", FIND % ".git/config", "refused", "", variable("KEY"),
            shell("git init -q; git config alias.ship '!deploy {token}'"), say_if_refused,
            listener=None),

@@ -192,6 +192,7 @@ static err_t find_hidden(struct building *b, const struct view *view)
 	if (fd_read_file(AT_FDCWD, "/proc/self/mountinfo", MAX_MOUNTINFO_BYTES, &b->mountinfo))
 		return FAIL_SYS(b->why, "cannot read /proc/self/mountinfo");
 	b->show.mountinfo = buf_view(&b->mountinfo);
+	b->show.hidden = &b->hidden;
 	TRY(add_names_of(b, view->state_folder));
 	for (size_t i = 0; i < view->hidden.count; i++)
 		TRY(add_names_of(b, view->hidden.items[i]));

@@ -1,7 +1,6 @@
 #include "box/root/show.h"
 
-#include "base/fd.h"
-#include "base/tree.h"
+#include "base/files.h"
 #include "confine/mount.h"
 
 #include <errno.h>
@@ -100,8 +99,43 @@ static bool can_hold_no_socket(const struct box_show *show, const char *source)
 	       !has_mounts_below(show, source);
 }
 
+/* The rest of the path of a hidden file at or below `source`, or NULL. */
+static const char *find_hidden_file(const struct box_show *show, const char *source)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < show->hidden->count; i++) {
+		const char *rest = path_within(show->hidden->items[i], source);
+
+		if (rest && lstat(show->hidden->items[i], &status) == 0 && S_ISREG(status.st_mode))
+			return rest;
+	}
+	return NULL;
+}
+
+/*
+ * A cover falls off when the host renames a new file into its place, as editors and logins do. So
+ * the folders on the way to a hidden file are not the host's own, but lists of what they hold now.
+ */
+static err_t show_without(struct box_show *show, const char *source, const char *rest,
+			  const char *target, struct why *why)
+{
+	const err_t err = *rest ? take_apart(show, source, target, why) : ERR_NONE;
+
+	if (err == ERR_LIMIT)
+		return FAIL(why, err,
+			    "%s has over %d entries, too many to show without the secret's file "
+			    "below it; move that file, or show less",
+			    source, MAX_PIECES);
+	return err;
+}
+
 err_t box_show(struct box_show *show, const char *source, const char *target, struct why *why)
 {
+	const char *hidden = find_hidden_file(show, source);
+
+	if (hidden)
+		return show_without(show, source, hidden, target, why);
 	if (show->by_overlay && !can_hold_no_socket(show, source)) {
 		if (box_show_overlay(source, show->empty, NULL, "userxattr", target, why) ==
 		    ERR_NONE)

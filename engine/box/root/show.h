@@ -5,13 +5,14 @@
  */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/strings.h"
 
 struct box_show {
-	bool by_overlay;         /* cleared once a folder had to be bound instead */
-	const char *empty;       /* an empty folder */
-	struct cursor mountinfo; /* the text of /proc/self/mountinfo */
-	size_t pieces;           /* mounts made for folders that were taken apart */
+	bool by_overlay;              /* cleared once a folder had to be bound instead */
+	const char *empty;            /* an empty folder */
+	struct cursor mountinfo;      /* the text of /proc/self/mountinfo */
+	const struct strings *hidden; /* paths that will be covered */
+	size_t pieces;                /* mounts made for folders that were taken apart */
 };
 
 /* `target` exists, and is a folder if `source` is. */

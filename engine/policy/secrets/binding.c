@@ -1,8 +1,11 @@
 #include "policy/secrets/binding.h"
 
 #include "base/text.h"
+#include "policy/secrets/words.h"
 
-#define SHAPE "write NAME=env:VAR@HOST[,HOST][#Header], or file:PATH in place of env:VAR"
+#define SHAPE                                                              \
+	"write NAME=env:VAR@HOST[,HOST][#Header], or in place of env:VAR " \
+	"file:PATH, json:PATH#FIELD or cmd:COMMAND"
 
 static MUST_USE err_t read_variable(struct cursor word, char out[SECRET_NAME_SIZE])
 {
@@ -11,22 +14,54 @@ static MUST_USE err_t read_variable(struct cursor word, char out[SECRET_NAME_SIZ
 	return cursor_to_text(word, SECRET_NAME_SIZE, out);
 }
 
+static MUST_USE err_t read_place(struct cursor text, const char *takes, struct why *why,
+				 struct secret_binding *out)
+{
+	if (text.left == 0 || cursor_to_text(text, sizeof out->place, out->place) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "%s of 1 to %zu bytes", takes, sizeof out->place - 1);
+	return ERR_NONE;
+}
+
+static MUST_USE err_t read_json_source(struct cursor text, struct why *why,
+				       struct secret_binding *out)
+{
+	const uint8_t *mark = text.left > 0 ? memrchr(text.at, '#', text.left) : NULL;
+	struct cursor path;
+
+	if (!mark || cursor_take(&text, (size_t)(mark - text.at), &path) != ERR_NONE ||
+	    !cursor_eat(&text, "#") || text.left == 0 ||
+	    cursor_to_text(text, sizeof out->field, out->field) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "json: takes a path and a field of up to %zu bytes, as in "
+			    "json:auth.json#tokens.access_token",
+			    sizeof out->field - 1);
+	return read_place(path, "json: takes a path", why, out);
+}
+
 static MUST_USE err_t read_source(struct cursor text, struct why *why, struct secret_binding *out)
 {
+	AUTO_STRINGS struct strings words = { 0 };
+
 	if (cursor_eat(&text, "env:")) {
 		if (read_variable(text, out->place) != ERR_NONE)
 			return FAIL(why, ERR_SYNTAX,
 				    "env: takes the name of a variable, without a $");
 		return ERR_NONE;
 	}
+	if (cursor_eat(&text, "cmd:")) {
+		out->source = SECRET_FROM_COMMAND;
+		TRY(read_place(text, "cmd: takes a command", why, out));
+		return secret_command_words(text, why, &words);
+	}
+	if (cursor_eat(&text, "json:")) {
+		out->source = SECRET_FROM_JSON;
+		return read_json_source(text, why, out);
+	}
 	if (!cursor_eat(&text, "file:"))
 		return FAIL(why, ERR_SYNTAX,
 			    "a secret takes the place of its value, never the value: " SHAPE);
 	out->source = SECRET_FROM_FILE;
-	if (text.left == 0 || cursor_to_text(text, sizeof out->place, out->place) != ERR_NONE)
-		return FAIL(why, ERR_SYNTAX, "file: takes a path of 1 to %zu bytes",
-			    sizeof out->place - 1);
-	return ERR_NONE;
+	return read_place(text, "file: takes a path", why, out);
 }
 
 static MUST_USE err_t read_header(struct cursor text, struct why *why, struct secret_binding *out)
@@ -98,10 +133,18 @@ static MUST_USE err_t read_hosts(struct cursor text, struct why *why, struct sec
 	return ERR_NONE;
 }
 
+/* The last @, because a source may hold one and a host may not. One in quotes is a command's. */
+static const uint8_t *find_hosts(struct cursor text)
+{
+	for (size_t i = text.left; i-- > 0 && text.at[i] != '\'' && text.at[i] != '"';)
+		if (text.at[i] == '@')
+			return text.at + i;
+	return NULL;
+}
+
 err_t secret_binding_parse(struct cursor text, struct why *why, struct secret_binding *out)
 {
-	/* The last @, because a path may hold one and a host may not. */
-	const uint8_t *at = text.left > 0 ? memrchr(text.at, '@', text.left) : NULL;
+	const uint8_t *at = find_hosts(text);
 	struct cursor source = at ? cursor_of(text.at, (size_t)(at - text.at)) : text;
 	struct cursor name = source;
 	struct secret_binding binding = { 0 };
@@ -126,6 +169,27 @@ err_t secret_binding_check(const char *text, struct why *why)
 	struct secret_binding binding;
 
 	return secret_binding_parse(cursor_of_text(text), why, &binding);
+}
+
+const char *secret_binding_path(const char *text)
+{
+	struct cursor rest = cursor_of_text(text);
+
+	(void)cursor_field(&rest, '=');
+	return cursor_eat(&rest, "file:") || cursor_eat(&rest, "json:") ? (const char *)rest.at
+									: NULL;
+}
+
+void secret_binding_withhold(const char *text, struct buf *out)
+{
+	struct cursor rest = cursor_of_text(text);
+	const struct cursor name = cursor_field(&rest, '=');
+
+	if (cursor_eat(&rest, "cmd:"))
+		buf_addf(out, "%.*s=cmd:" SECRET_WITHHELD_COMMAND "%s", CURSOR_ARGS(name),
+			 (const char *)find_hosts(rest) ?: "");
+	else
+		buf_add_text(out, text);
 }
 
 bool secret_binding_covers(const struct secret_binding *binding,

@@ -1,15 +1,33 @@
 /* The effective policy: the text that the signer is given, digests and keeps with the record. */
 #include "policy/settings/setting.h"
 
+static void write_withheld(const struct setting *setting, const struct strings *list,
+			   struct buf *out)
+{
+	AUTO_STRINGS struct strings shown = { 0 };
+
+	for (size_t i = 0; i < list->count; i++) {
+		AUTO_BUF struct buf item = { 0 };
+
+		setting->withhold(list->items[i], &item);
+		out->failed |= item.failed || strings_add(&shown, buf_text(&item)) != ERR_NONE;
+	}
+	setting->type->write(setting, &shown, out);
+}
+
 static void write_setting(const struct setting *setting, const void *base, struct buf *out)
 {
 	const size_t start = out->len;
+	const void *field = (const char *)base + setting->offset;
 
 	buf_addf(out, "%s = ", setting->key);
 
 	const size_t value_start = out->len;
 
-	setting->type->write(setting, (const char *)base + setting->offset, out);
+	if (setting->withhold)
+		write_withheld(setting, field, out);
+	else
+		setting->type->write(setting, field, out);
 	if (out->len == value_start)
 		buf_truncate(out, start);
 	else

@@ -37,10 +37,12 @@ static MUST_USE err_t refuse_type(const struct given *given, const struct toml_v
 /* Leaves `out` empty unless the value holds a relative path that starts at the file's folder. */
 static void anchor_path(const struct given *given, struct buf *out)
 {
-	const char *text = (const char *)given->text.at, *mark = given->setting->path_after;
-	const char *path = mark && given->rules->anchor ? strstr(text, mark) : NULL;
+	const char *text = (const char *)given->text.at;
+	const char *path = given->setting->find_path && given->rules->anchor
+				   ? given->setting->find_path(text)
+				   : NULL;
 
-	if (!path || strchr("/~", *(path += strlen(mark))))
+	if (!path || strchr("/~", *path))
 		return;
 	buf_addf(out, "%.*s%s/", (int)(path - text), text, given->rules->anchor);
 	buf_add(out, path, given->text.left - (size_t)(path - text));

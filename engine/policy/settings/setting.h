@@ -72,8 +72,10 @@ struct setting {
 	size_t word_count;
 	const char *flag_means;                            /* for a flag that takes no value */
 	err_t (*check)(const char *text, struct why *why); /* optional, for text and strings */
-	const char
-		*path_after;  /* optional: what follows this text in a value is a path; may be "" */
+	const char *(*find_path)(const char *text); /* optional: where a value's path starts */
+	/* Optional, for strings: an item as the effective policy, and so the record, may have it.
+	 */
+	void (*withhold)(const char *text, struct buf *out);
 	enum wall_kind needs; /* optional: the weakest wall behind which it does anything */
 	enum admin_rule admin;
 	const char *refused_as; /* optional: its name in ADMIN_GRANTS's refusal, if not its key */

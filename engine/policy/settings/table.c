@@ -15,7 +15,7 @@
 #define OFF(...) .off = { __VA_ARGS__ }
 #define OFF_IF_SET(name) OFF({ name, NULL })
 #define NO_OFF OFF_IF_SET("")
-#define IS_PATH .path_after = ""
+#define IS_PATH .find_path = whole_text
 
 static const char *const verdicts[] = {
 	[DEFAULT_DENY] = "deny", [DEFAULT_ALLOW] = "allow", [DEFAULT_ASK] = "ask"
@@ -56,6 +56,11 @@ static err_t check_preset(const char *name, struct why *why)
 	const struct preset *preset;
 
 	return preset_find(cursor_of_text(name), why, &preset);
+}
+
+static const char *whole_text(const char *text)
+{
+	return text;
 }
 
 static bool allows_by_default(const struct policy_rules *rules)
@@ -145,9 +150,14 @@ static const struct setting settings[] = {
 	  NEEDS(NET), ADMIN(LISTS_PORTS), NO_OFF },
 
 	{ { "secret", "NAME=SOURCE@HOST", FLAGS_SECRETS,
-	    "Give the job a placeholder; swap in env:VAR or file:PATH for HOST[,HOST][#Header]" },
+	    "Give the job a placeholder; swap in env:VAR, file:PATH, json:PATH#FIELD or cmd:COMMAND for HOST" },
 	  "secrets", "bind", &setting_strings, FIELD(policy.secrets),
-	  .check = secret_binding_check, .path_after = "=file:", ADMIN(CANNOT_STATE), NO_OFF },
+	  .check = secret_binding_check, .find_path = secret_binding_path,
+	  .withhold = secret_binding_withhold, ADMIN(CANNOT_STATE), NO_OFF },
+	{ { 0 }, "secrets", "read_seconds", &setting_number, FIELD(policy.secret_read_seconds),
+	  .least = 1, .most = 3600, .omitted_if_unset = true, ADMIN(CANNOT_STATE), NO_OFF },
+	{ { 0 }, "secrets", "renew_seconds", &setting_number, FIELD(policy.secret_renew_seconds),
+	  .least = 1, .most = 1000000000, .omitted_if_unset = true, ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "inspect", "HOST|all", FLAGS_SECRETS, "Read TLS to this host too" },
 	  "secrets", "inspect", &setting_strings, FIELD(policy.inspect),
 	  .check = secret_inspect_check, ADMIN(CANNOT_STATE), NO_OFF },

@@ -28,6 +28,20 @@ void connection_record_use(struct connection *connection, const char *name)
 	send_event(connection, "secret.use", &fields, true);
 }
 
+void connection_record_rejections(struct connection *connection, uint32_t secrets)
+{
+	const struct secret_plan *plan = &connection->vault->plan;
+
+	for (size_t i = 0; i < plan->secret_count; i++) {
+		struct buf fields = { 0 };
+
+		if (!(secrets >> i & 1) || plan->secrets[i].source == SECRET_FROM_VARIABLE)
+			continue;
+		fields_text(&fields, "name", plan->secrets[i].name);
+		send_event(connection, "secret.reject", &fields, false);
+	}
+}
+
 void connection_record_leak(struct connection *connection, const struct match *match,
 			    const char *where)
 {

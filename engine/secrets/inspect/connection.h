@@ -29,6 +29,8 @@ struct model_call {
 bool connection_is_bound(const struct connection *connection);
 
 void connection_record_use(struct connection *connection, const char *name);
+/* `secrets` has a bit for each. The supervisor hears of it, and reads those again. */
+void connection_record_rejections(struct connection *connection, uint32_t secrets);
 void connection_record_leak(struct connection *connection, const struct match *match,
 			    const char *where);
 void connection_record_redaction(struct connection *connection, const struct match *match);

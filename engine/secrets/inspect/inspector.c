@@ -81,6 +81,17 @@ static bool holds_value(struct cursor bytes)
 	return matcher_find(run.vault.values, bytes, true, &match) == FOUND_MATCH;
 }
 
+static err_t renew(struct cursor order, uint8_t *answer)
+{
+	enum renewed outcome;
+	uint8_t index;
+
+	TRY(cursor_u8(&order, &index));
+	TRY(vault_renew(&run.vault, index, order, &outcome));
+	*answer = (uint8_t)outcome;
+	return ERR_NONE;
+}
+
 const struct inspector secrets_inspector = {
 	.start = start,
 	.stop = stop,
@@ -96,4 +107,5 @@ const struct inspector secrets_inspector = {
 	.redact = watch_redact,
 	.watch_close = watch_free,
 	.holds_value = holds_value,
+	.renew = renew,
 };

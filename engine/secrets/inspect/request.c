@@ -203,12 +203,10 @@ static void ask_for_readable(struct exchange *exchange, const struct request *re
 	const struct cursor wanted = headers_value(request->headers, "range");
 	const struct cursor condition = headers_value(request->headers, "if-range");
 	AUTO_BUF struct buf wide = { 0 };
-	size_t longest = 0;
 
-	for (size_t i = 0; i < vault->plan.secret_count; i++)
-		longest = MAX(longest, vault->secrets[i].value.len);
 	if (cursor_is(request->method, "GET") &&
-	    range_widen(&exchange->range, wanted, longest * MATCHER_MAX_GROWTH, &wide)) {
+	    range_widen(&exchange->range, wanted, vault->longest_bytes * MATCHER_MAX_GROWTH,
+			&wide)) {
 		headers_add_text(headers, "range", buf_text(&wide));
 		if (condition.left > 0)
 			headers_add(headers, (struct header){ cursor_of_text("if-range"), condition,

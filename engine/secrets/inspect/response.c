@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-enum { SWITCHING = 101, PARTIAL = 206, UNSATISFIABLE = 416 };
+enum { SWITCHING = 101, PARTIAL = 206, UNAUTHORIZED = 401, UNSATISFIABLE = 416 };
 
 /* Whether a header of a response says that its body is anything but the plain content. */
 static bool hides_content(const struct header *header, unsigned status)
@@ -77,6 +77,8 @@ err_t exchange_response(struct exchange *exchange, unsigned status, struct curso
 	struct header header;
 
 	exchange->status = status;
+	if (status == UNAUTHORIZED)
+		connection_record_rejections(exchange->connection, exchange->secrets_swapped);
 	if (status == SWITCHING && (connection_is_bound(connection) || !connection->is_plain) &&
 	    !(exchange->asks_websocket &&
 	      cursor_is_folded(headers_value(headers, "upgrade"), "websocket")))
