@@ -8,7 +8,7 @@ from pathlib import Path
 OPTION = re.compile(r"  (?:-(\w), )?--(\S+) (\S*) +(\S.*)")
 COMMAND_HELP = re.compile(r"Usage: postern \S+ (.*?)\n\n(.*?)\nOptions:\n(.*?)"
                           r"(?:\nExamples:\n(.*))?", re.DOTALL)
-MAIN_HELP = re.compile(r"(.*?)\n\nUsage: .*?\nCommands:\n(.*?)\n\nExamples:\n(.*?\n)\n.*",
+MAIN_HELP = re.compile(r"(.*?)\n\nUsage: .*?\n\n(.*?)\n\nExamples:\n(.*?\n)\n.*",
                        re.DOTALL)
 
 
@@ -59,15 +59,20 @@ def _parts(pattern: re.Pattern[str], text: str) -> tuple[str, ...]:
     return found.groups("")
 
 
+def _entries(listing: str) -> list[str]:
+    """Its lines, without the headings that group them."""
+    return [line for line in listing.splitlines() if line.startswith(" ")]
+
+
 def _command(postern: Path, line: str) -> Command:
     name, summary = line.split(maxsplit=1)
     usage, description, options, examples = _parts(COMMAND_HELP, _ask(postern, name, "--help"))
     return Command(name, summary, usage, description,
-                   [Option(*_parts(OPTION, option)) for option in options.splitlines()], examples)
+                   [Option(*_parts(OPTION, option)) for option in _entries(options)], examples)
 
 
 def read(postern: Path) -> Program:
     description, commands, examples = _parts(MAIN_HELP, _ask(postern, "--help"))
     return Program(_ask(postern, "--version").split()[1], description, examples,
-                   [_command(postern, line) for line in commands.splitlines()],
+                   [_command(postern, line) for line in _entries(commands)],
                    re.findall(r"^([a-z][a-z-]*): ", _ask(postern, "presets"), re.MULTILINE))

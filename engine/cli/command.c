@@ -46,18 +46,36 @@ static void list_flags(const struct command *command, struct flag_table *table)
 	add_row(table, (struct flag){ "help", NULL, "Show this text", 'h' }, NULL);
 }
 
-static void print_help(const char *name, const struct command *command,
-		       const struct flag_table *table)
+/* `group` is 0 for the command's own flags. */
+static void print_flags(const struct flag_table *table, unsigned group, const char *heading)
 {
-	printf("Usage: postern %s %s\n\n%s\nOptions:\n", name, command->usage,
-	       command->description);
 	for (size_t i = 0; i < table->count; i++) {
 		const struct flag *flag = &table->rows[i].flag;
+
+		if (group != (table->rows[i].policy_flag ? table->rows[i].policy_flag->group : 0))
+			continue;
+		if (heading)
+			printf("\n%s:\n", heading);
+		heading = NULL;
+
 		int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("  ");
 
 		width += printf("--%s %s", flag->name, flag->value_name ? flag->value_name : "");
 		printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", flag->help);
 	}
+}
+
+static void print_help(const char *name, const struct command *command,
+		       const struct flag_table *table)
+{
+	printf("Usage: postern %s %s\n\n%s", name, command->usage, command->description);
+	print_flags(table, 0, "Options");
+	print_flags(table, FLAGS_POLICY, "Where the job may connect");
+	print_flags(table, FLAGS_PATH, "The way out, and ports");
+	print_flags(table, FLAGS_SECRETS, "Secrets and requests");
+	print_flags(table, FLAGS_BOX, "What a box holds");
+	print_flags(table, FLAGS_WALL, "The wall");
+	print_flags(table, FLAGS_LIMITS, "Limits");
 	if (command->examples)
 		printf("\nExamples:\n%s", command->examples);
 }

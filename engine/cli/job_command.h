@@ -4,7 +4,8 @@
 #include "cli/command.h"
 
 #define JOB_USAGE "[options] -- COMMAND..."
-#define JOB_POLICY_GROUPS (FLAGS_POLICY | FLAGS_PATH | FLAGS_WALL | FLAGS_BOX | FLAGS_SECRETS)
+#define JOB_POLICY_GROUPS \
+	(FLAGS_POLICY | FLAGS_PATH | FLAGS_WALL | FLAGS_BOX | FLAGS_SECRETS | FLAGS_LIMITS)
 
 extern const struct flag job_flags[];
 

@@ -10,6 +10,7 @@
 
 #define COMMAND(name, summary) extern const struct command command_##name;
 #define TOOL(name, summary)
+#define HEADING(text)
 #include "cli/commands.def"
 #undef COMMAND
 #undef TOOL
@@ -22,16 +23,26 @@ static const struct entry {
 #define TOOL(name, summary) { #name, summary, NULL },
 #include "cli/commands.def"
 	{ NULL, NULL, NULL },
+#undef COMMAND
+#undef TOOL
+#undef HEADING
 };
+
+static void print_commands(FILE *to)
+{
+#define COMMAND(name, summary) (void)fprintf(to, "  %-11s %s\n", #name, summary);
+#define TOOL COMMAND
+#define HEADING(text) (void)fputs("\n" text ":\n", to);
+#include "cli/commands.def"
+}
 
 static void print_help(FILE *to)
 {
 	(void)fputs(
 		"Postern runs a command behind a wall. Each way out is decided and recorded.\n\n"
-		"Usage: postern COMMAND [options]\n\nCommands:\n",
+		"Usage: postern COMMAND [options]\n",
 		to);
-	for (const struct entry *entry = entries; entry->name; entry++)
-		(void)fprintf(to, "  %-11s %s\n", entry->name, entry->summary);
+	print_commands(to);
 	(void)fputs(
 		"\nExamples:\n"
 		"  postern guard --allow example.com -- curl https://example.com/\n"

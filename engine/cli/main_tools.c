@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/image_pull.h"
 
+#define HEADING(text)
 #define COMMAND(name, summary)
 #define TOOL(name, summary) extern const struct command command_##name;
 #include "cli/commands.def"

@@ -127,7 +127,8 @@ enum flag_group {
 	FLAGS_PATH = 2,
 	FLAGS_WALL = 4,
 	FLAGS_BOX = 8,
-	FLAGS_SECRETS = 16
+	FLAGS_SECRETS = 16,
+	FLAGS_LIMITS = 32
 };
 
 struct policy_flag {

@@ -85,8 +85,8 @@ class Staged(InstalledCase):
             self.assertIn(f"postern-{name}(1)", main)
             if name in ("box", "witness", "diff"):
                 said = self.postern(name, "--help", out=False).stdout.replace("`", "")
-                self.assertEqual(set(said.split()) - set(page.split()),
-                                 {"Usage:", "Options:", "Examples:"})
+                said = re.sub(r"(?m)^[A-Z][\w ,]*:$", "", said)
+                self.assertEqual(set(said.split()) - set(page.split()), {"Usage:"})
 
     def test_bash_completes(self):
         rows = {"ap": "apply approvals approve", "box --allow-p": "--allow-private",
