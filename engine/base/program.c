@@ -22,6 +22,7 @@ const char *const program_names[] = {
 	"postern-guest",
 	"postern-init-static",
 	"postern-mediator",
+	"postern-wireguard",
 	NULL,
 };
 

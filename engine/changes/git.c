@@ -7,12 +7,10 @@
 #include "base/text.h"
 #include "confine/call.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -86,15 +84,6 @@ err_t git_find(struct why *why, struct git_program *out)
 	return ERR_NONE;
 }
 
-/* Ours, which is git's too. Nix and Guix may have another, in their stores. */
-static const char *loader_path(void)
-{
-	Dl_info loader = { 0 };
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
-	return dladdr((void *)getauxval(AT_BASE), &loader) ? loader.dli_fname : "";
-}
-
 void git_grant(const struct git_program *git, struct grant out[GIT_GRANT_COUNT])
 {
 	const struct grant grants[] = {
@@ -106,7 +95,7 @@ void git_grant(const struct git_program *git, struct grant out[GIT_GRANT_COUNT])
 		{ GRANT_LOAD, git->libraries, 0 },
 		{ GRANT_RUN, "/nix/store", 0 },
 		{ GRANT_RUN, "/gnu/store", 0 },
-		{ GRANT_RUN, loader_path(), 0 },
+		{ GRANT_RUN, confine_loader_path(), 0 },
 		{ GRANT_RUN, git->path, 0 },
 		{ GRANT_RUN, "/usr/lib/git-core/git", 0 },
 		{ GRANT_RUN, "/usr/libexec/git-core/git", 0 },

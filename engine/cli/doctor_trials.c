@@ -13,6 +13,8 @@
 #include "wall/filter.h"
 #include "wall/kernel_folders.h"
 #include "wall/network.h"
+#include "wireguard/keeper.h"
+#include "wireguard/wireguard.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -223,6 +225,7 @@ static const struct trial trials[] = {
 	{ "overlay", false, true, try_overlay,
 	  "Boxes work, but copy large ignored folders. Set XDG_STATE_HOME to a folder on ext4, xfs "
 	  "or btrfs" },
+	{ "WireGuard", false, false, wireguard_trial, "Only --wireguard needs it. " KEEPER_REMEDY },
 };
 
 const struct trial *trial_at(size_t index)

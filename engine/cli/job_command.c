@@ -7,6 +7,7 @@
 #include "policy/settings/box.h"
 #include "secrets/secrets.h"
 #include "vm/host/vm.h"
+#include "wireguard/wireguard.h"
 
 static const struct wall_ops *const walls[] = {
 	[WALL_NONE] = &no_wall,
@@ -59,7 +60,8 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 {
 	struct job_request request = {
 		.command = arguments->command,
-		.parts = { &config_part, &secrets_part, &mediator_part, &control_part },
+		.parts = { &config_part, &secrets_part, &mediator_part, &control_part,
+			   &wireguard_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

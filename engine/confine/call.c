@@ -3,8 +3,10 @@
 #include "base/fd.h"
 #include "base/say.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -144,14 +146,28 @@ static _Noreturn void become(const struct confinement *confinement, const struct
 	confine_exit(EXIT_NO_WALL);
 }
 
-err_t confine_run(const struct confinement *confinement, const struct child_plan *plan,
-		  uint64_t deadline_ms, int *status)
+/* Ours, which is the program's too. Nix and Guix may have another, in their stores. */
+const char *confine_loader_path(void)
+{
+	Dl_info loader = { 0 };
+
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
+	return dladdr((void *)getauxval(AT_BASE), &loader) ? loader.dli_fname : "";
+}
+
+pid_t confine_start(const struct confinement *confinement, const struct child_plan *plan)
 {
 	const pid_t pid = child_fork();
 
 	if (pid == 0)
 		become(confinement, plan);
+	return pid;
+}
 
+err_t confine_run(const struct confinement *confinement, const struct child_plan *plan,
+		  uint64_t deadline_ms, int *status)
+{
+	const pid_t pid = confine_start(confinement, plan);
 	AUTO_FD int process = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
 	const err_t err = process < 0 ? ERR_SYS : fd_wait(process, POLLIN, deadline_ms);
 

@@ -27,5 +27,10 @@ MUST_USE err_t confine_call(const struct confined_call *call, struct why *why, s
 MUST_USE err_t confine_run(const struct confinement *confinement, const struct child_plan *plan,
 			   uint64_t deadline_ms, int *status);
 
+/* The same, but the caller waits. -1 if it cannot fork. */
+pid_t confine_start(const struct confinement *confinement, const struct child_plan *plan);
+/* The dynamic loader, which such a program must be granted to run. */
+const char *confine_loader_path(void);
+
 /* Kills a child that leads a session, with all that it started, and gives its status. */
 int confine_end(pid_t pid);

@@ -31,6 +31,14 @@ enum { KEPT_CAPABILITIES = 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH };
 /* The mediator is in the job's user namespace and mounts, which bound these and its files. */
 enum { OVER_THE_JOB = 1 << CAP_SYS_PTRACE | 1 << CAP_NET_ADMIN };
 
+static uint32_t capabilities_of(enum helper helper)
+{
+	if (helper == HELPER_MEDIATOR)
+		return OVER_THE_JOB;
+	/* Over a network that has nothing but the tunnel's link, which it makes itself. */
+	return helper == HELPER_TUNNEL ? 1 << CAP_NET_ADMIN : KEPT_CAPABILITIES;
+}
+
 /* No filter lets a helper mount again, or ask the kernel this. */
 static bool is_among_mounts;
 
@@ -72,7 +80,7 @@ static err_t enter(const struct confinement *confinement, const struct helper_fi
 	if (!serves_job)
 		TRY(enter_landlock(confinement, &support, why));
 	kept[0].effective = kept[0].permitted =
-		had[0].effective & (serves_job ? OVER_THE_JOB : KEPT_CAPABILITIES);
+		had[0].effective & capabilities_of(confinement->helper);
 	if (syscall(SYS_capset, &header, kept) < 0)
 		return FAIL_SYS(why, "cannot give up capabilities");
 	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,

@@ -14,6 +14,7 @@ enum helper {
 	HELPER_COPIER, /* also copies and removes them */
 	HELPER_PARSER, /* turns bytes into an answer */
 	HELPER_MEDIATOR,
+	HELPER_TUNNEL, /* wireguard-go */
 	HELPER_COUNT,
 };
 

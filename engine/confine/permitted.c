@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/if_tun.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
@@ -68,7 +69,8 @@ static const struct permit relaying[] = {
 
 static const struct permit dialling[] = {
 	ONLY(socket, IS(0, AF_INET)), ONLY(socket, IS(0, AF_INET6)), ANY(connect),
-	ANY(getsockname), ANY(getsockopt), ANY(setsockopt),
+	ANY(getsockname), ANY(getsockopt), ANY(setsockopt), ANY(recvmmsg), ANY(sendmmsg),
+	ANY(pread64),
 };
 
 /* getifaddrs(). A change to the network would need a capability, and helpers keep none for it. */
@@ -154,6 +156,16 @@ static const struct permit mediating[] = {
 	ONLY(ioctl, IS(1, SIOCPROTOPRIVATE)),
 };
 
+/* Go's runtime, one tun device, and the sockets of a network with no other link. */
+static const struct permit tunnelling[] = {
+	PATH(execve, ABI_FILES), PATH(openat, ABI_FILES, HAS(2, O_ACCMODE | O_TRUNC | O_CREAT, O_RDWR)),
+	ANY(mmap), ANY(mprotect), ANY(arch_prctl), ANY(set_tid_address), ANY(getrlimit),
+	ONLY(prlimit64, IS(0, 0)), ANY(uname), ANY(epoll_create1), ANY(eventfd2), ANY(pipe2),
+	ANY(inotify_init1), ANY(inotify_add_watch), ANY(accept4), ANY(getpeername),
+	ONLY(ioctl, IS(1, TUNSETIFF)), ONLY(ioctl, IS(1, TUNGETIFF)), ONLY(ioctl, IS(1, TUNSETOFFLOAD)),
+	ONLY(ioctl, IS(1, SIOCGIFINDEX)), ONLY(ioctl, IS(1, SIOCGIFMTU)), ONLY(ioctl, IS(1, SIOCSIFMTU)),
+};
+
 const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_DOORS] = { "doors", {
 		GROUP(computing), GROUP(event_loop), GROUP(relaying) } },
@@ -175,6 +187,10 @@ const struct permitted permitted[HELPER_COUNT] = {
 		GROUP(reading), GROUP(writing), GROUP(programs) } },
 	[HELPER_MEDIATOR] = { "mediator", {
 		GROUP(computing), GROUP(open_files), GROUP(mediating) } },
+	[HELPER_TUNNEL] = { "tunnel", {
+		GROUP(computing), GROUP(messages), GROUP(event_loop), GROUP(dialling),
+		GROUP(own_addresses), GROUP(threads), GROUP(open_files), GROUP(reading),
+		GROUP(tunnelling) } },
 	[HELPER_WALKER] = { "walker", {
 		GROUP(computing), GROUP(open_files), GROUP(reading), GROUP(attributes) } },
 	[HELPER_COPIER] = { "copier", {

@@ -78,6 +78,13 @@ static err_t judge(struct https *https, const struct destination *destination, s
 				     .own_count = https->own.count };
 
 	policy_decide(https->route.policy, &question, &decision);
+	/* Before any lookup, which would go around the tunnel too. */
+	if (https->route.policy->path.kind == PATH_WIREGUARD && decision.verdict != VERDICT_DENY &&
+	    !decision.direct)
+		return FAIL(why, ERR_CLOSED,
+			    "an image cannot be pulled through a WireGuard tunnel; run `postern "
+			    "image pull --via direct` first, or give %s a direct rule",
+			    destination->host.text);
 	if (decision.verdict == VERDICT_RESOLVE) {
 		TRY(resolve(destination->host.text, why, &out->addresses));
 		question.resolved = &out->addresses;

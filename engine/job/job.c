@@ -4,12 +4,24 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "job/supervisor.h"
+#include "path/protocol.h"
 
 static err_t remove_unless_kept(const struct job *job, struct why *why)
 {
 	if (job->context.discarded)
 		return run_folder_remove_confined(&job->run, why);
 	return job->recorded && job->request->save ? ERR_NONE : run_folder_remove(&job->run, why);
+}
+
+/* A tunnel ends with its path process, so what the job sent last must be out by then. */
+static void end_path(struct job *job)
+{
+	int status;
+
+	if (job->context.path_program && job->recorded && !job->stop_code)
+		(void)!child_wait(job->path_pid, clock_ms() + PATH_LINGER_MS, &status);
+	else
+		(void)child_end(job->path_pid, SIGKILL);
 }
 
 static void release(struct job *job, int code)
@@ -23,7 +35,7 @@ static void release(struct job *job, int code)
 	display_fini(&job->display);
 	channel_fini(&job->doors);
 	(void)child_end(job->doors_pid, SIGKILL);
-	(void)child_end(job->path_pid, SIGKILL);
+	end_path(job);
 	channel_fini(&job->path);
 	/* After a whole run the signer only syncs, and we do not wait for that. */
 	if (!job->recorded)

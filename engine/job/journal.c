@@ -147,6 +147,10 @@ static err_t queue_run_start(struct job *job)
 	if (list_off(wall, &off) != ERR_NONE ||
 	    (job->ops->describe && job->ops->describe(job->wall_self, &fields)))
 		return ERR_MEMORY;
+	if (*job->path_means)
+		fields_text(&fields, "tunnel", job->path_means);
+	EACH_PART(job, describe, i)
+		CALL_PART(job, describe, i, &fields);
 	fields_list(&fields, "off", &off);
 	journal_event(job, "run.start", &fields);
 	return ERR_NONE;

@@ -39,6 +39,7 @@ struct job_context {
 	const char *folder;       /* where commands start, as the job sees it */
 	const char *trust_folder; /* where the job may be shown files of ours */
 	const char *inspector;    /* a program that stands in for the doors, or NULL */
+	const char *path_program; /* one that stands in for postern-path, or NULL */
 	const struct private_view *private_view;
 	bool can_mediate; /* a part will serve the filter if the wall has UNIX_SOCKETS_MEDIATED */
 	int alarm_fd;     /* -1, or it becomes readable when a limit must stop the job */
@@ -86,12 +87,16 @@ extern const struct wall_ops no_wall, net_wall;
 struct job_part {
 	/* Before any other process starts. `self` is as for a wall. */
 	err_t (*read)(struct job_context *context, struct why *why, void **self);
+	/* Adds to the path's set-up, which is wiped. */
+	void (*set_up_path)(void *self, struct buf *setup);
 	/* Once the job's variables are known. Adds to the doors' set-up, which is wiped. */
 	err_t (*set_up_doors)(void *self, struct buf *setup, struct why *why);
 	/* Before the wall is built. `reply` is the inspector's, or empty. */
 	err_t (*equip)(void *self, struct cursor reply, struct why *why);
 	/* Just before the record begins. */
 	err_t (*listen)(void *self, struct why *why);
+	/* Adds to the fields of run.start. */
+	void (*describe)(void *self, struct buf *fields);
 	void (*tick)(void *self);
 	/* A line of the record that is shown. */
 	void (*event)(void *self, struct cursor line);

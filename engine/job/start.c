@@ -69,7 +69,7 @@ static err_t start_helpers(struct start *start, struct why *why)
 	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
 	TRY(program_start(job->context.inspector ?: "postern-doors", why, &job->doors_pid, &fd));
 	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
-	TRY(program_start("postern-path", why, &job->path_pid, &fd));
+	TRY(program_start(job->context.path_program ?: "postern-path", why, &job->path_pid, &fd));
 	channel_init(&job->path, fd, PATH_MAX_MESSAGE_BYTES);
 	job->context.loop = loop_new();
 	return job->context.loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
@@ -179,7 +179,10 @@ static err_t set_up_path(struct start *start, struct why *why)
 
 	start->doors_from_path = ends[1];
 	job->path.out.secret = true;
-	channel_put(&job->path, PATH_SETUP, cursor_of(path, sizeof *path));
+	buf_add(channel_begin(&job->path, PATH_SETUP), path, sizeof *path);
+	EACH_PART(job, set_up_path, i)
+		CALL_PART(job, set_up_path, i, &job->path.out);
+	channel_end(&job->path);
 
 	const err_t err = channel_drain(&job->path, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
 
@@ -255,9 +258,13 @@ static err_t await_doors(struct start *start, struct why *why, struct cursor *re
 /* Before the job starts, since a job could change the libraries that it would load later. */
 static err_t await_path(struct start *start, struct why *why)
 {
-	struct cursor reply;
+	struct job *job = start->job;
+	struct cursor means;
 
-	return await_helper(start->job, &start->job->path, "path", PATH_READY, why, &reply);
+	TRY(await_helper(job, &job->path, "path", PATH_READY, why, &means));
+	if (cursor_to_text(means, sizeof job->path_means, job->path_means) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "the path process did not start");
+	return ERR_NONE;
 }
 
 static err_t equip(struct start *start, struct why *why)

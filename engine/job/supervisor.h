@@ -46,7 +46,7 @@ struct job {
 
 	pid_t doors_pid, path_pid;
 	struct channel doors, path;
-	char token[64];
+	char token[64], path_means[32];
 	struct signer_link signer;
 	uint64_t last_ticket, ping_ticket, ping_waited_ms;
 	const char *signer_lost; /* why, once it has died or stalled */

@@ -3,17 +3,18 @@
 
 #include "policy/policy.h"
 
-enum { PATH_MAX_MESSAGE_BYTES = 4096 };
+enum { PATH_MAX_MESSAGE_BYTES = 256 << 10, PATH_LINGER_MS = 5000 };
 
 enum path_message {
 	/*
-	 * To the path: a struct path as it lies in memory, beside the channel to the signer and the
-	 * socket to the doors. Both programs come from one build, and the sender is trusted.
+	 * To the path: a struct path as it lies in memory and what parts add, beside the channel
+	 * to the signer and the socket to the doors. Both programs come from one build, and the
+	 * sender is trusted.
 	 */
 	PATH_SETUP,
 	PATH_SOCKETS, /* a count of sockets beside it, made behind the wall */
 	/* From the path. */
-	PATH_READY,
+	PATH_READY,        /* the route's `means`, if it has any */
 	PATH_FAILED,       /* an exit code byte and a string */
 	PATH_WANT_SOCKETS, /* for one connection to a published port */
 };

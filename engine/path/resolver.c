@@ -113,6 +113,18 @@ static ares_ssize_t send_parts(ares_socket_t fd, const struct iovec *parts, int 
 static const struct ares_socket_functions by_route = { make_socket, close_socket, connect_socket,
 						       receive, send_parts };
 
+static int use_servers(ares_channel ares, const struct addresses *servers)
+{
+	struct ares_addr_node nodes[ADDRESSES_MAX] = { 0 };
+
+	for (size_t i = 0; i < servers->count; i++) {
+		nodes[i].next = i + 1 < servers->count ? &nodes[i + 1] : NULL;
+		nodes[i].family = servers->items[i].len == 4 ? AF_INET : AF_INET6;
+		memcpy(&nodes[i].addr, servers->items[i].bytes, servers->items[i].len);
+	}
+	return ares_set_servers(ares, nodes);
+}
+
 static err_t configure(struct resolver *resolver, struct why *why)
 {
 	static char dns_only[] = "b";
@@ -132,11 +144,13 @@ static err_t configure(struct resolver *resolver, struct why *why)
 	if (!resolver->timer)
 		return FAIL_MEMORY(why);
 
-	const int status = ares_init_options(&resolver->ares, &options,
-					     ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-						     ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
-						     ARES_OPT_SOCK_STATE_CB);
+	int status = ares_init_options(&resolver->ares, &options,
+				       ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+					       ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
+					       ARES_OPT_SOCK_STATE_CB);
 
+	if (status == ARES_SUCCESS && resolver->route->names)
+		status = use_servers(resolver->ares, &resolver->route->names->servers);
 	if (status != ARES_SUCCESS)
 		return FAIL(why, ERR_SYS, "cannot set up the resolver: %s", ares_strerror(status));
 	ares_set_socket_functions(resolver->ares, &by_route, resolver);

@@ -18,9 +18,10 @@ static int machine_socket(UNUSED const struct route *route, int family, int type
 
 const struct path_ops *path_ops_of(enum path_kind kind)
 {
-	static const struct path_ops direct = { open_resolver, NULL, machine_socket, dial_direct };
+	static const struct path_ops direct = { open_resolver, NULL, machine_socket, dial_direct,
+						NULL };
 	static const struct path_ops proxy = { open_resolver, proxy_check, machine_socket,
-					       dial_through_proxy };
+					       dial_through_proxy, NULL };
 
 	switch (kind) {
 	case PATH_DIRECT:
@@ -28,6 +29,8 @@ const struct path_ops *path_ops_of(enum path_kind kind)
 	case PATH_SOCKS5:
 	case PATH_HTTP:
 		return &proxy;
+	case PATH_WIREGUARD:
+		return NULL;
 	}
 	err_abort(__FILE__, __LINE__, "a known kind of path");
 }

@@ -38,6 +38,7 @@ void policy_free(struct policy *policy)
 	rule_set_fini(&rules->preset_rules);
 	strings_fini(&rules->preset_listing);
 	strings_fini(&policy->password_variables);
+	strings_fini(&policy->wireguard_files);
 	strings_fini(&policy->files);
 	strings_fini(&policy->password_files);
 	arena_fini(&rules->arena);

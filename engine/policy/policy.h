@@ -21,16 +21,18 @@ enum policy_mode {
 enum wall_kind { WALL_UNSTATED, WALL_NONE, WALL_NET, WALL_FILES, WALL_VM }; /* weakest first */
 enum vm_accel { ACCEL_UNSTATED, ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
 enum vm_launcher { LAUNCHER_UNSTATED, LAUNCHER_QEMU, LAUNCHER_FIRECRACKER };
-enum path_kind { PATH_DIRECT, PATH_SOCKS5, PATH_HTTP };
+enum path_kind { PATH_DIRECT, PATH_SOCKS5, PATH_HTTP, PATH_WIREGUARD };
 
 /* The chosen way out. */
 struct path {
 	enum path_kind kind;
-	char name[64]; /* "direct", the name in the file, or "proxy" for --proxy */
+	char name[64]; /* "direct", the name in the file, or that of the flag */
 	struct destination proxy;
-	bool remote_dns;
+	bool remote_dns;               /* the exit is given names */
+	bool local_dns;                /* dns = "local" */
 	char user[256], password[256]; /* decoded; policy_write() never writes them */
 	char password_env[128];        /* the variable that holds the password, or empty */
+	char wireguard[4096];          /* the tunnel's file, as given */
 };
 
 struct port_list {
@@ -63,6 +65,7 @@ struct policy {
 	struct strings files;              /* that it was read from, in order */
 	struct strings password_files;     /* those with a password in a path, chosen or not */
 	struct strings password_variables; /* password_env of every path, chosen or not */
+	struct strings wireguard_files;    /* likewise */
 	struct port_list forward, publish;
 	struct limits limits;
 	size_t upload_limit_count;

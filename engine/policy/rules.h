@@ -46,7 +46,7 @@ struct policy_rules {
 	char via[sizeof((struct path){ 0 }).name];
 	struct named_path *paths[POLICY_MAX_PATHS];
 	size_t path_count;
-	struct named_path proxy;         /* from --proxy */
+	struct named_path proxy;         /* from --proxy or --wireguard */
 	const struct named_path *chosen; /* NULL: direct */
 };
 

@@ -16,7 +16,8 @@ WALLS = ("net", "files")
 USERS = ("ordinary", "root")
 # The modules that lean most on namespaces, mounts, Landlock, the filter and capture.
 TESTS = ("cli.test_doctor", "job.test_process", "box.test_view", "doors.test_capture",
-         "control.test_exec", "control.test_hold", "mediator.test_mediator")
+         "control.test_exec", "control.test_hold", "mediator.test_mediator",
+         "wireguard.test_tunnel")
 
 
 @dataclass(frozen=True)

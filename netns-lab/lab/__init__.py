@@ -1,6 +1,6 @@
 """The lab's Python interface. netns-lab/README.md describes it."""
 
-from . import addresses, dns, guest, isolation, office, web
+from . import addresses, dns, guest, isolation, office, vpn, web
 from .capture import Capture, Packet
 from .case import Event, Result, Running, TestCase, parse_events, python
 from .certificates import CA, Certificate, certificate
@@ -23,5 +23,6 @@ __all__ = [
     "SECOND_USER_ID", "Server", "Site", "TAKE_CONTROL", "Terminal", "TestCase", "USER_ID",
     "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "guest",
     "inside", "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
-    "parse_events", "process_tree", "python", "sanitized", "several_uids", "wait_until", "web",
+    "parse_events", "process_tree", "python", "sanitized", "several_uids", "vpn", "wait_until",
+    "web",
 ]

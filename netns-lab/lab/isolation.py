@@ -9,7 +9,7 @@ from pathlib import Path
 from .system import RUN, LabError, set_network
 
 NAMESPACES = Path("/run/netns")
-LINKS = {"laptop": {"eth0"}, "internet": {"laptop", "office"}, "office": {"eth0"}}
+LINKS = {"laptop": {"eth0"}, "internet": {"laptop", "office"}, "office": {"eth0", "wg0"}}
 OWN_NETWORK = "/proc/thread-self/ns/net"
 
 # Loaded tunnel modules put these in every namespace. They are down and lead nowhere.

@@ -19,8 +19,16 @@ static err_t admit_path(const struct path *run, const struct path *admin, struct
 {
 	char proxy[DESTINATION_TEXT_SIZE];
 
+	if (admin->kind == PATH_DIRECT && run->kind == PATH_WIREGUARD)
+		return WIDER(why, "does not allow a tunnel");
 	if (admin->kind == PATH_DIRECT)
 		return run->kind == PATH_DIRECT ? ERR_NONE : WIDER(why, "does not allow a proxy");
+	if (admin->kind == PATH_WIREGUARD)
+		return !strcmp(run->wireguard, admin->wireguard) &&
+				       run->local_dns == admin->local_dns
+			       ? ERR_NONE
+			       : WIDER(why, "requires the tunnel of %s, with dns = \"%s\"",
+				       admin->wireguard, admin->local_dns ? "local" : "remote");
 	if (run->kind == admin->kind && run->remote_dns == admin->remote_dns &&
 	    destination_equal(&run->proxy, &admin->proxy))
 		return ERR_NONE;

@@ -63,7 +63,8 @@ static MUST_USE err_t choose_path(struct policy_rules *rules, struct why *why)
 	if (is_stated(rules, &rules->proxy)) {
 		if (setting_origin(rules, rules->via).flag)
 			return FAIL(why, ERR_REFUSED,
-				    "--proxy and --via each choose the path; keep one");
+				    "--%s and --via each choose the path; keep one",
+				    rules->proxy.origin.flag);
 		rules->chosen = &rules->proxy;
 		memcpy(rules->via, rules->proxy.path.name, sizeof rules->via);
 	}

@@ -201,6 +201,8 @@ static void write_url(UNUSED const struct setting *setting, const void *field, s
 	const char *socks = path->remote_dns ? "socks5h" : "socks5";
 	char proxy[DESTINATION_TEXT_SIZE];
 
+	if (path->kind == PATH_WIREGUARD)
+		return;
 	destination_format(&path->proxy, proxy);
 	buf_addf(out, "\"%s://%s\"", path->kind == PATH_HTTP ? "http" : socks, proxy);
 }
@@ -212,10 +214,14 @@ const struct setting_type setting_url = {
 	.write = write_url,
 };
 
+#define TWO_PATHS "--proxy and --wireguard each choose the path; keep one"
+
 static err_t set_proxy(const struct given *given, struct why *why)
 {
 	struct named_path *proxy = given->field;
 
+	if (proxy->path.kind == PATH_WIREGUARD)
+		return FAIL(why, ERR_REFUSED, TWO_PATHS);
 	TRY(url_read_proxy(given->text, why, &proxy->path));
 	(void)snprintf(proxy->path.name, sizeof proxy->path.name, "proxy");
 	proxy->dns = proxy->path.remote_dns ? DNS_REMOTE : DNS_LOCAL;
@@ -224,3 +230,35 @@ static err_t set_proxy(const struct given *given, struct why *why)
 }
 
 const struct setting_type setting_proxy = { .set = set_proxy };
+
+/* The name goes into messages and the record, so it must not be the file's own text. */
+err_t wireguard_file_check(const char *name, struct why *why)
+{
+	if (!*name || strcasestr(name, "[Interface]") || strchr(name, '\n'))
+		return FAIL(why, ERR_SYNTAX,
+			    "give the name of a wg-quick file, such as office.conf");
+	return ERR_NONE;
+}
+
+static err_t set_wireguard(const struct given *given, struct why *why)
+{
+	struct named_path *tunnel = given->field;
+	const struct setting file = { .key = "the file's name",
+				      .size = sizeof tunnel->path.wireguard };
+	struct given name = *given;
+
+	if (tunnel->path.kind != PATH_DIRECT && tunnel->path.kind != PATH_WIREGUARD)
+		return FAIL(why, ERR_REFUSED, TWO_PATHS);
+	name.setting = &file;
+	name.field = tunnel->path.wireguard;
+	TRY(wireguard_file_check((const char *)given->text.at, why));
+	TRY(setting_text.set(&name, why));
+	(void)snprintf(tunnel->path.name, sizeof tunnel->path.name, "wireguard");
+	tunnel->path.kind = PATH_WIREGUARD;
+	tunnel->origin = given->origin;
+	if (strings_add(&given->rules->policy.wireguard_files, tunnel->path.wireguard) != ERR_NONE)
+		return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
+const struct setting_type setting_wireguard = { .set = set_wireguard };

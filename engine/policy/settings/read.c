@@ -196,9 +196,14 @@ static MUST_USE err_t read_section(const struct section *section, const struct t
 static MUST_USE err_t check_path(const struct policy_rules *rules, const struct toml_value *table,
 				 const struct path *path, struct why *why)
 {
-	if (path->kind == PATH_DIRECT)
+	if (path->wireguard[0] && (path->kind != PATH_DIRECT || path->password_env[0]))
 		return FAIL_AT(rules, table, why,
-			       "[paths.%s] has no url; add url = \"socks5h://HOST:PORT\"",
+			       "[paths.%s] has both wireguard and a proxy's keys; keep one kind",
+			       path->name);
+	if (path->kind == PATH_DIRECT && !path->wireguard[0])
+		return FAIL_AT(rules, table, why,
+			       "[paths.%s] has no url; add url = \"socks5h://HOST:PORT\", or "
+			       "wireguard = \"FILE\"",
 			       path->name);
 	if (path->password_env[0] && path->password[0])
 		return FAIL_AT(rules, table, why,
@@ -233,6 +238,13 @@ static MUST_USE err_t read_path(struct policy_rules *rules, const struct toml_va
 	TRY(read_section(&(struct section){ rules, "paths.NAME", path_setting_at, named }, table,
 			 why));
 	TRY(check_path(rules, table, &named->path, why));
+	named->path.local_dns = named->dns == DNS_LOCAL;
+	if (named->path.wireguard[0]) {
+		named->path.kind = PATH_WIREGUARD;
+		return strings_add(&policy->wireguard_files, named->path.wireguard) == ERR_NONE
+			       ? ERR_NONE
+			       : FAIL_MEMORY(why);
+	}
 	named->path.remote_dns = named->dns == DNS_REMOTE;
 	if (named->path.password[0] &&
 	    strings_add(&policy->password_files, rules->reading.file) != ERR_NONE)

@@ -86,7 +86,8 @@ struct setting {
 
 extern const struct setting_type setting_boolean, setting_choice, setting_number, setting_size,
 	setting_text, setting_strings, setting_presets, setting_rules, setting_addresses,
-	setting_door_ports, setting_usual_ports, setting_upload_limits, setting_url, setting_proxy;
+	setting_door_ports, setting_usual_ports, setting_upload_limits, setting_url, setting_proxy,
+	setting_wireguard;
 
 void setting_free_strings(void *field);
 
@@ -113,6 +114,7 @@ void setting_note_origin(const struct given *given);
 /* "1048576", "10MiB", "1 GB". */
 MUST_USE err_t size_parse(struct cursor text, struct why *why, uint64_t *out);
 MUST_USE err_t path_name_check(const char *name, struct why *why);
+MUST_USE err_t wireguard_file_check(const char *name, struct why *why);
 /* Parses one rule of a preset into the policy. `preset` is borrowed. */
 MUST_USE err_t policy_add_preset_rule(struct policy_rules *rules, const char *preset,
 				      struct origin origin, struct cursor text, struct why *why);

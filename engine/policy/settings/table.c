@@ -139,6 +139,8 @@ static const struct setting settings[] = {
 
 	{ { "proxy", "URL", FLAGS_PATH, "Go out through a socks5://, socks5h:// or http:// proxy" },
 	  "network", NULL, &setting_proxy, FIELD(proxy), ADMIN(SAME_PATH), NO_OFF },
+	{ { "wireguard", "FILE", FLAGS_PATH, "Go out through the tunnel of this wg-quick file" },
+	  "network", NULL, &setting_wireguard, FIELD(proxy), ADMIN(SAME_PATH), NO_OFF },
 	{ { "via", "NAME", FLAGS_PATH, "Go out through a path of the policy file, or \"direct\"" },
 	  "network", "via", &setting_text, FIELD(via), .check = path_name_check,
 	  ADMIN(SAME_PATH), OFF({ "floor_beyond_typed_addresses", floor_sees_no_lookups }) },
@@ -272,6 +274,8 @@ static const struct setting settings[] = {
 /* The row of `via` holds the chosen path to the administrator's, and lists what it turns off. */
 static const struct setting path_settings[] = {
 	{ { 0 }, "paths.NAME", "url", &setting_url, PATH_FIELD(path), ADMIN(SAME_PATH), NO_OFF },
+	{ { 0 }, "paths.NAME", "wireguard", &setting_text, PATH_FIELD(path.wireguard),
+	  .check = wireguard_file_check, IS_PATH, ADMIN(SAME_PATH), NO_OFF },
 	{ { 0 }, "paths.NAME", "dns", &setting_choice, PATH_FIELD(dns), WORDS(resolvers),
 	  ADMIN(SAME_PATH), NO_OFF },
 	{ { 0 }, "paths.NAME", "direct", &setting_rules, PATH_FIELD(direct),
