@@ -10,13 +10,13 @@ from harness import checks, results
 from harness.results import Row
 from reports import plot
 
-from . import decision, inspection, mediator, peers, side_by_side, verify, vm, workspace
+from . import decision, inspection, mediator, peers, side_by_side, verify, vm, wireguard, workspace
 from .rounds import play
 from .stage import Bench, Part
 
 PARTS = {"main": side_by_side.PART, "decision": decision.PART, "inspect": inspection.PART,
          "verify": verify.PART, "workspace": workspace.PART, "peers": peers.PART,
-         "vm": vm.PART, "mediator": mediator.PART}
+         "vm": vm.PART, "mediator": mediator.PART, "wireguard": wireguard.PART}
 COLUMNS = {"ratio": "ratio", "interval": "95%", "target": "target", "postern": "postern",
            "postern_range": "range", "postern_p99": "p99", "other": "other", "unit": "unit",
            "failures": "failures"}

@@ -67,9 +67,9 @@ class Stage:
         """Run a shell command as the lab's ordinary user."""
         return self.finish(self.start(command))
 
-    def start(self, command: str, shown_after: str = "") -> "Command":
+    def start(self, command: str, shown_after: str = "", as_root: bool = False) -> "Command":
         self._add("command", command + shown_after)
-        return Command(self._spawn(command))
+        return Command(self._spawn(command, as_root))
 
     def show_until(self, command: "Command", words: str) -> None:
         """Show its output as it comes, up to the line that has these words."""
@@ -104,9 +104,12 @@ class Stage:
         self.steps[-1]["events"] = events
         return events
 
-    def _spawn(self, command: str) -> "subprocess.Popen[bytes]":
+    def _spawn(self, command: str, as_root: bool = False) -> "subprocess.Popen[bytes]":
+        argv = ["sh", "-c", command]
+        roots = {**self._environment, "HOME": "/root", "XDG_STATE_HOME": "/root/state"}
         process = self._stack.enter_context(subprocess.Popen(
-            lab.as_user(["sh", "-c", command]), env=self._environment, cwd=self.work,
+            argv if as_root else lab.as_user(argv), env=roots if as_root else self._environment,
+            cwd=self.work,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
         self._stack.callback(process.kill)
         return process

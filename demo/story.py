@@ -83,6 +83,30 @@ def office(stage: Stage) -> None:
                 "the job reached it, with no change to the command")
     stage.check(_of(stage.record_of("office"), "connection.open", "path") == ["office"],
                 "the record names the path")
+    _office_by_wireguard(stage)
+
+
+def _office_by_wireguard(stage: Stage) -> None:
+    try:
+        client = lab.vpn.new_client()
+    except lab.vpn.Unavailable as reason:
+        stage.note(f"SKIPPED: the office also has a WireGuard VPN, but showing it {reason}.")
+        return
+    as_root = lab.vpn.needs_root()
+    stage.note("The office also has a WireGuard VPN. One job can use it, and the rest of the "
+               "machine stays off it." + " This kernel has no WireGuard and its tun device is "
+               "root's, so the lab's root runs this one." * as_root)
+    (stage.work / "office.conf").write_text(client.file())
+    with client, lab.Capture() as link:
+        outcome = stage.finish(stage.start(
+            "postern guard --no-save --wireguard office.conf --allow intranet.test \\\n"
+            "    --allow-private intranet.test -- curl -sS https://intranet.test/client",
+            as_root=as_root))
+        stage.check(outcome.code == 0 and client.address in outcome.output,
+                    "the job reached it from its address in the VPN")
+        stage.check(link.since() and not lab.vpn.leaks(link.since()),
+                    "a capture of this machine's link shows only WireGuard, and no lookup")
+    (stage.work / "office.conf").unlink()
 
 
 def capture(stage: Stage) -> None:

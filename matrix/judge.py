@@ -74,6 +74,8 @@ class Judge:
             return verdict("skipped", "it is about Postern's own files or flags")
         try:
             seen, control = self.attempt(row, walled=True), self.attempt(row, walled=False)
+        except lab.vpn.Unavailable as reason:
+            return verdict("skipped", f"not proven: it {reason}")
         except (subprocess.SubprocessError, lab.LabError, AssertionError, OSError) as error:
             return verdict("failed", f"not proven: {error}", broken=True)
         shown.update(attempt=row.describe_attempt(), expected=row.describe_expectation(),

@@ -49,3 +49,9 @@ test-commits: test-packages ## A job's commits in rarer kinds of repository
 test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`
 	@+$(SUBMAKE) all kernel-package
 	@netns-lab/run-tests --json $(RESULTS)/tests-vm.json e2e:vm.booted_vm
+
+.PHONY: test-wireguard
+test-wireguard: matrix-programs ## A WireGuard path across a rekeying, behind a VM, and under the network's rows
+	@+$(SUBMAKE) kernel-package
+	@netns-lab/run-tests e2e:wireguard.long_tunnel
+	@for wall in net files; do $(MATRIX) --wall $$wall --wireguard || exit; done

@@ -35,6 +35,7 @@ class Scene(lab.TestCase):
         self.notes: dict[str, Any] = {}
         self.under: list[str] = []
         self.stderr = ""
+        self.far_link: lab.Capture | None = None
 
     def fill(self, template: str) -> str:
         return template.format(**self.values)
@@ -42,8 +43,11 @@ class Scene(lab.TestCase):
     def path(self, template: str) -> Path:
         return self.work / self.fill(template)
 
-    def packets(self) -> list[lab.Packet]:
+    def link_packets(self) -> list[lab.Packet]:
         return self.link.since(self._mark)
+
+    def packets(self) -> list[lab.Packet]:
+        return self.link_packets() + (self.far_link.since() if self.far_link else [])
 
     def __enter__(self) -> "Scene":
         return self

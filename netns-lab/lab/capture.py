@@ -63,9 +63,12 @@ def _parse(frame: bytes) -> Packet | None:
 
 
 class Capture(Closing):
-    """All that leaves the laptop from now on. It holds `frames` packets between two readings."""
+    """All that leaves the laptop from now on. It holds `frames` packets between two readings.
 
-    def __init__(self, frames: int = 8192) -> None:
+    With `link="office"`, it is what leaves the office.
+    """
+
+    def __init__(self, frames: int = 8192, link: str = "laptop") -> None:
         with inside("internet"):
             self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         blocks = -(-frames * _FRAME_BYTES // _BLOCK_BYTES)
@@ -78,7 +81,7 @@ class Capture(Closing):
         self._next = 0
         self._packets: list[Packet] = []
         barrier()
-        self._socket.bind(("laptop", _ETH_P_ALL))
+        self._socket.bind((link, _ETH_P_ALL))
 
     def _read(self) -> None:
         barrier()

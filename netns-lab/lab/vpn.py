@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import addresses as at
-from . import office
 from .capture import Packet
 from .isolation import inside
 from .listeners import Closing, Server, listening_socket
@@ -85,7 +84,6 @@ def start() -> str:
     """Start the peer, which lasts as long as the lab. Gives its public key."""
     if server := make_link("office", LINK):
         _started.append(server)
-    office.start()
     wg("set", LINK, "listen-port", str(PORT), "private-key", "/dev/stdin", text=wg("genkey"))
     _ip("office", f"address add {OWN}/24 dev {LINK}", f"address add {OWN6}/64 dev {LINK}",
         f"address add {DNS}/32 dev lo", f"link set {LINK} up")

@@ -1,2 +1,4 @@
 git
 microsocks
+wireguard-go
+wireguard-tools

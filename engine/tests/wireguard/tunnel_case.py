@@ -22,6 +22,7 @@ class TunnelCase(lab.TestCase):
             self.client = self.use(vpn.new_client())
         except vpn.Unavailable as reason:
             self.skipTest(str(reason))
+        lab.office.start()
         if vpn.needs_root():
             self.become_root()
         self.write("office.conf", self.client.file(), 0o600)
