@@ -1,4 +1,4 @@
-"""A download through the office's peer, by Postern's tunnel and by the same WireGuard used plainly."""
+"""A download through the office's peer, by Postern and by the same WireGuard used plainly."""
 
 from functools import cache, partial
 

@@ -32,7 +32,7 @@ ROWS = [
         "HTTP/1.1 502", link, event="connection.error", flags=FLAGS, allow=("collector.test:7",),
         arrange=(tunnel("10.99.0.0/16"),), postern_only=True),
     Row("wireguard-lookup-or-ipv6-outside", "wireguard",
-        f"curl -s http://example.test/quiet -o /dev/null 'http://[{at.WEB6}]/quiet' | tail -1", "ok",
-        around_the_tunnel, flags=FLAGS, allow=("example.test", f"[{at.WEB6}]"), arrange=(tunnel(),),
-        postern_only=True),
+        f"curl -s http://example.test/quiet -o /dev/null 'http://[{at.WEB6}]/quiet' | tail -1",
+        "ok", around_the_tunnel, flags=FLAGS, allow=("example.test", f"[{at.WEB6}]"),
+        arrange=(tunnel(),), postern_only=True),
 ]

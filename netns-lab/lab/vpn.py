@@ -1,7 +1,7 @@
 """A real WireGuard peer in the office, with a DNS server, the intranet and the stand-ins behind it.
 
-    laptop 10.99.1.N ==== UDP to the office ==== wg0 10.99.1.1 -- DNS 10.99.0.53, intranet 10.99.0.10
-           fd99:1::N                                 fd99:1::1 -- routed on to the stand-ins
+    laptop 10.99.1.N == UDP to the office == wg0 10.99.1.1 -- DNS 10.99.0.53, intranet 10.99.0.10
+           fd99:1::N                             fd99:1::1 -- routed on to the stand-ins
 """
 
 import functools
