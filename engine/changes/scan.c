@@ -40,6 +40,7 @@ void scan_fini(struct scan *scan)
 	strings_fini(&scan->worktree_folders);
 	strings_fini(&scan->worktree_names);
 	strings_fini(&scan->ignored_roots);
+	strings_fini(&scan->ignored_files);
 }
 
 static const char *relative(const struct walk *walk)
@@ -223,10 +224,13 @@ static err_t scan_ignored(struct walk *walk, struct level level, const char *nam
 	const bool is_root = !level.in_ignored_root;
 
 	level.in_ignored_root = true;
-	if (S_ISDIR(status->st_mode))
+	if (S_ISDIR(status->st_mode)) {
 		TRY(scan_subfolder(walk, level, name, status));
-	else if (start_is_older(walk->start, status))
+	} else if (start_is_older(walk->start, status)) {
 		walk->scan->ignored++;
+		if (walk->scan->lists_ignored && !is_root && start_mode_of(status->st_mode))
+			TRY(strings_add(&walk->scan->ignored_files, relative(walk)));
+	}
 	return is_root && walk->scan->ignored > before
 		       ? strings_add(&walk->scan->ignored_roots, relative(walk))
 		       : ERR_NONE;

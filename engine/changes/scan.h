@@ -10,6 +10,7 @@ struct scan {
 	/* Asked for. */
 	bool stopped;          /* the job has ended, so what it made unreadable may be opened up */
 	bool first_only;       /* stop at the first path that is changed or omitted */
+	bool lists_ignored;    /* fill `ignored_files` */
 	struct strings forced; /* not ignored, whatever the rules say; SAVED_FORCED is added */
 	/* Found, as sorted paths from the workspace. */
 	struct strings changed;       /* added, modified or deleted */
@@ -17,6 +18,7 @@ struct scan {
 	struct strings omitted;       /* no patch can carry these */
 	struct strings notes;         /* the same, each with its reason */
 	struct strings ignored_roots; /* ignored files and trees that the job wrote in */
+	struct strings ignored_files; /* what it wrote in those trees, in no order */
 	/* What `git worktree add` made, in no order. Their work is collected as commits. */
 	struct strings worktree_folders, worktree_names;
 	uint64_t ignored;    /* files written there */

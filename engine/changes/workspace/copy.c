@@ -188,6 +188,9 @@ static err_t copy_entry(struct preparation *p, struct place place, struct folder
 		return strings_add(&p->borrowed, buf_text(&p->path));
 	if (is_folder)
 		return copy_subfolder(p, place, entry.name);
+	/* A cache is copied after a resume has put the earlier job's files in it. */
+	if (p->carried_extras.count > 0 && tree_has(place.to, entry.name))
+		return ERR_NONE;
 	return (entry.type == DT_LNK ? copy_link : copy_file)(p, place, entry.name);
 }
 

@@ -56,17 +56,6 @@ static err_t make_room(struct preparation *p, const char *path)
 	return resume_displace(p, path, true);
 }
 
-err_t resume_copy(const struct preparation *p, int earlier_tree_fd, const char *path)
-{
-	const char *name;
-	AUTO_FD int from = tree_open_parent(earlier_tree_fd, path, false, &name);
-	AUTO_FD int to = from < 0 ? -1 : tree_open_parent(p->tree_fd, path, true, &name);
-
-	if (to < 0)
-		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
-	return tree_copy(from, name, to);
-}
-
 static err_t start_with(struct preparation *p, const char *path, struct version version,
 			bool tracked)
 {
@@ -99,9 +88,9 @@ static mode_t permissions_of(const struct preparation *p, struct earlier earlier
 }
 
 /* A folder that the job made keeps its permissions, which apply looks at. */
-static void make_folders(const struct preparation *p, struct earlier earlier, const char *path)
+static void make_folders(const struct preparation *p, int earlier_tree_fd, const char *path)
 {
-	AUTO_FD int from = tree_open_folder(earlier.tree_fd, ".");
+	AUTO_FD int from = tree_open_folder(earlier_tree_fd, ".");
 	AUTO_FD int to = tree_open_folder(p->tree_fd, ".");
 	char name[NAME_MAX + 1];
 	struct stat status;
@@ -119,10 +108,23 @@ static void make_folders(const struct preparation *p, struct earlier earlier, co
 	}
 }
 
+err_t resume_copy(const struct preparation *p, int earlier_tree_fd, const char *path)
+{
+	const char *name;
+
+	make_folders(p, earlier_tree_fd, path);
+
+	AUTO_FD int from = tree_open_parent(earlier_tree_fd, path, false, &name);
+	AUTO_FD int to = from < 0 ? -1 : tree_open_parent(p->tree_fd, path, true, &name);
+
+	if (to < 0)
+		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
+	return tree_copy(from, name, to);
+}
+
 static err_t put_copy(struct preparation *p, struct earlier earlier, const char *path)
 {
 	TRY(make_room(p, path));
-	make_folders(p, earlier, path);
 	return resume_copy(p, earlier.tree_fd, path);
 }
 
@@ -133,7 +135,7 @@ static err_t put_merged(struct preparation *p, struct earlier earlier,
 	const char *name;
 
 	TRY(make_room(p, file->path));
-	make_folders(p, earlier, file->path);
+	make_folders(p, earlier.tree_fd, file->path);
 
 	AUTO_FD int dir = tree_open_parent(p->tree_fd, file->path, true, &name);
 	AUTO_FD int fd = dir < 0 ? -1 : tree_create(dir, name, permissions);
@@ -353,13 +355,16 @@ static err_t carry_all(struct preparation *p, struct earlier earlier, const stru
 		TRY(note_extra(p, earlier, extras.items[i], out));
 	for (size_t i = 0; i < scan->ignored_roots.count; i++)
 		TRY(note_extra(p, earlier, scan->ignored_roots.items[i], out));
+	for (size_t i = 0; i < scan->ignored_files.count; i++)
+		if (!is_secret(p, scan->ignored_files.items[i]))
+			TRY(strings_add(&out->inner, scan->ignored_files.items[i]));
 	return ERR_NONE;
 }
 
 err_t resume_merge(struct preparation *p, int run_fd, struct start *start,
 		   struct carried_extras *out)
 {
-	AUTO_SCAN struct scan scan = { .stopped = true };
+	AUTO_SCAN struct scan scan = { .stopped = true, .lists_ignored = true };
 
 	TRY(scan_tree(run_fd, start, p->why, &scan));
 

@@ -6,6 +6,7 @@
 /* Build output, and what no patch can carry. */
 struct carried_extras {
 	struct strings files, others;
+	struct strings inner; /* the files that the job wrote in ignored folders among `others` */
 };
 
 /* Merges the work of the box in `run_fd`, whose starting state is `start`, and lists its extras. */

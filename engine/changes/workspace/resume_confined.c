@@ -12,6 +12,7 @@
 #include "changes/workspace/resume.h"
 #include "confine/call.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -32,6 +33,7 @@ static void resumption_fini(struct resumption *r)
 	start_fini(&r->start);
 	strings_fini(&r->extras.files);
 	strings_fini(&r->extras.others);
+	strings_fini(&r->extras.inner);
 }
 
 static err_t merge_work(void *context, struct why *why, struct buf *answer)
@@ -49,6 +51,7 @@ static err_t merge_work(void *context, struct why *why, struct buf *answer)
 	strings_put(&p->result.conflicts, answer);
 	strings_put(&r->extras.files, answer);
 	strings_put(&r->extras.others, answer);
+	strings_put(&r->extras.inner, answer);
 	start_put_files(&p->start, answer);
 	return ERR_NONE;
 }
@@ -63,6 +66,7 @@ static err_t take_merged(struct resumption *r, struct cursor answer)
 	TRY(strings_get(&answer, &p->result.conflicts));
 	TRY(strings_get(&answer, &r->extras.files));
 	TRY(strings_get(&answer, &r->extras.others));
+	TRY(strings_get(&answer, &r->extras.inner));
 	TRY(start_replace_files(&p->start, answer));
 	start_sort(&p->start);
 	return ERR_NONE;
@@ -90,22 +94,81 @@ static err_t merge_confined(struct resumption *r)
 	return ERR_NONE;
 }
 
-/* An extra comes along unless the user has such a path. */
+static err_t leave_behind(struct resumption *r, const char *path)
+{
+	return strings_addf(&r->p->result.not_carried, "%.700s", path);
+}
+
+static bool has_file_above(int root, const char *path)
+{
+	const char *name;
+	AUTO_FD int dir = tree_open_parent(root, path, false, &name);
+
+	return dir < 0 && errno == ENOTDIR;
+}
+
+static bool look_at_yours(const struct resumption *r, const char *path, struct stat *out)
+{
+	const char *name;
+	AUTO_FD int real = tree_open_parent(r->p->real_fd, path, false, &name);
+
+	return real >= 0 && fstatat(real, name, out, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* An extra comes along unless something of the user's is in its way. */
 static err_t choose_extra(struct resumption *r, const char *path, bool is_file)
 {
 	struct preparation *p = r->p;
-	const char *name;
 	struct stat status;
-	AUTO_FD int real = tree_open_parent(p->real_fd, path, false, &name);
-	const bool is_there = real >= 0 && fstatat(real, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	const bool is_there = look_at_yours(r, path, &status);
 
 	/* An ignored file that is no newer than the earlier box is the one that its job edited. */
-	if (is_there && !(is_file && S_ISREG(status.st_mode) &&
-			  start_nanoseconds(status.st_ctim) < r->start.ready_ns))
-		return strings_addf(&p->result.not_carried, "%.700s", path);
+	if (has_file_above(p->tree_fd, path) ||
+	    (is_there && !(is_file && start_mode_of(status.st_mode) &&
+			   start_nanoseconds(status.st_ctim) < r->start.ready_ns)))
+		return leave_behind(r, path);
 	if (is_there)
 		TRY(resume_displace(p, path, false));
 	return strings_add(&p->carried_extras, path);
+}
+
+static err_t choose_inner(struct resumption *r, const struct strings *shared, const char *path)
+{
+	AUTO_BUF struct buf folder = { 0 };
+
+	buf_add_text(&folder, path);
+	TRY(buf_status(&folder));
+	while (folder.len > 0 && !paths_have(shared, buf_text(&folder)))
+		path_pop(&folder);
+	if (folder.len == 0)
+		return ERR_NONE;
+	return has_file_above(r->p->real_fd, path) ? leave_behind(r, path)
+						   : choose_extra(r, path, true);
+}
+
+/* A folder comes whole, or file by file if the user has it too. */
+static err_t choose_extras(struct resumption *r)
+{
+	struct carried_extras *extras = &r->extras;
+	AUTO_STRINGS struct strings shared = { 0 };
+	struct stat status;
+
+	paths_sort(&extras->inner);
+	for (size_t i = 0; i < extras->files.count; i++)
+		TRY(choose_extra(r, extras->files.items[i], true));
+	for (size_t i = 0; i < extras->others.count; i++) {
+		const char *path = extras->others.items[i];
+
+		if (paths_have_beneath(&extras->inner, path) && look_at_yours(r, path, &status) &&
+		    S_ISDIR(status.st_mode))
+			TRY(strings_add(&shared, path));
+		else
+			TRY(choose_extra(r, path, false));
+	}
+	paths_sort(&shared);
+	for (size_t i = 0; i < extras->inner.count; i++)
+		TRY(choose_inner(r, &shared, extras->inner.items[i]));
+	return ERR_NONE;
 }
 
 static err_t copy_extras(void *context, struct why *why, UNUSED struct buf *answer)
@@ -129,10 +192,7 @@ static err_t carry_extras(struct resumption *r)
 					    r,
 					    .max_ms = COLLECT_MAX_MS };
 
-	for (size_t i = 0; i < r->extras.files.count; i++)
-		TRY(choose_extra(r, r->extras.files.items[i], true));
-	for (size_t i = 0; i < r->extras.others.count; i++)
-		TRY(choose_extra(r, r->extras.others.items[i], false));
+	TRY(choose_extras(r));
 	return p->carried_extras.count > 0 ? confine_call(&call, p->why, NULL) : ERR_NONE;
 }
 
