@@ -21,6 +21,7 @@ void plan_fini(struct plan *plan)
 	arena_fini(&plan->arena);
 	merge_fini(&plan->merge);
 	ledger_fini(&plan->ledger);
+	strings_fini(&plan->marked_earlier);
 	if (plan->ledger_fd > 0)
 		fd_drop(&plan->ledger_fd);
 	turn_end(&plan->turn);

@@ -1,6 +1,7 @@
 /* What was decided about each step, for the record and for the user. */
 #include "base/say.h"
 #include "changes/apply/plan.h"
+#include "changes/commits/commits.h"
 
 #include <stdio.h>
 
@@ -216,7 +217,9 @@ static void say_applied(const struct plan *plan)
 	size_t left = 0;
 
 	if (plan->patch.count == 0 && patch->count == 0 && !plan->request->ignored)
-		say("%s changed no files", plan->run);
+		say("%s changed no files%s", plan->run,
+		    commits_are_unreturned(plan->run_fd) ? "; its commits come back by --branch"
+							 : "");
 	else if (plan->patch.count == 0 && !plan->unfinished)
 		say("%s%s was applied before, so nothing was written; `postern diff %s` still has "
 		    "its patch",
@@ -237,6 +240,23 @@ static void say_applied(const struct plan *plan)
 	changes_say_omitted(&plan->snapshot->changes, plan->run);
 }
 
+static size_t list_marked_earlier(const struct plan *plan)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->marked_earlier.count; i++) {
+		const char *path = plan->marked_earlier.items[i];
+
+		if (plan_step_at(plan, path))
+			continue;
+		if (count == 0)
+			say("written before the interruption, and still in conflict:");
+		if (count++ < MAX_LISTED)
+			say("  %.700s", path);
+	}
+	return count;
+}
+
 err_t verdict_say_done(const struct plan *plan)
 {
 	(void)list(plan, is_merged, false, "merged with your edits");
@@ -246,8 +266,9 @@ err_t verdict_say_done(const struct plan *plan)
 	else
 		say_applied(plan);
 
-	const size_t marked = list(plan, is_marked, false, "written, but in conflict");
+	size_t marked = list_marked_earlier(plan);
 
+	marked += list(plan, is_marked, false, "written, but in conflict");
 	if (count_of(plan, is_in_conflict) > 0)
 		return FAIL(
 			plan->why, ERR_REFUSED,

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 
-from engine.tests.changes.checkouts import CheckoutCase, tree
+from engine.tests.changes.checkouts import BIG_TREE, CheckoutCase, tree
 
 START = "seq 60 > list; seq 100 160 > other; printf 'a\\0b' > binary; ln -s list link"
 
@@ -61,6 +61,15 @@ class Apply(Merging):
         self.assertEqual(self.sh("cat added"), "job\n")
         self.assertEqual(self.recorded("file.allow")[-1]["merge"], "conflict")
         self.postern("rm", self.name, code=0)
+
+    def test_markers_that_a_killed_apply_wrote_are_told_by_the_next(self):
+        self.box(f"{edit(5, 'job')}; {edit(5, 'job', 'other')}")
+        self.sh(edit(5, "mine"))
+        self.apply("--conflict-markers", code=-9,
+                   under=self.tampering("renameat2", "signal=KILL:when=2"))
+        self.assertIn("still in conflict:\npostern:   list\n",
+                      self.apply("--conflict-markers", code=1).stderr)
+        self.assertEqual(self.sh("sed -n 5p other"), "job\n")
 
     def test_renames_conflict_where_they_do_for_git(self):
         jobs = f"mv list moved; {edit(5, 'job', 'moved')}; mv other there"
@@ -155,6 +164,21 @@ class Resume(Merging):
         self.assert_refused("binary (you have changed it too)")
         self.apply("--", "list")
         self.assertEqual(self.sh("sed -n 4,6p list"), "4\nboth\n6\n")
+
+    def test_ignored_files_come_along_into_your_folders_twice_over(self):
+        self.commit("printf 'out/\\nbig/\\n' > .gitignore")
+        self.sh(f"{BIG_TREE.format('big')}; mkdir out big/.cache\n"
+                "for f in out/edited out/both big/.cache/edited big/.cache/kept; do\n"
+                "echo old > $f; done")
+        paths = "out/edited out/private/new big/lib/1 big/.cache/edited"
+        self.box(f"mkdir -m 700 out/private; for f in {paths} out/both; do echo job > $f; done")
+        self.sh("echo mine > out/both")
+        self.assertIn("in their way:\npostern:   out/both\n",
+                      self.box(":", "--resume", self.name).stderr)
+        seen = self.box(f"cat {paths} out/both big/.cache/kept big/lib/2", "--resume", self.name)
+        self.assertEqual(seen.stdout, "job\n" * 4 + "mine\nold\n")
+        self.apply("--ignored", "--", "out", "big")
+        self.assertEqual(self.sh(f"cat {paths}; stat -c %a out/private"), "job\n" * 4 + "700\n")
 
     def test_a_file_that_grew_past_the_limit_is_carried(self):
         self.box("truncate -s 129M list")
