@@ -113,17 +113,19 @@ static void explain_not_found(void *self, const char *command, struct why *why)
 }
 
 /* A quarantined run is evidence. */
-static err_t discard_if_asked(struct box *box, struct strings *lines)
+static err_t summarise(struct box *box, const struct changes *changes, struct strings *lines)
 {
 	struct job_context *context = box->context;
+	const struct run_folder *run = box->plan.run;
+	const bool asked = box->plan.policy->box.rm;
 
-	if (!box->plan.policy->box.rm)
+	context->discarded = asked && !context->quarantined && !changes_are_unapplied(run->fd);
+	TRY(changes_lines(changes, context->discarded ? NULL : run->name, lines));
+	TRY(commits_summarise(run->fd, run->name, lines));
+	if (!asked || context->discarded)
 		return ERR_NONE;
-	context->discarded = !context->quarantined && !changes_are_unapplied(box->plan.run->fd);
-	return context->discarded ? ERR_NONE
-				  : strings_addf(lines, "not removed, because it %s",
-						 context->quarantined ? "was quarantined"
-								      : "holds unapplied work");
+	return strings_addf(lines, "not removed, because it %s",
+			    context->quarantined ? "was quarantined" : "holds unapplied work");
 }
 
 static err_t collect(void *self, struct why *why, struct strings *lines)
@@ -137,9 +139,7 @@ static err_t collect(void *self, struct why *why, struct strings *lines)
 		return FAIL_MEMORY(why);
 	TRY(changes_collect(box->plan.run->fd, why, &changes));
 	changes_fields(&changes, &fields);
-	if (changes_lines(&changes, box->plan.run->name, lines) != ERR_NONE ||
-	    commits_summarise(box->plan.run->fd, box->plan.run->name, lines) != ERR_NONE ||
-	    discard_if_asked(box, lines) != ERR_NONE)
+	if (summarise(box, &changes, lines) != ERR_NONE)
 		return FAIL_MEMORY(why);
 	if (fields.len > 0)
 		journal_event(box->context->job, "file.patch", &fields);

@@ -228,6 +228,9 @@ static err_t list_ignored(const struct changes *changes, const char *run_name, s
 	for (size_t i = 0; i < changes->ignored_paths.count; i++)
 		buf_addf(&line, "%s%s", i > 0 ? ", " : "", changes->ignored_paths.items[i]);
 	TRY(buf_status(&line));
+	if (line.len > 0 && !run_name)
+		return strings_addf(out, "ignored, and removed with the box: %.800s",
+				    buf_text(&line));
 	return line.len > 0 ? strings_addf(out,
 					   "ignored, but changed: %.800s (postern apply %s "
 					   "--ignored -- PATH)",
@@ -260,7 +263,7 @@ err_t changes_lines(const struct changes *changes, const char *run_name, struct 
 	TRY(strings_add(out, buf_text(&line)));
 	TRY(list_ignored(changes, run_name, out));
 	TRY(list_omitted(changes, run_name, out));
-	return changes->files > 0
+	return changes->files > 0 && run_name
 		       ? strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,
 				      run_name)
 		       : ERR_NONE;

@@ -39,7 +39,10 @@ bool changes_are_unapplied(int run_fd);
 
 /* The fields of the event "file.patch". */
 void changes_fields(const struct changes *changes, struct buf *fields);
-/* Adds the closing lines of a box: the summary and the next commands. They hold the job's text. */
+/*
+ * Adds the closing lines of a box: the summary and the next commands. They hold the job's text.
+ * `run_name` is NULL for a box that is about to be removed.
+ */
 MUST_USE err_t changes_lines(const struct changes *changes, const char *run_name,
 			     struct strings *out);
 /* Tells the user only what is not in the patch. */

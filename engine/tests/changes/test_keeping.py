@@ -132,6 +132,8 @@ class Cleaning(KeepingCase):
         self.write(self.home / "policy.toml", "version = 1\n[box]\nrm = true\n")
         self.assertNotIn("saved as", self.box("exit 3", "--rm", code=3).stderr)
         self.box(":", "--policy", self.home / "policy.toml")
+        self.write(".gitignore", "*.log")
+        self.assertIn("removed with the box: a.log\n", self.box("touch a.log", "--rm").stderr)
         self.assertIn("not removed", self.box("touch work", "--rm").stderr)
         self.assertEqual(os.listdir(self.state / "runs"), [self.name])
 
