@@ -45,6 +45,12 @@ test-commits: test-packages ## A job's commits in rarer kinds of repository
 	@+$(SUBMAKE) all
 	@netns-lab/run-tests e2e:changes.long_commits
 
+.PHONY: test-model
+test-model: test-packages ## Random histories of a user and boxes lose no work (SEED=, COUNT=)
+	@+$(SUBMAKE) $(if $(POSTERN),,all) lab-programs
+	@$(PYTHON) engine/tests/changes/model --jobs $(JOBS) $(if $(SEED),--seed $(SEED)) \
+		$(if $(COUNT),--count $(COUNT))
+
 .PHONY: test-vm
 test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`
 	@+$(SUBMAKE) all kernel-package

@@ -40,6 +40,9 @@ KINDS = {
     "faults": Kind("Fault sweep", "Each allocation and system call fails in turn. The job must "
                    "not start, or stay behind the whole wall with nothing unrecorded.",
                    ("held", "did not hold", "skipped")),
+    "model": Kind("Random histories", "A user and boxes work on one checkout, with kills and full "
+                  "disks. No work may be lost, and a clean merge must equal git's.",
+                  ("held", "did not hold", "skipped")),
     "coverage": Kind("Line coverage", "Lines of the engine that the tests run, in every process.",
                      ("measured", "below the goal", "skipped")),
     "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
