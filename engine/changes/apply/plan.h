@@ -62,7 +62,7 @@ struct plan {
 	const struct apply_request *request;
 	enum conflict_choice conflicts;
 	bool undoes;
-	bool unfinished; /* the ledger's latest round was, when this one began */
+	bool unfinished;               /* the ledger's latest round was, when this one began */
 	struct strings marked_earlier; /* its files that still have conflict markers */
 	size_t step_count, step_capacity;
 	struct arena arena;

@@ -224,7 +224,7 @@ void workspace_say(const struct workspace *workspace, const char *let_in_flag)
 		    "version:");
 	say_list(&workspace->conflicts);
 	if (workspace->not_carried.count > 0)
-		say("not carried over, since they are outside the patch and yours are in their way:");
+		say("not carried over, since they are outside the patch and you have your own:");
 	say_list(&workspace->not_carried);
 }
 

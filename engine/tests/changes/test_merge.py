@@ -173,7 +173,7 @@ class Resume(Merging):
         paths = "out/edited out/private/new big/lib/1 big/.cache/edited"
         self.box(f"mkdir -m 700 out/private; for f in {paths} out/both; do echo job > $f; done")
         self.sh("echo mine > out/both")
-        self.assertIn("in their way:\npostern:   out/both\n",
+        self.assertIn("you have your own:\npostern:   out/both\n",
                       self.box(":", "--resume", self.name).stderr)
         seen = self.box(f"cat {paths} out/both big/.cache/kept big/lib/2", "--resume", self.name)
         self.assertEqual(seen.stdout, "job\n" * 4 + "mine\nold\n")
