@@ -13,7 +13,7 @@ POSTERN = lab.CHECKOUT / "build/break-in/postern"
 ORDERS = Path("/tmp/break-in")
 HALF_BYTES = 1 << 16
 HELPERS = ("doors", "path", "mediator", "signer", "signer_files", "collector", "git", "walker",
-           "copier", "parser")
+           "copier", "parser", "ssh")
 # The helpers whose work it is.
 DIALLERS = ("path",)
 

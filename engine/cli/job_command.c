@@ -6,6 +6,7 @@
 #include "mediator/mediator.h"
 #include "policy/settings/box.h"
 #include "secrets/secrets.h"
+#include "ssh/ssh.h"
 #include "vm/host/vm.h"
 #include "wireguard/wireguard.h"
 
@@ -61,7 +62,7 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	struct job_request request = {
 		.command = arguments->command,
 		.parts = { &config_part, &secrets_part, &mediator_part, &control_part,
-			   &wireguard_part },
+			   &wireguard_part, &ssh_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

@@ -15,6 +15,7 @@ enum helper {
 	HELPER_PARSER, /* turns bytes into an answer */
 	HELPER_MEDIATOR,
 	HELPER_TUNNEL, /* wireguard-go */
+	HELPER_SSH,
 	HELPER_COUNT,
 };
 

@@ -60,9 +60,13 @@ static const struct permit event_loop[] = {
  */
 #define PLAIN_SEND(argument) HAS(argument, ~(uint64_t)(MSG_DONTWAIT | MSG_NOSIGNAL), 0)
 
-static const struct permit relaying[] = {
+static const struct permit answering[] = {
 	ONLY(sendto, PLAIN_SEND(3), IS(4, 0)), ONLY(sendmsg, PLAIN_SEND(2)),
-	ANY(recvfrom), ANY(recvmsg), ANY(shutdown), ANY(accept4), ANY(getsockname),
+	ANY(recvmsg), ANY(accept4),
+};
+
+static const struct permit relaying[] = {
+	ANY(recvfrom), ANY(shutdown), ANY(getsockname),
 	ONLY(setsockopt, IS(1, SOL_SOCKET), IS(2, SO_LINGER)),
 	ANY(splice), ANY(pipe2), ONLY(fcntl, IS(1, F_SETPIPE_SZ)),
 };
@@ -168,7 +172,7 @@ static const struct permit tunnelling[] = {
 
 const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_DOORS] = { "doors", {
-		GROUP(computing), GROUP(event_loop), GROUP(relaying) } },
+		GROUP(computing), GROUP(event_loop), GROUP(answering), GROUP(relaying) } },
 	[HELPER_PATH] = { "path", {
 		GROUP(computing), GROUP(messages), GROUP(event_loop), GROUP(dialling) } },
 	[HELPER_SIGNER] = { "signer", {
@@ -196,6 +200,7 @@ const struct permitted permitted[HELPER_COUNT] = {
 	[HELPER_COPIER] = { "copier", {
 		GROUP(computing), GROUP(open_files), GROUP(lasting_files), GROUP(reading),
 		GROUP(writing), GROUP(copying) } },
+	[HELPER_SSH] = { "ssh", { GROUP(computing), GROUP(answering) } },
 	[HELPER_PARSER] = { "parser", { GROUP(computing), GROUP(open_files) } },
 };
 /* clang-format on */

@@ -7,7 +7,7 @@
 struct wall_ops;
 struct job_part;
 
-enum { JOB_MAX_PARTS = 6 };
+enum { JOB_MAX_PARTS = 10 };
 
 struct job_request {
 	const char *command; /* Postern's own, such as "guard" */

@@ -36,7 +36,7 @@ err_t token_from_json(struct cursor text, const char *field, struct why *why, st
 			    "plain value");
 	while (found && rest.left > 0)
 		found = step_into(found, cursor_field(&rest, is_pointer ? '/' : '.'), is_pointer);
-	if (!cJSON_IsString(found))
+	if (!found || !cJSON_IsString(found))
 		return FAIL(why, ERR_SYNTAX, "%s",
 			    found ? "that field is not a string"
 				  : "the file has no such field; log in again, or mend the name");

@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -149,6 +150,17 @@ void init_open_terminal(int fds[2])
 	fds[1] = fds[0] >= 0 && unlockpt(fds[0]) == 0 ? ioctl(fds[0], TIOCGPTPEER, flags) : -1;
 }
 
+static int make_listener(int socket_type)
+{
+	const struct sockaddr_un address = { AF_UNIX, INIT_LISTENER_PATH };
+	AUTO_FD int fd = socket(AF_UNIX, socket_type, 0);
+
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return -1;
+	return fd_move(&fd);
+}
+
 err_t init_make(struct channel *supervisor, struct init_note asked, void (*prepare)(int terminal))
 {
 	const int socket_type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
@@ -156,6 +168,8 @@ err_t init_make(struct channel *supervisor, struct init_note asked, void (*prepa
 
 	if (asked.value == INIT_TERMINAL)
 		init_open_terminal(fds);
+	else if (asked.value == INIT_UNIX_LISTENER)
+		fds[0] = make_listener(socket_type);
 	else if ((fds[0] = socket(AF_INET, socket_type, 0)) >= 0)
 		fds[1] = socket(AF_INET6, socket_type, 0);
 

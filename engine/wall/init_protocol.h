@@ -31,7 +31,11 @@ enum init_message {
 enum init_thing {
 	INIT_TERMINAL,         /* its master side, then its other side */
 	INIT_LOOPBACK_SOCKETS, /* an unconnected TCP socket for IPv4 and, if it can, one for IPv6 */
+	INIT_UNIX_LISTENER,    /* a socket that listens at INIT_LISTENER_PATH */
 };
+
+/* A box has that folder to itself. */
+#define INIT_LISTENER_PATH "/dev/shm/postern.socket"
 
 enum init_session {
 	INIT_SHARED_SESSION, /* a process group in init's session, so that it can be suspended */

@@ -12,7 +12,7 @@
 enum { FOLDER = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
 /* The host's copies of these would mean nothing to an image's ssh. */
-#define HOST_SSH_FOLDER "/etc/ssh"
+#define HOST_SSH_FOLDER "/etc/ssh/ssh_config.d"
 
 /* Opens the folder `name`, which replaces a link or a file of that name. */
 static int force_folder(int dir, const char *name)

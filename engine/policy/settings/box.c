@@ -89,6 +89,11 @@ static err_t check_vm(const struct policy *policy, struct why *why)
 		return refuse(policy, &policy->allow_user_namespaces, "allow_user_namespaces",
 			      "does nothing in a VM, whose job may make them anyway; remove it",
 			      why);
+	if (policy->box.ssh_agent.count > 0)
+		return refuse(policy, &policy->box.ssh_agent, "ssh_agent",
+			      "is not supported in a VM; use the files wall, or push over HTTPS "
+			      "with --secret",
+			      why);
 	if (policy->vm.launcher == LAUNCHER_FIRECRACKER && policy->vm.accel == ACCEL_TCG)
 		return refuse(
 			policy, &policy->vm.accel, "accel",

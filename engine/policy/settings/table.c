@@ -3,6 +3,7 @@
 #include "policy/presets.h"
 #include "policy/secrets/binding.h"
 #include "policy/secrets/request_rule.h"
+#include "policy/secrets/ssh_target.h"
 #include "policy/settings/box.h"
 #include "policy/settings/setting.h"
 
@@ -235,6 +236,10 @@ static const struct setting settings[] = {
 	  NEEDS(FILES), ADMIN(CANNOT_STATE), OFF_IF_SET("credential_files") },
 	{ { "exclude", "PATTERN", FLAGS_BOX, "Leave these files of the workspace, or ~/PATH, out" },
 	  "box", "exclude", &setting_strings, FIELD(policy.box.exclude), .check = box_check_path,
+	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
+	{ { "ssh-agent", "HOST", FLAGS_BOX, "Let the job log in to this host with your agent's keys" },
+	  "box", "ssh_agent", &setting_strings, FIELD(policy.box.ssh_agent),
+	  .check = ssh_target_check, .omitted_if_unset = true,
 	  NEEDS(FILES), ADMIN(CANNOT_STATE), NO_OFF },
 	{ { "copy-all", NULL, FLAGS_BOX, "Copy ignored files too, in place of an overlay" },
 	  "box", "copy_all", &setting_boolean, FIELD(policy.box.copy_all), .flag_means = "true",

@@ -5,7 +5,7 @@ import unittest
 
 import lab
 from lab import addresses
-from matrix import break_in
+from matrix import break_in, sshd
 from matrix.break_in import DIALLERS, Order, for_all
 
 WITHOUT_LANDLOCK = ["without", "landlock", "--"]
@@ -101,6 +101,11 @@ class BreakIn(lab.TestCase):
         self.assertGreater(self.count_walkers("--secret", "TOKEN=env:TOKEN@example.test",
                                               "--allow", "example.test"), usual)
 
+    def try_the_ssh_agent(self):
+        sshd.give_user_an_agent(self)
+        self.write(self.home / ".ssh/known_hosts", f"* {sshd.public(self.home / '.ssh/user')}")
+        self.step({"ssh"}, "box", "--allow", "git.test:22", "--ssh-agent", "git.test", "--", "true")
+
     def harm(self):
         self.bystander.send("\n")
         try:
@@ -135,6 +140,7 @@ class BreakIn(lab.TestCase):
             self.step({"mediator"}, "guard", "--", "true")
         self.try_a_running_box()
         self.try_the_other_walkers()
+        self.try_the_ssh_agent()
         self.try_a_service()
         harm = self.harm()
         self.assertEqual(harm, dict.fromkeys(harm, not confined))

@@ -51,6 +51,11 @@ class Commands(SourceCase):
                           if each.is_file() and b"pass phrase" in each.read_bytes()], [])
         self.assert_refused("cmd:...", "withholds its command")
 
+    def test_it_can_prompt_on_the_terminal(self):
+        self.use_script("read word </dev/tty; [ $word = open ] && echo said >&2 && cat ~/kept")
+        on_terminal = lab.python("import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) != 0)")
+        self.assertIn("said", self.box(":", under=on_terminal, input="open\n").stdout)
+
     def test_a_failure_names_its_cause(self):
         for source, words in (("cmd:false", "exited with 1"), ("cmd:true", "too short"),
                               ("cmd:yes", "over 8192 bytes"), ("cmd:absent", "no folder of PATH"),
