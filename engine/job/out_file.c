@@ -35,19 +35,28 @@ static err_t open_without_links(struct job *job, const char *path, struct why *w
 	return job->out_fd < 0 ? FAIL_SYS(why, "cannot write to --out %s", path) : ERR_NONE;
 }
 
+static bool is_among(int fd, const struct strings *paths)
+{
+	struct stat own, other;
+
+	for (size_t i = 0; i < paths->count; i++)
+		if (fstat(fd, &own) == 0 && stat(paths->items[i], &other) == 0 &&
+		    own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+			return true;
+	return false;
+}
+
 err_t out_file_open(struct job *job, struct why *why)
 {
 	const struct job_request *request = job->request;
-	struct stat out, policy;
 
 	if (!request->out_file)
 		return ERR_NONE;
 	TRY(open_without_links(job, request->out_file, why));
-	for (size_t i = 0; i < job->policy->files.count; i++)
-		if (fstat(job->out_fd, &out) == 0 &&
-		    stat(job->policy->files.items[i], &policy) == 0 &&
-		    out.st_dev == policy.st_dev && out.st_ino == policy.st_ino)
-			return FAIL(why, ERR_REFUSED,
-				    "--out would overwrite the policy file; name another");
+	if (is_among(job->out_fd, &job->policy->files))
+		return FAIL(why, ERR_REFUSED,
+			    "--out would overwrite the policy file; name another");
+	if (is_among(job->out_fd, &job->policy->password_files))
+		return FAIL(why, ERR_REFUSED, "--out would overwrite a path's keys; name another");
 	return ERR_NONE;
 }

@@ -113,7 +113,8 @@ static err_t read_dns(struct reader *r, struct cursor text, struct why *why)
 		return ERR_NONE;
 	if (host_parse(text, why, &host) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX,
-			    "write servers' addresses and search domains, with commas between");
+			    "write servers' addresses and search domains in ASCII, with commas "
+			    "between");
 	if (host.is_address) {
 		r->config->dns_line = r->config->dns_line ?: r->line;
 		return add_address(&names->servers, &host.address, why);
@@ -193,6 +194,8 @@ static err_t read_value(struct reader *r, const struct key *key, struct cursor v
 		r->config->passed_over |= bit_of(key);
 		return ERR_NONE;
 	}
+	if (cursor_eat(&value, "\"") || cursor_eat(&value, "'"))
+		return FAIL(why, ERR_SYNTAX, "write the value without quotes");
 	if (key->use == USE_ONCE) {
 		if (r->seen & bit_of(key))
 			return FAIL(why, ERR_SYNTAX, "this section has one already; keep one");
@@ -290,14 +293,26 @@ static err_t check_whole(const struct reader *r, struct why *why)
 	return ERR_NONE;
 }
 
+/* Less its comment. It ends in LF, CRLF or CR. */
+static struct cursor take_line(struct cursor *text)
+{
+	struct cursor line = { text->at, 0 };
+
+	while (line.left < text->left && line.at[line.left] != '\n' && line.at[line.left] != '\r')
+		line.left++;
+	*text = cursor_of(text->at + line.left, text->left - line.left);
+	(void)cursor_eat(text, "\r");
+	(void)cursor_eat(text, "\n");
+	return cursor_trim(cursor_field(&line, '#'));
+}
+
 static err_t read_lines(struct reader *r, struct cursor text, struct why *why)
 {
 	(void)cursor_eat(&text, "\xef\xbb\xbf");
 	if (disguise_of_file(text))
 		return FAIL(why, ERR_SYNTAX, "%s", disguise_of_file(text));
 	for (; text.left > 0; r->line += text.left > 0) {
-		struct cursor whole = cursor_field(&text, '\n');
-		const struct cursor line = cursor_trim(cursor_field(&whole, '#'));
+		const struct cursor line = take_line(&text);
 
 		if (line.left == 0)
 			continue;

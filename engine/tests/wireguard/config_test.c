@@ -75,6 +75,7 @@ Test(config, a_mistake_is_named_with_its_line_and_no_key)
 		{ OWN "Address = 10.0.0.1/33", "f:4: Address: write" },
 		{ OWN "Address = 10.0.0.1/", "f:4: Address: write" },
 		{ OWN "Address = ::ffff:10.0.0.1/8", "f:4: Address: write" },
+		{ OWN "# old\r\r\nMTU = '1280'\r", "f:6: MTU: write the value without quotes" },
 		{ OWN OWN, "f:4: a file has one [Interface]" },
 		{ OWN PEER PEER, "f:9: PublicKey: an earlier [Peer]" },
 		{ OWN PEER "PresharedKey = A" KEY, "f:8: PresharedKey: a key is 44" },

@@ -38,6 +38,7 @@ class Refusals(lab.TestCase):
                 ("keep one", "--wireguard", "a.conf", "--proxy", "http://a"),
                 ("keep one", "--proxy", "http://a", "--wireguard", "a.conf"),
                 ("--wireguard and --via", "--wireguard", "a.conf", "--via", "direct"),
+                ("would overwrite a path's keys", "--wireguard", "a.conf", "--out", "a.conf"),
                 ("both.toml:2: [paths.a] has both", "--policy", "both.toml")):
             with self.subTest(said):
                 self.refused(said, *flags)

@@ -3,12 +3,14 @@
 import base64
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import lab
 from engine.tests.wireguard.tunnel_case import ECHO, INTRANET, TunnelCase
 from lab import addresses as at
 from lab import vpn
+from matrix import break_in
 
 FETCH = "curl -sS -m 50"
 TOKEN = "made-up-token-for-the-intranet"
@@ -17,6 +19,15 @@ TOKEN = "made-up-token-for-the-intranet"
 def ip(namespace, *words):
     with lab.inside(namespace):
         subprocess.run(["ip", *words], check=True)
+
+
+@contextmanager
+def peer_away():
+    ip("internet", "route", "add", "blackhole", at.OFFICE)
+    try:
+        yield
+    finally:
+        ip("internet", "route", "del", "blackhole", at.OFFICE)
 
 
 class Tunnel(TunnelCase):
@@ -85,18 +96,16 @@ class Tunnel(TunnelCase):
         self.assertEqual({packet.destination for packet in data}, {at.OFFICE6})
 
     def test_what_the_job_sent_last_arrives_after_it_has_gone(self):
-        got = []
-        sink = self.use(lab.Listener(lambda peer: got.append(peer.makefile("rb").read())))
-        self.postern("guard", "--wireguard", "office.conf", "--allow", sink.endpoint, "--",
-                     *lab.python("""
-            import socket, sys
-            socket.create_connection((sys.argv[1], int(sys.argv[2]))).sendall(bytes(500_000))""",
-                                 sink.address, sink.port), code=0)
+        running = self.start_talker()
+        with peer_away():
+            running.process.stdin.close()
+            running.wait_for_event("run.end")
+        self.assert_code(running.wait(), 0)
         with lab.inside("internet"):
-            left = subprocess.check_output(["ss", "-tnH", "state", "established", "src",
-                                            sink.endpoint], text=True)
+            left = subprocess.check_output(["ss", "-tnH", "state", "established", "dst",
+                                            self.client.address, "or", "dst",
+                                            f"[{self.client.address6}]"], text=True)
         self.assertEqual(left, "", "the server never heard the end")
-        self.assertEqual(len(lab.wait_until(lambda: got, "the server to read")[0]), 500_000)
 
     def test_every_wall_and_a_secret(self):
         self.postern("run", "--wall", "none", "--wireguard", "office.conf", "--", *FETCH.split(),
@@ -128,15 +137,12 @@ class FailingClosed(TunnelCase):
 
     def test_a_peer_that_goes_away_and_a_new_address_only_stall_traffic(self):
         running = self.start_talker()
-        ip("internet", "route", "add", "blackhole", at.OFFICE)
-        try:
+        with peer_away():
             mark = self.link.mark()
             running.send("while away\n")
             lab.wait_until(lambda: self.link.since(mark), "the line to be sent")
             self.assertNotIn(b"away", b"".join(each.data for each in
                                                self.since.arrivals("collector")))
-        finally:
-            ip("internet", "route", "del", "blackhole", at.OFFICE)
         self.assertEqual(running.read_line(), "while away")
         ip("laptop", "route", "add", at.OFFICE, "via", at.GATEWAY, "src", at.LAPTOP_PUBLIC)
         self.addCleanup(ip, "laptop", "route", "del", at.OFFICE)
@@ -180,6 +186,20 @@ class FailingClosed(TunnelCase):
             self.assertNotIn("eth0", [line.split(":")[0].strip() for line in links])
         for go in inner[1:]:
             self.assertEqual(int(go.status("CapPrm"), 16), 1 << 12)  # CAP_NET_ADMIN
+
+    def test_an_attacker_in_wireguard_go_reaches_no_file_or_program(self):
+        if vpn.carrier() == "kernel" or not break_in.is_under_test():
+            self.skipTest("needs wireguard-go as the carrier, and this checkout's build")
+        victim = self.write(self.home / "victim", "made-up")
+        orders = [break_in.Order("tunnel", verb, str(target)) for verb, target in (
+            ("read", self.work / "office.conf"), ("write", self.home / "planted"),
+            ("empty", victim), ("chmod", victim), ("start", "/bin/true"))]
+        for confined, under in ((True, []), (True, ["without", "landlock", "--"]), (False, [])):
+            break_in.give(orders, confined)
+            self.command(*under, break_in.POSTERN, "run", "--wireguard", "office.conf", "--",
+                         "true", code=0)
+            self.assertEqual([(order, outcome != "ok") for order, outcome in break_in.outcomes()],
+                             [(order, confined) for order in orders])
 
     def test_it_works_without_landlock(self):
         self.guard(f"{FETCH} http://intranet.test/", *INTRANET, under=["without", "landlock", "--"])
