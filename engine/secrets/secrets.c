@@ -1,6 +1,6 @@
 #include "secrets/secrets.h"
 
-#include "base/fd.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "policy/secrets/presets.h"
 #include "policy/secrets/words.h"
@@ -201,10 +201,12 @@ err_t secrets_read(const struct policy *policy, bool hides_files, struct why *wh
 	return err;
 }
 
-/* A link that the job's changes could turn to another file is not followed again. */
+/* Not followed again: a link that the job's changes could turn, or one to a descriptor of ours. */
 static MUST_USE err_t pin_path(const struct secrets *s, struct source *source, struct why *why)
 {
-	if (!source->path || !source->renews || !reach_covers(&s->within_reach, source->path))
+	if (!source->path || !source->renews ||
+	    !(reach_covers(&s->within_reach, source->path) ||
+	      path_within(source->path, "/dev/fd") || path_within(source->path, "/dev/stdin")))
 		return ERR_NONE;
 
 	char *real = realpath(source->path, NULL);

@@ -145,6 +145,17 @@ class Renewal(SourceCase):
         self.assertIn("not JSON", run.one("secret.stale")["error"])
         self.assertNotIn(NEXT, run.stderr + str(run.events))
 
+    def test_a_link_in_the_workspace_is_followed_only_once(self):
+        link, self.source = self.work / "link", "file:link"
+        link.symlink_to(self.kept)
+        self.begin()
+        link.unlink()
+        link.symlink_to(self.write(self.home / "private", "another-made-up-value"))
+        self.replace(self.kept, NEXT)
+        self.job.wait_for_event("secret.renew", changed=True)
+        self.ask(FETCH)
+        self.assertEqual(self.credentials_seen(), [f"Bearer {NEXT}"])
+
     def test_a_401_runs_the_command_again_and_every_value_stays_secret(self):
         self.add_name("api.test", self.use(standin.listen("api.test", Picky, [])).address)
         self.use_script("cat ~/kept")

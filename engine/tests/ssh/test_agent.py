@@ -95,11 +95,16 @@ class Logins(AgentCase, images.ImageCase):
         self.add(images.Image([*images.programs("sh", "ssh")]))
         self.run_box(f"{sshd.login('git.test')} true", *FLAGS, "--image", "made").one("ssh.sign")
 
-    def test_an_agent_with_no_key_is_named(self):
+    def test_a_started_box_logs_in_until_the_user_empties_the_agent(self):
         self.host()
+        self.postern("start", "--name", "job", *FLAGS, code=0)
+        self.addCleanup(self.postern, "stop", "job")
+        login = ["exec", "job", "--", *sshd.login("git.test").split(), "true"]
+        self.postern(*login, code=0)
         self.command("ssh-add", "-D", code=0)
-        self.assertIn("add one with ssh-add",
-                      self.run_box(f"{sshd.login('git.test')} true", *FLAGS, code=255).stderr)
+        self.postern(*login, code=255)
+        record = self.state / "runs/job/events.jsonl"
+        lab.wait_until(lambda: "add one with ssh-add" in record.read_text(), "the advice")
 
     def test_what_cannot_work_is_refused_at_the_start(self):
         key = sshd.public(self.key)
