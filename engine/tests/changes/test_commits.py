@@ -99,7 +99,8 @@ class Keeping(BranchCase):
     def test_content_that_only_git_holds_needs_force(self):
         for script in ["save one One; rm one", "echo x >> file; git stash -q",
                        "git switch -q --detach; save one One; git switch -q main",
-                       "git worktree add -q --detach /tmp/w; cd /tmp/w; save one One"]:
+                       "git worktree add -q --detach /tmp/w; cd /tmp/w; save one One",
+                       "save other Other; rm other"]:
             with self.subTest(script):
                 self.job(script)
                 self.apply()
@@ -114,6 +115,13 @@ class Resuming(BranchCase):
             echo a >> file; git stash -qm Older; echo b >> file; git stash -qm Newer
             save one One; echo more >> one; {show}""")
         self.assertEqual(self.job(show, "--resume", self.name).stdout, first.stdout)
+
+    def test_a_branch_whose_name_you_have_taken_is_kept_beside_yours(self):
+        self.job("git switch -qc side; save one Theirs; git switch -q main")
+        self.sh("git switch -qc side; git commit -q --allow-empty -m Yours; git switch -q main")
+        shown = self.job("git for-each-ref --format='%(refname:short) %(subject)'",
+                         "--resume", self.name)
+        self.assertEqual(shown.stdout, "main work\nside Yours\nside-job1 Theirs\n")
 
 
 class Submodules(BranchCase):

@@ -108,6 +108,20 @@ class Undo(Case):
                 self.undo()
                 self.assertEqual(tree(self.work), before)
 
+    def test_it_keeps_a_copy_of_a_file_that_you_have_edited_since(self):
+        self.box(self.JOB)
+        self.apply()
+        self.sh("sed -i 55s/.*/mine/ src/a")
+        edited = tree(self.work)["src/a"]
+        self.assertEqual(self.kept(self.undo()), {"src/a": edited})
+
+    def test_what_an_interrupted_one_took_back_is_carried_by_a_resume(self):
+        self.box("echo job | tee src/b top")
+        self.apply()
+        self.undo(under=self.tampering("renameat2", "signal=KILL:when=2"), code=-signal.SIGKILL)
+        self.assertEqual(self.sh("cat src/b top"), "b\njob\n")
+        self.assertEqual(self.box("cat src/b top", "--resume", self.name).stdout, "job\njob\n")
+
     def test_an_apply_that_stopped_takes_back_only_what_it_wrote(self):
         for script, under, code in (("chmod 555 src", (), 124),
                                     (":", self.tampering("renameat2", "signal=KILL"), -9),
