@@ -93,10 +93,10 @@ class History:
 
     def kept(self):
         folder = self.state / "kept"
-        return marks_of(files.read(folder)) if folder.exists() else set()
+        return files.read(folder) if folder.exists() else {}
 
     def at_home(self):
-        return marks_of(self.user.files()) | self.user.committed() | self.kept()
+        return marks_of(self.user.files()) | self.user.committed() | marks_of(self.kept())
 
     def checkout(self):
         """Without the temporary files that a kill leaves until the next try."""
@@ -294,9 +294,16 @@ class History:
             "git finds a conflict here"
         if code == 0:
             box.rounds.append((paths, before, after))
+            self.check_kept(before, after)
             for path, now in permissions_of(self.user).items():
                 if path in paths and path not in before:
                     assert not now & ~box.permissions.get(path, now) & 0o066, f"{path} is too open"
+
+    def check_kept(self, before, after):
+        for path, old in before.items():
+            if marks_in(old.data) - self.user.committed() and old.data != after.get(path, old).data:
+                assert old.data in (file.data for file in self.kept().values()), \
+                    f"no copy of the uncommitted {path} was kept"
 
     def apply_ignored(self):
         if not (box := self.some_box(lambda box: box.ignored)):
@@ -374,7 +381,7 @@ class History:
         self.came_home |= owed - self.owed
 
     def prune(self):
-        self.command("prune", mishap=self.choose_mishap(), may_take=self.kept())
+        self.command("prune", mishap=self.choose_mishap(), may_take=marks_of(self.kept()))
         for box in self.boxes.values():
             self.show(box)
 
