@@ -221,17 +221,22 @@ static bool is_edited_and_deleted(const struct merge_file *file)
 	return is_contested(file) && (!file->ours.mode || !file->theirs.mode);
 }
 
+static bool is_added_by_both(const struct merge_file *file)
+{
+	return is_edited_by_both(file) && !file->base.mode;
+}
+
 static bool may_be_renamed(const struct merge_file *file)
 {
-	return is_edited_and_deleted(file) ||
+	return is_edited_and_deleted(file) || is_added_by_both(file) ||
 	       (file->outcome == MERGE_CLEAN && !is_contested(file) &&
 		(!file->base.mode || !file->result.mode));
 }
 
-/* An edit of a file that the other side did delete keeps its own outcome. */
+/* A conflict that no rename resolves keeps its own outcome. */
 static void take_followed(struct merge_file *file, const struct merge_file *tried)
 {
-	if (file->base.mode && tried->outcome != MERGE_CLEAN)
+	if ((file->base.mode || is_added_by_both(file)) && tried->outcome != MERGE_CLEAN)
 		return;
 	file->renamed = is_edited_and_deleted(file) || tried->outcome != MERGE_CLEAN ||
 			!version_equal(file->result, tried->result);
@@ -252,6 +257,7 @@ static err_t follow_renames(struct merge *merge, struct merge_file **chosen)
 		if (!may_be_renamed(&merge->files[i]))
 			continue;
 		tried[i] = merge->files[i];
+		tried[i].outcome = MERGE_CLEAN;
 		chosen[count++] = &tried[i];
 		has_new_name |= !tried[i].base.mode;
 	}

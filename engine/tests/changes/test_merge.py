@@ -48,6 +48,14 @@ class Apply(Merging):
         self.postern("undo", self.name, code=0)
         self.assertEqual(tree(self.work), before)
 
+    def test_edits_merge_in_a_file_that_both_sides_gave_the_same_name(self):
+        jobs, yours = (f"mv list moved; {edit(line, 'new', 'moved')}" for line in (5, 55))
+        self.box(jobs)
+        expected = self.as_git_merges(yours, jobs)
+        self.sh(yours)
+        self.apply()
+        self.assertEqual(tree(self.work), expected)
+
     def test_a_conflict_names_its_lines_and_the_advice_works(self):
         jobs = f"{edit(5, 'job')}; {edit('20,21', 'job')}; echo job > added"
         yours = f"sed -i '1i first' list; {edit(6, 'mine')}; {edit('21,22', 'mine')}"
