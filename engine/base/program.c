@@ -10,11 +10,10 @@
 _Static_assert((int)PROGRAM_CHANNEL_FD == CHILD_CHANNEL_FD, "helpers look for their channel there");
 
 const char *const program_names[] = {
-	"postern",           "postern-init",        "postern-doors",
-	"postern-inspect",   "postern-signer",      "postern-path",
-	"postern-collect",   "postern-tools",       "postern-vm",
-	"postern-guest",     "postern-init-static", "postern-mediator",
-	"postern-wireguard", "postern-ssh",         NULL,
+	"postern",           "postern-init",  "postern-doors",       "postern-inspect",
+	"postern-signer",    "postern-path",  "postern-collect",     "postern-tools",
+	"postern-vm",        "postern-guest", "postern-init-static", "postern-mediator",
+	"postern-wireguard", "postern-ssh",   "postern-live",        NULL,
 };
 
 err_t program_path(const char *name, struct why *why, char out[PATH_MAX])

@@ -120,7 +120,8 @@ static err_t summarise(struct box *box, const struct changes *changes, struct st
 	const bool asked = box->plan.policy->box.rm;
 
 	context->discarded = asked && !context->quarantined && !changes_are_unapplied(run->fd);
-	TRY(changes_lines(changes, context->discarded ? NULL : run->name, lines));
+	TRY(changes_lines(box->plan.run->fd, changes, context->discarded ? NULL : run->name,
+			  lines));
 	TRY(commits_summarise(run->fd, run->name, lines));
 	if (!asked || context->discarded)
 		return ERR_NONE;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/say.h"
+#include "changes/apply/early.h"
 #include "changes/collector.h"
 #include "changes/commits/commits.h"
 #include "changes/saved.h"
@@ -18,6 +19,8 @@
 #include <unistd.h>
 
 #define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+
+enum { MAX_LISTED = 10 };
 
 bool changes_is_box(int run_fd)
 {
@@ -99,7 +102,8 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 	if (shrink_finish(run_fd) != ERR_NONE)
 		return FAIL_SYS(why, "cannot remove the box's unchanged files");
 	if (saved_read_summary(run_fd, out) == ERR_NONE)
-		return ERR_NONE;
+		return tree_has(run_fd, SAVED_APPLIED) ? ERR_NONE
+						       : early_list_unapplied(run_fd, why);
 
 	/* First, since it needs the files that did not change. A failure is told later. */
 	const bool owes_commits = changes_is_box(run_fd) && commits_may_exist(run_fd) &&
@@ -121,7 +125,7 @@ err_t changes_collect(int run_fd, struct why *why, struct changes *out)
 			   "no patch was made: %.500s. The box's files are kept in %s/" START_TREE
 			   ", and `postern box --resume` goes on with them",
 			   why->text, folder);
-	return err;
+	return err ? err : early_list_unapplied(run_fd, why);
 }
 
 static bool is_recorded(int run_fd)
@@ -246,8 +250,25 @@ void changes_say_ignored(const struct changes *changes, const char *run_name)
 		say("%s", lines.items[0]);
 }
 
-err_t changes_lines(const struct changes *changes, const char *run_name, struct strings *out)
+/* After rounds that were made while the box ran. */
+static err_t list_unapplied(const struct strings *paths, const char *run_name, struct strings *out)
 {
+	if (paths->count == 0)
+		return strings_addf(
+			out, "all of it has been applied; postern undo %s takes it back", run_name);
+	TRY(strings_add(out, "not applied yet:"));
+	for (size_t i = 0; i < paths->count && i < MAX_LISTED; i++)
+		TRY(strings_addf(out, "  %.300s", paths->items[i]));
+	if (paths->count > MAX_LISTED)
+		TRY(strings_addf(out, "  and %zu more", paths->count - MAX_LISTED));
+	return strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,
+			    run_name);
+}
+
+err_t changes_lines(int run_fd, const struct changes *changes, const char *run_name,
+		    struct strings *out)
+{
+	AUTO_STRINGS struct strings unapplied = { 0 };
 	AUTO_BUF struct buf line = { 0 };
 
 	if (changes->files == 0)
@@ -263,6 +284,8 @@ err_t changes_lines(const struct changes *changes, const char *run_name, struct 
 	TRY(strings_add(out, buf_text(&line)));
 	TRY(list_ignored(changes, run_name, out));
 	TRY(list_omitted(changes, run_name, out));
+	if (run_name && saved_read_paths(run_fd, SAVED_APPLIED, &unapplied) == ERR_NONE)
+		return list_unapplied(&unapplied, run_name, out);
 	return changes->files > 0 && run_name
 		       ? strings_addf(out, "next: postern diff %s, then postern apply %s", run_name,
 				      run_name)

@@ -43,7 +43,7 @@ void changes_fields(const struct changes *changes, struct buf *fields);
  * Adds the closing lines of a box: the summary and the next commands. They hold the job's text.
  * `run_name` is NULL for a box that is about to be removed.
  */
-MUST_USE err_t changes_lines(const struct changes *changes, const char *run_name,
+MUST_USE err_t changes_lines(int run_fd, const struct changes *changes, const char *run_name,
 			     struct strings *out);
 /* Tells the user only what is not in the patch. */
 void changes_say_omitted(const struct changes *changes, const char *run_name);

@@ -63,11 +63,12 @@ static err_t read_ours(struct merge *merge, struct merge_file *file)
 	return file->ours.bytes.at ? ERR_NONE : FAIL_MEMORY(merge->why);
 }
 
-err_t merge_add(struct merge *merge, const char *path, struct version base, struct version theirs)
+err_t merge_add_read(struct merge *merge, const char *path, struct version base,
+		     struct version ours, struct version theirs)
 {
 	struct merge_file file = { .path = arena_copy(&merge->arena, cursor_of_text(path)),
 				   .base = base,
-				   .ours.bytes = cursor_of_text(""),
+				   .ours = ours,
 				   .theirs = theirs };
 
 	if (!file.path)
@@ -81,8 +82,16 @@ err_t merge_add(struct merge *merge, const char *path, struct version base, stru
 		merge->files = files;
 		merge->capacity = capacity;
 	}
-	TRY(read_ours(merge, &file));
 	merge->files[merge->count++] = file;
+	return ERR_NONE;
+}
+
+err_t merge_add(struct merge *merge, const char *path, struct version base, struct version theirs)
+{
+	TRY(merge_add_read(merge, path, base, (struct version){ 0, cursor_of_text("") }, theirs));
+	merge->count--;
+	TRY(read_ours(merge, &merge->files[merge->count]));
+	merge->count++;
 	return ERR_NONE;
 }
 

@@ -53,6 +53,9 @@ void merge_fini(struct merge *merge);
 
 MUST_USE err_t merge_add(struct merge *merge, const char *path, struct version base,
 			 struct version theirs);
+/* The same where ours has been read already. */
+MUST_USE err_t merge_add_read(struct merge *merge, const char *path, struct version base,
+			      struct version ours, struct version theirs);
 /*
  * If we lack a file that they changed or deleted, adds our files that `start` lacks: we may have
  * renamed it. `origin` is the folder that the start's ignore rules speak of.

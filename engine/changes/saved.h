@@ -14,6 +14,11 @@
 #define SAVED_APPLYING "changes.applying"
 /* Present if another box has gone on from the files that such an unfinished apply wrote. */
 #define SAVED_RESUMED "changes.resumed"
+/* Present if a round was made while the box ran; see apply/early.h. */
+#define SAVED_EARLY "changes.early"
+/* The first is present if the box is or was live, and the second once an undo has ended that. */
+#define SAVED_LIVE "changes.live"
+#define SAVED_LIVE_ENDED "changes.live-ended"
 /* See apply/ledger.h. */
 #define SAVED_LEDGER "changes.ledger"
 #define SAVED_LEDGER_CONTENTS "changes.contents"

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/replace.h"
 #include "base/text.h"
+#include "changes/apply/early.h"
 #include "changes/saved.h"
 #include "changes/surplus.h"
 #include "confine/call.h"
@@ -54,6 +55,25 @@ static err_t mark_surplus(struct start *start, struct cursor list)
 	return ERR_NONE;
 }
 
+/* The job may have put back a file that came back changed, and apply then needs what it was. */
+static err_t spare_applied(int run_fd, struct why *why, struct buf *list)
+{
+	AUTO_LEDGER struct ledger ledger = { 0 };
+	const char *path;
+
+	TRY(early_load(run_fd, why, &ledger));
+	if (ledger.count == 0)
+		return ERR_NONE;
+
+	AUTO_BUF struct buf all = *list;
+
+	*list = (struct buf){ 0 };
+	for (struct cursor rest = buf_view(&all); cursor_string(&rest, &path) == ERR_NONE;)
+		if (!ledger_latest(&ledger, path_within(path, START_TREE) ?: ""))
+			buf_add_string(list, path);
+	return list->failed ? FAIL_MEMORY(why) : ERR_NONE;
+}
+
 err_t shrink_box(int run_fd, bool unchanged, struct why *why)
 {
 	AUTO_START struct start start = START_EMPTY;
@@ -63,6 +83,7 @@ err_t shrink_box(int run_fd, bool unchanged, struct why *why)
 	if (start.count == 0)
 		return ERR_NONE;
 	TRY(find_surplus(run_fd, &start, unchanged, why, &list));
+	TRY(spare_applied(run_fd, why, &list));
 	if (mark_surplus(&start, buf_view(&list)) != ERR_NONE)
 		return FAIL(why, ERR_REFUSED, "the list of them is malformed");
 	/* With nothing to lose, syncing would only slow the exit. */

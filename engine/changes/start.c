@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/replace.h"
+#include "changes/amend.h"
 #include "changes/hashes.h"
 #include "changes/patch.h"
 
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define START_CONTENTS START_FOLDER "/contents"
 #define START_DROPPED START_FOLDER "/dropped"
 #define START_MAGIC "postern start 1\n"
 
@@ -50,7 +50,7 @@ err_t start_begin(struct start *start, int run_fd)
 	return start->contents_fd < 0 ? ERR_SYS : ERR_NONE;
 }
 
-static err_t append(struct start *start, const char *path, struct start_file file)
+err_t start_append(struct start *start, const char *path, struct start_file file)
 {
 	if (start->count == start->capacity) {
 		const size_t capacity = start->capacity ? 2 * start->capacity : 64;
@@ -88,7 +88,7 @@ err_t start_add(struct start *start, const char *path, const struct stat *status
 			return ERR_SYS;
 	}
 	start->contents_bytes = file.offset + file.size;
-	return append(start, path, file);
+	return start_append(start, path, file);
 }
 
 static int compare_files(const void *a, const void *b)
@@ -208,6 +208,8 @@ err_t start_adopt_next(int run_fd)
 {
 	if (renameat(run_fd, START_NEXT_CONTENTS, run_fd, START_CONTENTS) < 0 && errno != ENOENT)
 		return ERR_SYS;
+	if (unlinkat(run_fd, START_AMENDMENTS, 0) < 0 && errno != ENOENT)
+		return ERR_SYS;
 	return renameat(run_fd, START_NEXT_INDEX, run_fd, START_INDEX) < 0 ? ERR_SYS : ERR_NONE;
 }
 
@@ -227,10 +229,10 @@ static err_t read_file(struct cursor *in, struct start *start)
 	if (file.offset > start->contents_bytes || file.size > start->contents_bytes - file.offset)
 		return ERR_SYNTAX;
 	file.tracked = tracked;
-	return append(start, path, file);
+	return start_append(start, path, file);
 }
 
-static err_t read_files(struct cursor in, struct start *start)
+err_t start_get_files(struct cursor in, struct start *start)
 {
 	uint64_t count;
 
@@ -249,7 +251,7 @@ err_t start_replace_files(struct start *start, struct cursor in)
 	start->contents_bytes = (uint64_t)status.st_size;
 	while (start->count > 0)
 		free(start->files[--start->count].path);
-	return read_files(in, start);
+	return start_get_files(in, start);
 }
 
 static err_t read_index(struct cursor in, struct start *start)
@@ -267,7 +269,7 @@ static err_t read_index(struct cursor in, struct start *start)
 	if (!start->workspace || !start->policy_file || !start->git_folder)
 		return ERR_MEMORY;
 	TRY(ignore_get(&in, &start->rules));
-	return read_files(in, start);
+	return start_get_files(in, start);
 }
 
 err_t start_load(int run_fd, struct why *why, struct start *start)
@@ -275,7 +277,8 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 	AUTO_BUF struct buf index = { 0 };
 	struct stat status;
 	AUTO_FD int fd = tree_open_regular(run_fd, START_NEXT_INDEX, &status);
-	const bool is_next = fd >= 0 && tree_has(run_fd, START_NEXT_CONTENTS);
+	const bool is_shrunk = fd >= 0;
+	const bool is_next = is_shrunk && tree_has(run_fd, START_NEXT_CONTENTS);
 
 	if (fd < 0 && errno == ENOENT)
 		fd = tree_open_regular(run_fd, START_INDEX, &status);
@@ -291,8 +294,10 @@ err_t start_load(int run_fd, struct why *why, struct start *start)
 	start->contents_bytes = start->contents.bytes.left;
 	start->ready_ns = start_nanoseconds(status.st_mtim);
 
-	const err_t err = read_index(buf_view(&index), start);
+	err_t err = read_index(buf_view(&index), start);
 
+	if (err == ERR_NONE && !is_shrunk)
+		err = amend_catch_up(run_fd, start);
 	if (err == ERR_MEMORY)
 		return FAIL_MEMORY(why);
 	return err ? FAIL(why, ERR_SYNTAX,

@@ -12,6 +12,8 @@
 /* In the run's folder. The tree is the job's: the private copy, or the overlay's upper layer. */
 #define START_FOLDER "workspace"
 #define START_INDEX START_FOLDER "/start"
+#define START_CONTENTS START_FOLDER "/contents"
+#define START_AMENDMENTS START_FOLDER "/amendments" /* see amend.h */
 #define START_TREE START_FOLDER "/tree"
 /* Once this index is there, the pair counts in place of the first. */
 #define START_NEXT_INDEX START_FOLDER "/start.next"
@@ -39,6 +41,7 @@ struct start {
 	uint64_t contents_bytes;
 	struct mapping contents; /* once loaded */
 	struct mapping dropped; /* once loaded: sorted hashes of the paths that a shrink left out */
+	uint64_t amended_bytes; /* once loaded: how much of START_AMENDMENTS it has taken in */
 	uint64_t ready_ns;      /* once loaded: when the copy was complete */
 };
 
@@ -53,10 +56,13 @@ MUST_USE err_t start_begin(struct start *start, int run_fd);
 /* Adds a file whose copy has `status`. Its contents are `bytes`, or else all of `fd`. */
 MUST_USE err_t start_add(struct start *start, const char *path, const struct stat *status,
 			 struct cursor bytes, int fd);
+/* Adds an entry whose contents are there already. */
+MUST_USE err_t start_append(struct start *start, const char *path, struct start_file file);
 /* Sorts the entries, and forgets the dropped ones. */
 void start_sort(struct start *start);
 /* The entries alone, for a child that changes them and adds contents, and then for its parent. */
 void start_put_files(const struct start *start, struct buf *out);
+MUST_USE err_t start_get_files(struct cursor in, struct start *start);
 MUST_USE err_t start_replace_files(struct start *start, struct cursor in);
 MUST_USE err_t start_save(struct start *start, int run_fd);
 /* Saves the entries of a loaded one that are not `seen`, as the next pair. It is then spent. */

@@ -11,10 +11,10 @@ static int run(const struct arguments *arguments)
 const struct command command_apply = {
 	.usage = "NAME [options] [-- PATH...]",
 	.description =
-		"Merges a stopped box's patch with the workspace, records a decision for each\n"
+		"Merges a box's patch with the workspace, records a decision for each\n"
 		"file, and writes the result. One refusal or conflict means that nothing is\n"
 		"written (exit 1). With paths, the rest stays unapplied. If it is interrupted,\n"
-		"run it again.\n"
+		"run it again. A running box can be applied any number of times.\n"
 		"With --branch, the job's commits go to that branch instead, and the files stay.\n",
 	.examples = "  postern apply job\n"
 		    "  postern apply job --skip-sensitive\n"

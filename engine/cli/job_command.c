@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "config/config.h"
 #include "control/control.h"
+#include "live/part.h"
 #include "mediator/mediator.h"
 #include "policy/settings/box.h"
 #include "secrets/secrets.h"
@@ -62,7 +63,7 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	struct job_request request = {
 		.command = arguments->command,
 		.parts = { &config_part, &secrets_part, &mediator_part, &control_part,
-			   &wireguard_part, &ssh_part },
+			   &wireguard_part, &ssh_part, &live_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

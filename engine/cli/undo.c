@@ -12,7 +12,8 @@ const struct command command_undo = {
 		"Takes back the last apply of a box, and keeps what you have changed since.\n"
 		"Those files are then unapplied again. A conflict means that nothing is written\n"
 		"(exit 1). Run it again to finish after an interruption, or else to take back\n"
-		"the apply before.\n",
+		"the apply before. For a --live box it takes back the whole run, and ends "
+		"--live.\n",
 	.examples = "  postern undo job\n",
 	.flags = OWN_FLAGS(
 		{ .name = "conflict-markers", .help = "Write conflicts as git does (exit 1)" },

@@ -2,6 +2,7 @@
 
 #include "base/say.h"
 #include "job/state.h"
+#include "live/still.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -64,7 +65,19 @@ static err_t open_snapshot(const struct record_place *place, struct why *why, st
 	return snapshot_read(out, why);
 }
 
-static int write_run(const struct run_folder *run, struct apply_request request, writing_fn *write)
+static err_t take_snapshot(struct attachment *running, struct apply_request *request,
+			   writing_fn *write, struct why *why, struct snapshot *out)
+{
+	if (request->workspace)
+		return FAIL(why, ERR_SYNTAX, "--workspace needs a stopped box; stop it first");
+	request->supervisor_fd = attachment_fd(running);
+	TRY(attachment_lock(running, why));
+	return write == apply_undo ? ERR_NONE : still_take(running, request->branch, why, out);
+}
+
+/* `running` is NULL for a stopped box. */
+static int write_run(const struct run_folder *run, struct attachment *running,
+		     struct apply_request request, writing_fn *write)
 {
 	AUTO_SNAPSHOT struct snapshot snapshot = { 0 };
 	char state[PATH_MAX], usual[PATH_MAX];
@@ -80,7 +93,8 @@ static int write_run(const struct run_folder *run, struct apply_request request,
 	if (home && snprintf(usual, sizeof usual, "%s/" STATE_BELOW_HOME, home) < PATH_MAX)
 		request.usual_state_folder = usual;
 
-	err_t err = open_snapshot(&place, &why, &snapshot);
+	err_t err = running ? take_snapshot(running, &request, write, &why, &snapshot)
+			    : open_snapshot(&place, &why, &snapshot);
 
 	if (err == ERR_NONE)
 		err = write(&place, &snapshot, &request, &why);
@@ -94,10 +108,12 @@ static int write_run(const struct run_folder *run, struct apply_request request,
 int writing_run(const struct arguments *arguments, writing_fn *write)
 {
 	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
+	AUTO_ATTACHMENT struct attachment running;
 	struct apply_request request;
 	char workspace[PATH_MAX];
 	struct why why;
 
+	attachment_init(&running);
 	if (read_request(arguments, &why, workspace, &request) != ERR_NONE ||
 	    run_folder_open(arguments->operands[0], &why, &run) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
@@ -106,10 +122,15 @@ int writing_run(const struct arguments *arguments, writing_fn *write)
 		    run.name);
 		return EXIT_USAGE;
 	}
+
+	const err_t err = attach_to_run(run.fd, &why, &running);
+
+	if (err != ERR_REFUSED)
+		return err ? say_why(&why, EXIT_NO) : write_run(&run, &running, request, write);
 	if (run_folder_lock(&run, &why) != ERR_NONE) {
-		say("only a stopped box can be %s: %s", write == apply_undo ? "undone" : "applied",
-		    why.text);
+		say("a box cannot be %s while it starts or stops, or runs in a VM: %s",
+		    write == apply_undo ? "undone" : "applied", why.text);
 		return EXIT_NO;
 	}
-	return write_run(&run, request, write);
+	return write_run(&run, NULL, request, write);
 }

@@ -1,4 +1,4 @@
-/* What `apply` and `undo` share: their flags, and the way to a stopped box's snapshot. */
+/* What `apply` and `undo` share: their flags, and the way to a box's snapshot. */
 #pragma once
 
 #include "changes/apply/apply.h"

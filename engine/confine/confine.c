@@ -24,6 +24,7 @@ static const uint64_t rights_of[] = {
 	[GRANT_LOAD] = READING,
 	[GRANT_RUN] = READING | LANDLOCK_ACCESS_FS_EXECUTE,
 	[GRANT_WRITE] = READING | WRITING,
+	[GRANT_ROOT] = READING | WRITING,
 };
 
 /* Root's helpers go on reading other users' files, within their grants. */
@@ -72,7 +73,9 @@ static err_t enter(const struct confinement *confinement, const struct helper_fi
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capget, &header, had) < 0)
 		return FAIL_SYS(why, "cannot give up privileges");
 	TRY(landlock_probe(why, &support));
-	if (support.abi < filter->landlock_abi && !is_among_mounts) {
+	if (confinement->grant_count == 1 && confinement->grants->access == GRANT_ROOT) {
+		TRY(jail_enter_folder(confinement->grants->folder_fd, why));
+	} else if (support.abi < filter->landlock_abi && !is_among_mounts) {
 		TRY(jail_enter(confinement, had[0].effective & 1 << CAP_SYS_ADMIN, why));
 		is_among_mounts = true;
 	}

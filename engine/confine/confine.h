@@ -7,8 +7,11 @@
 #include "base/err.h"
 #include "confine/helpers.h"
 
-/* Each includes reading. GRANT_LOAD is for libraries. */
-enum grant_access { GRANT_READ, GRANT_LOAD, GRANT_RUN, GRANT_WRITE };
+/*
+ * Each includes reading. GRANT_LOAD is for libraries. GRANT_ROOT stands alone, and is for writing
+ * in an open folder of another mount namespace, whose path would lead elsewhere here.
+ */
+enum grant_access { GRANT_READ, GRANT_LOAD, GRANT_RUN, GRANT_WRITE, GRANT_ROOT };
 
 /* A file, or a folder and all below it. One that does not exist is passed over. */
 struct grant {

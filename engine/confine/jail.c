@@ -179,3 +179,11 @@ err_t jail_enter(const struct confinement *confinement, bool may_mount, struct w
 		return FAIL_SYS(why, "cannot enter its root");
 	return ERR_NONE;
 }
+
+err_t jail_enter_folder(int folder, struct why *why)
+{
+	if (fchdir(folder) < 0 ||
+	    (chroot(".") < 0 && (unshare(CLONE_NEWUSER) < 0 || chroot(".") < 0)))
+		return FAIL_SYS(why, "cannot enter its root");
+	return ERR_NONE;
+}

@@ -10,3 +10,5 @@ bool jail_grant_is_absent(int error);
 
 /* Unless the caller `may_mount`, it enters a user namespace, and must drop what it gains there. */
 MUST_USE err_t jail_enter(const struct confinement *confinement, bool may_mount, struct why *why);
+/* The same with that open folder as the root. The caller must hold no other. */
+MUST_USE err_t jail_enter_folder(int folder, struct why *why);

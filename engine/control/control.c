@@ -21,6 +21,7 @@ static void call_free(struct call *call)
 	struct control *control = call->control;
 
 	command_free(call);
+	errand_free(call);
 	(void)event_del(&call->readable);
 	(void)event_del(&call->writable);
 	(void)event_del(&call->timer);

@@ -34,6 +34,7 @@ struct call {
 	uint32_t ticket;
 	void (*then)(struct call *call, struct cursor answer);
 	struct box_command *command;
+	struct errand *errand;
 };
 
 struct control {
@@ -64,6 +65,10 @@ void call_set_timer(struct call *call, uint64_t ms);
 
 /* routes.c */
 void control_route(struct call *call);
+
+/* errand.c */
+void route_errand(struct call *call, struct cursor argument);
+void errand_free(struct call *call);
 
 /* hold.c */
 void route_hold(struct call *call, struct cursor argument);

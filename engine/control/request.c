@@ -205,3 +205,55 @@ err_t control_read_path(struct cursor query, struct why *why, struct buf *out)
 			    "the query must be path=PATH, percent-encoded, with no NUL");
 	return ERR_NONE;
 }
+
+static err_t add_flag(const cJSON *member, struct why *why, struct strings *out)
+{
+	static const struct {
+		const char *key, *flag;
+		bool takes_text;
+	} flags[] = {
+		{ "allow_sensitive", "--allow-sensitive", false },
+		{ "skip_sensitive", "--skip-sensitive", false },
+		{ "conflict_markers", "--conflict-markers", false },
+		{ "no_merge", "--no-merge", false },
+		{ "ignored", "--ignored", false },
+		{ "branch", "--branch", true },
+		{ "from", "--from", true },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(flags); i++) {
+		if (strcmp(member->string, flags[i].key) != 0)
+			continue;
+		if (flags[i].takes_text ? !cJSON_IsString(member) : !cJSON_IsBool(member))
+			return FAIL(why, ERR_SYNTAX, "%s must be %s", member->string,
+				    flags[i].takes_text ? "a string" : "true or false");
+		if (flags[i].takes_text)
+			return strings_addf(out, "%s=%s", flags[i].flag, member->valuestring);
+		return cJSON_IsTrue(member) ? strings_add(out, flags[i].flag) : ERR_NONE;
+	}
+	return FAIL(why, ERR_SYNTAX, "there is no field \"%.64s\"", member->string);
+}
+
+err_t control_read_flags(struct cursor body, struct why *why, struct strings *out)
+{
+	AUTO_JSON cJSON *root = NULL;
+
+	TRY(parse(body, why, &root));
+
+	const cJSON *paths = json_member(root, "paths");
+
+	for (const cJSON *member = root->child; member; member = member->next)
+		if (member != paths)
+			TRY(add_flag(member, why, out));
+	if (!paths)
+		return ERR_NONE;
+	/* No path would mean all of them. */
+	if (!cJSON_IsArray(paths) || !paths->child)
+		return FAIL(why, ERR_SYNTAX, "paths must be a list of one string or more");
+	TRY(strings_add(out, "--"));
+	for (const cJSON *path = paths->child; path; path = path->next)
+		TRY(cJSON_IsString(path)
+			    ? strings_add(out, path->valuestring)
+			    : FAIL(why, ERR_SYNTAX, "paths must be a list of strings"));
+	return ERR_NONE;
+}

@@ -22,6 +22,8 @@ void exec_request_fini(struct exec_request *request);
 /* An object whose only member, if it has one, is the string `key`. An empty body counts as {}. */
 MUST_USE err_t control_read_member(struct cursor body, const char *key, struct why *why,
 				   struct buf *out);
+/* Adds the words for apply, undo or sync that the body stands for. */
+MUST_USE err_t control_read_flags(struct cursor body, struct why *why, struct strings *out);
 /* The path of a query that is exactly path=PATH. */
 MUST_USE err_t control_read_path(struct cursor query, struct why *why, struct buf *out);
 /* Percent-decodes. ERR_SYNTAX for a broken escape or a NUL. */

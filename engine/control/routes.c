@@ -106,6 +106,8 @@ static const struct route {
 	{ "POST", "/v1/allow", route_allow },        { "GET", "/v1/denials", route_denials },
 	{ "POST", "/v1/hold", route_hold },          { "POST", "/v1/resume", route_resume },
 	{ "POST", "/v1/stop", route_stop },          { "POST", "/v1/quarantine", route_quarantine },
+	{ "POST", "/v1/apply", route_errand },       { "POST", "/v1/undo", route_errand },
+	{ "POST", "/v1/sync", route_errand },
 };
 
 void control_route(struct call *call)

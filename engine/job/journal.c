@@ -112,6 +112,19 @@ err_t journal_confirm(struct job *job)
 	return ERR_NONE;
 }
 
+err_t journal_settle(struct job *job)
+{
+	struct message message;
+
+	if (!job->recorded || journal_confirm(job) != ERR_NONE)
+		return ERR_CLOSED;
+	/* The loop would not wake for what has been read already. */
+	while (channel_next(&job->signer.channel, &message) == ERR_NONE)
+		journal_receive(job, message);
+	display_flush(&job->display);
+	return ERR_NONE;
+}
+
 static err_t list_off(const struct wall *wall, struct strings *off)
 {
 	if (!wall->enforced)

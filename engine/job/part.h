@@ -123,6 +123,8 @@ void job_send(struct job *job, struct channel *channel, const int *fds, size_t f
 /* journal.c. Each gives up the signer if it cannot be reached. */
 void journal_event(struct job *job, const char *type, const struct buf *fields);
 void journal_send(struct job *job);
+/* Waits until the signer has written all so far. ERR_CLOSED if the record is not being kept. */
+MUST_USE err_t journal_settle(struct job *job);
 uint64_t job_new_ticket(struct job *job);
 /* `kind` is a row of wall/refusals.c. */
 void job_count_refusal(struct job *job, size_t kind);

@@ -80,7 +80,7 @@ struct policy {
 		struct strings read_if_present, ssh_agent;
 		struct strings read, cache, env; /* as given; env is NAME or NAME=VALUE */
 		struct strings include, exclude;
-		bool copy_all, rm, root;
+		bool copy_all, live, rm, root;
 	} box;
 	struct {
 		enum vm_accel accel;

@@ -1,5 +1,7 @@
 #include "record/append.h"
 
+#include <fcntl.h>
+
 static err_t reopen(const struct record_place *place, const char *gap_reason, struct why *why,
 		    struct record_append *out)
 {
@@ -22,6 +24,17 @@ err_t record_append_open(const struct record_place *place, struct why *why,
 			 struct record_append *out)
 {
 	return reopen(place, NULL, why, out);
+}
+
+err_t record_append_through(int fd, struct why *why, struct record_append *out)
+{
+	const int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (own < 0)
+		return FAIL_SYS(why, "cannot reach the job's record");
+	*out = (struct record_append){ 0 };
+	channel_init(&out->link.channel, own, SIGNER_MAX_MESSAGE_BYTES);
+	return ERR_NONE;
 }
 
 void record_append_event(struct record_append *append, const char *type, const struct buf *fields)

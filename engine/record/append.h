@@ -20,6 +20,8 @@ struct record_append {
 /* ERR_REFUSED, and only then, if the run is sealed. After a failure there is nothing to close. */
 MUST_USE err_t record_append_open(const struct record_place *place, struct why *why,
 				  struct record_append *out);
+/* For a running job, whose supervisor is at the borrowed `fd` and passes the events on. */
+MUST_USE err_t record_append_through(int fd, struct why *why, struct record_append *out);
 /* Queues an event; `fields` is from record/fields.h. */
 void record_append_event(struct record_append *append, const char *type, const struct buf *fields);
 /* Returns once all that was queued is written, signed and synced. If it fails, none of it is. */

@@ -9,9 +9,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+enum { MAX_OFFER_PASSES = 8 };
+
 void plan_fini(struct plan *plan)
 {
-	start_fini(&plan->start);
+	if (!plan->offering)
+		start_fini(&plan->start);
 	patch_fini(&plan->patch);
 	mapping_close(&plan->built);
 	free(plan->steps);
@@ -133,7 +136,7 @@ static void explain_stop(struct plan *plan, const struct record_place *place, bo
 	if (!tree_has(plan->run_fd, SAVED_APPLYING))
 		why_format(plan->why, "nothing was written: %s", reason);
 	else if (!in_conflict || plan->undoes || plan->ledger.undoes ||
-		 tree_has(plan->run_fd, SAVED_RESUMED))
+		 tree_has(plan->run_fd, SAVED_RESUMED) || tree_has(plan->run_fd, SAVED_LIVE))
 		why_format(plan->why, "an %s is still unfinished: %s",
 			   plan->ledger.undoes ? "undo" : "apply", reason);
 	else if (take_back(&back, append) != ERR_NONE)
@@ -159,6 +162,8 @@ static err_t find_steps(struct plan *plan)
 
 	const struct ledger *ledger = &plan->ledger;
 
+	if (ledger->count > 0 && tree_has(plan->run_fd, SAVED_LIVE))
+		return steps_of_round(plan, ROUND_LATEST);
 	if (plan->unfinished)
 		return steps_of_round(plan, ledger->round);
 	if (ledger->count == 0)
@@ -201,11 +206,18 @@ static err_t carry_out(struct plan *plan, const struct record_place *place,
 	return err ? err == ERR_SYNTAX ? ERR_CLOSED : err : verdict_say_done(plan);
 }
 
+err_t apply_open_record(const struct record_place *place, const struct apply_request *request,
+			struct why *why, struct record_append *out)
+{
+	return request->supervisor_fd ? record_append_through(request->supervisor_fd, why, out)
+				      : record_append_open(place, why, out);
+}
+
 static err_t on_the_record(struct plan *plan, const struct record_place *place)
 {
 	struct record_append append;
 
-	TRY(record_append_open(place, plan->why, &append));
+	TRY(apply_open_record(place, plan->request, plan->why, &append));
 	plan->why->text[0] = '\0';
 
 	const err_t err = carry_out(plan, place, &append);
@@ -222,11 +234,86 @@ err_t apply_snapshot(const struct record_place *place, const struct snapshot *sn
 	return on_the_record(&plan, place);
 }
 
+/* In a live box, each pass reaches back to the user's last edit of each file. */
 err_t apply_undo(const struct record_place *place, const struct snapshot *snapshot,
 		 const struct apply_request *request, struct why *why)
 {
-	AUTO_PLAN struct plan plan = plan_of(place, snapshot, request, why);
+	for (;;) {
+		AUTO_PLAN struct plan plan = plan_of(place, snapshot, request, why);
 
-	plan.undoes = true;
-	return on_the_record(&plan, place);
+		plan.undoes = true;
+		TRY(on_the_record(&plan, place));
+		if (plan.ledger.count == 0 || !tree_has(plan.run_fd, SAVED_LIVE))
+			return ERR_NONE;
+	}
+}
+
+static err_t judge_offers(struct plan *plan)
+{
+	struct offering *offering = plan->offering;
+
+	plan->start = *offering->start;
+	plan->checkout_fd = tree_open_folder(AT_FDCWD, plan->start.workspace);
+	if (plan->checkout_fd < 0)
+		return FAIL_SYS(plan->why, "cannot open the checkout %s", plan->start.workspace);
+	TRY(turn_take(plan->start.workspace, plan->why, &plan->turn));
+	TRY(progress_recover(plan));
+	TRY(steps_of_offers(plan));
+	if (plan->patch.count == 0)
+		return ERR_NONE;
+	paths_sort(&offering->guide);
+	TRY(judge_apply(plan));
+	strings_fini(&offering->guide);
+	offering->guide = plan->survey.notable;
+	plan->survey.notable = (struct strings){ 0 };
+	offering->has_guide = false;
+	for (size_t i = 0; i < plan->patch.count; i++)
+		TRY(strings_add(&offering->guide, plan->steps[i].path));
+	offering->has_guide = true;
+	return ERR_NONE;
+}
+
+static err_t write_offers(struct plan *plan, struct record_append *append)
+{
+	struct why failure;
+
+	if (plan->patch.count == 0)
+		return progress_write(plan);
+	steps_find_earlier(plan);
+	TRY(unheld_find(plan));
+	TRY(verdict_record(plan, append));
+
+	const err_t err = progress_write(plan);
+	const char *result = !err ? "applied" : err == ERR_REFUSED ? "conflict" : "failed";
+
+	if (verdict_record_result(plan, result, append, &failure) != ERR_NONE && !err)
+		return FAIL(plan->why, ERR_CLOSED, "%s", failure.text);
+	return err;
+}
+
+/* What is left is judged anew each time, since holding one file can change what another does. */
+err_t apply_offers(const struct record_place *place, struct offering *offering,
+		   const struct apply_request *request, struct why *why)
+{
+	static const struct snapshot none;
+
+	for (unsigned pass = 0; pass < MAX_OFFER_PASSES; pass++) {
+		AUTO_PLAN struct plan plan = plan_of(place, &none, request, why);
+		struct record_append append;
+
+		plan.offering = offering;
+		TRY(judge_offers(&plan));
+		if (steps_hold_offers(&plan))
+			continue;
+		TRY(apply_open_record(place, request, why, &append));
+
+		const err_t err = write_offers(&plan, &append);
+
+		record_append_close(&append);
+		return err;
+	}
+	for (size_t i = 0; i < offering->count; i++)
+		offering->offers[i].held =
+			offering->offers[i].held ?: "too many files around it are held";
+	return ERR_NONE;
 }

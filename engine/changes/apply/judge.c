@@ -80,6 +80,7 @@ err_t judge_read_checkout(struct plan *plan)
 
 	survey_fini(survey);
 	survey->workspace = start->workspace;
+	survey->guide = plan->offering && plan->offering->has_guide ? &plan->offering->guide : NULL;
 	TRY(repository_around(start->workspace, &plan->rules, plan->why, &outer));
 	TRY(repository_read_ignore_file(plan->checkout_fd, start->workspace, &plan->rules,
 					plan->why));

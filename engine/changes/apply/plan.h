@@ -40,6 +40,8 @@ struct step {
 	const char *detail;   /* of a conflict */
 	bool unheld;          /* `old` is going, and git does not have it */
 	bool takes_your_work; /* which was not committed */
+	bool goes_on;         /* live: `old` is what the round before wrote */
+	size_t earlier_entry; /* of that round */
 	size_t entry;         /* in the ledger, once the writing has begun */
 };
 
@@ -71,6 +73,7 @@ struct plan {
 	struct ledger ledger;
 	int ledger_fd;
 	struct merge merge;
+	struct offering *offering; /* in a live round, whose `start` is borrowed from it */
 };
 
 void plan_fini(struct plan *plan);
@@ -113,12 +116,19 @@ static inline struct version step_new(const struct step *step)
 	return (struct version){ step->file->new_mode, step->new };
 }
 
-/* steps.c. Each of the first two fills an empty plan. */
+/* steps.c. Each of the first three fills an empty plan. */
 MUST_USE err_t steps_of_snapshot(struct plan *plan);
+MUST_USE err_t steps_of_offers(struct plan *plan);
+/* In place of a round: the latest entry of each path. */
+#define ROUND_LATEST UINT32_MAX
 MUST_USE err_t steps_of_round(struct plan *plan, uint32_t round);
 MUST_USE err_t steps_add(struct plan *plan, struct step step);
 /* It may add steps, for files that the user has renamed. */
 MUST_USE err_t steps_merge(struct plan *plan);
+/* Holds the offers whose steps have a finding, and gives whether there are any. */
+bool steps_hold_offers(struct plan *plan);
+/* Sets `goes_on`. */
+void steps_find_earlier(struct plan *plan);
 /* Compares them with the checkout, and finds the conflicts. */
 MUST_USE err_t steps_compare(struct plan *plan);
 /* Whether this section of the patch has come back. */

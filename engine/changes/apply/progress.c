@@ -6,6 +6,7 @@
 #include "base/replace.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "changes/apply/early.h"
 #include "changes/apply/plan.h"
 #include "changes/markers.h"
 #include "changes/saved.h"
@@ -15,6 +16,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
+
+enum { FREED_BLOCK_BYTES = 4096 };
 
 static err_t cannot_write(const struct plan *plan)
 {
@@ -49,6 +52,8 @@ static err_t load_from_lists(const struct plan *plan, struct ledger *out)
 
 static err_t load(const struct plan *plan, struct ledger *out)
 {
+	if (tree_has(plan->run_fd, SAVED_EARLY))
+		return early_load(plan->run_fd, plan->why, out);
 	if (!tree_has(plan->run_fd, SAVED_APPLIED) && !tree_has(plan->run_fd, SAVED_APPLYING))
 		return ERR_NONE;
 	if (!tree_has(plan->run_fd, SAVED_LEDGER))
@@ -246,7 +251,7 @@ static err_t add_entry(struct plan *plan, struct step *step, struct store *store
 	struct ledger_entry entry = { .path = step->path,
 				      .round = plan->ledger.round,
 				      .number = (uint32_t)(step - plan->steps),
-				      .in_patch = step->section != NULL,
+				      .in_patch = step->section || plan->offering,
 				      .source = step->source };
 
 	if (!step->in_place) {
@@ -299,12 +304,21 @@ static err_t save_paths(const struct plan *plan, const char *name, const struct 
 		       : ERR_NONE;
 }
 
+static err_t leave_mark(const struct plan *plan, const char *name)
+{
+	return tree_has(plan->run_fd, name) ? ERR_NONE : save_paths(plan, name, &(struct buf){ 0 });
+}
+
 static err_t begin(struct plan *plan)
 {
 	AUTO_STRINGS struct strings earlier = { 0 };
 	AUTO_BUF struct buf due = { 0 };
 	uint64_t tag;
 
+	if (plan->request->supervisor_fd)
+		TRY(leave_mark(plan, SAVED_EARLY));
+	if (plan->request->supervisor_fd && plan->undoes && tree_has(plan->run_fd, SAVED_LIVE))
+		TRY(leave_mark(plan, SAVED_LIVE_ENDED));
 	plan->ledger.round = choose_round(plan);
 	plan->ledger.undoes = plan->undoes;
 	if (fd_random(sizeof tag, &tag) != ERR_NONE || add_entries(plan) != ERR_NONE ||
@@ -341,23 +355,71 @@ static err_t remove_saved(const struct plan *plan, const char *name)
 								      : ERR_NONE;
 }
 
-static err_t end(struct plan *plan)
+/*
+ * A live box is taken back as a whole, so a file that only the job has written since its last round
+ * keeps one entry. `spent` gets the versions in between.
+ */
+static void join_rounds(struct plan *plan, struct buf *spent)
+{
+	struct ledger *ledger = &plan->ledger;
+
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		if (!plan->steps[i].goes_on)
+			continue;
+
+		struct ledger_entry *entry = &ledger->entries[plan->steps[i].entry];
+		struct ledger_entry *earlier = &ledger->entries[plan->steps[i].earlier_entry];
+		const struct stored between[] = { earlier->after, earlier->job, entry->before };
+
+		buf_add(spent, between, sizeof between);
+		entry->before = earlier->before;
+		entry->permissions = earlier->permissions;
+		earlier->mark = LEDGER_PLANNED;
+	}
+}
+
+/* Otherwise a job that keeps rewriting one file would fill the disk. */
+static void free_contents(const struct plan *plan, struct cursor spent)
+{
+	AUTO_FD int fd = openat(plan->run_fd, SAVED_LEDGER_CONTENTS, O_WRONLY | O_CLOEXEC);
+
+	for (struct stored stored; cursor_copy(&spent, sizeof stored, &stored) == ERR_NONE;)
+		if (stored.size >= FREED_BLOCK_BYTES)
+			(void)fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+					(off_t)stored.offset, (off_t)stored.size);
+}
+
+static err_t list_unapplied(const struct plan *plan)
 {
 	const struct patch *patch = &plan->snapshot->patch;
-	struct ledger *ledger = &plan->ledger;
 	AUTO_BUF struct buf left = { 0 };
+
+	/* While the job runs, no such list would stay true. */
+	if (plan->request->supervisor_fd)
+		return ERR_NONE;
+	if (tree_has(plan->run_fd, SAVED_EARLY))
+		return early_list_unapplied(plan->run_fd, plan->why);
+	for (size_t i = 0; i < patch->count; i++)
+		if (!steps_are_done_with(&plan->ledger, &patch->files[i]))
+			buf_add_string(&left, patch->files[i].path);
+	return plan->ledger.count > 0 ? save_paths(plan, SAVED_APPLIED, &left)
+				      : remove_saved(plan, SAVED_APPLIED);
+}
+
+static err_t end(struct plan *plan)
+{
+	struct ledger *ledger = &plan->ledger;
+	AUTO_BUF struct buf spent = { 0 };
 
 	for (size_t i = 0; i < ledger->count; i++)
 		if (ledger->entries[i].mark != LEDGER_CLOSED)
 			ledger->entries[i].mark = LEDGER_WRITTEN;
+	join_rounds(plan, &spent);
 	if (ledger_fold(ledger) != ERR_NONE)
 		return FAIL_MEMORY(plan->why);
 	TRY(save(plan, ledger));
-	for (size_t i = 0; i < patch->count; i++)
-		if (!steps_are_done_with(ledger, &patch->files[i]))
-			buf_add_string(&left, patch->files[i].path);
-	TRY(ledger->count > 0 ? save_paths(plan, SAVED_APPLIED, &left)
-			      : remove_saved(plan, SAVED_APPLIED));
+	free_contents(plan, buf_view(&spent));
+	TRY(list_unapplied(plan));
 	TRY(remove_saved(plan, SAVED_RESUMED));
 	return remove_saved(plan, SAVED_APPLYING);
 }

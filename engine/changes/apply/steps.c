@@ -1,7 +1,9 @@
 /* Which files are to change, and into what. It writes nothing. */
 #include "base/files.h"
+#include "changes/apply/early.h"
 #include "changes/apply/plan.h"
 #include "changes/markers.h"
+#include "changes/saved.h"
 
 #include <stdlib.h>
 
@@ -89,7 +91,8 @@ static err_t add_section(struct plan *plan, const struct patch_file *section)
 }
 
 /* A file that an earlier snapshot changed, and that the job has since put back as it was. */
-static err_t add_reverted(struct plan *plan, struct selection *selection)
+static err_t add_reverted(struct plan *plan, const struct standing *standing,
+			  struct selection *selection)
 {
 	for (size_t i = 0; i < plan->ledger.count; i++) {
 		const struct ledger_entry *entry = &plan->ledger.entries[i];
@@ -99,8 +102,28 @@ static err_t add_reverted(struct plan *plan, struct selection *selection)
 
 		if (entry->in_patch && ledger_latest(&plan->ledger, entry->path) == entry &&
 		    !patch_find(&plan->snapshot->patch, entry->path) &&
-		    selection_takes(selection, entry->path))
+		    paths_have(&standing->at_start, entry->path) &&
+		    !version_equal(step.base, step.job) && selection_takes(selection, entry->path))
 			TRY(steps_add(plan, step));
+	}
+	return ERR_NONE;
+}
+
+/* A section's digest says nothing once the job has written again, or a sync has moved the start. */
+static err_t find_done(struct plan *plan, struct standing *standing)
+{
+	struct ledger *ledger = &plan->ledger;
+
+	if (!tree_has(plan->run_fd, SAVED_EARLY))
+		return ERR_NONE;
+	TRY(early_compare(plan->run_fd, &plan->start, ledger, plan->why, standing));
+	for (size_t i = 0; i < ledger->latest.count; i++) {
+		struct ledger_entry *entry = ledger->latest.entries[i].value;
+		const struct patch_file *section = patch_find(&plan->snapshot->patch, entry->path);
+
+		entry->source = section && paths_have(&standing->at_base, entry->path)
+					? digest_of(section->text)
+					: (struct digest){ 0 };
 	}
 	return ERR_NONE;
 }
@@ -110,13 +133,15 @@ err_t steps_of_snapshot(struct plan *plan)
 	const struct apply_request *request = plan->request;
 	const struct patch *patch = &plan->snapshot->patch;
 	AUTO_SELECTION struct selection selection = { 0 };
+	AUTO_STANDING struct standing standing = { 0 };
 
+	TRY(find_done(plan, &standing));
 	TRY(selection_read(request->paths, request->path_count, plan->start.workspace, plan->why,
 			   &selection));
 	for (size_t i = 0; i < patch->count; i++)
 		if (selection_takes(&selection, patch->files[i].path))
 			TRY(add_section(plan, &patch->files[i]));
-	TRY(add_reverted(plan, &selection));
+	TRY(add_reverted(plan, &standing, &selection));
 	if (request->ignored)
 		TRY(ignored_add_steps(plan, &selection));
 	if (selection_unused(&selection))
@@ -126,6 +151,40 @@ err_t steps_of_snapshot(struct plan *plan)
 			plan->run, selection_unused(&selection), plan->run,
 			request->ignored ? "" : ", and an ignored path needs --ignored");
 	return put_in_order(plan);
+}
+
+err_t steps_of_offers(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->offering->count; i++) {
+		const struct offer *offer = &plan->offering->offers[i];
+		const struct step step = { .path = offer->path,
+					   .base = early_base(&plan->ledger, &plan->start,
+							      offer->path),
+					   .job = offer->job };
+
+		if (!offer->held && !version_equal(step.base, step.job))
+			TRY(steps_add(plan, step));
+	}
+	return put_in_order(plan);
+}
+
+bool steps_hold_offers(struct plan *plan)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < plan->offering->count; i++) {
+		struct offer *offer = &plan->offering->offers[i];
+		const struct step *step = plan_step_at(plan, offer->path);
+
+		if (!step || step->finding == FINDING_NONE)
+			continue;
+		offer->held =
+			markers_are_in(offer->job.bytes) ? "it has conflict markers" : step->reason;
+		offer->is_sensitive = step->finding == FINDING_SENSITIVE;
+		offer->is_in_conflict = step->finding == FINDING_CONFLICT;
+		any = true;
+	}
+	return any;
 }
 
 err_t steps_of_round(struct plan *plan, uint32_t round)
@@ -138,7 +197,8 @@ err_t steps_of_round(struct plan *plan, uint32_t round)
 					   .permissions = entry->permissions,
 					   .built = true };
 
-		if (entry->round == round)
+		if (round == ROUND_LATEST ? ledger_latest(&plan->ledger, entry->path) == entry
+					  : entry->round == round)
 			TRY(steps_add(plan, step));
 	}
 	return put_in_order(plan);
@@ -187,7 +247,8 @@ err_t steps_merge(struct plan *plan)
 				 .why = plan->why };
 	for (size_t i = 0; i < count; i++)
 		TRY(merge_add(merge, plan->steps[i].path, plan->steps[i].base, plan->steps[i].job));
-	if (!plan->undoes)
+	/* A live box has had the user's renames already. */
+	if (!plan->undoes && !plan->offering)
 		TRY(merge_add_our_renames(merge, &plan->start, plan->origin));
 	TRY(merge_run(merge));
 	for (size_t i = count; i < merge->count; i++) {
@@ -231,6 +292,20 @@ static bool spare(struct plan *plan)
 		more |= step->skipped;
 	}
 	return more;
+}
+
+void steps_find_earlier(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->patch.count; i++) {
+		struct step *step = &plan->steps[i];
+		const struct ledger_entry *earlier = ledger_latest(&plan->ledger, step->path);
+
+		step->goes_on = earlier && step_is_due(step) &&
+				version_equal(step_old(step),
+					      ledger_version(&plan->ledger, earlier->after));
+		if (step->goes_on)
+			step->earlier_entry = (size_t)(earlier - plan->ledger.entries);
+	}
 }
 
 /* Leaving one file as it is can put it in the way of others. */

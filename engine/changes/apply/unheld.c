@@ -8,7 +8,7 @@
 
 #include <fcntl.h>
 
-enum { MAX_COMPARED_BYTES = 16 << 20 };
+enum { MAX_COMPARED_BYTES = 16 << 20, MAX_NAMED = 100 };
 
 struct committed {
 	struct cursor id; /* empty if the commit has no such file */
@@ -93,17 +93,33 @@ static void take_listing(const struct plan *plan, const char *prefix, struct cur
 	}
 }
 
+/* A small live round asks for its own files alone, and so learns nothing of submodules. */
+static err_t ask_for_listing(const struct plan *plan, const char *prefix, struct strings *out)
+{
+	static const char *const words[] = { "ls-tree", "-r", "-z", "--full-tree", "HEAD", "--" };
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		TRY(strings_add(out, words[i]));
+	for (size_t i = 0;
+	     plan->offering && plan->patch.count <= MAX_NAMED && i < plan->patch.count; i++)
+		TRY(strings_addf(out, "%s%s%s", prefix, *prefix ? "/" : "", plan->steps[i].path));
+	return ERR_NONE;
+}
+
 static bool read_commit(const struct plan *plan, const struct repository *repository,
 			struct buf *listing, struct buf *objects, struct committed *all)
 {
-	static const char *const list[] = { "ls-tree", "-r", "-z", "--full-tree", "HEAD", NULL };
+	const char *prefix =
+		repository->top ? path_within(plan->start.workspace, repository->top) : NULL;
+	AUTO_STRINGS struct strings list = { 0 };
 	static const char *const show[] = { "cat-file", "--batch=%(objectsize)", "--buffer", NULL };
 	AUTO_BUF struct buf ids = { 0 };
 
-	if (!repository->top || ask(repository, list, cursor_of_text(""), listing) != ERR_NONE)
+	if (!prefix || ask_for_listing(plan, prefix, &list) != ERR_NONE ||
+	    ask(repository, (const char *const *)list.items, cursor_of_text(""), listing) !=
+		    ERR_NONE)
 		return false;
-	take_listing(plan, path_within(plan->start.workspace, repository->top), buf_view(listing),
-		     all);
+	take_listing(plan, prefix, buf_view(listing), all);
 	for (size_t i = 0; i < plan->patch.count; i++)
 		if (all[i].id.left > 0)
 			buf_addf(&ids, "%.*s\n", CURSOR_ARGS(all[i].id));
@@ -133,7 +149,7 @@ static void compare(struct plan *plan, const struct committed *all, bool known)
 		struct step *step = &plan->steps[i];
 
 		step->unheld =
-			step_is_due(step) && step->file->old_mode &&
+			step_is_due(step) && step->file->old_mode && !step->goes_on &&
 			!(step->file->new_mode && cursor_equal(step->old, step->new)) &&
 			!(known && all[i].id.left > 0 && cursor_equal(step->old, all[i].bytes));
 		/* What the apply wrote is still in the box. */
@@ -151,7 +167,8 @@ static void compare(struct plan *plan, const struct committed *all, bool known)
 		struct step *step = &plan->steps[i];
 
 		step->takes_your_work = step_is_due(step) && step->finding < FINDING_CONFLICT &&
-					!all[i].is_unknown && loses_work(step, &all[i], &added);
+					!step->goes_on && !all[i].is_unknown &&
+					loses_work(step, &all[i], &added);
 	}
 }
 

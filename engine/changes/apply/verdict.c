@@ -207,6 +207,8 @@ err_t verdict_record_result(const struct plan *plan, const char *result,
 	fields_number(&fields, "files", plan->written);
 	fields_number(&fields, "undone", plan->undone);
 	fields_number(&fields, "skipped", count_of(plan, is_skipped));
+	if (plan->offering)
+		fields_flag(&fields, "live", true);
 	record_append_event(append, plan->undoes ? "file.undo" : "file.apply", &fields);
 	return record_append_commit(append, why);
 }

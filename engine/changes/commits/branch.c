@@ -66,7 +66,39 @@ static err_t check_name(const struct branching *b, const struct crossing *crossi
 	return ERR_NONE;
 }
 
-static err_t check_existing(const struct branching *b, const struct crossing *crossing)
+static err_t read_tree_of(const struct crossing *crossing, const struct id *commit, struct id *out)
+{
+	AUTO_BUF struct buf answer = { 0 };
+
+	TRY(STORE_GIT(&crossing->store, NO_INPUT, &answer, "rev-list", "--no-commit-header",
+		      "--format=%T", "--max-count=1", commit->text));
+	return id_read(cursor_trim(buf_view(&answer)), out);
+}
+
+/*
+ * The job went on after the branch was made, and knows nothing of a last commit that Postern added.
+ * A merge that has the job's files keeps the branch moving forward.
+ */
+static err_t join_earlier_round(struct branching *b, struct crossing *crossing)
+{
+	const struct tip *head = tips_head(&b->tips, (size_t)(crossing - b->crossings));
+	const struct id parents[2] = { crossing->old, crossing->tip };
+	struct id trees[2];
+	bool has_commits = head && !*head->id.text;
+
+	for (size_t i = 0; i < COUNT_OF(trees); i++)
+		TRY(read_tree_of(crossing, &parents[i], &trees[i]));
+	if (head && *head->id.text)
+		TRY(store_descends(&crossing->store, &crossing->old, &head->id, &has_commits));
+	if (crossing != b->crossings || !has_commits || !id_equal(&trees[0], &trees[1]))
+		return store_commit(&crossing->store, &trees[1], parents,
+				    "Merge the box's newer work", &crossing->tip);
+	buf_addf(&b->tips.brought, "%s\n", crossing->tip.text);
+	crossing->tip = crossing->old;
+	return ERR_NONE;
+}
+
+static err_t check_existing(struct branching *b, struct crossing *crossing)
 {
 	const struct branch_name name = name_of(b);
 	AUTO_BUF struct buf log = { 0 };
@@ -79,6 +111,9 @@ static err_t check_existing(const struct branching *b, const struct crossing *cr
 			    "%s has a branch %s that Postern did not make; name a new one",
 			    crossing->user.top, b->request->branch);
 	TRY(store_descends(&crossing->store, &crossing->tip, &crossing->old, &descends));
+	if (!descends && !b->request->from && tree_has(b->run_fd, COMMITS_EARLY) &&
+	    tips_were_brought(&b->tips, &crossing->old))
+		return join_earlier_round(b, crossing);
 	if (!descends)
 		return FAIL(b->why, ERR_REFUSED,
 			    "the branch %s of %s has commits that these do not build on; name a "
@@ -87,7 +122,7 @@ static err_t check_existing(const struct branching *b, const struct crossing *cr
 	return ERR_NONE;
 }
 
-static err_t check_branch(const struct branching *b, struct crossing *crossing)
+static err_t check_branch(struct branching *b, struct crossing *crossing)
 {
 	const struct branch_name name = name_of(b);
 	AUTO_BUF struct buf worktrees = { 0 };
@@ -344,8 +379,10 @@ static err_t load(struct branching *b)
 		return FAIL(b->why, ERR_REFUSED,
 			    "the checkout %s is gone; name its new place with --workspace",
 			    b->workspace);
-	TRY(commits_collect(b->run_fd, b->workspace, b->why));
-	b->stores_fd = tree_open_folder(b->run_fd, COMMITS_FOLDER);
+	if (!b->request->supervisor_fd)
+		TRY(commits_collect(b->run_fd, b->workspace, b->why));
+	b->stores_fd = tree_open_folder(b->run_fd,
+					b->request->supervisor_fd ? COMMITS_EARLY : COMMITS_FOLDER);
 	TRY(tips_load(b->stores_fd, b->why, &b->tips));
 	TRY(sources_load(b->run_fd, b->why, &b->sources));
 	b->crossings = calloc(b->sources.count, sizeof *b->crossings);
@@ -374,7 +411,7 @@ err_t branch_apply(const struct record_place *place, const struct snapshot *snap
 
 	if (err != ERR_NONE)
 		return err == ERR_REFUSED || err == ERR_LIMIT ? ERR_REFUSED : ERR_CLOSED;
-	TRY(record_append_open(place, why, &b.append));
+	TRY(apply_open_record(place, request, why, &b.append));
 	why->text[0] = '\0';
 	err = carry_out(&b);
 	record_append_close(&b.append);

@@ -127,6 +127,27 @@ static err_t fill(struct draft *draft, const char *workspace, bool stopped, stru
 		       : collector_ask(draft->run_fd, COLLECT_COMMITS, buf_view(&question), why);
 }
 
+static err_t keep_brought(const struct draft *draft, struct why *why)
+{
+	AUTO_FD int early = tree_open_folder(draft->run_fd, COMMITS_EARLY);
+
+	return early >= 0 && tree_copy(early, TIPS_BROUGHT, draft->fd) != ERR_NONE
+		       ? FAIL_SYS(why, "cannot save them")
+		       : ERR_NONE;
+}
+
+err_t commits_collect_early(int run_fd, struct why *why)
+{
+	AUTO_DRAFT struct draft draft = { .run_fd = run_fd, .fd = -1 };
+
+	TRY(fill(&draft, NULL, false, why));
+	TRY(keep_brought(&draft, why));
+	if (tree_remove(run_fd, COMMITS_EARLY) != ERR_NONE ||
+	    renameat(run_fd, draft.path, run_fd, COMMITS_EARLY) < 0)
+		return FAIL_SYS(why, "cannot save the job's commits");
+	return ERR_NONE;
+}
+
 err_t commits_collect(int run_fd, const char *workspace, struct why *why)
 {
 	AUTO_DRAFT struct draft draft = { .run_fd = run_fd, .fd = -1 };
@@ -136,6 +157,8 @@ err_t commits_collect(int run_fd, const char *workspace, struct why *why)
 
 	err_t err = fill(&draft, workspace, true, why);
 
+	if (err == ERR_NONE)
+		err = keep_brought(&draft, why);
 	if (err == ERR_NONE && renameat(run_fd, draft.path, run_fd, COMMITS_FOLDER) < 0 &&
 	    errno != ENOTEMPTY && errno != EEXIST)
 		err = FAIL_SYS(why, "cannot save them");

@@ -16,6 +16,9 @@ bool commits_may_exist(int run_fd);
  */
 MUST_USE err_t commits_collect(int run_fd, const char *workspace, struct why *why);
 
+/* Collects those of a running box into COMMITS_EARLY. One process at a time may. */
+MUST_USE err_t commits_collect_early(int run_fd, struct why *why);
+
 /* Whether a stopped box has a commit, stash or worktree whose content has not come back. */
 bool commits_are_unreturned(int run_fd);
 /* Whether `apply --branch` has brought back all that the patch holds. */

@@ -37,6 +37,18 @@ err_t sources_add(const char *workspace, const struct repository *repository, co
 	return buf_status(text);
 }
 
+void sources_put(const struct sources *sources, struct buf *text)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct source *s = &sources->items[i];
+		const char *const parts[] = { s->top, s->prefix, s->copy, s->worktree,
+					      s->head.text };
+
+		for (size_t j = 0; j < COUNT_OF(parts); j++)
+			buf_add_string(text, parts[j]);
+	}
+}
+
 err_t sources_read(struct sources *sources)
 {
 	for (struct cursor rest = buf_view(&sources->text); rest.left > 0;) {

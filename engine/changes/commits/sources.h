@@ -33,6 +33,7 @@ void sources_fini(struct sources *sources);
 /* Adds to `text`, for SOURCES_FILE, the user's repository, whose `top` is NULL if there is none. */
 MUST_USE err_t sources_add(const char *workspace, const struct repository *repository,
 			   const char *copy, struct why *why, struct buf *text);
+void sources_put(const struct sources *sources, struct buf *text);
 MUST_USE err_t sources_read(struct sources *sources);
 /* A box of version 0.1.0 has no such file, and gets one from the workspace as it is now. */
 MUST_USE err_t sources_load(int run_fd, struct why *why, struct sources *out);

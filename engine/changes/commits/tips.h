@@ -7,6 +7,8 @@
 
 /* In the run's folder. It holds a store for each source, and appears whole or not at all. */
 #define COMMITS_FOLDER START_FOLDER "/commits"
+/* The same, as of the last `apply --branch` while the box ran. */
+#define COMMITS_EARLY COMMITS_FOLDER "-early"
 #define TIPS_FILE "tips"
 /* A line for each commit that apply has put on a branch of the user's. */
 #define TIPS_BROUGHT "brought"

@@ -9,6 +9,7 @@ enum { INHERITED = ROLE_GIT | ROLE_FIXTURE | ROLE_HOOKS | ROLE_STATE | ROLE_STEE
 void survey_fini(struct survey *survey)
 {
 	strings_fini(&survey->links);
+	strings_fini(&survey->notable);
 	map_fini(&survey->roles);
 	arena_fini(&survey->arena);
 	*survey = (struct survey){ 0 };

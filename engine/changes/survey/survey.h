@@ -26,7 +26,13 @@ enum role {
 /* Set `workspace`, which is absolute and borrowed, and leave the rest zero. */
 struct survey {
 	const char *workspace;
-	struct strings links; /* all in the checkout */
+	/*
+	 * NULL, or a sorted list: `notable` of an earlier survey, and all that has changed since.
+	 * The walk then goes only to these paths, and through those of them that are folders.
+	 */
+	const struct strings *guide;
+	struct strings notable; /* the entries that a walk looks for */
+	struct strings links;   /* all in the checkout */
 	struct map roles;
 	struct arena arena;
 };

@@ -32,6 +32,7 @@ struct walk {
 	struct why *why;
 	struct buf path; /* absolute */
 	struct buf users;
+	bool sees_all; /* of the folder at hand, whatever the guide says */
 };
 
 static err_t walk_folder(struct walk *walk, int dir, struct owner *owner, unsigned depth);
@@ -123,11 +124,35 @@ static err_t walk_entry(struct walk *walk, int dir, struct folder_entry entry, s
 	    (survey_roles(walk->survey, relative(walk)) & ROLE_STATE))
 		return ERR_NONE;
 
+	const struct strings *guide = walk->survey->guide;
+	const bool above = walk->sees_all;
+	const bool sees_all =
+		above || paths_have(guide, relative(walk)) || names_sensitive_kind(relative(walk));
+
+	if (!sees_all && !paths_have_beneath(guide, relative(walk)))
+		return ERR_NONE;
+
 	AUTO_FD int folder = tree_open_folder(dir, entry.name);
 
 	if (folder < 0)
 		return errno == EACCES || errno == ENOENT ? ERR_NONE : ERR_SYS;
-	return walk_folder(walk, folder, owner, depth + 1);
+	walk->sees_all = sees_all;
+	TRY(walk_folder(walk, folder, owner, depth + 1));
+	walk->sees_all = above;
+	return ERR_NONE;
+}
+
+static err_t note_if_notable(struct walk *walk, struct folder_entry entry)
+{
+	const struct cursor name = cursor_of_text(entry.name);
+	bool notable = entry.type == DT_LNK || cursor_is_folded(name, ".git") ||
+		       cursor_is_folded(name, "HEAD");
+
+	for (size_t i = 0; i < COUNT_OF(tool_settings); i++)
+		notable |= cursor_is(name, tool_settings[i].entry);
+	return notable ? strings_addf(&walk->survey->notable, "%s%s%s", relative(walk),
+				      *relative(walk) ? "/" : "", entry.name)
+		       : ERR_NONE;
 }
 
 static bool lists(struct cursor listing, const char *name)
@@ -156,6 +181,7 @@ static err_t walk_folder(struct walk *walk, int dir, struct owner *owner, unsign
 		TRY(look_for_git_folder(walk, dir, owner));
 	for (struct cursor rest = buf_view(&listing); tree_next(&rest, &entry);) {
 		TRY(read_tool_settings(walk, entry.name));
+		TRY(note_if_notable(walk, entry));
 		if (entry.type != DT_DIR && entry.type != DT_LNK)
 			continue;
 
@@ -211,7 +237,9 @@ static err_t walk_all(struct walk *walk, int checkout_fd, const char *outer_top)
 err_t survey_checkout(struct survey *survey, int dir, const char *outer_top, struct why *why)
 {
 	struct why failure = { "" };
-	struct walk walk = { .survey = survey, .why = &failure, .users.secret = true };
+	struct walk walk = {
+		.survey = survey, .why = &failure, .users.secret = true, .sees_all = !survey->guide
+	};
 
 	buf_add_text(&walk.path, survey->workspace);
 

@@ -6,6 +6,7 @@
 #include "changes/workspace/resume.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "changes/apply/early.h"
 #include "changes/merge.h"
 #include "changes/patch.h"
 #include "changes/saved.h"
@@ -20,6 +21,7 @@ enum { MAX_MERGED_BYTES = 256 << 20 };
 struct earlier {
 	const struct start *start;
 	int run_fd, tree_fd;
+	const struct ledger *ledger; /* of the rounds that were made while it ran */
 };
 
 err_t resume_displace(struct preparation *p, const char *path, bool whole)
@@ -230,7 +232,7 @@ static err_t restart_all(struct preparation *p, struct earlier earlier, const st
  */
 static err_t put_whole(struct preparation *p, struct earlier earlier, const char *path)
 {
-	const struct version base = version_at_start(earlier.start, path);
+	const struct version base = early_base(earlier.ledger, earlier.start, path);
 	const struct start_file *now = start_find(&p->start, path);
 	const char *name;
 	uint32_t mode;
@@ -265,9 +267,10 @@ static err_t note_extra(const struct preparation *p, struct earlier earlier, con
 }
 
 /* An unfinished undo may have taken back what the other list still counts as applied. */
-static err_t list_unapplied(const struct preparation *p, int run_fd, const struct scan *scan,
-			    struct strings *out)
+static err_t list_unapplied(const struct preparation *p, struct earlier earlier,
+			    const struct scan *scan, struct strings *out)
 {
+	const int run_fd = earlier.run_fd;
 	AUTO_STRINGS struct strings left = { 0 };
 	const bool applied = tree_has(run_fd, SAVED_APPLIED);
 
@@ -281,6 +284,14 @@ static err_t list_unapplied(const struct preparation *p, int run_fd, const struc
 		if ((!applied || paths_have(&left, path)) && !is_secret(p, path))
 			TRY(strings_add(out, path));
 	}
+	/* The job may have put back a file that had come back changed. */
+	for (size_t i = 0; i < earlier.ledger->latest.count; i++) {
+		const struct ledger_entry *entry = earlier.ledger->latest.entries[i].value;
+
+		if (entry->in_patch && !paths_have(&scan->changed, entry->path) &&
+		    !paths_hold(&scan->omitted, entry->path) && !is_secret(p, entry->path))
+			TRY(strings_add(out, entry->path));
+	}
 	return ERR_NONE;
 }
 
@@ -289,7 +300,7 @@ static err_t sort_out(struct preparation *p, struct earlier earlier, const char 
 		      struct merge *merge, struct strings *whole)
 {
 	AUTO_BUF struct buf bytes = { 0 };
-	const struct version base = version_at_start(earlier.start, path);
+	const struct version base = early_base(earlier.ledger, earlier.start, path);
 	struct version theirs;
 
 	if (merge->read_bytes > MAX_MERGED_BYTES)
@@ -308,7 +319,7 @@ static err_t carry_work(struct preparation *p, struct earlier earlier, const str
 					  .why = p->why };
 	AUTO_STRINGS struct strings unapplied = { 0 };
 
-	TRY(list_unapplied(p, earlier.run_fd, scan, &unapplied));
+	TRY(list_unapplied(p, earlier, scan, &unapplied));
 	for (size_t i = 0; i < unapplied.count; i++)
 		TRY(sort_out(p, earlier, unapplied.items[i], &merge, whole));
 	TRY(merge_add_our_renames(&merge, earlier.start, earlier.start->workspace));
@@ -320,7 +331,8 @@ static err_t carry_work(struct preparation *p, struct earlier earlier, const str
 		TRY(put_whole(p, earlier, whole->items[i]));
 	TRY(restart_all(p, earlier, &merge));
 	for (size_t i = 0; i < whole->count; i++)
-		TRY(start_with(p, whole->items[i], version_at_start(earlier.start, whole->items[i]),
+		TRY(start_with(p, whole->items[i],
+			       early_base(earlier.ledger, earlier.start, whole->items[i]),
 			       is_tracked(p, earlier, whole->items[i])));
 	start_sort(&p->start);
 	return ERR_NONE;
@@ -365,11 +377,14 @@ err_t resume_merge(struct preparation *p, int run_fd, struct start *start,
 		   struct carried_extras *out)
 {
 	AUTO_SCAN struct scan scan = { .stopped = true, .lists_ignored = true };
+	AUTO_LEDGER struct ledger ledger = { 0 };
 
 	TRY(scan_tree(run_fd, start, p->why, &scan));
+	TRY(early_load(run_fd, p->why, &ledger));
 
 	AUTO_FD int tree = tree_open_folder(run_fd, START_TREE);
 
-	return tree < 0 ? ERR_SYS
-			: carry_all(p, (struct earlier){ start, run_fd, tree }, &scan, out);
+	return tree < 0
+		       ? ERR_SYS
+		       : carry_all(p, (struct earlier){ start, run_fd, tree, &ledger }, &scan, out);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "changes/commits/carry.h"
 #include "changes/workspace/preparation.h"
+#include "changes/workspace/screen.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,6 +114,7 @@ static err_t run_stages(struct preparation *p)
 {
 	TRY(check_request(p));
 	TRY(begin(p));
+	TRY(screen_save(p));
 	TRY(repository_around(p->request->path, &p->start.rules, p->why, &p->outer));
 	p->start.git_folder = strdup(p->outer.top ? p->outer.common_folder : "");
 	if (!p->start.git_folder)

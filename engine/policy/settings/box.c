@@ -94,6 +94,11 @@ static err_t check_vm(const struct policy *policy, struct why *why)
 			      "is not supported in a VM; use the files wall, or push over HTTPS "
 			      "with --secret",
 			      why);
+	if (policy->box.live)
+		return refuse(
+			policy, &policy->box.live, "live",
+			"cannot be had in a VM, whose files come out when it stops; remove it",
+			why);
 	if (policy->vm.launcher == LAUNCHER_FIRECRACKER && policy->vm.accel == ACCEL_TCG)
 		return refuse(
 			policy, &policy->vm.accel, "accel",

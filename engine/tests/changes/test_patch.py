@@ -121,7 +121,6 @@ class Patch(CheckoutCase):
         running = self.start_box("echo 2 > a")
         self.assertIn("still running", self.diff().stderr)
         self.assertEqual(self.changed(), {"a"})
-        self.assert_refused("only a stopped box")
         processes = lab.process_tree(running.pid)
         running.signal(signal.SIGKILL)
         for process in processes:

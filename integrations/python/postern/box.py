@@ -70,7 +70,7 @@ class Box:
                  presets: Iterable[str] = (), read: Iterable[Word] = (),
                  cache: Iterable[Word] = (), secrets: Iterable[str] = (),
                  env: Mapping[str, str] | None = None, options: Iterable[Word] = (),
-                 program: Word = "postern") -> None:
+                 live: bool = False, program: Word = "postern") -> None:
         singles = {"workspace": workspace, "name": name, "policy": policy}
         lists: dict[str, Iterable[Word]] = {
             "allow": allow, "deny": deny, "preset": presets, "read": read, "cache": cache,
@@ -78,7 +78,7 @@ class Box:
         self._flags = [
             *(f"--{flag}={os.fspath(one)}" for flag, one in singles.items() if one is not None),
             *(f"--{flag}={word}" for flag, words in lists.items() for word in _words(flag, words)),
-            *_words("options", options)]
+            *_given(live=live), *_words("options", options)]
         self._program = program
         self._folder: Path | None = None
         self._workspace = ""
@@ -200,7 +200,7 @@ class Box:
     def apply(self, sensitive: Literal["refuse", "skip", "allow"] = "refuse", *,
               paths: Iterable[Word] = (), ignored: bool = False, conflicts: Conflicts = "refuse",
               branch: str | None = None, from_ref: str | None = None) -> None:
-        """Merges a stopped box's changes into the workspace, or puts its commits on `branch`.
+        """Merges the box's changes so far into the workspace, or puts its commits on `branch`.
 
         After Refused nothing has been written, unless `conflicts` is "markers".
         """
@@ -212,6 +212,13 @@ class Box:
     def undo(self, conflicts: Conflicts = "refuse") -> None:
         """Takes back the last apply to the workspace, and keeps what was done there since."""
         self._write("undo", *CONFLICTS[conflicts])
+
+    def sync(self, *, conflict_markers: bool = False) -> None:
+        """Merges the workspace's newer edits and commits into a running box.
+
+        After Refused the files that are not in conflict have gone in.
+        """
+        self._write("sync", *(["--conflict-markers"] if conflict_markers else []))
 
     def export(self, bundle: Word) -> None:
         """Seals a stopped box's record. Apply its changes first."""
