@@ -10,11 +10,13 @@ from harness import checks, results
 from harness.results import Row
 from reports import plot
 
-from . import decision, inspection, mediator, peers, side_by_side, verify, vm, wireguard, workspace
+from . import (decision, inspection, live, mediator, peers, side_by_side, verify, vm, wireguard,
+               workspace)
 from .rounds import play
 from .stage import Bench, Part
 
 PARTS = {"main": side_by_side.PART, "decision": decision.PART, "inspect": inspection.PART,
+         "live": live.PART,
          "verify": verify.PART, "workspace": workspace.PART, "peers": peers.PART,
          "vm": vm.PART, "mediator": mediator.PART, "wireguard": wireguard.PART}
 COLUMNS = {"ratio": "ratio", "interval": "95%", "target": "target", "postern": "postern",
@@ -64,7 +66,7 @@ def main() -> list[Row]:
     part, variant = PARTS[arguments.part], "" if arguments.part == "main" else arguments.part
     chosen = checks.choose(part.rows, arguments.rows, "row")
     # The state folder is on disk, as a user's is. Copying 100,000 files would time only the disk.
-    checks.enter_lab(*([] if part is workspace.PART else ["--disk", "/var/tmp"]))
+    checks.enter_lab(*([] if part in (workspace.PART, live.PART) else ["--disk", "/var/tmp"]))
     command = f"make bench{variant and '-'}{variant} ROUNDS={arguments.rounds}"
     print(f"\n== {command} (load average {load:.1f})")
     with Bench() as bench:

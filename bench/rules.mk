@@ -1,4 +1,4 @@
-BENCH_PARTS := decision inspect mediator verify wireguard workspace
+BENCH_PARTS := decision inspect live mediator verify wireguard workspace
 BENCH_ROWS = $(filter-out $(BENCH_PARTS),$(ONLY))
 BENCH_CHOSEN = $(if $(ONLY),$(if $(BENCH_ROWS),main) $(filter $(BENCH_PARTS),$(ONLY)),main $(BENCH_PARTS))
 CODEX_PACKAGE := @openai/codex@0.177.3
@@ -34,6 +34,7 @@ bench-inspect: ## Time inspected TLS beside direct TLS and nginx as a reverse pr
 bench-mediator: ## Time a connection with and without the mediator of older kernels
 bench-verify: ## Time the verifier on a million records, beside sha256sum
 bench-wireguard: ## Time a download through a tunnel, beside the same WireGuard used plainly
+bench-live: ## Time an edit through a live box on a large checkout
 bench-workspace: ## Time a box on a large checkout, beside cp -a
 $(BENCH_PARTS:%=bench-%): bench-programs
 	@$(call bench_part,$(@:bench-%=%),$(ONLY))

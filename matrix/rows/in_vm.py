@@ -24,7 +24,7 @@ OTHERWISE = {
 def applies(row: Row) -> bool:
     """A VM refuses --allow-unix-sockets, and uses none of the host's Landlock for the job."""
     return ("files" in row.walls
-            and row.claim not in ("syscalls", "consent", "wireguard", "ssh-agent")
+            and row.claim not in ("syscalls", "consent", "live", "wireguard", "ssh-agent")
             and row.without not in ("landlock", "mediator")
             and row.id.removeprefix("exec-") not in OF_THE_KERNEL
             and not row.alone and "--allow-unix-sockets" not in row.flags)

@@ -67,7 +67,8 @@ class Live(Case):
         self.pass_by()
         self.assertEqual(sorted(self.paths("file.hold")),
                          ["CLAUDE.md", "hooks/pre-commit", "l", "src/b"])
-        self.assertEqual(self.sh("cat src/b; ls"), "b\ndeep\nin1\nin2\nin3\nout1\nout2\nout3\nsrc\n")
+        self.assertEqual(self.sh("cat src/b; ls"),
+                         "b\ndeep\nin1\nin2\nin3\nout1\nout2\nout3\nsrc\n")
         self.inside("test ! -e .env")
         self.apply("--allow-sensitive", "--", "CLAUDE.md")
         self.assertRegex(self.stop().stderr, r"held CLAUDE.md: it is sensitive(.|\n)*not applied")
@@ -132,7 +133,8 @@ class Live(Case):
         self.job.wait_for_event("file.live", reason="ended by `postern undo`")
         self.inside("test -e out1; echo > later")
         self.stop()
-        self.assertEqual((self.sh("git status -s"), self.changed()), ("?? in1\n", {"out1", "later"}))
+        self.assertEqual((self.sh("git status -s"), self.changed()),
+                         ("?? in1\n", {"out1", "later"}))
 
     def test_a_vm_and_a_guard_refuse_it(self):
         self.assertIn("live cannot be had in a VM", self.box(":", "--live", "--wall", "vm",
