@@ -46,10 +46,10 @@ test-commits: test-packages ## A job's commits in rarer kinds of repository
 	@netns-lab/run-tests e2e:changes.long_commits
 
 .PHONY: test-model
-test-model: test-packages ## Random histories of a user and boxes lose no work (SEED=, COUNT=)
+test-model: test-packages ## Random histories of a user and boxes lose no work (SEED=, COUNT=, BOXES=)
 	@+$(SUBMAKE) $(if $(POSTERN),,all) lab-programs
 	@$(PYTHON) engine/tests/changes/model --jobs $(JOBS) $(if $(SEED),--seed $(SEED)) \
-		$(if $(COUNT),--count $(COUNT))
+		$(if $(COUNT),--count $(COUNT)) $(if $(BOXES),--boxes $(BOXES))
 
 .PHONY: test-vm
 test-vm: test-packages ## The tests that boot a VM each, beyond the one in `make test`

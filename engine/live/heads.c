@@ -1,6 +1,6 @@
 /*
  * The job's git folder is hostile, so the git that changes it is the job's own, started through the
- * command door. It reads the user's objects already, and is told no more than two commits' ids.
+ * command door. It reads the user's objects already, and needs only their ids.
  */
 #include "live/heads.h"
 
@@ -14,7 +14,7 @@
 
 #include <fcntl.h>
 
-enum { COMMAND_SECONDS = 120, MAX_WITHHELD = 100 };
+enum { COMMAND_SECONDS = 120, MAX_WITHHELD = 1000 };
 
 /* The files are in place by now, so only HEAD and the index move. */
 static const char script[] =
@@ -61,14 +61,30 @@ static void add_word(struct buf *json, const char *word)
 	text_add_json(json, word);
 }
 
-static void write_command(const struct heads_request *request, const struct source *source,
-			  const struct id *head, const char *branch, struct buf *json)
+/* Only those that the commits name anyway. */
+static err_t list_withheld(const struct heads_request *request, const struct repository *user,
+			   struct why *why, struct buf *out)
 {
-	AUTO_BUF struct buf folder = { 0 };
+	static const char *const query[] = { "ls-files", "-z", "--cached", "--" };
+	AUTO_STRINGS struct strings words = { 0 };
 
-	buf_addf(&folder, "%s/%s", request->workspace, source->top);
+	for (size_t i = 0; i < COUNT_OF(query); i++)
+		TRY(strings_add(&words, query[i]));
+	for (size_t i = 0; i < request->withheld->count && i < MAX_WITHHELD; i++) {
+		TRY(strings_addf(&words, "%s/%s", request->workspace, request->withheld->items[i]));
+		if (!path_within(words.items[words.count - 1], user->top))
+			strings_remove(&words, words.count - 1);
+	}
+	return words.count > COUNT_OF(query) ? user_git(user, (struct git_call){ .output = out },
+							why, (const char *const *)words.items)
+					     : ERR_NONE;
+}
+
+static void write_command(const char *top, const struct source *source, const struct id *head,
+			  const char *branch, struct cursor withheld, struct buf *json)
+{
 	buf_addf(json, "{\"timeout_seconds\":%d,\"folder\":", COMMAND_SECONDS);
-	text_add_json(json, buf_text(&folder));
+	text_add_json(json, top);
 	buf_add_text(json, ",\"input\":");
 	text_add_json(json, script);
 	buf_add_text(json, ",\"argv\":[\"sh\",\"-c\",\"exec sh -s -- \\\"$@\\\" >/dev/null 2>&1\","
@@ -76,15 +92,9 @@ static void write_command(const struct heads_request *request, const struct sour
 	add_word(json, source->head.text);
 	add_word(json, head->text);
 	add_word(json, branch);
-	for (size_t i = 0; i < request->withheld->count && i < MAX_WITHHELD; i++) {
-		const char *path = request->withheld->items[i];
-
-		path = *source->top ? path_within(path, source->top) : path;
-		if (path)
-			add_word(json, path);
-	}
+	for (const char *path; cursor_string(&withheld, &path) == ERR_NONE;)
+		add_word(json, path);
 	buf_add_text(json, "]}");
-	json->failed |= folder.failed;
 }
 
 /* ERR_REFUSED, with the reason, if the box did not follow. */
@@ -137,7 +147,7 @@ static err_t follow(const struct heads_request *request, struct source *source, 
 		    struct strings *moved, struct strings *left)
 {
 	AUTO_REPOSITORY struct repository user = { 0 };
-	AUTO_BUF struct buf branch = { 0 }, command = { 0 };
+	AUTO_BUF struct buf branch = { 0 }, withheld = { 0 }, command = { 0 };
 	AUTO_FD int copy = source_open_copy(source, request->run_fd);
 	struct id head = { "" };
 	struct why reason;
@@ -147,7 +157,8 @@ static err_t follow(const struct heads_request *request, struct source *source, 
 		TRY(read_head(&user, why, &head, &branch));
 	if (!*head.text || id_equal(&head, &source->head))
 		return ERR_NONE;
-	write_command(request, source, &head, buf_text(&branch), &command);
+	TRY(list_withheld(request, &user, why, &withheld));
+	write_command(user.top, source, &head, buf_text(&branch), buf_view(&withheld), &command);
 	TRY(buf_status(&command));
 	if (run_in_box(request, &command, &reason) != ERR_NONE)
 		return strings_addf(left,

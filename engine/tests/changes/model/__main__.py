@@ -18,7 +18,7 @@ BATCH = 50
 CLAIM = "no-work-lost"
 
 
-def histories(first, count):
+def histories(first, count, kind):
     """The checkout and the state folder each get a small disk, which a history can fill."""
     import lab
 
@@ -31,7 +31,8 @@ def histories(first, count):
             stack.callback(subprocess.run, ["umount", "--lazy", folder / name])
         (folder / "home").mkdir()
         lab.give(folder)
-        argv = [sys.executable, "-S", Path(__file__).with_name("player.py"), folder, first, count]
+        argv = [sys.executable, "-S", Path(__file__).with_name("player.py"), folder, first, count,
+                kind]
         player = stack.enter_context(subprocess.Popen(
             lab.as_user(argv), env=lab.environment(folder / "home"), stdout=subprocess.PIPE))
         yield from map(json.loads, player.stdout)
@@ -39,9 +40,10 @@ def histories(first, count):
             raise checks.NoVerdict(f"the player exited with {player.returncode}")
 
 
-def play_batch(seeds):
+def play_batch(batch):
     """A row for each history that fails, one for the others, and how often each thing happened."""
-    played = list(histories(seeds.start, len(seeds)))
+    seeds, kind = batch
+    played = list(histories(seeds.start, len(seeds), kind))
     rows = [Row(f"seed-{each['seed']}", "failed", "\n".join([each["problem"], *each["log"]]), CLAIM)
             for each in played if each["problem"]]
     if steps := [each["counts"]["steps"] for each in played if not each["problem"]]:
@@ -55,12 +57,13 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="the number of the first history")
     parser.add_argument("--count", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--boxes", choices=("stopped", "running"), default="stopped")
     options = parser.parse_args()
     if min(options.count, options.jobs) < 1:
         parser.error("the count and the jobs must be at least 1")
     checks.enter_lab()
     seeds = range(options.seed, options.seed + options.count)
-    batches = [seeds[at:at + BATCH] for at in range(0, len(seeds), BATCH)]
+    batches = [(seeds[at:at + BATCH], options.boxes) for at in range(0, len(seeds), BATCH)]
     rows, totals = [], Counter()
     for found, counts in checks.in_parallel(play_batch, batches, options.jobs):
         rows += checks.shown(found)
@@ -69,7 +72,9 @@ def main():
     figures = {**dict(sorted(totals.items())), "processor_seconds": round(sum(os.times()[2:4]), 1)}
     print(", ".join(f"{name} {value}" for name, value in figures.items()))
     results.write("model", rows, figures=figures, seed=options.seed,
-                  command=f"make test-model SEED={options.seed} COUNT={options.count}")
+                  variant="running" if options.boxes == "running" else "",
+                  command=f"make test-model SEED={options.seed} COUNT={options.count} "
+                          f"BOXES={options.boxes}")
     return rows
 
 

@@ -1,4 +1,4 @@
-"""player.py FOLDER FIRST COUNT: plays histories as the lab's user. A line of JSON for each."""
+"""player.py FOLDER FIRST COUNT KIND: plays histories as the lab's user; a JSON line for each."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import files
 from history import History
+from running import RunningHistory
 
 MAX_HISTORY_SECONDS = 100
 GIT_CONFIG = """[user]\nname = User\nemail = user@example.test
@@ -30,12 +31,12 @@ def out_of_time(*_):
     raise TimeoutError(f"still running after {MAX_HISTORY_SECONDS} s")
 
 
-def play(seed, folder, oracle):
+def play(kind, seed, folder, oracle):
     work, state = folder / "project/work", folder / "state/postern"
     for old in (work, state):
         shutil.rmtree(old, ignore_errors=True)
     shutil.copytree(folder / "template", work)
-    history, problem = History(seed, work, state, oracle), ""
+    history, problem = kind(seed, work, state, oracle), ""
     history.came_home = files.marks_of(history.user.files())
     signal.alarm(MAX_HISTORY_SECONDS)
     try:
@@ -57,5 +58,6 @@ if __name__ == "__main__":
     (Path.home() / ".gitconfig").write_text(GIT_CONFIG)
     make_template(top / "template")
     merger = files.Oracle(top / "oracle")
+    kind = {"stopped": History, "running": RunningHistory}[sys.argv[4]]
     for number in range(first, first + count):
-        print(json.dumps(play(number, top, merger)), flush=True)
+        print(json.dumps(play(kind, number, top, merger)), flush=True)
