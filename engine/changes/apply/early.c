@@ -101,6 +101,7 @@ err_t early_compare(int run_fd, const struct start *start, const struct ledger *
 
 	if (strings_get(&rest, &out->at_base) || strings_get(&rest, &out->at_start))
 		return FAIL(why, ERR_CLOSED, "cannot compare the box with what it has applied");
+	out->is_known = true;
 	return ERR_NONE;
 }
 

@@ -14,6 +14,7 @@ struct version early_base(const struct ledger *ledger, const struct start *start
 /* Sorted lists of the ledger's paths, by what the box has there now. */
 struct standing {
 	struct strings at_base, at_start;
+	bool is_known;
 };
 
 void standing_fini(struct standing *standing);

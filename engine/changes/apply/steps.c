@@ -102,7 +102,7 @@ static err_t add_reverted(struct plan *plan, const struct standing *standing,
 
 		if (entry->in_patch && ledger_latest(&plan->ledger, entry->path) == entry &&
 		    !patch_find(&plan->snapshot->patch, entry->path) &&
-		    paths_have(&standing->at_start, entry->path) &&
+		    (!standing->is_known || paths_have(&standing->at_start, entry->path)) &&
 		    !version_equal(step.base, step.job) && selection_takes(selection, entry->path))
 			TRY(steps_add(plan, step));
 	}
