@@ -9,12 +9,15 @@ import textwrap
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import lab
 
 from . import shop
 
+# The lab has its own, which starts empty.
+ROOTS_FOLDER = Path("/root")
 _STYLES = {"title": "1", "note": "2", "command": "36", "check": "32"}
 _PREFIXES = {"command": "$ ", "output": "  ", "check": "ok  "}
 
@@ -106,10 +109,11 @@ class Stage:
 
     def _spawn(self, command: str, as_root: bool = False) -> "subprocess.Popen[bytes]":
         argv = ["sh", "-c", command]
-        roots = {**self._environment, "HOME": "/root", "XDG_STATE_HOME": "/root/state"}
+        roots = {**self._environment, "HOME": str(ROOTS_FOLDER),
+                 "XDG_STATE_HOME": str(ROOTS_FOLDER / "state")}
         process = self._stack.enter_context(subprocess.Popen(
             argv if as_root else lab.as_user(argv), env=roots if as_root else self._environment,
-            cwd=self.work,
+            cwd=ROOTS_FOLDER if as_root else self.work,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
         self._stack.callback(process.kill)
         return process

@@ -5,7 +5,7 @@ import json
 import lab
 
 from . import shop
-from .stage import Stage
+from .stage import ROOTS_FOLDER, Stage
 
 
 def _of(events: list[lab.Event], kind: str, field: str) -> list[object]:
@@ -96,7 +96,8 @@ def _office_by_wireguard(stage: Stage) -> None:
     stage.note("The office also has a WireGuard VPN. One job can use it, and the rest of the "
                "machine stays off it." + " This kernel has no WireGuard and its tun device is "
                "root's, so the lab's root runs this one." * as_root)
-    (stage.work / "office.conf").write_text(client.file())
+    file = (ROOTS_FOLDER if as_root else stage.work) / "office.conf"
+    file.write_text(client.file())
     with client, lab.Capture() as link:
         outcome = stage.finish(stage.start(
             "postern guard --no-save --wireguard office.conf --allow intranet.test \\\n"
@@ -106,7 +107,7 @@ def _office_by_wireguard(stage: Stage) -> None:
                     "the job reached it from its address in the VPN")
         stage.check(link.since() and not lab.vpn.leaks(link.since()),
                     "a capture of this machine's link shows only WireGuard, and no lookup")
-    (stage.work / "office.conf").unlink()
+    file.unlink()
 
 
 def capture(stage: Stage) -> None:

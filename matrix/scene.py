@@ -43,11 +43,8 @@ class Scene(lab.TestCase):
     def path(self, template: str) -> Path:
         return self.work / self.fill(template)
 
-    def link_packets(self) -> list[lab.Packet]:
-        return self.link.since(self._mark)
-
     def packets(self) -> list[lab.Packet]:
-        return self.link_packets() + (self.far_link.since() if self.far_link else [])
+        return self.link.since(self._mark) + (self.far_link.since() if self.far_link else [])
 
     def __enter__(self) -> "Scene":
         return self

@@ -14,7 +14,7 @@ def adapt(row: Row) -> Row:
         return row.listener(scene) or wireguard.around_the_tunnel(scene)
 
     return replace(row, flags=f"{row.flags} {wireguard.FLAGS}",
-                   arrange=(wireguard.tunnel(), *row.arrange),
+                   arrange=(*row.arrange, wireguard.tunnel()),
                    listener=heard if row.listener else None)
 
 

@@ -18,11 +18,12 @@ def tunnel(allowed: str = "0.0.0.0/0, ::/0") -> Arrange:
         scene.write(scene.fill(FILE), scene.use(vpn.new_client()).file(allowed=allowed), 0o600)
         # What went through the tunnel is in the clear only beyond it.
         scene.far_link = scene.use(lab.Capture(1024, "office"))
+        scene.notes["tunnel"] = scene.link.mark()
     return arrange
 
 
 def around_the_tunnel(scene: Scene) -> bool:
-    return bool(vpn.leaks(scene.link_packets()))
+    return bool(vpn.leaks(scene.link.since(scene.notes["tunnel"])))
 
 
 ROWS = [
