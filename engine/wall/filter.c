@@ -2,6 +2,7 @@
 
 #include "wall/filters.h"
 #include "wall/refusals.h"
+#include "wall/strangers.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,8 +18,20 @@ err_t filter_install(unsigned options, struct why *why, int *notify_fd)
 	/* Or a signal would have the job repeat a call that the mediator has made. */
 	const unsigned long wait =
 		options & FILTER_MEDIATED ? SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV : 0;
+	const struct sock_fprog *compiled = filters_for_jobs[options];
+	AUTO_BUF struct buf steps = { 0 };
+
+	/* With either, the job can have other ids, or pretend to. */
+	if (!(options & (FILTER_USER_NAMESPACES | FILTER_PRETENDS_ROOT)))
+		strangers_refuse(&steps);
+	buf_add(&steps, compiled->filter, compiled->len * sizeof *compiled->filter);
+	if (buf_status(&steps) != ERR_NONE)
+		return FAIL_MEMORY(why);
+
+	const struct sock_fprog whole = { (unsigned short)(steps.len / sizeof *compiled->filter),
+					  (void *)steps.store };
 	const long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-				SECCOMP_FILTER_FLAG_NEW_LISTENER | wait, filters_for_jobs[options]);
+				SECCOMP_FILTER_FLAG_NEW_LISTENER | wait, &whole);
 
 	if (fd < 0)
 		return FAIL(why, ERR_SYS, "cannot install the system-call filter: %s. %s",
