@@ -61,18 +61,22 @@ static bool fits(int dir, const char *name, unsigned depth, struct allowance *le
 	return true;
 }
 
-static bool should_borrow(struct preparation *p, int dir, const char *name)
+bool copy_is_small(struct preparation *p, int dir, const char *name)
 {
 	struct allowance left = { SMALL_TREE_FILES, SMALL_TREE_BYTES };
 
-	if (p->copy_all)
+	if (p->ignored_files >= ALL_SMALL_FILES || p->ignored_bytes >= ALL_SMALL_BYTES ||
+	    !fits(dir, name, 0, &left))
 		return false;
-	if (p->ignored_files < ALL_SMALL_FILES && p->ignored_bytes < ALL_SMALL_BYTES &&
-	    fits(dir, name, 0, &left)) {
-		p->ignored_files += SMALL_TREE_FILES - left.files;
-		p->ignored_bytes += SMALL_TREE_BYTES - left.bytes;
+	p->ignored_files += SMALL_TREE_FILES - left.files;
+	p->ignored_bytes += SMALL_TREE_BYTES - left.bytes;
+	return true;
+}
+
+static bool should_borrow(struct preparation *p, int dir, const char *name)
+{
+	if (p->copy_all || copy_is_small(p, dir, name))
 		return false;
-	}
 	if (!p->overlay_tried)
 		p->copy_all = p->result.no_overlay = !overlay_is_possible(p);
 	p->overlay_tried = true;

@@ -23,8 +23,15 @@ static const char *const store_names[] = { ".bin", ".pnpm", ".store", ".bun", ".
 /* Vite cannot do without renaming this one, and makes it anew with no network. */
 #define DISPOSABLE ".vite"
 
-/* What a folder of a borrowed tree holds. */
-enum contents { PACKAGES, SOME_WORK, ALL_WORK };
+/* Installers copy where they cannot rename, and their trees would use up all the room. */
+static const char *const install_names[] = { "node_modules", "vendor", "site-packages" };
+static const char *const install_signs[] = { "pyvenv.cfg", "conda-meta" };
+
+/* Each has been measured in vain, which a start can afford only so often. */
+enum { MAX_BIG_OUTPUTS = 32 };
+
+/* What a folder of a borrowed tree holds. SOME_WORK is the top of an install. */
+enum contents { PACKAGES, SOME_WORK, ALL_WORK, OUTPUT };
 
 static err_t make_whiteout(int dir, const char *name)
 {
@@ -131,15 +138,42 @@ static bool is_working_folder(struct folder_entry entry, enum contents around)
 	       is_among(entry.name, working_names, COUNT_OF(working_names));
 }
 
-/*
- * A rootless overlay cannot rename a folder of its lower layer, and tools replace their caches by
- * renaming. So such a folder gets a copy in the upper layer, if it is small enough.
- */
-static err_t lift(struct preparation *p, int dir, const char *name, bool *lifted)
+static bool is_install(int dir, const char *name)
 {
-	const bool has_room = copy_has_room(p, dir, name);
+	AUTO_FD int folder = tree_open_folder(dir, name);
 
-	if (!has_room && strcmp(name, DISPOSABLE) != 0)
+	for (size_t i = 0; folder >= 0 && i < COUNT_OF(install_signs); i++)
+		if (tree_has(folder, install_signs[i]))
+			return true;
+	return is_among(name, install_names, COUNT_OF(install_names));
+}
+
+static bool is_small_output(struct preparation *p, int dir, struct folder_entry entry,
+			    enum contents around)
+{
+	if (entry.type != DT_DIR || around != OUTPUT || p->big_outputs == MAX_BIG_OUTPUTS ||
+	    is_among(entry.name, store_names, COUNT_OF(store_names)))
+		return false;
+
+	const bool is_small = copy_is_small(p, dir, entry.name);
+
+	p->big_outputs += !is_small;
+	return is_small;
+}
+
+/*
+ * A rootless overlay cannot rename a folder of its lower layer, and tools replace their caches and
+ * their output by renaming. So such a folder gets a copy in the upper layer, if it is small enough.
+ */
+static err_t lift(struct preparation *p, int dir, struct folder_entry entry, enum contents around,
+		  bool *lifted)
+{
+	const char *name = entry.name;
+	const bool is_working = is_working_folder(entry, around);
+	const bool has_room =
+		is_working ? copy_has_room(p, dir, name) : is_small_output(p, dir, entry, around);
+
+	if (!has_room && !(is_working && strcmp(name, DISPOSABLE) == 0))
 		return ERR_NONE;
 
 	AUTO_FD int upper = open_upper_parent(p);
@@ -154,15 +188,19 @@ static err_t lift(struct preparation *p, int dir, const char *name, bool *lifted
 
 static err_t screen_folder(struct preparation *p, int dir, unsigned depth, enum contents contents);
 
-static enum contents contents_of(const struct preparation *p, struct folder_entry entry,
+static enum contents contents_of(const struct preparation *p, int dir, struct folder_entry entry,
 				 enum contents around)
 {
 	/* One that was too big may have parts that are not. */
-	if (around == SOME_WORK && is_working_folder(entry, around))
+	if (around != ALL_WORK && is_working_folder(entry, around))
 		return ALL_WORK;
 	if (strcmp(entry.name, "node_modules") == 0 && around != PACKAGES)
 		return SOME_WORK;
-	return paths_have(&p->borrowed, buf_text(&p->path)) ? SOME_WORK : PACKAGES;
+	if (around != OUTPUT && !paths_have(&p->borrowed, buf_text(&p->path)))
+		return PACKAGES;
+	if (is_among(entry.name, store_names, COUNT_OF(store_names)))
+		return around == OUTPUT ? PACKAGES : SOME_WORK;
+	return is_install(dir, entry.name) ? SOME_WORK : OUTPUT;
 }
 
 static err_t screen_entry(struct preparation *p, int dir, struct folder_entry entry, unsigned depth,
@@ -172,8 +210,8 @@ static err_t screen_entry(struct preparation *p, int dir, struct folder_entry en
 	bool hidden, lifted = false;
 
 	TRY(preparation_hides(p, dir, entry, &hidden));
-	if (!hidden && is_working_folder(entry, around))
-		TRY(lift(p, dir, entry.name, &lifted));
+	if (!hidden)
+		TRY(lift(p, dir, entry, around, &lifted));
 	if (!hidden && !is_git) {
 		if (entry.type != DT_DIR || lifted)
 			return ERR_NONE;
@@ -181,7 +219,8 @@ static err_t screen_entry(struct preparation *p, int dir, struct folder_entry en
 		AUTO_FD int folder = tree_open_folder(dir, entry.name);
 
 		if (folder >= 0 && depth < TREE_MAX_DEPTH)
-			return screen_folder(p, folder, depth + 1, contents_of(p, entry, around));
+			return screen_folder(p, folder, depth + 1,
+					     contents_of(p, dir, entry, around));
 		if (folder < 0 && errno != EACCES)
 			return errno == ENOENT ? ERR_NONE : ERR_SYS;
 		TRY(preparation_leave_out(p, "cannot be searched for credentials"));

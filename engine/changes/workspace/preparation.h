@@ -44,6 +44,7 @@ struct preparation {
 	bool copy_all, overlay_tried;
 	uint64_t ignored_files, ignored_bytes; /* copied so far */
 	uint64_t working_files, working_bytes; /* likewise, out of borrowed trees */
+	unsigned big_outputs;                  /* folders of those that proved too big */
 };
 
 /* The entry at hand, from the workspace. */
@@ -76,7 +77,10 @@ void committed_fini(struct committed *committed);
 
 /* copy.c: fills the tree and the starting state, and lists what is borrowed. */
 MUST_USE err_t copy_workspace(struct preparation *p);
-/* Whether a folder of a borrowed tree is small enough to copy. If so, it counts as copied. */
+/* Whether an ignored tree, or a part of one, is small enough to copy. If so, it counts as copied.
+ */
+bool copy_is_small(struct preparation *p, int dir, const char *name);
+/* Likewise for a folder that a tool works in, for which there is more room. */
 bool copy_has_room(struct preparation *p, int dir, const char *name);
 /* Copies that folder, which is the entry at hand. */
 MUST_USE err_t copy_ignored(struct preparation *p, int from, const char *name, int to);

@@ -96,6 +96,21 @@ class WorkingFolders(ChoiceCase):
         self.assertEqual(tree(self.work, leave_out=("big",)), before)
         self.assertEqual(self.changed(), set())
 
+    def test_a_small_folder_deep_in_a_builds_output_can_be_renamed(self):
+        folders = ["out/server", "out/debug/incremental/a-1", "out/debug/.cache",
+                   "out/debug/node_modules/.vite"]
+        self.plant(*(f"{folder}/a" for folder in folders), "out/server/.env", "env/pyvenv.cfg",
+                   "env/bin/a", "out/debug/node_modules/package/a")
+        self.commit("printf 'out\nenv\n' > .gitignore;"
+                    + ";".join(map(BIG_TREE.format, ("out/debug/node_modules", "env"))))
+        before = tree(self.work, leave_out=())
+        run = self.box("; ".join(f"{RENAME} {folder} {folder}.old; cat {folder}.old/a"
+                                 for folder in folders)
+                       + "; test ! -e out/server.old/.env; cat env/bin/a; ls out/debug")
+        self.assertEqual(run.stdout, "made-up\n" * 5 + "incremental\nnode_modules\n")
+        self.assertEqual(tree(self.work, leave_out=()), before)
+        self.assertEqual(self.changed(), set())
+
     def test_vites_cache_starts_empty_if_it_is_too_big_to_copy(self):
         self.commit("echo node_modules > .gitignore; mkdir -p node_modules/.vite/deps;"
                     "truncate -s 200M node_modules/.vite/deps/a")
