@@ -78,8 +78,14 @@ static MUST_USE err_t refuse_url(struct cursor text, struct why *why)
 	struct destination destination;
 	struct url url;
 
+	if (has(text, ' '))
+		return FAIL(why, ERR_SYNTAX,
+			    "a rule is a host; for a method and a path, use --allow-request or "
+			    "--deny-request");
 	url_split(text, &url);
-	if (destination_parse(url.authority, 443, why, &destination) != ERR_NONE)
+	/* What follows "/@" is a scope's name, and no host. */
+	if ((url.has_credentials && has(url.credentials, '/')) ||
+	    destination_parse(url.authority, 443, why, &destination) != ERR_NONE)
 		return FAIL(
 			why, ERR_SYNTAX,
 			"a rule is a host, not a URL; write only the host, as in \"example.com\"");

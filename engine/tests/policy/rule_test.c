@@ -50,6 +50,8 @@ Test(rule, that_can_never_apply_gets_a_suggestion)
 		{ "a.test/path", "write \"a.test\"" },
 		{ "git@a.test", "write \"a.test\"" },
 		{ "https://", "write only the host" },
+		{ "a.test/@acme/tool", "write only the host" },
+		{ "GET a.test/@acme/*", "use --allow-request" },
 		{ "*", "set the default" },
 		{ "*:443", "set the default" },
 		{ ".a.test", "write \"*.a.test\"" },
