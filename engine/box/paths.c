@@ -4,6 +4,7 @@
 #include "box/parts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -215,6 +216,20 @@ static err_t exclude_from_home(struct box *box, const char *path, struct why *wh
 	return strings_add(&box->root.hidden, real);
 }
 
+/* A pattern such as "/bin" starts at the workspace, but /opt/conda is this machine's. */
+static bool is_pattern(const struct box *box, const char *given)
+{
+	char in_workspace[2 * PATH_MAX];
+	const char *slash = given[0] == '/' ? strchr(given + 1, '/') : NULL;
+
+	/* The shell has expanded a "~" that was not quoted. */
+	if (given[0] == '~' || path_within(given, box->home_given) || path_within(given, box->home))
+		return false;
+	(void)snprintf(in_workspace, sizeof in_workspace, "%s%s", box->workspace_path, given);
+	return !slash || !slash[1] || !tree_has(AT_FDCWD, given) ||
+	       tree_has(AT_FDCWD, in_workspace);
+}
+
 err_t box_read_exclusions(struct box *box, struct why *why, struct strings *out)
 {
 	const struct strings *all = &box->plan.policy->box.exclude;
@@ -223,9 +238,7 @@ err_t box_read_exclusions(struct box *box, struct why *why, struct strings *out)
 	for (size_t i = 0; i < all->count; i++) {
 		const char *given = all->items[i];
 
-		/* The shell has expanded a "~" that was not quoted. */
-		if (given[0] != '~' && !path_within(given, box->home_given) &&
-		    !path_within(given, box->home)) {
+		if (is_pattern(box, given)) {
 			TRY(strings_add(out, given));
 			continue;
 		}

@@ -5,7 +5,7 @@
 
 #include <fnmatch.h>
 
-enum { MAX_KEY_BYTES = 1024, MAX_PATTERN_BYTES = 64, MAX_MIRRORS = 256 };
+enum { MAX_KEY_BYTES = 1024, MAX_PATTERN_BYTES = 64, MAX_MIRRORS = 256, MAX_AUTHORITIES = 8 };
 
 /* npm's keys for one registry start with "//", and all of those are logins. */
 static const char credential_keys[] =
@@ -19,10 +19,14 @@ static const char host_keys[] =
 	"cache cache?dir cache?folder cachefolder globalfolder logs-dir log tmp store?dir storedir "
 	"target-dir build-dir include localrepository gocache gomodcache gotmpdir";
 
+/* These name a file of roots to trust, which a mirror of one's own often needs. */
+static const char authority_keys[] = "cert cafile cainfo *cafilepath ssl?verify ssl?ca?cert";
+
 void scrubbed_fini(struct scrubbed *scrubbed)
 {
 	buf_fini(&scrubbed->text);
 	strings_fini(&scrubbed->mirrors);
+	strings_fini(&scrubbed->authorities);
 }
 
 bool scrub_matches(const char *patterns, struct cursor word)
@@ -75,6 +79,16 @@ static err_t list_urls(struct cursor text, struct strings *out)
 	return ERR_NONE;
 }
 
+static err_t list_path(struct cursor text, struct strings *out)
+{
+	while (text.left > 0 && text.at[0] != '/' && text.at[0] != '~')
+		TRY(cursor_skip(&text, 1));
+	while (text.left > 0 && strchr("\"' \t", text.at[text.left - 1]))
+		text.left--;
+	return text.left > 0 && out->count < MAX_AUTHORITIES ? strings_add_cursor(out, text)
+							     : ERR_NONE;
+}
+
 /* conda's channels take a token as https://HOST/t/TOKEN/CHANNEL. */
 static bool add_less_path_tokens(struct cursor text, struct buf *to)
 {
@@ -103,6 +117,8 @@ err_t scrub_add_value(const struct scrub_rules *rules, struct cursor key, struct
 	TRY(buf_status(&plain));
 	out->changed |= add_less_path_tokens(buf_view(&plain), to);
 	TRY(buf_status(to));
+	if (scrub_matches(authority_keys, key))
+		return list_path(value, &out->authorities);
 	if (!scrub_matches(rules->mirrors, key))
 		return ERR_NONE;
 	return list_urls(cursor_of(buf_text(to) + start, to->len - start), &out->mirrors);

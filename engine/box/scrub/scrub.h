@@ -21,8 +21,9 @@ struct scrub_rules {
 
 struct scrubbed {
 	struct buf text;
-	struct strings mirrors; /* http and https URLs, with no login */
-	bool changed;           /* a setting was dropped or changed */
+	struct strings mirrors;     /* http and https URLs, with no login */
+	struct strings authorities; /* paths of the roots to trust, as written */
+	bool changed;               /* a setting was dropped or changed */
 };
 
 void scrubbed_fini(struct scrubbed *scrubbed);

@@ -24,6 +24,37 @@ static err_t read_scrubbed(const char *path, const struct scrub_rules *rules, st
 	return ERR_NONE;
 }
 
+/* Such a file may hold a key as well, or anything else. */
+static void add_certificates(const char *text, struct buf *out)
+{
+	static const char first[] = "-----BEGIN CERTIFICATE-----",
+			  last[] = "-----END CERTIFICATE-----";
+
+	while ((text = strstr(text, first))) {
+		const char *end = strchr(text += strlen(first), '-');
+
+		if (end && strncmp(end, last, strlen(last)) == 0)
+			buf_addf(out, "%s%.*s%s\n", first, (int)(end - text), text, last);
+	}
+}
+
+static err_t carry_authority(const struct box *box, const char *given, struct why *why)
+{
+	AUTO_BUF struct buf text = { .secret = true }, kept = { 0 };
+	char path[PATH_MAX];
+	struct why unused;
+
+	if (box_path_spell(box, given, &unused, path) != ERR_NONE || box_shows(box, path) ||
+	    paths_hold(&box->excluded, path) || tool_read(path, &unused, &text) != ERR_NONE)
+		return ERR_NONE;
+	add_certificates(buf_text(&text), &kept);
+	if (path_within(path, box->home))
+		return box_home_put(box, path_within(path, box->home), &kept, why);
+	if (kept.len > 0)
+		say("your settings trust %s, which is not in the box; --read shows it", path);
+	return ERR_NONE;
+}
+
 static err_t add_scrubbed(const struct box *box, const char *path, const struct scrub_rules *rules,
 			  struct why *why, struct buf *out)
 {
@@ -35,8 +66,13 @@ static err_t add_scrubbed(const struct box *box, const char *path, const struct 
 	    paths_hold(&box->excluded, path) || paths_hold(&box->excluded, real))
 		return ERR_NONE;
 	TRY(read_scrubbed(path, rules, why, &kept, &usable));
-	if (usable)
-		buf_add_cursor(out, buf_view(&kept.text));
+	if (!usable)
+		return ERR_NONE;
+	buf_add_cursor(out, buf_view(&kept.text));
+	/* A project does not get to choose files of the home. */
+	for (size_t i = 0; i < kept.authorities.count && !path_within(real, box->workspace_path);
+	     i++)
+		TRY(carry_authority(box, kept.authorities.items[i], why));
 	return ERR_NONE;
 }
 

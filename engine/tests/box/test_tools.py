@@ -2,6 +2,7 @@
 
 import shutil
 
+import lab
 from engine.tests.box.case import BoxCase
 from engine.tests.changes.checkouts import tree
 
@@ -156,6 +157,19 @@ class Settings(ToolsCase):
         rules = self.rules("box", env={"CARGO_HOME": str(self.work / "cargo")})[1]
         self.assertEqual(rules, {"npm=npm.test:443"})
 
+    def test_the_roots_that_settings_trust_come_in_and_nothing_beside_them(self):
+        root = lab.CA.read_text()
+        self.furnish({".config/pip/pip.conf": "[global]\r\ncert = ~/certs/a.pem\r\n",
+                      ".npmrc": f'cafile="{self.home}/b.pem"\n', ".condarc": "ssl_verify: ~/c\n",
+                      ".cargo/config.toml": f'[http]\ncainfo = "{self.folder}/d.pem"\n',
+                      "certs/a.pem": f"{TOKEN}\n{root}{root}", "c": TOKEN, "../d.pem": root,
+                      "b.pem": f"-----BEGIN CERTIFICATE-----\n-----BEGIN KEY-----\n{TOKEN}\n{root}",
+                      "e.pem": root})
+        self.write(".npmrc", f"cafile=~/e.pem\n_authToken={TOKEN}\n")
+        run = self.box("cd; cat certs/a.pem b.pem; test ! -e c -a ! -e e.pem; grep -q e.pem .npmrc")
+        self.assertEqual(run.stdout, root * 3)
+        self.assertIn(f"your settings trust {self.folder}/d.pem, which is not in", run.stderr)
+
     def test_a_file_that_cannot_be_understood_or_is_excluded_stays_out(self):
         self.furnish({".cargo/config.toml": f"token = {TOKEN}", ".gemrc": "a: b\n"})
         run = self.box("ls -A ~", "--exclude", "~/.gemrc")
@@ -186,6 +200,13 @@ class Caches(ToolsCase):
         run = self.box("cat ~/.cargo/registry/a $GOMODCACHE/a; ! test -e ~/.cache/uv",
                        *self.PRESETS)
         self.assertEqual(run.stdout, "cargo\ngo\n")
+
+    def test_exclude_reaches_into_a_cache_that_was_moved(self):
+        self.furnish({f"../big/cargo/registry/{name}": "real" for name in "ab"})
+        self.env["CARGO_HOME"] = f"{self.folder}/big/cargo"
+        run = self.box("cd; grep -rl real .", "--preset", "crates",
+                       "--exclude", self.folder / "big/cargo/registry/a")
+        self.assertEqual(run.stdout, "./.cargo/registry/b\n")
 
     def test_cache_and_exclude_each_keep_the_real_one_out(self):
         self.furnish({f"{place}/a": "real" for place in self.PLACES})
