@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import textwrap
 
 import lab
@@ -36,6 +37,21 @@ class Mediator(lab.TestCase):
         self.give(outside)
         self.assertEqual(self.command(*job, cwd=outside, code=0).stdout.split(), expected.split())
         self.assertEqual(self.mediated(*job).stdout.split(), expected.split())
+
+    def test_two_file_systems_may_give_their_sockets_one_number(self):
+        for folder in (self.work / "a", self.work / "b"):
+            folder.mkdir()
+            subprocess.run(["mount", "-t", "tmpfs", "none", folder], check=True)
+            self.addCleanup(subprocess.run, ["umount", folder], check=True)
+        run = self.mediated(*lab.python(PRELUDE + textwrap.dedent("""
+            kept = [serve("a/s"), serve("b/s")]
+            print(os.stat("a/s").st_ino == os.stat("b/s").st_ino)
+            for path in ("a/s", "b/s"):
+                with socket.socket(socket.AF_UNIX) as client:
+                    client.connect(path)
+                    print(client.getpeername())
+            """)))
+        self.assertEqual(run.stdout.split(), ["True", "a/s", "b/s"])
 
     def test_each_way_to_name_a_socket_gives_what_it_gives_outside(self):
         self.assert_as_outside("""
