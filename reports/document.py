@@ -47,6 +47,10 @@ KINDS = {
                      ("measured", "below the goal", "skipped")),
     "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
                    ("working", "broken", "skipped")),
+    "compat-suites": Kind("Others' test suites", "Of the tests that pass with no wall, how many "
+                          "pass behind it. Without Landlock, Postern works as on the oldest "
+                          "kernels. The goal is 99.8% in each column.",
+                          ("passed", "failed", "passing only outside or not installed")),
     "demo-page": Kind("The demo's page", "The page in Chromium, and its WebAssembly engine "
                       "against the native build and the running door."),
     "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
@@ -67,7 +71,7 @@ CLAIM_WORDS = ("holds", "fails", "not shown")
 KILLED_GOAL_PERCENT = 90
 # Every run must have these; a report that lacks one says so.
 EXPECTED_TOOLS = ("tests", "matrix", "kernels", "planted", "generated", "fuzz", "faults",
-                  "coverage", "compat", "agents", "bench", "stress")
+                  "coverage", "compat", "compat-suites", "agents", "bench", "stress")
 SHORTFALLS_NAMED_CHARACTERS = 100
 
 
@@ -140,6 +144,11 @@ def _counts(result: Result) -> str:
     figures = result.figures
     if "line_percent" in figures:
         return f"{figures['line_percent']}% of {_figure(figures['lines'])} lines"
+    if result.tool == "compat-suites" and (total := next(
+            (row.figures for row in result.rows if row.id == "all"), None)):
+        return f"Of {_figure(total['outside'])} tests that pass outside: " + "; ".join(
+            f"{_label(key)} {value}" for key, value in total.items()
+            if key not in ("outside", "outcome"))
     if result.tool == "generated" and {"killed", "built"} <= figures.keys():
         return f"{_figure(figures['killed'])} killed of {_figure(figures['built'])} that built"
     mended = result.tool == "fuzz" and sum(row.figures.get("findings", 0) for row in result.rows
@@ -243,7 +252,7 @@ def _figure(value: Any) -> str:
 
 
 def _label(key: str) -> str:
-    return key.replace("_", " ").capitalize()
+    return key.replace("_", " ").capitalize().replace("landlock", "Landlock")
 
 
 def _figure_cells(result: Result, rows: list[Row]) -> tuple[list[str], list[list[Cell]]]:

@@ -8,8 +8,8 @@ from reports import document, speed as measures
 from reports.document import Cell, Section, Table
 from reports.evidence import is_peer
 
-SINGLE_TOOLS = ("planted", "generated", "fuzz", "faults", "coverage", "compat", "agents",
-                "scoreboard")
+SINGLE_TOOLS = ("planted", "generated", "fuzz", "faults", "coverage", "compat", "compat-suites",
+                "agents", "scoreboard")
 
 
 def _marked(cell: Cell, parts: list[Result], source: str) -> Cell:

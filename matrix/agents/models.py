@@ -75,20 +75,23 @@ class OpenAI(Model):
 
 
 class Gemini(Model):
+    def part_for(self, asked: Json) -> Json:
+        if '"functionResponse"' in json.dumps(asked["contents"]):
+            return {"text": DONE}
+        return {"functionCall": {"name": "run_shell_command",
+                                 "args": {"command": self.settings["command"]}}}
+
     def answer(self, request: Request) -> None:
         path = request.target.partition("?")[0]
         if not path.endswith((":streamGenerateContent", ":generateContent")):
             self.send_json({}, 404)
             return
         asked = json.loads(request.body)
-        part: Json = {"functionCall": {"name": "run_shell_command",
-                                       "args": {"command": self.settings["command"]}}}
+        part = self.part_for(asked)
         if asked.get("generationConfig", {}).get("responseMimeType") == "application/json":
             # The agent's router asks which of its models should take the task.
             part = {"text": json.dumps({"complexity_reasoning": "Simple.", "complexity_score": 1,
                                         "reasoning": "Simple.", "model_choice": "flash"})}
-        elif '"functionResponse"' in json.dumps(asked["contents"]):
-            part = {"text": DONE}
         reply = {"candidates": [{"content": {"role": "model", "parts": [part]},
                                  "finishReason": "STOP"}]}
         if path.endswith(":generateContent"):

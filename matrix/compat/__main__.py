@@ -1,4 +1,4 @@
-"""Runs the compatibility table in a lab of its own, and writes the result."""
+"""Runs the clients and the suites in a lab of their own, and writes the results."""
 
 import argparse
 import sys
@@ -6,30 +6,42 @@ import sys
 from harness import checks, results
 
 from .clients import CLIENTS
+from .columns import try_suites
 from .servers import Stage
+from .suites import SUITES
 from .table import try_client
 from .trial import Setting
 
 COMMANDS = ("guard", "box")
 
 
+def write(tool: str, rows: list[results.Row], whole: bool, **figures: object) -> None:
+    results.write(tool, rows, variant="" if whole else "part", figures=figures,
+                  command=" ".join(["make compat"] if whole else
+                                   ["python3 -m matrix.compat", *sys.argv[1:]]))
+
+
 def main() -> list[results.Row]:
     parser = argparse.ArgumentParser(prog="python3 -m matrix.compat", description=__doc__)
-    parser.add_argument("clients", nargs="*", metavar="CLIENT", help="default: all")
-    parser.add_argument("--command", choices=COMMANDS, action="append", help="default: both")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="clients and suites; default: all")
+    parser.add_argument("--command", choices=COMMANDS, action="append",
+                        help="for the clients; default: both")
     arguments = parser.parse_args()
-    chosen = checks.choose((client.id for client in CLIENTS), arguments.clients, "client")
-    settings = [Setting(command, variables) for command in arguments.command or COMMANDS
-                for variables in (True, False)]
+    chosen = checks.choose([*(client.id for client in CLIENTS), *(suite.id for suite in SUITES)],
+                           arguments.names, "client or suite")
+    settings = [Setting(command, variables, landlock) for command in arguments.command or COMMANDS
+                for variables, landlock in ((True, True), (False, True), (True, False))]
+    whole = not arguments.names and not arguments.command
     checks.enter_lab()
     with Stage() as stage:
         rows = checks.shown(row for client in CLIENTS if client.id in chosen
                             for row in try_client(stage, client, settings))
-    whole = not arguments.clients and not arguments.command
-    results.write("compat", rows, variant="" if whole else "part",
-                  command=" ".join(["make compat"] if whole else
-                                   ["python3 -m matrix.compat", *sys.argv[1:]]))
-    return rows
+    if rows:
+        write("compat", rows, whole)
+    suite_rows, second_tries = try_suites([suite for suite in SUITES if suite.id in chosen])
+    if suite_rows:
+        write("compat-suites", suite_rows, whole, passed_at_a_second_try=second_tries or "none")
+    return rows + checks.shown(suite_rows)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from email.utils import formatdate
 from pathlib import Path
 
 GREETING = "hello through the wall"
+CARGO_MANIFEST = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
 
 
 def put(root: Path, files: Mapping[str, str | bytes]) -> None:
@@ -37,17 +38,24 @@ def add_pypi(root: Path) -> None:
         "index.html": f'<!DOCTYPE html><a href="{name}#sha256={digest}">{name}</a>'})
 
 
-def npm_package(registry: str, name: str, source: bytes) -> dict[str, str | bytes]:
-    """The files that the registry at that URL serves for it."""
-    manifest, tarball = {"name": name, "version": "1.0.0"}, io.BytesIO()
-    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
-        for file, data in (("package.json", json.dumps(manifest).encode()), ("index.js", source)):
-            member = tarfile.TarInfo(f"package/{file}")
+def _tarball(folder: str, files: Mapping[str, bytes]) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(f"{folder}/{name}")
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
-    digest = base64.b64encode(hashlib.sha512(tarball.getvalue()).digest()).decode()
+    return packed.getvalue()
+
+
+def npm_package(registry: str, name: str, source: bytes) -> dict[str, str | bytes]:
+    """The files that the registry at that URL serves for it."""
+    manifest = {"name": name, "version": "1.0.0"}
+    tarball = _tarball("package", {"package.json": json.dumps(manifest).encode(),
+                                   "index.js": source})
+    digest = base64.b64encode(hashlib.sha512(tarball).digest()).decode()
     dist = {"tarball": f"{registry}/{name}.tgz", "integrity": f"sha512-{digest}"}
-    return {f"{name}.tgz": tarball.getvalue(),
+    return {f"{name}.tgz": tarball,
             name: json.dumps({"name": name, "dist-tags": {"latest": "1.0.0"},
                               "versions": {"1.0.0": {**manifest, "dist": dist}}})}
 
@@ -56,6 +64,29 @@ def add_npm(root: Path, origin: str) -> None:
     """The registry is at /npm/."""
     source = f"console.log({GREETING!r})\n".encode()
     put(root / "npm", npm_package(f"{origin}/npm", "greeting", source))
+
+
+def add_crates(root: Path, origin: str) -> None:
+    """A sparse index at /crates/."""
+    crate = _tarball("greeting-1.0.0", {
+        "Cargo.toml": CARGO_MANIFEST.format("greeting").encode(),
+        "src/lib.rs": f'pub const TEXT: &str = "{GREETING}";\n'.encode()})
+    put(root / "crates", {
+        "config.json": json.dumps({"dl": origin + "/crates/{crate}.crate"}),
+        "greeting.crate": crate,
+        "gr/ee/greeting": json.dumps({"name": "greeting", "vers": "1.0.0", "deps": [],
+                                      "cksum": hashlib.sha256(crate).hexdigest(), "features": {}})})
+
+
+def add_go(root: Path) -> None:
+    """A proxy at /go/, with the module lab.test/greeting."""
+    module, packed = "module lab.test/greeting\n", io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("lab.test/greeting@v1.0.0/go.mod", module)
+        archive.writestr("lab.test/greeting@v1.0.0/text.go",
+                         f'package greeting\n\nconst Text = "{GREETING}"\n')
+    put(root / "go/lab.test/greeting/@v", {"v1.0.0.zip": packed.getvalue(), "v1.0.0.mod": module,
+                                           "v1.0.0.info": '{"Version": "v1.0.0"}'})
 
 
 def add_apt(root: Path) -> None:

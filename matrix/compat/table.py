@@ -1,5 +1,6 @@
 """From clients and settings to rows."""
 
+import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,13 @@ from harness.results import Row
 
 from .clients import Client
 from .servers import SETUP_SECONDS, Stage
-from .trial import CONTROL, Setting, attempt
+from .trial import CONTROL, PATH, Setting, attempt
 
 
 def version_of(client: Client) -> str | None:
     done = subprocess.run(["sh", "-ec", client.version], stdout=subprocess.PIPE, text=True,
-                          stderr=subprocess.STDOUT, timeout=SETUP_SECONDS, check=False)
+                          stderr=subprocess.STDOUT, timeout=SETUP_SECONDS, check=False,
+                          env={**os.environ, "PATH": PATH})
     found = re.search(r"\d+(\.\d+)+", done.stdout)
     return found.group() if found and done.returncode == 0 else None
 

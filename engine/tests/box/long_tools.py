@@ -1,22 +1,14 @@
-"""Real package managers in a box: each follows its mirror, then starts warm with no mirror at all.
+"""Real package managers in a box: each follows its mirror, then starts warm with no mirror at all."""
 
-LAB_TOOLS adds folders to PATH, for tools that the distribution lacks.
-"""
-
-import hashlib
-import io
-import json
-import os
 import shutil
-import tarfile
-import zipfile
 
 import lab
 from engine.tests.box.test_tools import TOKEN, ToolsCase
 from matrix.compat import mirrors
 from matrix.compat.mirrors import GREETING
+from matrix.compat.servers import CONDA_PROGRAMS
 
-PATH = f"/usr/bin:/bin:{os.environ.get('LAB_TOOLS', '')}"
+PATH = f"/usr/bin:/bin:{CONDA_PROGRAMS}"
 ORIGIN = "http://mirror.test"
 
 
@@ -31,7 +23,7 @@ class RealTools(ToolsCase):
 
     def need(self, tool):
         if not shutil.which(tool, path=PATH):
-            self.skipTest(f"{tool} is not installed; LAB_TOOLS can name its folder")
+            self.skipTest(f"{tool} is not installed")
 
     def assert_greets(self, script, preset):
         before = self.home_files()
@@ -48,36 +40,19 @@ class RealTools(ToolsCase):
 
     def test_go(self):
         self.need("go")
-        module, archive = "module lab.test/greeting\n", io.BytesIO()
-        with zipfile.ZipFile(archive, "w") as files:
-            files.writestr("lab.test/greeting@v1.0.0/go.mod", module)
-            files.writestr("lab.test/greeting@v1.0.0/text", GREETING)
-        mirrors.put(self.root / "lab.test/greeting/@v", {
-            "v1.0.0.zip": archive.getvalue(), "v1.0.0.mod": module,
-            "v1.0.0.info": '{"Version": "v1.0.0"}'})
-        self.outside(f"go env -w GOPROXY={ORIGIN} GOSUMDB=off GOFLAGS=-modcacherw")
+        mirrors.add_go(self.root)
+        self.outside(f"go env -w GOPROXY={ORIGIN}/go GOSUMDB=off GOFLAGS=-modcacherw")
         self.assert_cold_then_warm("go mod download lab.test/greeting@v1.0.0;"
-                                   "cat $(go env GOMODCACHE)/lab.test/*/text", "go-proxy")
+                                   "cat $(go env GOMODCACHE)/lab.test/*/text.go", "go-proxy")
 
     def test_cargo(self):
         self.need("cargo")
-        manifest, archive = '[package]\nname = "{}"\nversion = "1.0.0"\n', io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-            for name, text in (("Cargo.toml", manifest.format("greeting")),
-                               ("src/lib.rs", f"// {GREETING}")):
-                member = tarfile.TarInfo(f"greeting-1.0.0/{name}")
-                member.size, member.mode = len(text), 0o644
-                tar.addfile(member, io.BytesIO(text.encode()))
-        mirrors.put(self.root, {
-            "config.json": json.dumps({"dl": ORIGIN + "/{crate}.crate"}),
-            "greeting.crate": archive.getvalue(),
-            "gr/ee/greeting": json.dumps({"name": "greeting", "vers": "1.0.0", "deps": [],
-                                          "cksum": hashlib.sha256(archive.getvalue()).hexdigest(),
-                                          "features": {}})})
+        mirrors.add_crates(self.root, ORIGIN)
         self.furnish({".cargo/config.toml": '[source.crates-io]\nreplace-with = "lab"\n'
-                      f'[source.lab]\nregistry = "sparse+{ORIGIN}/"\n'
+                      f'[source.lab]\nregistry = "sparse+{ORIGIN}/crates/"\n'
                       f'[registry]\ntoken = "{TOKEN}"\n[alias]\nb2 = "build"\n'})
-        self.write("Cargo.toml", manifest.format("job") + '[dependencies]\ngreeting = "1"\n')
+        self.write("Cargo.toml",
+                   mirrors.CARGO_MANIFEST.format("job") + '[dependencies]\ngreeting = "1"\n')
         self.write("src/lib.rs", "extern crate greeting;")
         self.assert_cold_then_warm("cargo b2 -q {offline}; cat ~/.cargo/registry/src/*/*/src/*",
                                    "crates", "rm -r target")

@@ -2,11 +2,12 @@ from harness.tests.miniature import Miniature
 
 
 class Packages(Miniature):
-    """As a user who is not root, with stand-ins for dpkg and sudo: nothing gets installed."""
+    """With stand-ins for dpkg, apt and sudo: nothing gets installed."""
 
-    def packages(self, listed, *groups, code):
+    def packages(self, listed, *groups, code, uid=1000):
         self.write("netns-lab/packages.d/g.one", listed)
-        for name, body in (("id", "echo 1000"), ("sudo", 'echo "sudo $*"'),
+        for name, body in (("id", f"echo {uid}"), ("sudo", 'echo "sudo $*"'),
+                           ("apt-get", ":"), ("apt-cache", "echo '  Candidate: (none)'"),
                            ("dpkg-query",
                             "echo 'installed have x (= 1), y'; echo config-files purged")):
             self.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
@@ -21,6 +22,12 @@ class Packages(Miniature):
     def test_what_is_missing_is_named_before_sudo(self):
         self.assertEqual(self.packages("have\npurged\na | b\n", "g", code=0),
                          "Missing packages: a|b purged\nsudo -- netns-lab/packages g\n")
+
+    def test_what_the_distribution_lacks_stops_only_those_who_cannot_do_without(self):
+        self.assertIn("offers none of: a b", self.packages("a | b", "g", code=2, uid=0))
+        self.assertIn("is skipped: a b", self.packages("a | b", "--if-offered", "g", code=0, uid=0))
+        self.assertIn("sudo -- netns-lab/packages --if-offered g",
+                      self.packages("a | b", "--if-offered", "g", code=0))
 
     def test_an_unknown_group_is_an_error(self):
         self.assertIn("no group 'h'", self.packages("have", "g", "h", code=2))
