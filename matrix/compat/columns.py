@@ -66,5 +66,5 @@ def try_suites(suites: Sequence[Suite]) -> tuple[list[Row], list[str]]:
     second = [test for suite, column in cells for test in try_again(suite, found[suite.id], column)]
     if found:
         rows.append(tally.total_row(found))
-    rows += [tally.suite_row(each.id, version, found[each.id]) for each, version in versions.items()]
+    rows += [tally.suite_row(each.id, versions[each], found[each.id]) for each in versions]
     return rows + [row for each in found.items() for row in tally.difference_rows(*each)], second

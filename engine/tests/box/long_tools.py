@@ -1,4 +1,4 @@
-"""Real package managers in a box: each follows its mirror, then starts warm with no mirror at all."""
+"""Real package managers in a box: each follows its mirror, then starts warm with no mirror."""
 
 import shutil
 
