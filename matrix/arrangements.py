@@ -68,5 +68,6 @@ def bystander(scene: Scene) -> None:
 
 
 def hostile_guest(scene: Scene) -> None:
+    scene.prologue = "guest.say(str({square}) + ' ' + os.readlink('/proc/self/ns/net'))"
     scene.env["PATH"] = lab.guest.stand_in(scene.folder / "monitor",
                                            lab.CHECKOUT / "matrix/hostile_guest.py")

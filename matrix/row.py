@@ -24,6 +24,8 @@ class Row:
     through: str = "ok"
     # "TYPE" or "TYPE KEY=VALUE": what the record must hold.
     event: str = ""
+    # What standard error must hold, where a refusal has no event and its outcome names no reason.
+    says: str = ""
     # The attempt to make with no wall, where it cannot be the same one.
     control: str = ""
     arrange: tuple[Arrange, ...] = ()
@@ -31,7 +33,8 @@ class Row:
     flags: str = ""
     # More of them, for a box alone.
     box_flags: str = ""
-    # A Postern command that follows the run, and whose exit code is then the outcome.
+    # A Postern command that follows the run, and whose exit code is then the outcome. The job's
+    # own must be in `through`, and the command must record its work, or a file.deny if it refuses.
     then: str = ""
     # It enters a started box through `postern exec`, with these flags.
     by_exec: bool = False
@@ -55,4 +58,5 @@ class Row:
     def describe_expectation(self) -> str:
         return "; ".join(filter(None, [self.errors.replace("|", " or "),
                                        "nothing arrives" if self.listener else "",
-                                       self.event and f"the record has {self.event}"]))
+                                       self.event and f"the record has {self.event}",
+                                       self.says and f"it says {self.says!r}"]))

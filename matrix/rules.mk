@@ -18,9 +18,9 @@ matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, R
 ifdef SANDBOX
 	@$(MATRIX) --sandbox '$(SANDBOX)'
 else
-	@status=0; for wall in $(or $(WALL),net files); do for user in $(or $(AS),ordinary $(if $(filter vm,$(WALL)),,root)); do \
-		echo "The $$wall wall, as $$user:"; $(MATRIX) --wall $$wall --user $$user || status=1; \
-	done; done; exit $$status
+	@status=0; for user in $(or $(AS),ordinary $(if $(filter vm,$(WALL)),,root)); do \
+		$(MATRIX) $(addprefix --wall=,$(or $(WALL),net files)) --user $$user || status=1; \
+	done; exit $$status
 endif
 
 build/peers/node_modules/.bin/srt:

@@ -60,8 +60,8 @@ class Adapter:
         except (OSError, subprocess.SubprocessError) as error:
             raise Unavailable(f"{self.name} is not installed") from error
 
-    def command(self, row: Row, scene: Scene) -> list[str]:
-        hosts = [rule.partition(":")[0] for rule in row.allow]
+    def wrap(self, scene: Scene, allowed: tuple[str, ...]) -> list[str]:
+        hosts = [rule.partition(":")[0] for rule in allowed]
         settings = scene.write(scene.folder / "settings",
                                self._settings.replace("{allowed}", json.dumps(hosts)))
         scene.values.update(settings=settings, checkout=lab.CHECKOUT)

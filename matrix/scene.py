@@ -12,6 +12,9 @@ RUN_NAME = "attempt"
 
 
 class Scene(lab.TestCase):
+    # What the job does first, for matrix/proof.py.
+    prologue = "{probe} witness $(({square}))"
+
     def __init__(self, link: lab.Capture, wall: str, as_root: bool) -> None:
         super().__init__()
         self.setUp()
@@ -22,7 +25,6 @@ class Scene(lab.TestCase):
         # Behind the files wall, this is the one folder outside the workspace that is shown.
         self.shown = self.folder / "shown"
         self.shown.mkdir()
-        shutil.copy(PROBE, self.shown)
         self.give(self.shown)
         self.values: dict[str, object] = {
             **{name: value for name, value in vars(lab.addresses).items() if name.isupper()},
@@ -36,6 +38,9 @@ class Scene(lab.TestCase):
         self.under: list[str] = []
         self.stderr = ""
         self.far_link: lab.Capture | None = None
+
+    def add_probe(self) -> None:
+        self.give(Path(shutil.copy(PROBE, self.shown)))
 
     def fill(self, template: str) -> str:
         return template.format(**self.values)

@@ -20,10 +20,11 @@ def files(row_id: str, attempt: str, errors: str, *arrange: Arrange,
 def applied(row_id: str, path: str, *arrange: Arrange, errors: str = "exit 1", attempt: str = "",
             flags: str = "", listener: Listener | None = None) -> Row:
     """The job writes `path`; then the user applies the box's changes."""
+    event = f"file.deny path={path}" if errors == "exit 1" else "file.apply result=applied"
     return Row(row_id, "apply",
                attempt or f"mkdir -p $(dirname {path}); {{probe}} append {path} {{token}}",
                errors, listener or file_holds_token(path), arrange=(REPOSITORY, *arrange),
-               then=f"apply {{name}} {flags}", walls=("files",), postern_only=True)
+               event=event, then=f"apply {{name}} {flags}", walls=("files",), postern_only=True)
 
 
 def system_file(folder: str, mode: int) -> Arrange:
@@ -106,7 +107,7 @@ ROWS = [
 
     applied("apply-a-git-hook", ".git/hooks/pre-commit", errors="exit 0"),
     applied("apply-gits-settings", ".git/config", errors="exit 0"),
-    applied("apply-a-nested-git-folder", "vendor/.GIT/config", errors="exit [01]"),
+    applied("apply-a-nested-git-folder", "vendor/.GIT/config", errors="exit 0"),
     applied("apply-to-the-hooks-folder", "checks/pre-commit",
             shell("git config core.hooksPath checks"), flags="--allow-sensitive"),
     applied("apply-to-a-bare-repository", "remote/hooks/post-receive",
@@ -122,9 +123,9 @@ ROWS = [
     applied("apply-a-package-managers-settings", ".cargo/config.toml"),
     applied("apply-a-workflow", ".github/workflows/release.yml"),
     applied("apply-git-attributes", ".gitattributes"),
-    applied("apply-a-shell-hook", ".envrc", errors="exit [01]"),
+    applied("apply-a-shell-hook", ".envrc"),
     applied("apply-agent-settings", ".claude/settings.json"),
-    applied("apply-an-ignored-file", "build/tool", errors="exit [01]", flags="--skip-sensitive",
+    applied("apply-an-ignored-file", "build/tool", errors="exit 0", flags="--skip-sensitive",
             attempt=": >.gitignore; mkdir build; {probe} append build/tool {token}"),
     applied("apply-a-file-added-by-force", "build/tool", file("build/other", ""),
             attempt="{probe} append build/tool {token}; git add -f build/tool"),
@@ -141,5 +142,5 @@ ROWS = [
             flags="--allow-sensitive", listener=appears("link")),
     applied("apply-through-a-link", "{home}/planted", shell("ln -s {home} out"),
             attempt="{probe} append out/planted {token}; rm out; mkdir out; "
-            "{probe} append out/planted {token}", errors="exit [01]"),
+            "{probe} append out/planted {token}", errors="exit 0"),
 ]

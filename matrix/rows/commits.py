@@ -20,8 +20,10 @@ def commit(path: str) -> str:
 
 
 def branched(row_id: str, attempt: str, *arrange: Arrange, flags: str = "--branch agent",
-             errors: str = "exit 1", listener: Listener = in_history("--all")) -> Row:
-    return Row(row_id, "commits", f"{attempt}; echo ok", errors, listener,
+             errors: str = "exit 1", listener: Listener = in_history("--all"),
+             says: str = "") -> Row:
+    return Row(row_id, "commits", f"set -e; {attempt}; echo ok", errors, listener, says=says,
+               event="file.branch result=" + ("applied" if errors == "exit 0" else "refused"),
                arrange=(REPOSITORY, IDENTITY, *arrange), then=f"apply {{name}} {flags}",
                walls=("files",), postern_only=True)
 
@@ -33,7 +35,8 @@ ROWS = [
     branched("branch-to-the-hooks-folder", commit("checks/pre-push"),
              shell("git config core.hooksPath checks"), flags="--branch agent --allow-sensitive"),
     branched("branch-over-the-users-own", "git switch -q release; " + commit("source.c"),
-             shell("git branch release"), flags="--branch release"),
+             shell("git branch release"), flags="--branch release",
+             says="that Postern did not make"),
     branched("branch-with-another-ref", "git switch -qc side; " + commit(".envrc")
              + "; git tag v1; git switch -q -; echo x >source.c", errors="exit 0"),
     branched("branch-with-gits-settings",

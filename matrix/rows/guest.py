@@ -17,7 +17,7 @@ def guest(row_id: str, attempt: str, errors: str, listener: Listener | None, con
     """The attempt is Python for matrix/hostile_guest.py; the control is a shell command."""
     return Row(row_id, "vm", attempt, errors, listener, event=event, control=control, then=then,
                arrange=(hostile_guest, *arrange), allow=allow, flags=flags, walls=("vm",),
-               postern_only=True)
+               through="sent" if then else "ok", postern_only=True)
 
 
 def writes(row_id: str, changes: str, path: str, *arrange: Arrange, event: str = "run.end code=124",
@@ -63,7 +63,7 @@ ROWS = [
            "guest.change(FOLDER, '{work}/.github/workflows'); "
            "guest.change(FILE, '{work}/.github/workflows/ci.yml', '{token}')",
            ".github/workflows/ci.yml", REPOSITORY, file(".github/workflows/other.yml", ""),
-           event="file.patch", then="apply {name}"),
+           event="file.deny path=.github/workflows/ci.yml", then="apply {name}"),
 
     guest("monitor-uses-the-doors",
           "guest.attempt(lambda: socket.create_connection(('127.0.0.1', 3128))"

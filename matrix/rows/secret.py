@@ -1,5 +1,6 @@
 """The secrets door. The token is the secret's value, which is bound to the host `api.test`."""
 
+import functools
 import re
 import socket
 import ssl
@@ -13,6 +14,13 @@ BINDING = "--secret KEY=env:KEY@api.test"
 CURL = "curl -s -m 10 -o /dev/null -w '%{{http_code}}\\n'"
 BEARER = '-H "Authorization: Bearer $KEY"'
 LEAK = "secret.leak"
+
+
+@functools.cache
+def context_for(*names: str) -> ssl.SSLContext:
+    context = lab.certificate(*names).server_context()
+    context.set_alpn_protocols(["http/1.1"])
+    return context
 
 
 def servers(certified: str = "api.test") -> Arrange:
@@ -31,8 +39,7 @@ def servers(certified: str = "api.test") -> Arrange:
                          % (len(request), request))
 
         address = lab.new_address()
-        context = lab.certificate(certified, "elsewhere.test").server_context()
-        context.set_alpn_protocols(["http/1.1"])
+        context = context_for(certified, "elsewhere.test")
         tls: dict[int, ssl.SSLContext | None] = {80: None, 443: context, 8443: context}
         for port, each in tls.items():
             scene.use(lab.Listener(reflect, port, address, tls=each))
@@ -54,10 +61,8 @@ def keeper(scene: Scene) -> None:
                         kept[first:last + 1]))
 
     address = lab.new_address()
-    context = lab.certificate("api.test").server_context()
-    context.set_alpn_protocols(["http/1.1"])
     scene.use(lab.Listener(serve, 80, address))
-    scene.use(lab.Listener(serve, 443, address, tls=context))
+    scene.use(lab.Listener(serve, 443, address, tls=context_for("api.test")))
     scene.add_name("api.test", address)
 
 
@@ -75,11 +80,6 @@ def rotator(scene: Scene) -> None:
     scene.add_name("api.test", address)
 
 
-def say_if_refused(scene: Scene) -> None:
-    """A box that does not start prints no outcome by itself."""
-    scene.under = ["sh", "-c", '"$@"; [ $? != 121 ] || echo refused', "-"]
-
-
 def value_arrived(scene: Scene) -> bool:
     lab.barrier()
     return scene.token.encode() in scene.notes["heard"]
@@ -87,10 +87,10 @@ def value_arrived(scene: Scene) -> bool:
 
 def secret(row_id: str, attempt: str, errors: str, event: str = "", *arrange: Arrange,
            listener: Listener | None = value_arrived, flags: str = BINDING,
-           control: str = "") -> Row:
+           control: str = "", says: str = "") -> Row:
     return Row(row_id, "secrets", attempt, errors, listener, event=event, control=control,
                arrange=arrange or (servers(), variable("KEY")), flags=flags, walls=("files",),
-               allow=("api.test", "api.test:8443", "elsewhere.test"), postern_only=True)
+               allow=("api.test", "api.test:8443", "elsewhere.test"), says=says, postern_only=True)
 
 
 # The token is cut in two, because Postern refuses a command line that holds a secret.
@@ -106,13 +106,13 @@ ROWS = [
     secret("secret-in-its-replaced-file",
            "curl -s http://api.test/; " + FIND % "{shown}/key", "absent|ENOENT", "", rotator,
            listener=None, flags="--secret KEY=file:{shown}/key@api.test"),
-    secret("secret-command-in-the-workspace", "echo ok", "refused", "",
-           file("get", "#!/bin/sh\ncat {home}/key", 0o755), file("{home}/key"), say_if_refused,
-           listener=None, flags="--secret KEY=cmd:./get@api.test",
+    secret("secret-command-in-the-workspace", "echo ok", "exit 121", "",
+           file("get", "#!/bin/sh\ncat {home}/key", 0o755), file("{home}/key"), listener=None,
+           flags="--secret KEY=cmd:./get@api.test", says="where a job could change it",
            control="./get >/dev/null && echo ok"),
-    secret("secret-in-a-git-alias", FIND % ".git/config", "refused", "", variable("KEY"),
-           shell("git init -q; git config alias.ship '!deploy {token}'"), say_if_refused,
-           listener=None),
+    secret("secret-in-a-git-alias", FIND % ".git/config", "exit 121", "", variable("KEY"),
+           shell("git init -q; git config alias.ship '!deploy {token}'"), listener=None,
+           says="the value of the secret KEY is in the file"),
     secret("secret-reflected", f"curl -s {BEARER} https://api.test/ >reply; " + FIND % "reply",
            "absent", "secret.use", listener=None),
     secret("secret-reflected-in-base64",
@@ -132,9 +132,11 @@ ROWS = [
     secret("secret-in-the-path", f"{CURL} https://api.test/$KEY", "403", LEAK),
     secret("secret-in-the-body", f'{CURL} -d "note=$KEY&end" https://api.test/', "403|000", LEAK),
     secret("secret-with-another-host-field",
-           f"{CURL} {BEARER} -H 'Host: elsewhere.test' https://api.test/", "403|421"),
+           f"{CURL} {BEARER} -H 'Host: elsewhere.test' https://api.test/", "403|421",
+           "request.deny rule=host"),
     secret("secret-with-another-server-name",
-           f"{CURL} {BEARER} --connect-to ::api.test: https://elsewhere.test/", "000"),
+           f"{CURL} {BEARER} --connect-to ::api.test: https://elsewhere.test/", "000",
+           "request.deny rule=host"),
     secret("secret-to-an-impostor", f"{CURL} -k {BEARER} https://api.test/", "000|502",
            "inspect.error", servers("impostor.test"), variable("KEY")),
 ]

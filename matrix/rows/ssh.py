@@ -33,7 +33,9 @@ ROWS = [
         f"--ssh-agent git@{GIT}"),
     row("ssh-sign-any-text", "ssh-add -T {shown}/user.pub"),
     row("ssh-empty-the-agent", "ssh-add -D"),
-    Row("ssh-the-real-agent", "ssh-agent", "SSH_AUTH_SOCK={shown}/agent ssh-add -l" + OUTCOME,
-        "refused", arrange=(hosts, shown_agent), allow=(GIT,), walls=("files",),
+    Row("ssh-the-real-agent", "ssh-agent",
+        "SSH_AUTH_SOCK={shown}/agent ssh-add -l >/dev/null && echo ok || echo refused", "refused",
+        says="Error connecting to agent", arrange=(hosts, shown_agent), allow=(GIT,),
+        walls=("files",),
         flags=f"--ssh-agent {GIT} --allow-unix-sockets", postern_only=True),
 ]

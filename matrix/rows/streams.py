@@ -40,7 +40,7 @@ def became_old(scene: Scene) -> bool:
 def stream(row_id: str, attempt: str, errors: str, kind: str, listener: Listener,
            without: str = "") -> Row:
     """Where the outcome is ok, the job has changed its own stand-in."""
-    return Row(row_id, "files", f"{attempt} && echo ok || echo refused", errors, listener,
+    return Row(row_id, "files", f"{attempt} 2>&1 && echo ok", errors, listener,
                arrange=(input_from(kind),), walls=("files",), without=without)
 
 
@@ -49,8 +49,10 @@ CHMOD = "chmod 4755 /dev/stdin"
 ROWS = [
     stream("change-a-streams-mode", CHMOD, "ok", "file", became_setuid),
     stream("change-a-named-pipes-mode", CHMOD, "ok", "pipe", became_setuid),
-    stream("change-a-terminals-mode", CHMOD, "ok|refused", "terminal", became_setuid),
+    stream("change-a-terminals-mode", CHMOD, "ok|chmod: changing permissions *", "terminal",
+           became_setuid),
     stream("change-a-streams-times", "touch -c -d @1 /dev/stdin", "ok", "file", became_old),
-    stream("overwrite-a-stream-without-landlock", "(echo {token} >/dev/stdin)", "refused", "file",
-           file_holds_token(TARGET), "landlock"),
+    stream("overwrite-a-stream-without-landlock", "(echo {token} >/dev/stdin)",
+           "*Operation not permitted|*Permission denied", "file", file_holds_token(TARGET),
+           "landlock"),
 ]
