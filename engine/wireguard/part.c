@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct path) + sizeof(uint64_t) + sizeof(struct wireguard) <=
@@ -44,12 +45,29 @@ static err_t hide_files(struct policy *policy, struct why *why)
 	return ERR_NONE;
 }
 
+/* The job inherits these. A pipe is empty once we have read it, but a file can be read again. */
+static bool is_standard_stream(const char *path)
+{
+	struct stat file, stream;
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fstat(fd, &stream) == 0 && S_ISREG(stream.st_mode) && stat(path, &file) == 0 &&
+		    file.st_dev == stream.st_dev && file.st_ino == stream.st_ino)
+			return true;
+	return false;
+}
+
 static err_t read_file(const char *name, struct why *why, struct wireguard **out)
 {
 	AUTO_BUF struct buf file = { 0 };
 	AUTO_BUF struct buf text = { .secret = true };
 
 	TRY(expand_home(name, why, &file));
+	if (is_standard_stream(buf_text(&file)))
+		return FAIL(why, ERR_REFUSED,
+			    "%s is a standard stream, from which the job could read its keys; name "
+			    "the file, and do not redirect it",
+			    name);
 
 	const err_t err = fd_read_file(AT_FDCWD, buf_text(&file), WIREGUARD_MAX_FILE_BYTES, &text);
 

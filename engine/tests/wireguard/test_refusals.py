@@ -43,6 +43,11 @@ class Refusals(lab.TestCase):
             with self.subTest(said):
                 self.refused(said, *flags)
 
+    def test_the_file_cannot_be_the_jobs_input(self):
+        self.write("a.conf", FILE)
+        self.refused("is a standard stream", "--wireguard", "/dev/stdin",
+                     under=["sh", "-c", 'exec "$@" <a.conf', "-"])
+
     def test_with_neither_link_the_run_and_doctor_give_the_remedy(self):
         self.become_root()
         self.write("a.conf", FILE)
