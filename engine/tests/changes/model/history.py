@@ -96,11 +96,10 @@ class History:
         return files.read(folder) if folder.exists() else {}
 
     def at_home(self):
-        return marks_of(self.user.files()) | self.user.committed() | marks_of(self.kept())
+        return marks_of(files.read(self.work)) | self.user.committed() | marks_of(self.kept())
 
     def checkout(self):
-        """Without the temporary files that a kill leaves until the next try."""
-        return only(self.user.files(), lambda path: ".postern-" not in path)
+        return self.user.files()
 
     def run(self, *words, under=()):
         return subprocess.run([*under, POSTERN, *words], cwd=self.work, capture_output=True,

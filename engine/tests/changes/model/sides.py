@@ -36,7 +36,8 @@ class Side:
             self.history.note(name, f"{self.name}: {name} {what}")
 
     def files(self):
-        return files.read(self.root)
+        """Without the temporary files that a kill leaves until the next try."""
+        return files.only(files.read(self.root), lambda path: ".postern-" not in path)
 
     def refs(self):
         found = files.read(self.root / ".git", "refs/")
