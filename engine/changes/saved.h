@@ -14,6 +14,8 @@
 #define SAVED_APPLYING "changes.applying"
 /* Present if another box has gone on from the files that such an unfinished apply wrote. */
 #define SAVED_RESUMED "changes.resumed"
+/* Conflicts that were written, and not yet told. */
+#define SAVED_MARKED "changes.marked"
 /* Present if a round was made while the box ran; see apply/early.h. */
 #define SAVED_EARLY "changes.early"
 /* The first is present if the box is or was live, and the second once an undo has ended that. */

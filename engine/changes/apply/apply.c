@@ -25,6 +25,7 @@ void plan_fini(struct plan *plan)
 	merge_fini(&plan->merge);
 	ledger_fini(&plan->ledger);
 	strings_fini(&plan->marked_earlier);
+	buf_fini(&plan->marked_notes);
 	if (plan->ledger_fd > 0)
 		fd_drop(&plan->ledger_fd);
 	turn_end(&plan->turn);

@@ -65,7 +65,8 @@ struct plan {
 	enum conflict_choice conflicts;
 	bool undoes;
 	bool unfinished;               /* the ledger's latest round was, when this one began */
-	struct strings marked_earlier; /* its files that still have conflict markers */
+	struct strings marked_earlier; /* conflicts that an interrupted command wrote */
+	struct buf marked_notes;
 	size_t step_count, step_capacity;
 	struct arena arena;
 	const char *origin; /* where the workspace was when the box started */
@@ -155,6 +156,11 @@ MUST_USE err_t unheld_find(struct plan *plan);
 /* kept.c: a new folder in SAVED_KEPT, for the user to recover from. */
 MUST_USE err_t kept_save_unheld(const struct plan *plan);
 MUST_USE err_t kept_save_one(const struct plan *plan, const char *path, struct version version);
+
+/* marked.c */
+MUST_USE err_t marked_load(struct plan *plan);
+MUST_USE err_t marked_save(struct plan *plan);
+void marked_forget(const struct plan *plan);
 
 /* permissions.c */
 /* Of the folders on the way to `path` and of the file, as far as they are there. */

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "changes/apply/early.h"
 #include "changes/apply/plan.h"
-#include "changes/markers.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
 
@@ -204,33 +203,13 @@ static err_t settle(const struct plan *plan, size_t *written)
 	return ledger_fold(&ledger) ? FAIL_MEMORY(plan->why) : save(plan, &ledger);
 }
 
-/* The command that wrote them was stopped before it could say so. */
-static err_t find_earlier_markers(struct plan *plan)
-{
-	AUTO_STRINGS struct strings paths = { 0 };
-	uint32_t mode;
-
-	if (saved_read_paths(plan->run_fd, SAVED_APPLYING, &paths) != ERR_NONE)
-		return FAIL_SYS(plan->why, "cannot read the run's " SAVED_APPLYING);
-	for (size_t i = 0; i < paths.count; i++) {
-		AUTO_BUF struct buf bytes = { 0 };
-
-		if (scan_read(plan->checkout_fd, paths.items[i], &mode, &bytes) == ERR_NONE &&
-		    markers_are_in(buf_view(&bytes)) &&
-		    strings_add(&plan->marked_earlier, paths.items[i]) != ERR_NONE)
-			return FAIL_MEMORY(plan->why);
-	}
-	return ERR_NONE;
-}
-
 err_t progress_recover(struct plan *plan)
 {
 	size_t written = 0;
 
 	plan->unfinished = tree_has(plan->run_fd, SAVED_APPLYING);
 	TRY(settle(plan, &written));
-	if (plan->unfinished)
-		TRY(find_earlier_markers(plan));
+	TRY(marked_load(plan));
 	return progress_load(plan, &plan->ledger);
 }
 
@@ -322,6 +301,7 @@ static err_t begin(struct plan *plan)
 	plan->ledger.round = choose_round(plan);
 	plan->ledger.undoes = plan->undoes;
 	if (fd_random(sizeof tag, &tag) != ERR_NONE || add_entries(plan) != ERR_NONE ||
+	    marked_save(plan) != ERR_NONE ||
 	    (plan->unfinished && saved_read_paths(plan->run_fd, SAVED_APPLYING, &earlier)))
 		return cannot_write(plan);
 	(void)snprintf(plan->ledger.tag, sizeof plan->ledger.tag, "%016llx",

@@ -271,6 +271,7 @@ err_t verdict_say_done(const struct plan *plan)
 	size_t marked = list_marked_earlier(plan);
 
 	marked += list(plan, is_marked, false, "written, but in conflict");
+	marked_forget(plan);
 	if (count_of(plan, is_in_conflict) > 0)
 		return FAIL(
 			plan->why, ERR_REFUSED,

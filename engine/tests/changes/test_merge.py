@@ -71,12 +71,13 @@ class Apply(Merging):
         self.postern("rm", self.name, code=0)
 
     def test_markers_that_a_killed_apply_wrote_are_told_by_the_next(self):
-        self.box(f"{edit(5, 'job')}; {edit(5, 'job', 'other')}")
-        self.sh(edit(5, "mine"))
+        self.box(f"{edit(5, 'job')}; {edit(5, 'job', 'other')}; echo job > binary")
+        self.sh(f"{edit(5, 'mine')}; rm binary")
         self.apply("--conflict-markers", code=-9,
-                   under=self.tampering("renameat2", "signal=KILL:when=2"))
-        self.assertIn("still in conflict:\npostern:   list\n",
+                   under=self.tampering("renameat2", "signal=KILL:when=3"))
+        self.assertIn("still in conflict:\npostern:   binary\npostern:   list\n",
                       self.apply("--conflict-markers", code=1).stderr)
+        self.apply()
         self.assertEqual(self.sh("sed -n 5p other"), "job\n")
 
     def test_renames_conflict_where_they_do_for_git(self):
