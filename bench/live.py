@@ -11,9 +11,11 @@ from harness.checks import NoVerdict
 from harness.results import Row
 
 from .stage import Bench, Part
-from .workspace import COMMIT_ALL, fill
+from .workspace import fill
 
 FILES, PER_FOLDER, EDITS, IDLE_SECONDS, LONGEST_SECONDS = 50_000, 20, 40, 5, 120
+COMMIT_ALL = ("git init -q; git -c core.bigFileThreshold=1 -c core.compression=0 add -A; git "
+              "-c user.name=a -c gc.auto=0 -c user.email=a@example.test commit -qm start")
 
 
 def source(number: int) -> str:
@@ -27,7 +29,7 @@ class Pair:
         self.checkout = bench.folder()
         fill(self.checkout, FILES, PER_FOLDER, 1000)
         lab.give(self.checkout)
-        bench.run(*COMMIT_ALL, cwd=self.checkout)
+        bench.run("sh", "-ec", COMMIT_ALL, cwd=self.checkout)
         self.job = bench.start(lab.POSTERN, "box", "--live", "--name", "live", "--", "sh",
                                cwd=self.checkout)
         home = Path(bench.env["HOME"])

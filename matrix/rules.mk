@@ -45,6 +45,11 @@ test-commits: test-packages ## A job's commits in rarer kinds of repository
 	@+$(SUBMAKE) all
 	@netns-lab/run-tests e2e:changes.long_commits
 
+.PHONY: test-live
+test-live: test-packages ## A burst of 10,000 files each way through a live box
+	@+$(SUBMAKE) all
+	@netns-lab/run-tests e2e:live.long_live
+
 .PHONY: test-model
 test-model: test-packages ## Random histories of a user and boxes lose no work (SEED=, COUNT=, BOXES=)
 	@+$(SUBMAKE) $(if $(POSTERN),,all) lab-programs

@@ -66,6 +66,19 @@ class Sdk(BoxCase):
         """)
         self.assertEqual(self.outside("git diff --name-only tagged agent").stdout, "two\n")
 
+    def test_a_running_box_is_applied_and_synced_and_may_be_live(self):
+        self.program("""
+            with Box() as box:
+                box.write("theirs", "1")
+                box.apply()
+                os.rename("theirs", "mine")
+                box.sync()
+                t.assertEqual(box.read("mine"), b"1")
+            with Box(live=True) as box:
+                box.write("unasked", "2")
+            t.assertTrue(os.path.exists("unasked"))
+        """)
+
     def test_each_failure_has_its_exception(self):
         self.program("""
             t.assertRaises(NotRunning, Box().status)
