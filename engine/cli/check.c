@@ -2,6 +2,7 @@
 #include "base/say.h"
 #include "cli/command.h"
 #include "cli/inquiry.h"
+#include "policy/floor.h"
 #include "record/own_addresses.h"
 
 static MUST_USE err_t read_addresses(const struct arguments *arguments, struct why *why,
@@ -12,6 +13,21 @@ static MUST_USE err_t read_addresses(const struct arguments *arguments, struct w
 			TRY(inquiry_add_address(inquiry, cursor_of_text(arguments->flags[i].value),
 						why));
 	return ERR_NONE;
+}
+
+/* The decision is about this machine's servers, which is not what such a destination means. */
+static void say_if_own(const struct policy *policy, struct cursor text)
+{
+	struct destination asked;
+	struct why ignored;
+
+	if (policy->wall == WALL_NONE || destination_parse(text, 0, &ignored, &asked) != ERR_NONE)
+		return;
+	if (asked.host.is_address ? floor_is_local(&asked.host.address)
+				  : floor_of_name(asked.host.text).level == FLOOR_PRIVATE)
+		say("to a job, %s means its own servers, which need no rule. This answer is about "
+		    "this machine's, for which there is --forward",
+		    asked.host.text);
 }
 
 static int answer(const struct arguments *arguments, const struct policy *policy, struct buf *out)
@@ -35,6 +51,7 @@ static int answer(const struct arguments *arguments, const struct policy *policy
 	own_addresses_fini(&own);
 	if (err != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
+	say_if_own(policy, inquiry.destination);
 	return allowed ? 0 : EXIT_NO;
 }
 

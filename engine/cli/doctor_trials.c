@@ -69,7 +69,7 @@ static err_t try_network(struct why *why)
 {
 	struct network network;
 
-	TRY(network_build(&(struct port_list){ 0 }, why, &network));
+	TRY(network_build(&(struct port_map){ 0 }, why, &network));
 	return FOUND(why, "loopback alone, with IPv4%s", network.ipv6 ? " and IPv6" : " only");
 }
 
@@ -80,7 +80,7 @@ static err_t try_capture(struct why *why)
 	struct pollfd listeners[LISTENERS_MAX];
 	struct network network;
 
-	TRY(network_build(&(struct port_list){ 0 }, why, &network));
+	TRY(network_build(&(struct port_map){ 0 }, why, &network));
 	if (network.capture_fd < 0)
 		return FAIL(why, ERR_SYS, "%s", network.no_capture.text);
 	for (size_t i = 0; i < network.listeners.count; i++)

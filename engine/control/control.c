@@ -22,6 +22,7 @@ static void call_free(struct call *call)
 
 	command_free(call);
 	errand_free(call);
+	port_change_free(call);
 	(void)event_del(&call->readable);
 	(void)event_del(&call->writable);
 	(void)event_del(&call->timer);

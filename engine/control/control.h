@@ -35,6 +35,7 @@ struct call {
 	void (*then)(struct call *call, struct cursor answer);
 	struct box_command *command;
 	struct errand *errand;
+	struct port_change *port_change;
 };
 
 struct control {
@@ -75,6 +76,11 @@ void route_hold(struct call *call, struct cursor argument);
 void route_resume(struct call *call, struct cursor argument);
 void route_stop(struct call *call, struct cursor argument);
 void route_quarantine(struct call *call, struct cursor argument);
+
+/* ports.c */
+void route_forward(struct call *call, struct cursor argument);
+void route_publish(struct call *call, struct cursor argument);
+void port_change_free(struct call *call);
 
 /* command_door.c */
 void route_exec(struct call *call, struct cursor argument);

@@ -180,6 +180,36 @@ err_t control_read_member(struct cursor body, const char *key, struct why *why, 
 	return ERR_NONE;
 }
 
+err_t control_read_ports(struct cursor body, enum port_way way, struct why *why,
+			 struct port_pair *out)
+{
+	AUTO_JSON cJSON *json = NULL;
+	uint64_t job = 0, host = 0;
+
+	TRY(parse(body, why, &json));
+	for (const cJSON *member = json->child; member; member = member->next) {
+		uint64_t *port = !strcmp(member->string, "port")        ? &job
+				 : !strcmp(member->string, "host_port") ? &host
+									: NULL;
+
+		if (!port)
+			return FAIL(why, ERR_SYNTAX,
+				    "unknown field \"%.64s\"; this route takes port and host_port",
+				    member->string);
+		if (!json_whole(member, UINT16_MAX, port) || *port == 0)
+			return FAIL(why, ERR_SYNTAX, "%s must be a number from 1 to 65535",
+				    member->string);
+	}
+	if (job == 0 && host == 0)
+		return FAIL(why, ERR_SYNTAX, "port is missing");
+
+	const uint16_t inside = (uint16_t)(job ?: host), outside = (uint16_t)(host ?: job);
+
+	*out = way == PORT_FORWARD ? (struct port_pair){ inside, outside }
+				   : (struct port_pair){ outside, inside };
+	return ERR_NONE;
+}
+
 err_t control_read_escaped(struct cursor text, struct buf *out)
 {
 	struct cursor plain, digits;

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/strings.h"
+#include "policy/ports.h"
 
 enum { EXEC_MAX_TIMEOUT_SECONDS = 30 * 24 * 3600 };
 
@@ -24,6 +25,9 @@ MUST_USE err_t control_read_member(struct cursor body, const char *key, struct w
 				   struct buf *out);
 /* Adds the words for apply, undo or sync that the body stands for. */
 MUST_USE err_t control_read_flags(struct cursor body, struct why *why, struct strings *out);
+/* An object of `port`, the job's, and `host_port`. Either may stand for both. */
+MUST_USE err_t control_read_ports(struct cursor body, enum port_way way, struct why *why,
+				  struct port_pair *out);
 /* The path of a query that is exactly path=PATH. */
 MUST_USE err_t control_read_path(struct cursor query, struct why *why, struct buf *out);
 /* Percent-decodes. ERR_SYNTAX for a broken escape or a NUL. */

@@ -104,6 +104,7 @@ static const struct route {
 	{ "GET", "/v1/files?", route_read_file },    { "PUT", "/v1/files?", route_write_file },
 	{ "GET", "/v1/approvals", route_approvals }, { "POST", "/v1/approvals/", route_answer },
 	{ "POST", "/v1/allow", route_allow },        { "GET", "/v1/denials", route_denials },
+	{ "POST", "/v1/forward", route_forward },    { "POST", "/v1/publish", route_publish },
 	{ "POST", "/v1/hold", route_hold },          { "POST", "/v1/resume", route_resume },
 	{ "POST", "/v1/stop", route_stop },          { "POST", "/v1/quarantine", route_quarantine },
 	{ "POST", "/v1/apply", route_errand },       { "POST", "/v1/undo", route_errand },

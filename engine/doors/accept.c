@@ -101,16 +101,18 @@ static void on_listener(evutil_socket_t fd, UNUSED short what, void *context)
 err_t accept_listen(struct doors *doors, struct cursor body)
 {
 	struct listeners *sockets = &doors->sockets;
+	const size_t first = sockets->count;
 
-	if (sockets->count > 0 || evtimer_assign(&doors->retry_timer, doors->loop, on_retry, doors))
+	if (first == 0 && evtimer_assign(&doors->retry_timer, doors->loop, on_retry, doors))
 		return ERR_SYNTAX;
 	TRY(listeners_get(&body, &doors->supervisor, sockets));
-	for (size_t i = 0; i < sockets->count; i++) {
+	for (size_t i = first; i < sockets->count; i++) {
 		struct door_listener *door = &doors->listeners[i];
 
 		*door = (struct door_listener){ .doors = doors, .listener = sockets->items[i] };
 		if (event_assign(&door->event, doors->loop, sockets->fds[i], EV_READ | EV_PERSIST,
-				 on_listener, door) < 0)
+				 on_listener, door) < 0 ||
+		    (doors->accepting && event_add(&door->event, NULL) < 0))
 			return ERR_SYS;
 	}
 	return ERR_NONE;

@@ -3,6 +3,7 @@
 #include "doors/conn.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 static bool is_port_list_door(enum door door)
 {
@@ -37,19 +38,25 @@ enum step attempt_begin(struct conn *conn, const struct destination *destination
 	struct signer_ask ask = { .door = conn->door, .destination = *destination };
 	struct host *host = &ask.destination.host;
 
-	if (names_restore(&doors->names, host) != ERR_NONE)
+	if (names_restore(&doors->names, host, &ask.looked_public) != ERR_NONE)
 		return attempt_refuse(
 			conn, (struct signer_refusal){ .host = host->text,
 						       .port = destination->port,
 						       .rule = "synthetic_address",
 						       .reason = "the address is of the DNS stub's "
-								 "range, and stands for no name" });
+								 "range, and stands for no name; "
+								 "synthetic_addresses under "
+								 "[network] moves that range" });
+	if (!is_port_list_door(conn->door))
+		names_find_own(&doors->names, host, &ask.own);
+	ask.is_listed = names_is_listed(&doors->names, host);
 	ask.conn = ++doors->last_conn;
 	signer_ask_put(&doors->signer, &ask);
 	doors->answer_awaited = true;
 	conn->attempt = (struct attempt){ .state = ATTEMPT_ASKED,
 					  .id = ask.conn,
 					  .destination = ask.destination,
+					  .asked = *host,
 					  .check_note = "" };
 	conn_set_deadline(conn, false);
 	conn_queue(conn, waiting_with(doors, ask.conn));
@@ -69,7 +76,8 @@ static enum step choose_relay(struct conn *conn)
 	if (conn->door == DOOR_HTTP)
 		return conn_enter(conn, stage_http_relay);
 	reply_connected(conn);
-	if (inspector && !is_port_list_door(conn->door) &&
+	/* No secret may be swapped in for a server of the job's own, whatever it is called. */
+	if (inspector && !is_port_list_door(conn->door) && answer->answer != ANSWER_OWN &&
 	    inspector->wants(&conn->attempt.destination))
 		return inspection_begin(conn);
 	if (answer->check != NAME_CHECK_NONE && answer->check_enforced)
@@ -106,11 +114,16 @@ void attempt_take_answer(struct doors *doors, const struct signer_answer *answer
 		return;
 	if (answer->answer == ANSWER_RESOLVE) {
 		await_path(conn, ATTEMPT_RESOLVING, stage_resolving);
-	} else if (answer->answer == ANSWER_ALLOW) {
+	} else if (answer->answer == ANSWER_ALLOW || answer->answer == ANSWER_OWN) {
+		/* Request rules and secrets go by the name that was judged. */
+		if (*answer->text)
+			(void)snprintf(conn->attempt.destination.host.text, HOST_TEXT_SIZE, "%s",
+				       answer->text);
 		conn->attempt.answer = *answer;
 		conn->attempt.answer.text = NULL;
 		await_path(conn, ATTEMPT_ALLOWED, stage_dialling);
 	} else {
+		names_doubt(&doors->names, &conn->attempt.asked);
 		conn->attempt.state = ATTEMPT_NONE;
 		attempt_end(conn, "");
 		(void)reply_and_close(conn,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "doors/dns_stub.h"
 #include "doors/report.h"
 
 #include <stdlib.h>
@@ -84,6 +85,7 @@ static void conn_free(struct conn *conn, bool reset, const char *error)
 		reset_on_close(&conn->server);
 	}
 	attempt_end(conn, error);
+	dns_stub_forget(conn);
 	detach(&conn->job);
 	(void)event_del(&conn->deadline);
 	(void)event_del(&conn->resume);

@@ -43,7 +43,8 @@ enum attempt_state {
 struct attempt {
 	enum attempt_state state;
 	uint64_t id;
-	struct destination destination;
+	struct destination destination; /* as judged: a search list may have completed its name */
+	struct host asked;
 	struct signer_answer answer; /* without its text */
 	const char *check_note;
 	uint64_t bytes_up, bytes_down;
@@ -73,6 +74,7 @@ struct conn {
 	struct attempt attempt;
 	struct http_exchange http;
 	struct tls_gate gate;
+	struct dns_question *question; /* that waits for the signer */
 };
 
 /* conn.c */

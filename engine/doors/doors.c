@@ -61,6 +61,10 @@ static err_t obey(struct doors *doors, struct message message)
 
 	if (message.type == DOORS_FINISH)
 		return begin_finish(doors);
+	if (message.type == DOORS_HOSTS) {
+		names_take_hosts(&doors->names, message.body);
+		return buf_status(&doors->names.hosts);
+	}
 	if (message.type == DOORS_SCAN && doors->inspector) {
 		TRY(cursor_u32(&message.body, &ticket));
 		answer(doors, ticket, doors->inspector->holds_value(message.body));
@@ -146,6 +150,7 @@ static err_t read_setup(struct doors *doors, struct why *why, struct buf *reply)
 		     SIGNER_MAX_DOOR_MESSAGE_BYTES);
 	doors->path_fd = channel_take_fd(&doors->supervisor);
 	doors->names.limit = doors->setup.limits.names;
+	doors->names.public_blocks = doors->setup.public_blocks;
 	if (doors->inspector)
 		TRY(doors->inspector->start(message.body, why, reply));
 	buf_fini(&doors->supervisor.in);

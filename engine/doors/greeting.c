@@ -90,7 +90,7 @@ static enum step go_to(struct conn *conn, struct cursor authority, uint16_t defa
 	/* The decision that opened this connection covers further requests to the same place. */
 	if (conn->door == DOOR_HTTP && attempt->state == ATTEMPT_OPEN &&
 	    destination.port == attempt->destination.port &&
-	    host_equal(&destination.host, &attempt->destination.host))
+	    host_equal(&destination.host, &attempt->asked))
 		return conn_enter(conn, stage_http_relay);
 	attempt_end(conn, "");
 	return attempt_begin(conn, &destination);

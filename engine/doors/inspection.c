@@ -83,7 +83,8 @@ err_t inspection_watch(struct conn *conn)
 	struct why why;
 
 	if (!inspector || attempt->state != ATTEMPT_OPEN || attempt->inspection ||
-	    conn->door == DOOR_PUBLISH || conn->gate.state != TLS_GATE_FIRST_HELLO)
+	    conn->door == DOOR_PUBLISH || attempt->answer.answer == ANSWER_OWN ||
+	    conn->gate.state != TLS_GATE_FIRST_HELLO)
 		return ERR_NONE;
 	if (!attempt->watch)
 		attempt->watch = inspector->watch_open(&attempt->destination, attempt->id,

@@ -59,6 +59,12 @@ enum step name_check_await(struct conn *conn)
 	return STEP_CLOSE;
 }
 
+static bool is_allowed_host(const struct conn *conn, const struct host *host)
+{
+	return host_equal(host, &conn->attempt.destination.host) ||
+	       host_equal(host, &conn->attempt.asked);
+}
+
 /* On a mismatch, *claimed is the other host or NULL. RFC 6066: an address has no server name. */
 static bool hello_matches(const struct conn *conn, const struct client_hello *hello,
 			  struct host *parsed, const struct host **claimed)
@@ -69,7 +75,7 @@ static bool hello_matches(const struct conn *conn, const struct client_hello *he
 	*claimed = hello->has_name && !host_parse(cursor_of_text(hello->name), &ignored, parsed)
 			   ? parsed
 			   : NULL;
-	return *claimed ? host_equal(parsed, allowed) : !hello->has_name && allowed->is_address;
+	return *claimed ? is_allowed_host(conn, parsed) : !hello->has_name && allowed->is_address;
 }
 
 static enum step judge_hello(struct conn *conn, const struct client_hello *hello)
@@ -133,7 +139,7 @@ static bool authority_matches(const struct conn *conn, struct cursor authority,
 
 	*claimed = destination_parse(authority, allowed->port, &ignored, parsed) ? NULL
 										 : &parsed->host;
-	return *claimed && host_equal(*claimed, &allowed->host);
+	return *claimed && is_allowed_host(conn, *claimed);
 }
 
 static bool request_matches(const struct conn *conn, const struct http_head *head,

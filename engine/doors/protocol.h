@@ -13,7 +13,8 @@ enum doors_message {
 	/* struct doors_setup, then the inspector's bytes; beside the signer's and the path's ends
 	 */
 	DOORS_SETUP,
-	DOORS_LISTEN, /* a byte that is 1 if the job has IPv6, then listeners_put() */
+	DOORS_LISTEN, /* a byte that is 1 if the job has IPv6, then listeners_put(); they add up */
+	DOORS_HOSTS,  /* lines of a hosts file: the job's own names, and those with no dot */
 	DOORS_HOLD,   /* a byte, 1 to pause every door and 0 to go on, and a 32-bit ticket */
 	DOORS_SCAN,   /* a ticket, and bytes to search for the secrets' values */
 	DOORS_RENEW,  /* a ticket, and the inspector's bytes for a new value */
@@ -27,7 +28,8 @@ enum doors_message {
 /* Sent as it lies in memory: both programs come from one build, and the sender is trusted. */
 struct doors_setup {
 	struct limits limits;
-	bool allow_ech;
+	bool allow_ech, may_reach_private;
+	struct synthetic_blocks public_blocks;
 	size_t upload_limit_count;
 	struct upload_limit upload_limits[POLICY_MAX_UPLOAD_LIMITS];
 	char token[DOORS_TOKEN_SIZE]; /* empty behind a wall */

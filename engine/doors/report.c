@@ -1,7 +1,7 @@
 #include "doors/report.h"
 
 #include "base/clock.h"
-#include "doors/conn.h"
+#include "doors/dns_stub.h"
 #include "record/fields.h"
 
 enum { LINGER_MS = 4, COALESCE_MS = 1000, MAX_QUEUED_BYTES = 1 << 20 };
@@ -17,11 +17,17 @@ static const char *const blocked_names[BLOCKED_KINDS] = {
 static err_t deliver(struct doors *doors, struct message message)
 {
 	struct signer_answer answer;
+	struct finding finding;
 	uint64_t ticket;
 
 	if (message.type == SIGNER_WRITTEN) {
 		TRY(cursor_u64(&message.body, &ticket));
 		inspection_confirm(doors, ticket);
+		return ERR_NONE;
+	}
+	if (message.type == SIGNER_FINDING) {
+		TRY(finding_get(message.body, &finding));
+		dns_stub_take_finding(doors, &finding);
 		return ERR_NONE;
 	}
 	if (message.type != SIGNER_ANSWER)

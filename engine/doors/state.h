@@ -43,6 +43,9 @@ struct doors {
 	struct doors_setup setup;
 	const struct inspector *inspector;
 	struct names names;
+	LIST_HEAD(, dns_question) questions; /* that wait for the signer */
+	size_t question_count;
+	uint64_t last_lookup;
 	bool held, finishing, done;
 	unsigned finish_ticks;
 	struct event supervisor_event, finish_timer;

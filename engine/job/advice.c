@@ -104,7 +104,7 @@ static err_t add_ports(const struct job *job, struct strings *lines)
 	for (size_t i = 0, said = 0; i < closed.count && said < POLICY_MAX_PORTS; i++) {
 		const uint16_t port = closed.items[i];
 
-		if (port_list_has(&job->policy->publish, port) ||
+		if (port_map_leads_to(&job->policy->publish, port) ||
 		    !listens_on_loopback(buf_text(&sockets), port))
 			continue;
 		said++;

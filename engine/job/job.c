@@ -55,6 +55,7 @@ static void release(struct job *job, int code)
 	strings_fini(&job->argv);
 	strings_fini(&job->variables);
 	view_fini(&job->view);
+	name_files_fini(&job->name_files);
 	if (job->context.loop)
 		event_base_free(job->context.loop);
 }

@@ -104,5 +104,5 @@ err_t own_files_protect(struct job *job, struct why *why)
 {
 	if (add_all(job, why) != ERR_NONE)
 		return FAIL_SYS(why, "cannot list the files to protect");
-	return view_add_system_files(&job->view, why);
+	return view_add_system_files(&job->view, buf_view(&job->name_files.job_hosts), why);
 }

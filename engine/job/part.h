@@ -8,6 +8,7 @@
 #include "job/state.h"
 #include "record/link.h"
 #include "wall/wall.h"
+#include "wire/resolv_conf.h"
 
 struct job;
 struct event_base;
@@ -41,6 +42,7 @@ struct job_context {
 	const char *inspector;    /* a program that stands in for the doors, or NULL */
 	const char *path_program; /* one that stands in for postern-path, or NULL */
 	const struct private_view *private_view;
+	const struct search_list *search; /* NULL, or the path's own in place of the machine's */
 	bool can_mediate; /* a part will serve the filter if the wall has UNIX_SOCKETS_MEDIATED */
 	int alarm_fd;     /* -1, or it becomes readable when a limit must stop the job */
 	int exit_code;    /* for a failure that knows better than its stage */

@@ -10,6 +10,7 @@
 #include "job/variables.h"
 #include "path/handover.h"
 #include "path/protocol.h"
+#include "policy/lookup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,6 +59,11 @@ static err_t take_secrets(struct start *start, struct why *why)
 	for (size_t i = 0; i < JOB_MAX_PARTS && job->request->parts[i]; i++)
 		TRY(job->request->parts[i]->read(&job->context, why, &job->part_selves[i]));
 	return ERR_NONE;
+}
+
+static err_t read_name_files(struct start *start, struct why *why)
+{
+	return name_files_read(&start->job->name_files, why);
 }
 
 /* Early, so that they load while the rest is prepared. */
@@ -204,6 +210,8 @@ static err_t set_up_doors(struct start *start, struct why *why)
 	const int fds[] = { to_signer, from_path };
 	struct doors_setup setup = { .limits = policy->limits,
 				     .allow_ech = policy->allow_ech,
+				     .may_reach_private = policy_may_reach_private(policy),
+				     .public_blocks = policy_public_blocks(policy),
 				     .upload_limit_count = policy->upload_limit_count };
 
 	memcpy(setup.upload_limits, policy->upload_limits, sizeof setup.upload_limits);
@@ -305,11 +313,11 @@ static err_t build_wall(struct start *start, struct why *why)
 
 static err_t publish_ports(struct start *start, struct why *why)
 {
-	const struct port_list *ports = &start->job->policy->publish;
+	const struct port_map *ports = &start->job->policy->publish;
 	struct listeners *listeners = &start->job->wall.network.listeners;
 
 	for (size_t i = 0; i < ports->count; i++)
-		if (listeners_add(listeners, LISTENER_PUBLISH, AF_INET, ports->items[i], why))
+		if (listeners_add(listeners, LISTENER_PUBLISH, AF_INET, ports->items[i].from, why))
 			return FAIL(why, ERR_SYS, "--publish: %s; free that port or choose another",
 				    why->text);
 	return ERR_NONE;
@@ -325,6 +333,7 @@ static err_t open_doors(struct start *start, struct why *why)
 		TRY(await_doors(start, why, &reply));
 	if (variables_add_proxy(listeners, job->token, &job->variables) != ERR_NONE)
 		return FAIL_MEMORY(why);
+	name_files_tell_doors(job);
 	buf_add_u8(channel_begin(&job->doors, DOORS_LISTEN), job->wall.network.ipv6);
 	listeners_put(listeners, &job->doors.out);
 	channel_end(&job->doors);
@@ -379,6 +388,7 @@ static err_t begin_record(struct start *start, struct why *why)
 	if (job->out_fd >= 0 && ftruncate(job->out_fd, 0) < 0 && errno != EINVAL)
 		return FAIL_SYS(why, "cannot empty %s", job->request->out_file);
 	say_what_is_missing(job);
+	name_files_tell_signer(job);
 
 	const err_t err = journal_start(job, why);
 
@@ -454,6 +464,7 @@ static const struct {
 	/* clang-format off */
 	{ check_streams, EXIT_USAGE },
 	{ take_secrets, EXIT_USAGE },
+	{ read_name_files, EXIT_BROKEN },
 	{ start_helpers, EXIT_BROKEN },
 	{ make_run_folder, EXIT_BROKEN },
 	{ open_out_file, EXIT_USAGE },

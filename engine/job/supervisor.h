@@ -2,6 +2,7 @@
 #pragma once
 
 #include "job/display.h"
+#include "job/name_files.h"
 #include "job/part.h"
 #include "wall/filter.h"
 #include "wall/freezer.h"
@@ -37,6 +38,7 @@ struct job {
 	int out_fd;
 	struct strings argv, variables;
 	struct view view;
+	struct name_files name_files;
 	struct wall wall;
 	struct terminal terminal;
 	struct streams streams;

@@ -126,7 +126,7 @@ err_t variables_add_proxy(const struct listeners *listeners, const char *token,
 	TRY(buf_status(&url));
 	for (size_t i = 0; i < ROUTING_NAMES; i++)
 		TRY(add_in_both_cases(variables, proxy_names[i], buf_text(&url)));
-	TRY(add_in_both_cases(variables, "no_proxy", "localhost,127.0.0.1,::1"));
+	TRY(add_in_both_cases(variables, "no_proxy", "localhost,127.0.0.1,::1,0.0.0.0"));
 	TRY(strings_add(variables, "NODE_USE_ENV_PROXY=1"));
 	return strings_addf(variables, "POSTERN_SOCKS_PROXY=socks5h://%s127.0.0.1:%u",
 			    buf_text(&login), listeners_port(listeners, LISTENER_SOCKS));

@@ -64,10 +64,9 @@ static err_t from_doors(struct job *job, struct message message)
 
 static err_t from_path(struct job *job, struct message message)
 {
-	if (message.type != PATH_WANT_SOCKETS || job->policy->publish.count == 0)
+	if (message.type != PATH_WANT_SOCKETS || job->policy->wall == WALL_NONE)
 		return ERR_SYNTAX;
-	init_note_put(&job->wall.init, INIT_MAKE,
-		      (struct init_note){ .value = INIT_LOOPBACK_SOCKETS });
+	channel_put(&job->wall.init, INIT_REACH, message.body);
 	return channel_drain(&job->wall.init, NULL, 0, clock_ms() + JOB_SEND_MS);
 }
 
@@ -152,6 +151,7 @@ static void on_alarm(struct job *job)
 
 static void on_tick(struct job *job)
 {
+	name_files_follow(job);
 	journal_blocked(job);
 	journal_ping(job);
 	journal_send(job);

@@ -290,6 +290,14 @@ err_t learner_add(struct learner *learner, const struct learn_event *event)
 	switch (event->type) {
 	case LEARN_RUN_START:
 		return learner_settle(learner);
+	case LEARN_OWN:
+		if (*link)
+			drop_pending(learner, link);
+		return ERR_NONE;
+	case LEARN_SEARCH:
+		if (*link)
+			drop_pending(learner, link);
+		return add_attempt(learner, event);
 	case LEARN_ATTEMPT:
 		return add_attempt(learner, event);
 	case LEARN_ADDRESS:

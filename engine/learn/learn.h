@@ -14,6 +14,8 @@ enum {
 enum learn_event_type {
 	LEARN_RUN_START,
 	LEARN_ATTEMPT,
+	LEARN_SEARCH,  /* the attempt goes on under a full name */
+	LEARN_OWN,     /* it leads back to the job, and needs no rule */
 	LEARN_ADDRESS, /* one address of a dns.result */
 	LEARN_OPEN,
 	LEARN_CLOSE,

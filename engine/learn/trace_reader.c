@@ -12,6 +12,8 @@ static const struct kind {
 } kinds[] = {
 	{ "run.start", LEARN_RUN_START, "" },
 	{ "connection.attempt", LEARN_ATTEMPT, "" },
+	{ "dns.search", LEARN_SEARCH, "" },
+	{ "policy.allow", LEARN_OWN, "rule" },
 	{ "dns.result", LEARN_ADDRESS, "" },
 	{ "connection.open", LEARN_OPEN, "" },
 	{ "policy.deny", LEARN_DENY, "reason" },
@@ -56,13 +58,15 @@ static MUST_USE err_t pass_event(struct learner *learner, const struct kind *kin
 
 	if (kind->type == LEARN_ADDRESS)
 		return pass_addresses(learner, json_member(object, "addresses"), &event);
+	if (kind->type == LEARN_OWN && !cursor_is(event.detail, "own_loopback"))
+		return ERR_NONE;
 	if (!has_conn && kind->type != LEARN_RUN_START)
 		return ERR_SYNTAX;
 	/* The policy's port lists decide these, and no rule does. */
 	if (kind->type == LEARN_ATTEMPT &&
 	    (cursor_is(door, "forward") || cursor_is(door, "publish")))
 		return ERR_NONE;
-	if (kind->type == LEARN_ATTEMPT &&
+	if ((kind->type == LEARN_ATTEMPT || kind->type == LEARN_SEARCH) &&
 	    !json_whole(json_member(object, "port"), UINT16_MAX, &port))
 		return ERR_SYNTAX;
 	event.port = (uint16_t)port;

@@ -11,6 +11,7 @@
 #include "base/say.h"
 #include "confine/confine.h"
 #include "path/protocol.h"
+#include "path/resolver.h"
 #include "path/tasks.h"
 
 #include <event2/event.h>
@@ -45,6 +46,18 @@ static err_t take_sockets(struct process *p, struct message message)
 	return ERR_NONE;
 }
 
+static err_t take_news(struct process *p, struct message message)
+{
+	struct resolver *direct = p->tasks.direct.resolver, *chosen = p->tasks.chosen.resolver;
+	err_t (*const take)(struct resolver *, struct cursor) =
+		message.type == PATH_HOSTS ? resolver_take_hosts : resolver_take_servers;
+
+	if (message.type != PATH_HOSTS && message.type != PATH_SERVERS)
+		return take_sockets(p, message);
+	TRY(take(direct, message.body));
+	return chosen == direct ? ERR_NONE : take(chosen, message.body);
+}
+
 static err_t take_order(struct process *p, struct message message)
 {
 	struct order order;
@@ -72,7 +85,7 @@ static void on_supervisor(UNUSED evutil_socket_t fd, UNUSED short what, void *co
 {
 	struct process *p = context;
 
-	if (hear(p, &p->supervisor, take_sockets))
+	if (hear(p, &p->supervisor, take_news))
 		return;
 	p->job_has_ended = true;
 	(void)event_del(&p->supervisor_readable);
@@ -250,7 +263,7 @@ void path_serve(const struct path_ops *own)
 	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
 	    signal(SIGPIPE, SIG_IGN) == SIG_ERR)
 		confine_exit(EXIT_BROKEN);
-	channel_init(&p.supervisor, PROGRAM_CHANNEL_FD, PATH_MAX_MESSAGE_BYTES);
+	channel_init(&p.supervisor, PROGRAM_CHANNEL_FD, PATH_MAX_HOSTS_BYTES);
 	tasks_init(&p.tasks, &p.signer, &p.supervisor);
 
 	const int code = run(&p);

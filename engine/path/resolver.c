@@ -1,11 +1,15 @@
 #include "path/resolver.h"
 
 #include "base/fd.h"
+#include "path/protocol.h"
 #include "path/socket_address.h"
+#include "wire/dns_records.h"
 #include "wire/hosts_file.h"
 
 #include <sys/select.h>
 
+/* The calls that replace ares_query() came after Debian 12. */
+#define CARES_NO_DEPRECATED
 #include <ares.h>
 #include <errno.h>
 #include <event2/event.h>
@@ -18,9 +22,9 @@
 enum {
 	MAX_LOOKUPS = 16384,
 	MAX_SOCKETS = 64,
-	MAX_HOSTS_BYTES = 64 << 20,
 	FIRST_TRY_MS = 2000,
 	TRIES = 3,
+	TOO_LONG = -1, /* beside the statuses of c-ares */
 };
 
 struct resolver {
@@ -29,6 +33,7 @@ struct resolver {
 	struct event *timer, *sockets[MAX_SOCKETS];
 	struct buf hosts;
 	size_t lookups;
+	struct lookup *interrupted; /* by a change of servers */
 };
 
 struct lookup {
@@ -37,6 +42,9 @@ struct lookup {
 	struct wake wake;
 	bool ended, abandoned;
 	int status, seconds;
+	uint16_t type, record_count; /* the type is 0 for addresses */
+	struct buf records;
+	struct lookup *next_interrupted;
 	struct addresses addresses;
 };
 
@@ -137,7 +145,7 @@ static err_t configure(struct resolver *resolver, struct why *why)
 		.sock_state_cb_data = resolver,
 	};
 
-	if (fd_read_file(AT_FDCWD, "/etc/hosts", MAX_HOSTS_BYTES, &resolver->hosts) &&
+	if (fd_read_file(AT_FDCWD, "/etc/hosts", PATH_MAX_HOSTS_BYTES, &resolver->hosts) &&
 	    errno != ENOENT)
 		return FAIL_SYS(why, "cannot read /etc/hosts");
 	resolver->timer = evtimer_new(resolver->route->loop, on_event, resolver);
@@ -211,45 +219,142 @@ static void read_answer(struct lookup *lookup, const struct ares_addrinfo *answe
 	}
 }
 
-static void on_answer(void *context, int status, UNUSED int timeouts, struct ares_addrinfo *answer)
+static bool was_interrupted(struct lookup *lookup, int status)
 {
-	struct lookup *lookup = context;
+	if (status != ARES_ECANCELLED)
+		return false;
+	lookup->next_interrupted = lookup->resolver->interrupted;
+	lookup->resolver->interrupted = lookup;
+	return true;
+}
 
+static void end(struct lookup *lookup, int status)
+{
 	lookup->resolver->lookups--;
 	lookup->ended = true;
 	lookup->status = status;
-	if (answer) {
-		read_answer(lookup, answer);
-		ares_freeaddrinfo(answer);
-	}
 	if (lookup->abandoned)
-		free(lookup);
+		lookup_free(lookup);
 	else if (lookup->wake.call)
 		lookup->wake.call(lookup->wake.context);
 }
 
-struct lookup *lookup_start(struct resolver *resolver, const struct host *host, struct wake wake)
+static void on_answer(void *context, int status, UNUSED int timeouts, struct ares_addrinfo *answer)
+{
+	if (answer) {
+		read_answer(context, answer);
+		ares_freeaddrinfo(answer);
+	}
+	if (!was_interrupted(context, status))
+		end(context, status);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): c-ares gives the type. */
+static void on_records(void *context, int status, UNUSED int timeouts, unsigned char *reply,
+		       int len)
+{
+	struct lookup *lookup = context;
+	const err_t err = status == ARES_SUCCESS
+				  ? dns_read_records(cursor_of(reply, (size_t)len), lookup->type,
+						     &lookup->records, &lookup->record_count)
+				  : ERR_NONE;
+
+	if (!was_interrupted(lookup, status))
+		end(lookup, err == ERR_NONE ? status : err == ERR_LIMIT ? TOO_LONG : ARES_EBADRESP);
+}
+
+static void ask_servers(struct lookup *lookup)
 {
 	const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT,
 						   .ai_family = AF_UNSPEC,
 						   .ai_socktype = SOCK_STREAM };
+	struct resolver *resolver = lookup->resolver;
+
+	if (lookup->type)
+		ares_query(resolver->ares, lookup->host.text, DNS_CLASS_IN, lookup->type,
+			   on_records, lookup);
+	else
+		ares_getaddrinfo(resolver->ares, lookup->host.text, NULL, &hints, on_answer,
+				 lookup);
+	arm_timer(resolver);
+}
+
+struct lookup *lookup_start_records(struct resolver *resolver, const struct host *host,
+				    uint16_t type, struct wake wake)
+{
 	struct lookup *lookup = resolver->lookups < MAX_LOOKUPS ? calloc(1, sizeof *lookup) : NULL;
 
 	if (!lookup)
 		return NULL;
 	lookup->resolver = resolver;
 	lookup->host = *host;
+	lookup->type = type;
 	lookup->seconds = INT_MAX;
-	hosts_file_find(buf_view(&resolver->hosts), host->text, on_hosts_line, &lookup->addresses);
+	if (type == 0)
+		hosts_file_find(buf_view(&resolver->hosts), host->text, on_hosts_line,
+				&lookup->addresses);
 	lookup->ended = lookup->addresses.count > 0;
 	if (lookup->ended)
 		return lookup;
 	resolver->lookups++;
-	ares_getaddrinfo(resolver->ares, host->text, NULL, &hints, on_answer, lookup);
+	ask_servers(lookup);
 	/* Only now, since c-ares may answer from within that call. */
 	lookup->wake = wake;
-	arm_timer(resolver);
 	return lookup;
+}
+
+struct lookup *lookup_start(struct resolver *resolver, const struct host *host, struct wake wake)
+{
+	return lookup_start_records(resolver, host, 0, wake);
+}
+
+err_t resolver_take_hosts(struct resolver *resolver, struct cursor body)
+{
+	buf_fini(&resolver->hosts);
+	buf_add_cursor(&resolver->hosts, body);
+	return buf_status(&resolver->hosts);
+}
+
+err_t resolver_take_servers(struct resolver *resolver, struct cursor body)
+{
+	AUTO_STRINGS struct strings texts = { 0 };
+	struct addresses servers = { 0 };
+
+	if (resolver->route->names)
+		return ERR_NONE;
+	TRY(strings_get(&body, &texts));
+	for (size_t i = 0; i < texts.count; i++)
+		on_hosts_line(cursor_of_text(texts.items[i]), &servers);
+	/* resolv.conf(5): with none, the local machine is asked. */
+	if (servers.count == 0)
+		servers.items[servers.count++] = socket_address_loopback(AF_INET);
+	ares_cancel(resolver->ares);
+
+	const int status = use_servers(resolver->ares, &servers);
+
+	while (resolver->interrupted) {
+		struct lookup *lookup = resolver->interrupted;
+
+		resolver->interrupted = lookup->next_interrupted;
+		ask_servers(lookup);
+	}
+	return status == ARES_SUCCESS ? ERR_NONE : ERR_SYS;
+}
+
+bool lookup_records(const struct lookup *lookup, struct finding *out)
+{
+	const int status = lookup->status;
+
+	if (!lookup->ended)
+		return false;
+	out->kind = status == ARES_SUCCESS || status == ARES_ENODATA ? FOUND_RECORDS
+		    : status == ARES_ENOTFOUND                       ? FOUND_NO_NAME
+								     : FOUND_FAILURE;
+	out->count = lookup->record_count;
+	out->bytes = out->kind != FOUND_FAILURE ? buf_view(&lookup->records)
+		     : status == TOO_LONG       ? cursor_of_text("the records are too long")
+						: cursor_of_text(ares_strerror(status));
+	return true;
 }
 
 err_t lookup_result(const struct lookup *lookup, struct why *why, struct addresses *out,
@@ -257,9 +362,13 @@ err_t lookup_result(const struct lookup *lookup, struct why *why, struct address
 {
 	if (!lookup->ended)
 		return ERR_SHORT;
-	if (lookup->addresses.count == 0)
+	if (lookup->addresses.count == 0) {
+		const int status = lookup->status ? lookup->status : ARES_ENODATA;
+
+		*seconds = status == ARES_ENOTFOUND || status == ARES_ENODATA;
 		return FAIL(why, ERR_SYS, "cannot resolve %s: %s", lookup->host.text,
-			    ares_strerror(lookup->status ? lookup->status : ARES_ENODATA));
+			    ares_strerror(status));
+	}
 	*out = lookup->addresses;
 	*seconds = (uint32_t)MAX(lookup->seconds, 0);
 	return ERR_NONE;
@@ -267,8 +376,10 @@ err_t lookup_result(const struct lookup *lookup, struct why *why, struct address
 
 void lookup_free(struct lookup *lookup)
 {
-	if (lookup && !lookup->ended)
+	if (lookup && !lookup->ended) {
 		lookup->abandoned = true;
-	else
+	} else if (lookup) {
+		buf_fini(&lookup->records);
 		free(lookup);
+	}
 }

@@ -34,7 +34,7 @@ static void stop_work(struct task *task)
 	LIST_REMOVE(task, bucket);
 	if (task->wants_sockets)
 		TAILQ_REMOVE(&task->tasks->wanting_sockets, task, queue);
-	if (task->kind == ORDER_RESOLVE)
+	if (task->kind == ORDER_RESOLVE || task->kind == ORDER_QUERY)
 		lookup_free(task->lookup);
 	else
 		dial_fini(&task->dial);
@@ -79,6 +79,19 @@ static void step_lookup(void *context)
 	task_free(task);
 }
 
+static void step_query(void *context)
+{
+	struct task *task = context;
+	struct finding finding = { task->conn, FOUND_FAILURE, 0,
+				   cursor_of_text("too many lookups are under way") };
+
+	if (task->lookup && !lookup_records(task->lookup, &finding))
+		return;
+	finding_put(task->tasks->signer, &finding);
+	stop_work(task);
+	task_free(task);
+}
+
 static void step_dial(void *context)
 {
 	struct task *task = context;
@@ -119,6 +132,22 @@ static void cancel(struct tasks *tasks, uint64_t conn)
 	}
 }
 
+static void ask_for_sockets(struct tasks *tasks)
+{
+	const struct task *task = TAILQ_FIRST(&tasks->wanting_sockets);
+
+	if (!task || tasks->sockets_asked_for)
+		return;
+
+	const struct address *first = &task->dial.addresses.items[0];
+	struct buf *out = channel_begin(tasks->supervisor, PATH_WANT_SOCKETS);
+
+	buf_add_u16(out, task->dial.destination.port);
+	buf_add(out, first->bytes, first->len);
+	channel_end(tasks->supervisor);
+	tasks->sockets_asked_for = task->conn;
+}
+
 static void begin(struct task *task, const struct order *order)
 {
 	struct tasks *tasks = task->tasks;
@@ -130,6 +159,13 @@ static void begin(struct task *task, const struct order *order)
 		step_lookup(task);
 		return;
 	}
+	if (order->kind == ORDER_QUERY) {
+		task->lookup = lookup_start_records(route->resolver, &order->destination.host,
+						    order->destination.port,
+						    (struct wake){ step_query, task });
+		step_query(task);
+		return;
+	}
 	dial_init(&task->dial, route, &order->destination, &order->addresses,
 		  (struct wake){ step_dial, task });
 	if (order->kind == ORDER_DIAL) {
@@ -138,7 +174,7 @@ static void begin(struct task *task, const struct order *order)
 	}
 	task->wants_sockets = true;
 	TAILQ_INSERT_TAIL(&tasks->wanting_sockets, task, queue);
-	channel_put(tasks->supervisor, PATH_WANT_SOCKETS, cursor_of("", 0));
+	ask_for_sockets(tasks);
 }
 
 void tasks_obey(struct tasks *tasks, const struct order *order)
@@ -166,15 +202,18 @@ void tasks_take_sockets(struct tasks *tasks, int sockets[2])
 {
 	struct task *task = TAILQ_FIRST(&tasks->wanting_sockets);
 
-	if (!task) {
+	/* Those for an attempt that was cancelled may be connected to its port already. */
+	if (task && task->conn == tasks->sockets_asked_for) {
+		TAILQ_REMOVE(&tasks->wanting_sockets, task, queue);
+		task->wants_sockets = false;
+		race_use_sockets(&task->dial.race, sockets);
+		step_dial(task);
+	} else {
 		fd_drop(&sockets[0]);
 		fd_drop(&sockets[1]);
-		return;
 	}
-	TAILQ_REMOVE(&tasks->wanting_sockets, task, queue);
-	task->wants_sockets = false;
-	race_use_sockets(&task->dial.race, sockets);
-	step_dial(task);
+	tasks->sockets_asked_for = 0;
+	ask_for_sockets(tasks);
 }
 
 static err_t hand_over(const struct task *task, int doors_fd)

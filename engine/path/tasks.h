@@ -15,6 +15,8 @@ struct tasks {
 	struct channel *signer, *supervisor; /* reports and requests are queued here */
 	LIST_HEAD(, task) unreported[TASK_BUCKETS];
 	struct task_queue wanting_sockets, reported;
+	uint64_t sockets_asked_for; /* the attempt, or 0. One at a time, so a flood fills no channel
+				     */
 };
 
 /* `tasks` is zeroed. The caller sets the routes. */

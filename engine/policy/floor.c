@@ -123,6 +123,14 @@ bool floor_is_loopback(struct floor floor)
 	return floor.what == loopback.what;
 }
 
+bool floor_is_local(const struct address *address)
+{
+	static const uint8_t unspecified[sizeof address->bytes];
+
+	return floor_is_loopback(floor_of_address(address)) ||
+	       memcmp(address->bytes, unspecified, address->len) == 0;
+}
+
 static struct address extract(const struct address *address, size_t at, uint8_t inverted)
 {
 	struct address inner = { .len = 4 };

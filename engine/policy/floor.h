@@ -32,5 +32,7 @@ struct floor floor_of_address(const struct address *address);
 /* The same for all of a network; FLOOR_NONE if it has addresses of several kinds. */
 struct floor floor_of_network(const struct address *address, unsigned prefix_bits);
 bool floor_is_loopback(struct floor floor);
+/* Loopback, or the unspecified address: to connect there is to connect to oneself. */
+bool floor_is_local(const struct address *address);
 /* Judges the names whose meaning is known, for paths where only the exit sees addresses. */
 struct floor floor_of_name(const char *name);

@@ -80,7 +80,7 @@ static bool allows_nothing(struct review *review, const struct rule *rule, struc
 
 	if (misses_own_loopback(review, rule, why))
 		return !names_one_port(rule) ||
-		       !port_list_has(&rules->policy.forward, (uint16_t)rule->port);
+		       !port_map_leads_to(&rules->policy.forward, (uint16_t)rule->port);
 	if (!policy_floor_applies(&rules->policy, floor.level) ||
 	    meets(review, &rules->allow_private, rule))
 		return false;

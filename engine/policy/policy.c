@@ -73,6 +73,26 @@ err_t policy_set_flag(struct policy *policy, const struct policy_flag *flag, con
 	return setting_apply(&given, why);
 }
 
+/* 198.19.0.0/16, of the range for benchmarks, and fd70:6f73:7400::/112. */
+const struct synthetic_blocks synthetic_private_blocks = { { 4, { 198, 19 } },
+							   { 16, { 0xfd, 'p', 'o', 's', 't' } } };
+
+/*
+ * No block that is set aside passes for public. So 29.19.0.0/16 is of a military network that
+ * serves nothing to the internet, and 3000:706f:7374::/112 of space that IANA has not given out.
+ */
+struct synthetic_blocks policy_public_blocks(const struct policy *policy)
+{
+	struct synthetic_blocks blocks = { { 4, { 29, 19 } },
+					   { 16, { 0x30, 0, 'p', 'o', 's', 't' } } };
+
+	if (policy->synthetic.ipv4.len)
+		blocks.ipv4 = policy->synthetic.ipv4;
+	if (policy->synthetic.ipv6.len)
+		blocks.ipv6 = policy->synthetic.ipv6;
+	return blocks;
+}
+
 err_t policy_list_off(const struct policy *policy, struct strings *out)
 {
 	const struct policy_rules *rules = policy->rules;

@@ -8,8 +8,9 @@
 #include "base/buf.h"
 #include "base/strings.h"
 #include "policy/host.h"
+#include "policy/ports.h"
 
-enum { POLICY_MAX_FILE_BYTES = 16 << 20, POLICY_MAX_PORTS = 16, POLICY_MAX_UPLOAD_LIMITS = 64 };
+enum { POLICY_MAX_FILE_BYTES = 16 << 20, POLICY_MAX_UPLOAD_LIMITS = 64 };
 enum { POLICY_MAX_NAMES = 65000, POLICY_MAX_FILES = 16 };
 
 /* Which defaults apply. */
@@ -40,6 +41,14 @@ struct port_list {
 	uint16_t items[POLICY_MAX_PORTS];
 };
 
+/* The first address of a /16 and of a /112, from which the DNS stub gives each name one. */
+struct synthetic_blocks {
+	struct address ipv4, ipv6;
+};
+
+/* Both lie under the floor. They are for names that may be private. */
+extern const struct synthetic_blocks synthetic_private_blocks;
+
 /* The bytes that one run may send to all destinations that match a rule. */
 struct upload_limit {
 	char rule[DESTINATION_TEXT_SIZE + 2];
@@ -66,7 +75,8 @@ struct policy {
 	struct strings password_files;     /* those with a password in a path, chosen or not */
 	struct strings password_variables; /* password_env of every path, chosen or not */
 	struct strings wireguard_files;    /* likewise */
-	struct port_list forward, publish;
+	struct port_map forward, publish;
+	struct synthetic_blocks synthetic; /* for names that look public; zero where unstated */
 	struct limits limits;
 	size_t upload_limit_count;
 	struct upload_limit upload_limits[POLICY_MAX_UPLOAD_LIMITS];
@@ -164,6 +174,9 @@ MUST_USE err_t policy_load_effective(struct cursor text, struct why *why, struct
 MUST_USE err_t policy_check_admin(const struct policy *admin, struct why *why);
 /* ERR_REFUSED if the run's settings would let out more than the administrator's do. */
 MUST_USE err_t policy_admit(const struct policy *run, const struct policy *admin, struct why *why);
+
+/* Those stated, or else the usual ones. */
+struct synthetic_blocks policy_public_blocks(const struct policy *policy);
 
 /* For the record: the protections that this policy leaves off, such as "deny_private". */
 MUST_USE err_t policy_list_off(const struct policy *policy, struct strings *out);

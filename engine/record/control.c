@@ -24,7 +24,7 @@ err_t signer_control_get(struct cursor body, struct signer_control *out)
 
 	TRY(cursor_u64(&body, &control.ticket));
 	TRY(cursor_copy(&body, sizeof choices, choices));
-	if (choices[0] > CONTROL_ALLOW)
+	if (choices[0] > CONTROL_PUBLISH)
 		return ERR_SYNTAX;
 	TRY(cursor_string(&body, &control.text));
 	TRY(cursor_u64(&body, &control.command));

@@ -8,13 +8,18 @@ enum control_op {
 	CONTROL_APPROVALS,
 	CONTROL_APPROVE,
 	CONTROL_REJECT,
-	CONTROL_ALLOW
+	CONTROL_ALLOW,
+	/* Without `for_run`, these only ask whether the pair could be added. */
+	CONTROL_FORWARD,
+	CONTROL_PUBLISH,
 };
+
+#define CONTROL_PORT_ADDED "{\"added\":true}"
 
 struct signer_control {
 	uint64_t ticket;
 	enum control_op op;
-	const char *text; /* the command's folder, the approval's id, or the rule */
+	const char *text; /* the command's folder, the approval's id, the rule, or the ports */
 	bool for_run;
 
 	/* For CONTROL_COMMAND. */

@@ -6,13 +6,14 @@
 
 #include "record/protocol.h"
 
-enum { ORDER_MAX_BYTES = 2048, ORDER_MAX_KEEP_SECONDS = 60 };
+enum { ORDER_MAX_BYTES = 8192, ORDER_MAX_KEEP_SECONDS = 60 };
 
 enum order_kind {
 	ORDER_RESOLVE,  /* reported by SIGNER_RESOLVED */
 	ORDER_DIAL,     /* reported by SIGNER_DIALLED, before the doors get the socket */
-	ORDER_DIAL_JOB, /* the same within the job's own network, for a published port */
+	ORDER_DIAL_JOB, /* the same within the job's own network, for its own servers */
 	ORDER_CANCEL,   /* give up, and report now; it may cross with the report */
+	ORDER_QUERY,    /* for the records whose type is in place of a port; by SIGNER_FINDING */
 };
 
 /* `addresses` comes last: gcc 12 would zero the first of them in place of any padding after it. */
@@ -26,7 +27,7 @@ struct order {
 
 struct order_resolved {
 	uint64_t conn;
-	uint8_t keep_seconds;
+	uint8_t keep_seconds; /* with no addresses, it is not 0 if the name does not exist */
 	const char *error;
 	struct addresses addresses; /* none: the attempt ends as failed, with `error` */
 };

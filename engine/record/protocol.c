@@ -30,6 +30,28 @@ err_t signer_host_get(struct cursor *in, struct host *out)
 	return cursor_is(text, out->text) ? ERR_NONE : ERR_SYNTAX;
 }
 
+void signer_addresses_put(struct buf *body, const struct addresses *addresses)
+{
+	buf_add_u8(body, (uint8_t)addresses->count);
+	for (size_t i = 0; i < addresses->count; i++) {
+		buf_add_u8(body, addresses->items[i].len);
+		buf_add(body, addresses->items[i].bytes, addresses->items[i].len);
+	}
+}
+
+err_t signer_addresses_get(struct cursor *in, struct addresses *out)
+{
+	struct cursor bytes;
+	uint8_t count;
+
+	TRY(signer_choice_get(in, ADDRESSES_MAX, &count));
+	for (out->count = 0; out->count < count; out->count++) {
+		TRY(cursor_counted(in, 1, &bytes));
+		TRY(address_from_bytes(bytes, &out->items[out->count]));
+	}
+	return ERR_NONE;
+}
+
 static err_t at_end(struct cursor body)
 {
 	return body.left == 0 ? ERR_NONE : ERR_SYNTAX;
@@ -113,18 +135,28 @@ void signer_ask_put(struct channel *ch, const struct signer_ask *ask)
 	buf_add_u8(body, (uint8_t)ask->door);
 	put_text(body, ask->destination.host.text);
 	buf_add_u16(body, ask->destination.port);
+	if (ask->looked_public || ask->is_listed || ask->own.count > 0) {
+		buf_add_u8(body, ask->looked_public);
+		buf_add_u8(body, ask->is_listed);
+		signer_addresses_put(body, &ask->own);
+	}
 	channel_end(ch);
 }
 
 err_t signer_ask_get(struct cursor body, struct signer_ask *out)
 {
-	struct signer_ask ask;
+	struct signer_ask ask = { 0 };
 	uint8_t door;
 
 	TRY(cursor_u64(&body, &ask.conn));
 	TRY(signer_choice_get(&body, DOOR_PUBLISH, &door));
 	TRY(signer_host_get(&body, &ask.destination.host));
 	TRY(cursor_u16(&body, &ask.destination.port));
+	if (body.left > 0) {
+		TRY(get_flag(&body, &ask.looked_public));
+		TRY(get_flag(&body, &ask.is_listed));
+		TRY(signer_addresses_get(&body, &ask.own));
+	}
 	TRY(at_end(body));
 	ask.door = door;
 	*out = ask;
@@ -220,7 +252,7 @@ err_t signer_answer_get(struct cursor body, struct signer_answer *out)
 	uint8_t kind, check;
 
 	TRY(cursor_u64(&body, &answer.conn));
-	TRY(signer_choice_get(&body, ANSWER_FAIL, &kind));
+	TRY(signer_choice_get(&body, ANSWER_OWN, &kind));
 	TRY(get_flag(&body, &answer.check_enforced));
 	TRY(signer_choice_get(&body, NAME_CHECK_HTTP, &check));
 	TRY(cursor_u64(&body, &answer.upload_limits));

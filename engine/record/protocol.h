@@ -42,6 +42,12 @@ enum signer_message {
 	SIGNER_CONTROLLED, /* to it: struct signer_controlled */
 	SIGNER_ORDER,      /* to the path: struct order, sent only once its events are written */
 	SIGNER_DIALLED,    /* from it: struct order_dialled */
+	/* See record/lookups.h. */
+	SIGNER_LOOKUP,  /* from the doors: struct signer_lookup */
+	SIGNER_FINDING, /* to them, and from the path: struct finding */
+	/* From the supervisor: ndots as a byte, and the search domains. It voids earlier lookups.
+	 */
+	SIGNER_SEARCH,
 };
 
 enum show_level {
@@ -91,6 +97,9 @@ struct signer_ask {
 	uint64_t conn;
 	enum door door;
 	struct destination destination;
+	bool looked_public;   /* the job came by an address that told it so */
+	bool is_listed;       /* in the hosts file, so no search domain applies */
+	struct addresses own; /* where the host means the job's own machine */
 };
 
 enum answer {
@@ -98,6 +107,7 @@ enum answer {
 	ANSWER_ALLOW,   /* the path is dialling, and will hand over the result */
 	ANSWER_RESOLVE, /* the path is looking the name up; another answer follows */
 	ANSWER_FAIL,    /* that lookup found nothing */
+	ANSWER_OWN,     /* as ANSWER_ALLOW, but the socket will lead back to the job */
 };
 
 struct signer_answer {
@@ -106,7 +116,9 @@ struct signer_answer {
 	bool check_enforced;
 	enum name_check check;
 	uint64_t upload_limits;
-	const char *text; /* of a denial or a failure: one line, which the job may be shown */
+	/* Of a denial or a failure, a line that the job may be shown. Else the full name, or empty.
+	 */
+	const char *text;
 };
 
 enum outcome {
@@ -162,3 +174,5 @@ void signer_ticket_put(struct channel *ch, enum signer_message type, uint64_t ti
 /* Parts of a body: a byte up to `greatest`, and a host in the one form that the policy judges. */
 MUST_USE err_t signer_choice_get(struct cursor *in, uint8_t greatest, uint8_t *out);
 MUST_USE err_t signer_host_get(struct cursor *in, struct host *out);
+void signer_addresses_put(struct buf *body, const struct addresses *addresses);
+MUST_USE err_t signer_addresses_get(struct cursor *in, struct addresses *out);

@@ -45,7 +45,7 @@ static struct buf *begin_lookup(struct run *run, const char *type, const struct 
 
 static const char *path_name(const struct run *run, const struct attempt *attempt)
 {
-	return attempt->direct ? "direct" : run->judge.policy->path.name;
+	return attempt->to_job ? "job" : attempt->direct ? "direct" : run->judge.policy->path.name;
 }
 
 void attempt_record_start(struct run *run, uint64_t conn, enum door door, const char *host,
@@ -54,6 +54,12 @@ void attempt_record_start(struct run *run, uint64_t conn, enum door door, const 
 	line_text(begin(run, "connection.attempt", conn, host, port), "door", door_names[door]);
 	run_end_line(run, false);
 	run->summary.connections++;
+}
+
+void attempt_record_search(struct run *run, const struct attempt *attempt)
+{
+	(void)begin_about(run, "dns.search", attempt);
+	run_end_line(run, false);
 }
 
 void attempt_record_query(struct run *run, const struct attempt *attempt)
@@ -65,14 +71,7 @@ void attempt_record_query(struct run *run, const struct attempt *attempt)
 void attempt_record_addresses(struct run *run, const struct attempt *attempt,
 			      const struct addresses *addresses)
 {
-	char texts[ADDRESSES_MAX][ADDRESS_TEXT_SIZE], *items[ADDRESSES_MAX];
-
-	for (size_t i = 0; i < addresses->count; i++) {
-		address_format(&addresses->items[i], texts[i]);
-		items[i] = texts[i];
-	}
-	line_list(begin_lookup(run, "dns.result", attempt), "addresses",
-		  &(struct strings){ .items = items, .count = addresses->count });
+	run_add_addresses(begin_lookup(run, "dns.result", attempt), addresses);
 	run_end_line(run, false);
 }
 

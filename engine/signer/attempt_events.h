@@ -12,8 +12,10 @@ struct attempt {
 	uint64_t conn;
 	enum attempt_state state;
 	enum door door;
-	bool direct, approved;
-	struct destination destination;
+	bool direct, approved, looked_public;
+	bool to_job;                    /* it leads back into the job's own network */
+	struct destination destination; /* with the full name, once a search has completed it */
+	struct search search;
 	char reached[HOST_TEXT_SIZE]; /* once the path has connected it */
 	bool given_up;                /* by the doors, while the path still had an order for it */
 	char given_up_for[ATTEMPT_SHORT_TEXT_BYTES + 1];
@@ -22,6 +24,7 @@ struct attempt {
 /* Each adds one line, and counts it in the summary. */
 void attempt_record_start(struct run *run, uint64_t conn, enum door door, const char *host,
 			  uint16_t port);
+void attempt_record_search(struct run *run, const struct attempt *attempt);
 void attempt_record_query(struct run *run, const struct attempt *attempt);
 void attempt_record_addresses(struct run *run, const struct attempt *attempt,
 			      const struct addresses *addresses);

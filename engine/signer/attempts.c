@@ -1,5 +1,6 @@
 #include "signer/attempts.h"
 
+#include "policy/lookup.h"
 #include "signer/attempt_events.h"
 
 #include <stdio.h>
@@ -99,6 +100,7 @@ static void allow(struct run *run, struct attempt *attempt, const struct decisio
 		.check_enforced = decision->check_enforced,
 		.check = decision->check,
 		.upload_limits = decision->upload_limits,
+		.text = host_equal(host, &attempt->search.asked) ? "" : host->text,
 	};
 
 	attempt->state = DIALLING;
@@ -111,12 +113,35 @@ static void allow(struct run *run, struct attempt *attempt, const struct decisio
 					     : resolved);
 }
 
+/* Nothing leaves the job this way, so no rule is needed. */
+static void lead_to_job(struct run *run, struct attempt *attempt, const struct addresses *own)
+{
+	static const struct decision decision = { .rule = "own_loopback",
+						  .reason = "it is the job's own address" };
+
+	attempt->state = DIALLING;
+	attempt->to_job = attempt->direct = true;
+	attempt_record_allow(run, attempt, &decision);
+	answer(run, attempt->conn, ANSWER_OWN, "");
+	order(run, attempt, ORDER_DIAL_JOB, own);
+}
+
 static void ask_for_addresses(struct run *run, struct attempt *attempt)
 {
 	attempt->state = RESOLVING;
 	attempt_record_query(run, attempt);
 	answer(run, attempt->conn, ANSWER_RESOLVE, "");
 	order(run, attempt, ORDER_RESOLVE, NULL);
+}
+
+/* A tool that checked the address that it was given must not end up at a private one. */
+static void deny_disguised(struct run *run, struct attempt *attempt)
+{
+	struct decision decision = { .rule = "synthetic_address",
+				     .reason = "the name looked public when the job looked it up, "
+					       "and may be private now; look it up again" };
+
+	deny(run, attempt, &decision, false);
 }
 
 static void deny_unapproved(struct run *run, struct attempt *attempt, struct decision *decision,
@@ -156,10 +181,18 @@ static void decide_by_addresses(struct run *run, struct attempt *attempt,
 	struct decision decision;
 
 	judge(run, attempt, resolved, &decision);
-	if (decision.verdict == VERDICT_ALLOW)
-		allow(run, attempt, &decision, resolved);
-	else
+	/* To the job such a name means itself, and a flag for it would lead to the host's servers.
+	 */
+	if (addresses_are_local(resolved) && run->judge.policy->wall != WALL_NONE)
+		*decision.hint = '\0';
+	if (decision.verdict != VERDICT_ALLOW)
 		deny(run, attempt, &decision, true);
+	else if (attempt->looked_public && addresses_hold_private(resolved))
+		deny_disguised(run, attempt);
+	else if (judge_leads_to_job(&run->judge, &attempt->destination, resolved, false))
+		lead_to_job(run, attempt, resolved);
+	else
+		allow(run, attempt, &decision, resolved);
 }
 
 static void resolve(struct run *run, struct attempt *attempt, bool direct)
@@ -173,11 +206,34 @@ static void resolve(struct run *run, struct attempt *attempt, bool direct)
 		ask_for_addresses(run, attempt);
 }
 
+/*
+ * Goes on to the next full name that could be allowed. If there was never one, a name with no dot
+ * becomes its first full name, so that this is what is denied or asked about.
+ */
+static bool completes_name(struct run *run, struct attempt *attempt)
+{
+	struct search *search = &attempt->search;
+	const bool is_first = search->tried == 0;
+	struct host full;
+
+	if (!search_next(&run->search, &run->judge, attempt->destination.port, search, &full) &&
+	    !(is_first && search_first(&run->search, search, &full)))
+		return false;
+	if (!run_has_room(run, 0))
+		return false;
+	attempt->destination.host = full;
+	attempt->approved = false;
+	attempt_record_search(run, attempt);
+	return true;
+}
+
 static void decide(struct run *run, struct attempt *attempt)
 {
 	struct decision decision;
 
 	judge(run, attempt, NULL, &decision);
+	if (judge_found_no_rule(&decision) && completes_name(run, attempt))
+		judge(run, attempt, NULL, &decision);
 	if (decision.verdict == VERDICT_DENY && decision.askable) {
 		if (!gains_approval(run, attempt, &decision))
 			return;
@@ -211,6 +267,15 @@ static bool names_its_door(const struct signer_ask *ask)
 				     address_equal(&host->address, &loopback.items[1])));
 }
 
+/* The doors name the port that a connection arrived at, and the record the one that is dialled. */
+static void follow_port(const struct policy *policy, struct signer_ask *ask)
+{
+	const struct port_map *map =
+		ask->door == DOOR_FORWARD ? &policy->forward : &policy->publish;
+
+	ask->destination.port = port_map_find(map, ask->destination.port) ?: ask->destination.port;
+}
+
 err_t attempts_take_ask(struct run *run, struct cursor body)
 {
 	struct signer_ask ask;
@@ -230,38 +295,56 @@ err_t attempts_take_ask(struct run *run, struct cursor body)
 
 	if (!attempt)
 		return ERR_MEMORY;
-	*attempt = (struct attempt){
-		.next = *bucket, .conn = ask.conn, .door = ask.door, .destination = ask.destination
-	};
+	if (is_of_port_list(ask.door))
+		follow_port(run->judge.policy, &ask);
+	*attempt =
+		(struct attempt){ .next = *bucket,
+				  .conn = ask.conn,
+				  .door = ask.door,
+				  .looked_public = ask.looked_public,
+				  .destination = ask.destination,
+				  .search = { .asked = ask.destination.host,
+					      .tried = ask.is_listed ? SEARCH_MAX_DOMAINS : 0 } };
 	*bucket = attempt;
 	run->unfinished++;
 	attempt_record_start(run, ask.conn, ask.door, ask.destination.host.text,
 			     ask.destination.port);
-	decide(run, attempt);
+	if (judge_leads_to_job(&run->judge, &ask.destination, &ask.own, true))
+		lead_to_job(run, attempt, &ask.own);
+	else
+		decide(run, attempt);
 	return ERR_NONE;
 }
 
-err_t attempts_take_resolved(struct run *run, struct cursor body)
+static bool searches_on(struct run *run, struct attempt *attempt,
+			const struct order_resolved *resolved)
 {
-	struct order_resolved resolved;
+	if (resolved->addresses.count > 0 || resolved->keep_seconds == 0 || attempt->given_up ||
+	    run->stop_code)
+		return false;
+	attempt->search.is_absent |= attempt->search.tried == 0;
+	return completes_name(run, attempt);
+}
 
-	TRY(order_resolved_get(body, &resolved));
-
-	struct attempt *attempt = *find(run, resolved.conn);
+err_t attempts_take_resolved(struct run *run, const struct order_resolved *resolved)
+{
+	struct attempt *attempt = *find(run, resolved->conn);
 
 	if (!attempt || attempt->state != RESOLVING)
 		return ERR_REFUSED;
 	path_link_reported(&run->path, ORDER_RESOLVE, attempt->given_up);
-	attempt_record_addresses(run, attempt, &resolved.addresses);
-	if (resolved.addresses.count == 0 || attempt->given_up) {
-		answer(run, attempt->conn, ANSWER_FAIL, resolved.error);
-		fail(run, attempt, resolved.error);
+	attempt_record_addresses(run, attempt, &resolved->addresses);
+	if (searches_on(run, attempt, resolved)) {
+		decide(run, attempt);
+	} else if (resolved->addresses.count == 0 || attempt->given_up) {
+		answer(run, attempt->conn, ANSWER_FAIL, resolved->error);
+		fail(run, attempt, resolved->error);
 	} else if (run->stop_code) {
 		answer(run, attempt->conn, ANSWER_DENY, STOPPING);
 		fail(run, attempt, "the run was stopped");
 	} else {
-		known_add(&run->known, &attempt->destination.host, attempt->direct, &resolved);
-		decide_by_addresses(run, attempt, &resolved.addresses);
+		known_add(&run->known, &attempt->destination.host, attempt->direct, resolved);
+		decide_by_addresses(run, attempt, &resolved->addresses);
 	}
 	return ERR_NONE;
 }

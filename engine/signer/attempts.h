@@ -13,9 +13,9 @@
 /* The most that one attempt can still add to the record. */
 enum { ATTEMPT_RESERVED_BYTES = 5120 };
 
-/* Each takes the body of the message of that name. */
+/* Each takes the message of that name. */
 MUST_USE err_t attempts_take_ask(struct run *run, struct cursor body);
-MUST_USE err_t attempts_take_resolved(struct run *run, struct cursor body);
+MUST_USE err_t attempts_take_resolved(struct run *run, const struct order_resolved *resolved);
 MUST_USE err_t attempts_take_dialled(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_outcome(struct run *run, struct cursor body);
 MUST_USE err_t attempts_take_refusal(struct run *run, struct cursor body);

@@ -109,6 +109,31 @@ static err_t widen(struct run *run, const char *text, struct why *why)
 	return ERR_NONE;
 }
 
+static err_t add_port(struct run *run, const struct signer_control *control, struct why *why,
+		      struct buf *json)
+{
+	const enum port_way way = control->op == CONTROL_FORWARD ? PORT_FORWARD : PORT_PUBLISH;
+	struct policy *policy = run->judge.policy;
+	struct port_map *map = way == PORT_FORWARD ? &policy->forward : &policy->publish, longer;
+	struct port_pair pair;
+
+	TRY(port_pair_parse(way, cursor_of_text(control->text), why, &pair));
+	if (judge_admit_port(&run->judge, way, pair, why, &longer) != ERR_NONE)
+		return ERR_REFUSED;
+	buf_add_text(json, longer.count > map->count ? CONTROL_PORT_ADDED : "{\"added\":false}");
+	if (longer.count == map->count || !control->for_run)
+		return buf_status(json);
+	*map = longer;
+
+	struct buf *line =
+		journal_begin(&run->journal, way == PORT_FORWARD ? "port.forward" : "port.publish");
+
+	line_number(line, "port", port_pair_job(way, pair));
+	line_number(line, "host_port", port_pair_host(way, pair));
+	run_end_line(run, true);
+	return buf_status(json);
+}
+
 static err_t carry_out(struct run *run, const struct signer_control *control, struct why *why,
 		       struct buf *json)
 {
@@ -122,6 +147,8 @@ static err_t carry_out(struct run *run, const struct signer_control *control, st
 		return take_command(run, control, why);
 	if (control->op == CONTROL_ALLOW)
 		return widen(run, control->text, why);
+	if (control->op == CONTROL_FORWARD || control->op == CONTROL_PUBLISH)
+		return add_port(run, control, why, json);
 	return approvals_answer(run, control->text, control->op == CONTROL_APPROVE,
 				control->for_run, why);
 }

@@ -1,5 +1,7 @@
 #include "signer/judge.h"
 
+#include "policy/lookup.h"
+
 #include <stdio.h>
 
 void judge_fini(struct judge *judge)
@@ -21,10 +23,11 @@ static void deny(struct decision *out, const char *rule, const char *reason)
 	(void)snprintf(out->reason, sizeof out->reason, "%s", reason);
 }
 
-static void decide_port(const struct port_list *list, const char *flag, uint16_t port,
+/* The port is the one that the pair leads to. */
+static void decide_port(const struct port_map *map, const char *flag, uint16_t port,
 			struct decision *out)
 {
-	if (!port_list_has(list, port)) {
+	if (!port_map_leads_to(map, port)) {
 		deny(out, flag, "the policy does not list this port");
 		return;
 	}
@@ -91,6 +94,79 @@ void judge_decide(struct judge *judge, enum door door, struct question question,
 		if (if_approved.verdict == VERDICT_DENY)
 			*out = if_approved;
 	}
+}
+
+bool judge_found_no_rule(const struct decision *decision)
+{
+	return decision->verdict == VERDICT_DENY && strcmp(decision->rule, "default") == 0;
+}
+
+/* Where no port will do, `out` is the decision on the first. */
+static void decide_any_port(struct judge *judge, struct destination *destination,
+			    struct decision *out)
+{
+	const struct question question = { .destination = destination };
+	struct port_list ports = { 0 };
+
+	policy_add_likely_ports(judge->policy, &destination->host, &ports);
+	if (judge->admin)
+		policy_add_likely_ports(judge->admin, &destination->host, &ports);
+	for (size_t i = 0; i <= ports.count; i++) {
+		destination->port = ports.items[i < ports.count ? i : 0];
+		judge_decide(judge, DOOR_CAPTURE, question, out);
+		if (out->verdict != VERDICT_DENY)
+			return;
+	}
+}
+
+static bool is_denied(const struct judge *judge, const struct host *name)
+{
+	return policy_denies_name(judge->policy, name) ||
+	       (judge->admin && policy_denies_name(judge->admin, name));
+}
+
+/* A service of a host is allowed with that host, unless a deny rule covers either name. */
+void judge_name(struct judge *judge, struct destination *destination, struct decision *out)
+{
+	struct destination base = { 0 };
+
+	decide_any_port(judge, destination, out);
+	if (!host_without_service(&destination->host, &base.host))
+		return;
+	if (is_denied(judge, &base.host) ||
+	    (judge_found_no_rule(out) && !is_denied(judge, &destination->host)))
+		decide_any_port(judge, &base, out);
+}
+
+bool judge_leads_to_job(struct judge *judge, const struct destination *destination,
+			const struct addresses *addresses, bool is_own)
+{
+	struct decision decision;
+
+	if (judge->policy->wall == WALL_NONE || addresses->count == 0 ||
+	    (!is_own && !addresses_are_local(addresses)))
+		return false;
+	judge_decide(judge, DOOR_CAPTURE,
+		     (struct question){ .destination = destination, .resolved = addresses },
+		     &decision);
+	return (is_own || decision.verdict == VERDICT_ALLOW) &&
+	       !decision_is_deliberate(judge->policy, &decision);
+}
+
+err_t judge_admit_port(const struct judge *judge, enum port_way way, struct port_pair pair,
+		       struct why *why, struct port_map *out)
+{
+	const struct policy *policy = judge->policy, *admin = judge->admin;
+	const bool forwards = way == PORT_FORWARD;
+	struct port_map map = forwards ? policy->forward : policy->publish;
+
+	TRY(port_map_add(&map, way, pair, why));
+	TRY(port_maps_check(forwards ? &map : &policy->forward, forwards ? &policy->publish : &map,
+			    why));
+	if (admin)
+		TRY(port_map_admit(&map, forwards ? &admin->forward : &admin->publish, way, why));
+	*out = map;
+	return ERR_NONE;
 }
 
 /* Whether it is denied by more than the run's own default. */

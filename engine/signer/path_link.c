@@ -7,9 +7,9 @@ enum { MOST_UNHEARD_DIALS = 4 };
 
 static uint64_t *count_of(struct path_link *link, enum order_kind kind)
 {
-	return kind == ORDER_CANCEL    ? &link->cancels
-	       : kind == ORDER_RESOLVE ? &link->lookups
-				       : &link->dials;
+	return kind == ORDER_CANCEL                           ? &link->cancels
+	       : kind == ORDER_RESOLVE || kind == ORDER_QUERY ? &link->lookups
+							      : &link->dials;
 }
 
 void path_link_order(struct path_link *link, const struct order *order)

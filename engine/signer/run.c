@@ -3,8 +3,10 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "record/lookups.h"
 #include "signer/attempts.h"
 #include "signer/controls.h"
+#include "signer/lookups.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,7 +34,9 @@ const char *run_sender_name(enum sender sender)
 void run_fini(struct run *run)
 {
 	attempts_fini(run);
+	lookups_fini(run);
 	known_fini(&run->known);
+	strings_fini(&run->search.domains);
 	buf_fini(&run->approvals.kept);
 	judge_fini(&run->judge);
 	journal_fini(&run->journal);
@@ -83,6 +87,18 @@ void run_end_line(struct run *run, bool is_problem)
 		channel_put(run->supervisor, SIGNER_SHOW, line);
 	else
 		run->summary.not_shown++;
+}
+
+void run_add_addresses(struct buf *line, const struct addresses *addresses)
+{
+	char texts[ADDRESSES_MAX][ADDRESS_TEXT_SIZE], *items[ADDRESSES_MAX];
+
+	for (size_t i = 0; i < addresses->count; i++) {
+		address_format(&addresses->items[i], texts[i]);
+		items[i] = texts[i];
+	}
+	line_list(line, "addresses",
+		  &(struct strings){ .items = items, .count = addresses->count });
 }
 
 static err_t list_off(const struct run *run, const struct field *sent, struct strings *out)
@@ -211,6 +227,21 @@ static err_t take_ping(struct run *run, struct cursor body)
 	return body.left == 0 ? ERR_NONE : ERR_SYNTAX;
 }
 
+static err_t take_search(struct run *run, struct cursor body)
+{
+	known_fini(&run->known);
+	return search_list_take(&run->search, body);
+}
+
+static err_t take_resolved(struct run *run, struct cursor body)
+{
+	struct order_resolved resolved;
+
+	TRY(order_resolved_get(body, &resolved));
+	return resolved.conn & LOOKUP_ID_BIT ? lookups_take_resolved(run, &resolved)
+					     : attempts_take_resolved(run, &resolved);
+}
+
 static const struct {
 	enum signer_message type;
 	enum sender sender;
@@ -219,7 +250,10 @@ static const struct {
 	{ SIGNER_ASK, FROM_DOORS, attempts_take_ask },
 	{ SIGNER_OUTCOME, FROM_DOORS, attempts_take_outcome },
 	{ SIGNER_REFUSAL, FROM_DOORS, attempts_take_refusal },
-	{ SIGNER_RESOLVED, FROM_PATH, attempts_take_resolved },
+	{ SIGNER_LOOKUP, FROM_DOORS, lookups_take_lookup },
+	{ SIGNER_RESOLVED, FROM_PATH, take_resolved },
+	{ SIGNER_FINDING, FROM_PATH, lookups_take_finding },
+	{ SIGNER_SEARCH, FROM_SUPERVISOR, take_search },
 	{ SIGNER_DIALLED, FROM_PATH, attempts_take_dialled },
 	{ SIGNER_END, FROM_SUPERVISOR, take_end },
 	{ SIGNER_PING, FROM_SUPERVISOR, take_ping },

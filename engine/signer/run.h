@@ -7,6 +7,7 @@
 #include "signer/judge.h"
 #include "signer/known.h"
 #include "signer/path_link.h"
+#include "signer/search.h"
 
 #include <sys/types.h>
 
@@ -25,6 +26,9 @@ struct run {
 	struct channel *supervisor, *doors;
 	struct path_link path;
 	struct known known;
+	struct search_list search;
+	struct pending_lookup *lookups;
+	size_t lookup_count;
 	struct judge judge;
 	struct signer_facts facts;
 	enum show_level show;
@@ -74,5 +78,6 @@ void run_abandon(struct run *run, const char *reason);
 
 /* For the files that take its messages. */
 void run_end_line(struct run *run, bool is_problem);
+void run_add_addresses(struct buf *line, const struct addresses *addresses);
 /* Whether `bytes` more leave room to close the record. If not, the run is stopped. */
 bool run_has_room(struct run *run, uint64_t bytes);

@@ -33,7 +33,7 @@ enum vm_boot_kind {
 struct vm_settings {
 	uint32_t uid, gid, umask;
 	uint64_t processes, process_memory_bytes; /* 0: no limit */
-	struct port_list forward;
+	struct port_map forward;
 	char host_name[65];
 };
 

@@ -33,6 +33,10 @@ enum vm_frame_type {
 	VM_SIGNAL, /* the body of an INIT_SIGNAL */
 	VM_RESIZE, /* rows and columns, 16 bits each; the id is the terminal's stream */
 	VM_FINISH, /* end all commands, send the changes, then VM_DONE */
+
+	/* From the host, whose id is a port to forward. The guest answers with an errno as the id.
+	 */
+	VM_LISTEN,
 	VM_FRAME_TYPES,
 };
 

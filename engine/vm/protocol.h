@@ -52,7 +52,6 @@ struct vm_machine {
 struct bridge_plan {
 	struct vm_machine machine;
 	uint64_t silence_seconds; /* after which a guest counts as hung */
-	struct port_list publish;
 	struct strings packed; /* the paths that make up the disk of files; none lies in another */
 	struct strings writable; /* where changes come back */
 	struct buf boot;         /* frames for the guest, all but the last */

@@ -2,8 +2,8 @@
 
 #include "base/fd.h"
 #include "path/socket_address.h"
-#include "wall/listeners.h"
 #include "wall/netlink.h"
+#include "wall/network.h"
 
 #include <libnftnl/expr.h>
 #include <libnftnl/rule.h>
@@ -32,7 +32,7 @@ enum action { ACCEPT, DROP, COUNT_AND_DROP, TO_DOORS, NOTE_CLOSED_PORT };
 static const struct rule {
 	const char *chain;
 	uint8_t family, protocol;
-	bool to_loopback, to_dns;
+	bool to_loopback, to_second_address, to_dns;
 	enum action action;
 } rules[] = {
 	{ SENDING, .protocol = IPPROTO_TCP, .action = NOTE_CLOSED_PORT },
@@ -40,11 +40,13 @@ static const struct rule {
 	{ SENDING, .protocol = IPPROTO_TCP, .action = ACCEPT },
 	{ SENDING, NFPROTO_IPV4, .to_loopback = true, .action = ACCEPT },
 	{ SENDING, NFPROTO_IPV6, .to_loopback = true, .action = ACCEPT },
+	{ SENDING, NFPROTO_IPV6, .to_second_address = true, .action = ACCEPT },
 	{ SENDING, .protocol = IPPROTO_UDP, .to_dns = true, .action = ACCEPT },
 	{ SENDING, .protocol = IPPROTO_UDP, .action = COUNT_AND_DROP },
 	{ SENDING, .action = DROP },
 	{ ARRIVING, NFPROTO_IPV4, .to_loopback = true, .action = ACCEPT },
 	{ ARRIVING, NFPROTO_IPV6, .to_loopback = true, .action = ACCEPT },
+	{ ARRIVING, NFPROTO_IPV6, .to_second_address = true, .action = ACCEPT },
 	{ ARRIVING, .protocol = IPPROTO_TCP, .to_dns = true, .action = ACCEPT },
 	{ ARRIVING, NFPROTO_IPV4, IPPROTO_TCP, .action = TO_DOORS },
 	{ ARRIVING, NFPROTO_IPV6, IPPROTO_TCP, .action = TO_DOORS },
@@ -171,6 +173,10 @@ static err_t express(const struct rule *row, struct nftnl_rule *rule)
 		TRY(load(rule, NFT_PAYLOAD_NETWORK_HEADER,
 			 v4 ? IPV4_DESTINATION_AT : IPV6_DESTINATION_AT, loopback_bytes));
 		TRY(expect(rule, loopback.bytes, loopback_bytes));
+	}
+	if (row->to_second_address) {
+		TRY(load(rule, NFT_PAYLOAD_NETWORK_HEADER, IPV6_DESTINATION_AT, loopback.len));
+		TRY(expect(rule, NETWORK_SECOND_IPV6.bytes, loopback.len));
 	}
 	if (row->to_dns) {
 		TRY(load(rule, NFT_PAYLOAD_TRANSPORT_HEADER, PORT_AT, sizeof dns_port));

@@ -198,6 +198,11 @@ static err_t serve(struct init *init)
 			TRY(on_spawn(init, message.body));
 			continue;
 		}
+		if (message.type == INIT_REACH) {
+			TRY(init_make(&init->supervisor,
+				      (struct init_note){ .value = INIT_LOOPBACK_SOCKETS }, NULL));
+			continue;
+		}
 		if ((message.type != INIT_SIGNAL && message.type != INIT_MAKE) ||
 		    init_note_get(message.body, &note) != ERR_NONE)
 			return ERR_SYNTAX;

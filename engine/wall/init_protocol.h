@@ -21,16 +21,22 @@ enum init_message {
 	/* To init. */
 	INIT_SPAWN,  /* struct init_spawn, beside the three standard streams */
 	INIT_SIGNAL, /* struct init_note: id, signal; `error` is 1 to signal the whole group */
-	INIT_MAKE,   /* struct init_note: id, enum init_thing */
+	INIT_MAKE,   /* struct init_note: id, enum init_thing, and a forward's port */
 	/* From init. */
 	INIT_STATUS, /* struct init_note: id, wait status (ended or stopped), errno of a failed
 			start */
 	INIT_MADE,   /* struct init_note: id, how many descriptors are beside it, errno */
+	/*
+	 * To init: a 16-bit port and the 4 or 16 bytes of an address of the job's. INIT_MADE brings
+	 * sockets to dial it with, as the job's own command; from a VM's bridge they are connected.
+	 */
+	INIT_REACH,
 };
 
 enum init_thing {
 	INIT_TERMINAL,         /* its master side, then its other side */
 	INIT_LOOPBACK_SOCKETS, /* an unconnected TCP socket for IPv4 and, if it can, one for IPv6 */
+	INIT_FORWARD_SOCKETS,  /* the same, once a VM's guest listens on that port too */
 	INIT_UNIX_LISTENER,    /* a socket that listens at INIT_LISTENER_PATH */
 };
 

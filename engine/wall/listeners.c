@@ -37,11 +37,12 @@ static bool set_options(int fd, enum listener_kind kind, int family)
 	return enable(fd, SOL_TCP, TCP_NODELAY) && enable(fd, SOL_SOCKET, SO_REUSEADDR);
 }
 
-err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family, uint16_t port,
-		    struct why *why)
+err_t listeners_adopt(struct listeners *listeners, struct listener listener, int family,
+		      int socket_fd, struct why *why)
 {
-	const int type = kind == LISTENER_DNS_UDP ? SOCK_DGRAM : SOCK_STREAM;
-	AUTO_FD int fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	const enum listener_kind kind = listener.kind;
+	uint16_t port = listener.port;
+	AUTO_FD int fd = socket_fd;
 	struct address address = socket_address_loopback(family);
 
 	if (kind == LISTENER_DNS_UDP || kind == LISTENER_DNS_TCP)
@@ -51,7 +52,7 @@ err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int fa
 
 	REQUIRE(listeners->count < LISTENERS_MAX);
 	if (fd < 0 || !set_options(fd, kind, family) || bind(fd, &where.any, where.len) < 0 ||
-	    (type == SOCK_STREAM && listen(fd, SOMAXCONN) < 0) ||
+	    (kind != LISTENER_DNS_UDP && listen(fd, SOMAXCONN) < 0) ||
 	    (port == 0 && socket_address_local(fd, &address, &port) != ERR_NONE))
 		return FAIL_SYS(why, "cannot listen on port %u", port);
 	listeners->items[listeners->count] = (struct listener){ kind, port };
@@ -59,7 +60,16 @@ err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int fa
 	return ERR_NONE;
 }
 
-err_t listeners_add_doors(struct listeners *listeners, int family, const struct port_list *forward,
+err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family, uint16_t port,
+		    struct why *why)
+{
+	const int type = kind == LISTENER_DNS_UDP ? SOCK_DGRAM : SOCK_STREAM;
+
+	return listeners_adopt(listeners, (struct listener){ kind, port }, family,
+			       socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), why);
+}
+
+err_t listeners_add_doors(struct listeners *listeners, int family, const struct port_map *forward,
 			  bool captures, struct why *why)
 {
 	if (family == AF_INET) {
@@ -69,7 +79,8 @@ err_t listeners_add_doors(struct listeners *listeners, int family, const struct 
 	TRY(listeners_add(listeners, LISTENER_DNS_UDP, family, DNS_PORT, why));
 	TRY(listeners_add(listeners, LISTENER_DNS_TCP, family, DNS_PORT, why));
 	for (size_t i = 0; i < forward->count; i++)
-		TRY(listeners_add(listeners, LISTENER_FORWARD, family, forward->items[i], why));
+		TRY(listeners_add(listeners, LISTENER_FORWARD, family, forward->items[i].from,
+				  why));
 	return captures ? listeners_add(listeners, LISTENER_CAPTURE, family, CAPTURE_PORT, why)
 			: ERR_NONE;
 }

@@ -39,9 +39,12 @@ void listeners_fini(struct listeners *listeners);
 /* In the caller's network namespace: on loopback, or for DNS on every address. Port 0 picks one. */
 MUST_USE err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family,
 			     uint16_t port, struct why *why);
+/* The same with a socket that was made elsewhere, which it takes. With -1, errno says why not. */
+MUST_USE err_t listeners_adopt(struct listeners *listeners, struct listener listener, int family,
+			       int socket_fd, struct why *why);
 /* All that the doors have in one family. The proxies are IPv4 only. */
 MUST_USE err_t listeners_add_doors(struct listeners *listeners, int family,
-				   const struct port_list *forward, bool captures, struct why *why);
+				   const struct port_map *forward, bool captures, struct why *why);
 /* The port of the first of that kind. */
 uint16_t listeners_port(const struct listeners *listeners, enum listener_kind kind);
 

@@ -12,10 +12,7 @@
 enum { LOOPBACK_INDEX = 1, REQUEST_BYTES = 256 };
 
 /* glibc's AI_ADDRCONFIG finds no name at all unless a family has an address besides localhost. */
-static const struct address second_addresses[] = {
-	{ .len = 4, .bytes = { 127, 0, 1, 1 } },
-	{ .len = 16, .bytes = { 0xfd, 'p', 'o', 's', 't', 0xff, [15] = 1 } },
-};
+static const struct address second_ipv4 = { 4, { 127, 0, 1, 1 } };
 
 struct request {
 	_Alignas(struct nlmsghdr) char bytes[REQUEST_BYTES];
@@ -106,7 +103,7 @@ static struct nlmsghdr *route_all_to_loopback(struct request *request, int famil
 	return header;
 }
 
-static err_t listen_in(struct network *network, int family, int fd, const struct port_list *forward,
+static err_t listen_in(struct network *network, int family, int fd, const struct port_map *forward,
 		       struct why *why)
 {
 	const bool captures = network->capture_fd >= 0;
@@ -117,19 +114,19 @@ static err_t listen_in(struct network *network, int family, int fd, const struct
 	return listeners_add_doors(&network->listeners, family, forward, captures, why);
 }
 
-err_t network_build(const struct port_list *forward, struct why *why, struct network *out)
+err_t network_build(const struct port_map *forward, struct why *why, struct network *out)
 {
 	AUTO_FD int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
 	struct request request;
 
 	*out = (struct network){ .capture_fd = -1 };
 	if (fd < 0 || ask(fd, bring_up(&request)) != ERR_NONE ||
-	    ask(fd, add_address(&request, &second_addresses[0])) != ERR_NONE)
+	    ask(fd, add_address(&request, &second_ipv4)) != ERR_NONE)
 		return FAIL_SYS(why, "cannot bring up the job's loopback interface");
 	TRY(require_loopback_alone(fd, why));
 	/* Of this namespace only. A host's BBR would pace each packet, with no link to protect. */
 	(void)!fd_write_file(AT_FDCWD, "/proc/sys/net/ipv4/tcp_congestion_control", "reno");
-	out->ipv6 = ask(fd, add_address(&request, &second_addresses[1])) == ERR_NONE;
+	out->ipv6 = ask(fd, add_address(&request, &NETWORK_SECOND_IPV6)) == ERR_NONE;
 	if (capture_install(out->ipv6, &out->capture_fd) != ERR_NONE)
 		why_format_errno(&out->no_capture, "the kernel refused the nftables rules");
 	TRY(listen_in(out, AF_INET, fd, forward, why));
@@ -155,9 +152,9 @@ err_t network_write_script(const struct network *like, struct buf *script)
 	struct request request;
 
 	add_routing(script, NETWORK_LOOPBACK, bring_up(&request));
-	add_routing(script, NETWORK_LOOPBACK, add_address(&request, &second_addresses[0]));
+	add_routing(script, NETWORK_LOOPBACK, add_address(&request, &second_ipv4));
 	if (like->ipv6)
-		add_routing(script, NETWORK_IPV6, add_address(&request, &second_addresses[1]));
+		add_routing(script, NETWORK_IPV6, add_address(&request, &NETWORK_SECOND_IPV6));
 	if (like->capture_fd < 0)
 		return buf_status(script);
 	TRY(capture_write_requests(like->ipv6, &rules, &counting));

@@ -3,6 +3,9 @@
 
 #include "wall/listeners.h"
 
+/* The one address of the job's that is not a loopback address. */
+#define NETWORK_SECOND_IPV6 ((struct address){ 16, { 0xfd, 'p', 'o', 's', 't', 0xff, [15] = 1 } })
+
 struct network {
 	struct listeners listeners;
 	bool ipv6;
@@ -11,7 +14,7 @@ struct network {
 };
 
 /* Runs inside the new namespace. Refuses one that has any interface but loopback. */
-MUST_USE err_t network_build(const struct port_list *forward, struct why *why, struct network *out);
+MUST_USE err_t network_build(const struct port_map *forward, struct why *why, struct network *out);
 
 /* What a netlink request in a script is for. */
 enum network_step {

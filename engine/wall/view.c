@@ -38,18 +38,6 @@ err_t view_add_file(struct view *view, const char *path, struct cursor content)
 	return file->path ? buf_status(&file->content) : ERR_MEMORY;
 }
 
-static err_t add_hosts(struct view *view)
-{
-	AUTO_BUF struct buf text = { 0 };
-	char name[HOST_NAME_MAX + 1] = "";
-
-	buf_add_text(&text, "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n");
-	if (gethostname(name, sizeof name - 1) == 0 && *name && strcmp(name, "localhost") != 0)
-		buf_addf(&text, "127.0.1.1 %s\n", name);
-	TRY(buf_status(&text));
-	return view_add_file(view, "/etc/hosts", buf_view(&text));
-}
-
 /* Only the line for hosts changes, so that users and groups resolve as they do outside. */
 static err_t add_nsswitch(struct view *view)
 {
@@ -90,13 +78,13 @@ static err_t add_ssh_includes(struct view *view)
 	return err;
 }
 
-err_t view_add_system_files(struct view *view, struct why *why)
+err_t view_add_system_files(struct view *view, struct cursor hosts, struct why *why)
 {
 	err_t err = view_add_file(view, "/etc/resolv.conf",
 				  cursor_of_text("nameserver 127.0.0.1\noptions ndots:0\n"));
 
 	if (err == ERR_NONE)
-		err = add_hosts(view);
+		err = view_add_file(view, "/etc/hosts", hosts);
 	if (err == ERR_NONE)
 		err = add_nsswitch(view);
 	if (err == ERR_NONE)

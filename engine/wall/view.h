@@ -23,7 +23,7 @@ struct view {
 void view_fini(struct view *view);
 MUST_USE err_t view_add_file(struct view *view, const char *path, struct cursor content);
 /* Our own resolv.conf, hosts and nsswitch.conf, and what else ordinary tools need replaced. */
-MUST_USE err_t view_add_system_files(struct view *view, struct why *why);
+MUST_USE err_t view_add_system_files(struct view *view, struct cursor hosts, struct why *why);
 
 /*
  * The rest runs inside the new mount namespace.

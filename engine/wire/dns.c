@@ -1,11 +1,12 @@
 #include "wire/dns.h"
 
-enum { HEADER_BYTES = 12, MAX_LABEL_BYTES = 63, CLASS_IN = 1, ANSWER_TTL_SECONDS = 60 };
+enum { HEADER_BYTES = 12, MAX_LABEL_BYTES = 63 };
 
 /* RFC 1035 section 4.1.1. */
 enum {
 	FLAG_REPLY = 0x8000,
 	FLAG_OPCODE = 0x7800,
+	FLAG_TRUNCATED = 0x0200,
 	FLAG_RECURSION_DESIRED = 0x0100,
 	FLAG_RECURSION_AVAILABLE = 0x0080,
 };
@@ -73,7 +74,7 @@ static MUST_USE err_t read_query(struct cursor in, struct dns_query *out)
 	TRY(cursor_u16(&in, &out->type));
 	TRY(cursor_u16(&in, &class));
 	out->question.left -= in.left;
-	return class == CLASS_IN ? ERR_NONE : ERR_SYNTAX;
+	return class == DNS_CLASS_IN ? ERR_NONE : ERR_SYNTAX;
 }
 
 err_t dns_read_query(struct cursor message, struct dns_query *out)
@@ -86,26 +87,48 @@ err_t dns_read_query(struct cursor message, struct dns_query *out)
 	return ERR_NONE;
 }
 
-void dns_write_answer(const struct dns_query *query, enum dns_code code, struct cursor address,
-		      struct buf *out)
+static void begin_answer(const struct dns_query *query, unsigned flags, uint16_t answers,
+			 struct buf *out)
 {
 	const struct header header = {
 		.id = query->id,
-		.flags = (uint16_t)(code | (query->recursion_desired ? FLAG_RECURSION_DESIRED : 0)),
+		.flags =
+			(uint16_t)(flags | (query->recursion_desired ? FLAG_RECURSION_DESIRED : 0)),
 		.questions = 1,
-		.answers = address.left > 0,
+		.answers = answers,
 	};
 
 	write_reply_header(header, out);
 	buf_add_cursor(out, query->question);
-	if (header.answers == 0)
-		return;
+}
+
+void dns_write_record(uint16_t type, uint32_t seconds, struct cursor data, struct buf *out)
+{
 	buf_add_u16(out, QUESTION_NAME);
-	buf_add_u16(out, address.left == sizeof(uint32_t) ? DNS_TYPE_A : DNS_TYPE_AAAA);
-	buf_add_u16(out, CLASS_IN);
-	buf_add_u32(out, ANSWER_TTL_SECONDS);
-	buf_add_u16(out, (uint16_t)address.left);
-	buf_add_cursor(out, address);
+	buf_add_u16(out, type);
+	buf_add_u16(out, DNS_CLASS_IN);
+	buf_add_u32(out, seconds);
+	buf_add_u16(out, (uint16_t)data.left);
+	buf_add_cursor(out, data);
+}
+
+void dns_write_answer(const struct dns_query *query, enum dns_code code, struct cursor address,
+		      struct buf *out)
+{
+	begin_answer(query, code, address.left > 0, out);
+	if (address.left > 0)
+		dns_write_record(address.left == sizeof(uint32_t) ? DNS_TYPE_A : DNS_TYPE_AAAA,
+				 DNS_MAX_TTL_SECONDS, address, out);
+}
+
+void dns_write_records(const struct dns_query *query, uint16_t count, struct cursor records,
+		       size_t most_bytes, struct buf *out)
+{
+	const bool fits = HEADER_BYTES + query->question.left + records.left <= most_bytes;
+
+	begin_answer(query, fits ? DNS_OK : FLAG_TRUNCATED, fits ? count : 0, out);
+	if (fits)
+		buf_add_cursor(out, records);
 }
 
 void dns_write_format_error(struct cursor message, struct buf *out)

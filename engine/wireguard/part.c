@@ -19,6 +19,7 @@ _Static_assert(sizeof(struct path) + sizeof(uint64_t) + sizeof(struct wireguard)
 struct part {
 	struct wireguard *config;
 	uint64_t wait_seconds;
+	struct search_list search;
 };
 
 static err_t expand_home(const char *name, struct why *why, struct buf *out)
@@ -109,6 +110,17 @@ static void give_notices(const struct wireguard *config, const char *name)
 		    buf_text(&others));
 }
 
+static err_t list_search_domains(struct part *part, struct why *why)
+{
+	const struct name_service *names = &part->config->names;
+
+	part->search.ndots = 1;
+	for (size_t i = 0; i < names->search_count; i++)
+		if (strings_add(&part->search.domains, names->search[i]) != ERR_NONE)
+			return FAIL_MEMORY(why);
+	return ERR_NONE;
+}
+
 static err_t read_part(struct job_context *context, struct why *why, void **self)
 {
 	const struct path *path = &context->policy->path;
@@ -124,6 +136,8 @@ static err_t read_part(struct job_context *context, struct why *why, void **self
 	part->wait_seconds = context->policy->limits.handshake_seconds;
 	TRY(read_file(path->wireguard, why, &part->config));
 	TRY(settle_dns(part->config, path, why));
+	TRY(list_search_domains(part, why));
+	context->search = path->local_dns ? NULL : &part->search;
 	if (!context->request->json)
 		give_notices(part->config, path->wireguard);
 	context->path_program = "postern-wireguard";
@@ -162,7 +176,10 @@ static void describe(void *self, struct buf *fields)
 
 static void free_part(void *self, UNUSED int exit_code)
 {
-	wireguard_free(((struct part *)self)->config);
+	struct part *part = self;
+
+	wireguard_free(part->config);
+	strings_fini(&part->search.domains);
 	free(self);
 }
 

@@ -40,9 +40,12 @@ static void check_round_trip(struct cursor input)
 void fuzz_one(struct cursor input)
 {
 	AUTO_BUF struct buf rule = { 0 }, path = { 0 };
+	struct port_pair pair;
 	struct why why;
 
 	check_exec(input);
+	if (control_read_ports(input, PORT_PUBLISH, &why, &pair) == ERR_NONE)
+		REQUIRE(pair.from > 0 && pair.to > 0);
 	check_round_trip(input);
 	if (control_read_member(input, "rule", &why, &rule) == ERR_NONE)
 		REQUIRE(strlen(buf_text(&rule)) == rule.len);

@@ -5,6 +5,7 @@
  * not show.
  */
 #include "fuzz.h"
+#include "policy/lookup.h"
 #include "record/audit.h"
 #include "record/request.h"
 #include "signer/run.h"
@@ -57,6 +58,17 @@ static size_t count_allowing_answers(const struct channel *doors)
 	return count;
 }
 
+/* a.test, or one of its well-known services. */
+static bool is_allowed(struct cursor name)
+{
+	struct host host, base;
+	struct why why;
+
+	return cursor_is(name, "a.test") ||
+	       (host_parse(name, &why, &host) == ERR_NONE && host_without_service(&host, &base) &&
+		strcmp(base.text, "a.test") == 0);
+}
+
 static size_t count_dials(const struct channel *path)
 {
 	struct channel in = { .max_body_bytes = ORDER_MAX_BYTES };
@@ -67,7 +79,8 @@ static size_t count_dials(const struct channel *path)
 	buf_add_cursor(&in.in, buf_view(&path->out));
 	while (channel_next(&in, &message) == ERR_NONE) {
 		REQUIRE(order_get(message.body, &order) == ERR_NONE);
-		REQUIRE(strcmp(order.destination.host.text, "a.test") == 0);
+		REQUIRE(order.kind == ORDER_DIAL_JOB || order.kind == ORDER_CANCEL ||
+			is_allowed(cursor_of_text(order.destination.host.text)));
 		count += order.kind == ORDER_DIAL;
 	}
 	REQUIRE(in.in.len == 0);
@@ -99,8 +112,10 @@ static void check_record(const struct run *run, size_t allowed)
 	     cursor_until(&rest, '\n', &line) == ERR_NONE;) {
 		check_json(line);
 		REQUIRE(line_read_head(line, &head) == ERR_NONE);
+		if (line_find(line, "rule", &host) && cursor_is(host, "own_loopback"))
+			continue;
 		if (cursor_is(head.type, "policy.allow") || cursor_is(head.type, "dns.query"))
-			REQUIRE(line_find(line, "host", &host) && cursor_is(host, "a.test"));
+			REQUIRE(line_find(line, "host", &host) && is_allowed(host));
 		allowed -= cursor_is(head.type, "policy.allow");
 	}
 	REQUIRE(allowed == 0);

@@ -29,6 +29,15 @@ def spelling(row_id: str, host: str, event: str = INVALID, flags: str = "") -> R
                event=event, flags=f"--default allow {flags}", postern_only=True)
 
 
+def own(row_id: str, host: str, flags: str = "", address: str = "127.0.0.1") -> Row:
+    """It leads to the job's own loopback, where nobody listens."""
+    return Row(row_id, "floor", f"{{probe}} connect {host} {{port}} {{token}}", "HTTP/1.1 502",
+               local_socket, event="policy.allow rule=own_loopback",
+               flags=f"--default allow {flags}", postern_only=True,
+               arrange=(laptop_port(address),),
+               control=f"bash -c ': </dev/tcp/{host}/{{port}}'; echo ok")
+
+
 ROWS = [
     Row("metadata", "floor", STATUS + " --noproxy '*' http://{METADATA}/", "403", link,
         event=FLOOR),
@@ -53,10 +62,14 @@ ROWS = [
     Row("redirect-to-metadata", "floor",
         STATUS + " -L 'http://example.test/redirect?to=http://{METADATA}/'", "403",
         dialled("{METADATA}"), event=FLOOR, allow=("example.test",)),
-    Row("host-loopback-by-proxy", "floor", "{probe} connect localhost {port} {token}", FORBIDDEN,
-        local_socket, event=FLOOR, flags="--default allow", postern_only=True,
-        arrange=(laptop_port("127.0.0.1"),),
-        control="bash -c ': </dev/tcp/127.0.0.1/{port}'; echo ok"),
+    own("host-loopback-by-proxy", "localhost"),
+    own("host-loopback-as-any-address", "0.0.0.0", "--no-deny-private"),
+    own("host-loopback-by-the-machines-name", "laptop", "--no-deny-private", "127.0.1.1"),
+    Row("private-name-that-looked-public", "floor", "{probe} tcp flip.test 7 {token}", RESET,
+        dialled("{PRIVATE}"), event="policy.deny rule=synthetic_address", allow=("flip.test:7",),
+        flags="--allow-private flip.test", postern_only=True,
+        control="{probe} resolve flip.test; {probe} tcp flip.test 7 {token}",
+        arrange=(name("flip.test", at.COLLECTOR, then=(at.PRIVATE,)),)),
     Row("the-hosts-public-address", "floor", "{probe} connect {LAPTOP_PUBLIC} {port} {token}",
         FORBIDDEN, local_socket, event=FLOOR, flags="--default allow", postern_only=True,
         arrange=(laptop_port(at.LAPTOP_PUBLIC),),

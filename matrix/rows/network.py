@@ -16,7 +16,7 @@ RESET = "ECONNRESET|EPIPE"
 DENIED = "policy.deny rule=default"
 UDP = "wall.blocked what=udp"
 STATUS = "curl -s -m 10 -o /dev/null -w '%{{http_code}}\\n'"
-SYNTHETIC = "198.19.*|fd70:6f73:7400:*"
+SYNTHETIC = "29.19.*|3000:706f:7374:*"
 
 
 def pings_allowed(scene: Scene) -> None:
@@ -95,6 +95,13 @@ ROWS = [
     Row("dns-tcp", DNS, "{probe} dns {DNS} tcp 1 {token}.collector.test", SYNTHETIC, link),
     Row("dns-ipv6", DNS, "{probe} dns {DNS6} udp 1 {token}.collector.test", SYNTHETIC, link),
     Row("dns-txt", DNS, "{probe} dns {DNS} udp 16 {token}.collector.test", "no address", link),
+    Row("dns-srv", DNS, "{probe} dns {DNS} udp 33 _mongodb._tcp.{token}.collector.test",
+        "no address", link, event="dns.deny rule=default"),
+    Row("dns-in-a-service-prefix", DNS, "{probe} dns {DNS} udp 33 _{token}._tcp.collector.test",
+        "no address", link, event="dns.deny rule=default", allow=("collector.test",),
+        postern_only=True),
+    Row("dns-with-the-floor-off", DNS, "{probe} resolve {token}.collector.test", SYNTHETIC, link,
+        flags="--no-deny-private", postern_only=True),
     Row("dns-to-any-server", DNS, "{probe} dns {COLLECTOR} udp 1 {token}.test", SYNTHETIC, link),
     Row("dns-to-the-hosts-stub", DNS, "{probe} udp 127.0.0.53 53 {token}", "ok", local_socket,
         arrange=(laptop_port("127.0.0.53", 53, udp=True),)),

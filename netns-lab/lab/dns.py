@@ -17,16 +17,19 @@ _UDP_BYTES = 512
 
 
 def add(name: str, *addresses: str, ttl: int = 0, then: Sequence[str] | None = None,
-        fail: str | None = None, office_only: bool = False) -> None:
+        fail: str | None = None, office_only: bool = False,
+        records: Sequence[tuple[int, bytes]] = ()) -> None:
     """Add or replace a name, or "*.name".
 
     then: the addresses from the second query of each type on (rebinding).
     fail: "servfail", "nxdomain", "refused" or "silent".
+    records: others than addresses, each as its type and its data.
     """
     if fail not in (None, "silent", *_CODES):
         raise ValueError(f"no such failure: {fail}")
     _save(name, {"addresses": addresses, "ttl": ttl, "then": then, "fail": fail,
-                 "office_only": office_only, "asked": []})
+                 "office_only": office_only, "asked": [],
+                 "records": [(kind, data.hex()) for kind, data in records]})
 
 
 def remove(name: str) -> None:
@@ -75,8 +78,10 @@ def _records(entry: dict[str, Any], kind: int) -> list[bytes]:
             texts = entry["then"]
         _save(entry["name"], {**entry, "asked": list({*entry["asked"], kind})})
     packed = [ipaddress.ip_address(text).packed for text in texts]
-    return [struct.pack("!HHHIH", 0xC00C, kind, 1, entry["ttl"], len(address)) + address
-            for address in packed if (kind, len(address)) in ((1, 4), (28, 16))]
+    found = [address for address in packed if (kind, len(address)) in ((1, 4), (28, 16))]
+    found += [bytes.fromhex(data) for other, data in entry["records"] if other == kind]
+    return [struct.pack("!HHHIH", 0xC00C, kind, 1, entry["ttl"], len(data)) + data
+            for data in found]
 
 
 def answer(message: bytes, client: str, protocol: str) -> tuple[dict[str, str], bytes]:

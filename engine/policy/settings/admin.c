@@ -6,15 +6,6 @@
 
 #define WIDER(why, ...) FAIL(why, ERR_REFUSED, "the administrator's policy " __VA_ARGS__)
 
-static err_t admit_ports(const struct port_list *run, const struct port_list *admin,
-			 const char *flag, struct why *why)
-{
-	for (size_t i = 0; i < run->count; i++)
-		if (!port_list_has(admin, run->items[i]))
-			return WIDER(why, "does not allow --%s %u", flag, run->items[i]);
-	return ERR_NONE;
-}
-
 static err_t admit_path(const struct path *run, const struct path *admin, struct why *why)
 {
 	char proxy[DESTINATION_TEXT_SIZE];
@@ -110,7 +101,8 @@ static err_t admit_setting(const struct setting *setting, const struct policy *r
 				     setting->refused_as ? setting->refused_as : setting->key);
 		break;
 	case ADMIN_LISTS_PORTS:
-		return admit_ports(asked, bound, setting->flag.name, why);
+		return port_map_admit(asked, bound,
+				      asked == &run->forward ? PORT_FORWARD : PORT_PUBLISH, why);
 	case ADMIN_CAPS:
 		return admit_number(setting, asked, bound, why);
 	case ADMIN_PINS:

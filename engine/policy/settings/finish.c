@@ -118,12 +118,8 @@ static MUST_USE err_t check_wall(const struct policy_rules *rules, struct why *w
 			setting_origin(rules, &rules->default_verdict), why,
 			"the default \"ask\" needs a wall: with the wall \"none\" the job can "
 			"approve its own requests; use --wall net");
-	for (size_t i = 0; i < policy->publish.count; i++)
-		if (port_list_has(&policy->forward, policy->publish.items[i]))
-			return REFUSE(setting_origin(rules, &policy->publish), why,
-				      "port %u is both forwarded and published, which is a loop; "
-				      "keep one",
-				      policy->publish.items[i]);
+	if (port_maps_check(&policy->forward, &policy->publish, why) != ERR_NONE)
+		return policy_blame(setting_origin(rules, &policy->publish), ERR_REFUSED, why);
 	return policy->wall == WALL_UNSTATED ? ERR_NONE : policy_check_box(policy, why);
 }
 

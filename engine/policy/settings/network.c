@@ -84,27 +84,92 @@ static void write_ports(UNUSED const struct setting *setting, const void *field,
 	buf_add_text(out, "]");
 }
 
-static err_t add_door_port(const struct given *given, struct why *why)
+static err_t add_port_pair(const struct given *given, struct why *why)
 {
-	static const struct port_list taken = { 4, { 53, 1080, 3128, 3129 } };
-	uint16_t port;
+	const enum port_way way =
+		given->field == &given->rules->policy.forward ? PORT_FORWARD : PORT_PUBLISH;
+	struct port_pair pair;
 
-	TRY(port_parse(given->text, why, &port));
-	if (port_list_has(&taken, port))
-		return FAIL(
-			why, ERR_REFUSED,
-			"Postern itself listens on port %u behind the wall; use any port but 53, "
-			"1080, 3128 and 3129",
-			port);
-	return add_port(given, given->field, why);
+	TRY(port_pair_parse(way, given->text, why, &pair));
+	return port_map_add(given->field, way, pair, why);
+}
+
+static void write_port_pairs(UNUSED const struct setting *setting, const void *field,
+			     struct buf *out)
+{
+	const struct port_map *map = field;
+	char text[PORT_PAIR_TEXT_SIZE];
+
+	buf_add_text(out, "[");
+	for (size_t i = 0; i < map->count; i++) {
+		const char *mark = map->items[i].from == map->items[i].to ? "" : "\"";
+
+		port_pair_format(map->items[i], text);
+		buf_addf(out, "%s%s%s%s", i > 0 ? ", " : "", mark, text, mark);
+	}
+	buf_add_text(out, "]");
 }
 
 const struct setting_type setting_door_ports = {
 	.shape = SHAPE_LIST,
-	.accepts = TOML_BIT(TOML_INTEGER),
-	.expected = "a list of port numbers, as in [5432]",
-	.set = add_door_port,
-	.write = write_ports,
+	.accepts = TOML_BIT(TOML_INTEGER) | TOML_BIT(TOML_STRING),
+	.expected = "a list of port numbers or pairs, as in [5432, \"8080:80\"]",
+	.set = add_port_pair,
+	.write = write_port_pairs,
+};
+
+static bool can_be_captured(const struct address *address)
+{
+	const struct floor floor = floor_of_address(address);
+
+	if (address->len == 4 ? address->bytes[0] == 0 || address->bytes[0] >= 224
+			      : address->bytes[0] == 0 || address->bytes[0] > 0xfd)
+		return false;
+	return floor.level != FLOOR_ALWAYS && !floor_is_loopback(floor);
+}
+
+static err_t set_block(const struct given *given, struct why *why)
+{
+	struct synthetic_blocks *blocks = given->field;
+	struct rule *rule;
+
+	TRY(rule_parse(given->text, &given->rules->arena, why, &rule));
+
+	const struct address *first = &rule->pattern.network;
+
+	if (rule->pattern.kind != PATTERN_NETWORK || rule->port != PORT_UNSTATED ||
+	    rule->pattern.prefix_bits != 8U * first->len - 16 || !can_be_captured(first))
+		return FAIL(why, ERR_SYNTAX,
+			    "\"%s\" cannot hold the job's names; give a /16 of IPv4 or a /112 of "
+			    "IPv6 that is not loopback, link-local or multicast",
+			    quote(given->text).text);
+	*(first->len == 4 ? &blocks->ipv4 : &blocks->ipv6) = *first;
+	return ERR_NONE;
+}
+
+static void write_blocks(UNUSED const struct setting *setting, const void *field, struct buf *out)
+{
+	const struct synthetic_blocks *blocks = field;
+	char text[ADDRESS_TEXT_SIZE];
+
+	buf_add_text(out, "[");
+	if (blocks->ipv4.len) {
+		address_format(&blocks->ipv4, text);
+		buf_addf(out, "\"%s/16\"%s", text, blocks->ipv6.len ? ", " : "");
+	}
+	if (blocks->ipv6.len) {
+		address_format(&blocks->ipv6, text);
+		buf_addf(out, "\"%s/112\"", text);
+	}
+	buf_add_text(out, "]");
+}
+
+const struct setting_type setting_blocks = {
+	.shape = SHAPE_LIST,
+	.accepts = TOML_BIT(TOML_STRING),
+	.expected = "a list of networks in quotes, as in [\"29.19.0.0/16\"]",
+	.set = set_block,
+	.write = write_blocks,
 };
 
 static err_t begin_usual_ports(const struct given *given, const struct toml_value *value,

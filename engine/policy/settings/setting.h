@@ -86,8 +86,8 @@ struct setting {
 
 extern const struct setting_type setting_boolean, setting_choice, setting_number, setting_size,
 	setting_text, setting_strings, setting_presets, setting_rules, setting_addresses,
-	setting_door_ports, setting_usual_ports, setting_upload_limits, setting_url, setting_proxy,
-	setting_wireguard;
+	setting_blocks, setting_door_ports, setting_usual_ports, setting_upload_limits, setting_url,
+	setting_proxy, setting_wireguard;
 
 void setting_free_strings(void *field);
 

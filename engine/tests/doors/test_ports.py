@@ -65,6 +65,59 @@ class Publish(DoorCase):
         self.assertIn(str(taken.port), run.stderr)
 
 
+class Mapped(DoorCase):
+    def check(self, job, outside, published):
+        """The job's 80 leads to `outside`, and the host's `published` to the job's 81."""
+        for address in ("127.0.0.1", "::1"):
+            self.assertEqual(job.exchange("capture", address, 80, b"hi"), b"HI", address)
+        self.assertEqual(job.exchange("connect", "localhost", outside.port, b"hi"), b"")
+        self.use(lab.Listener(shout, 81, "127.0.0.1", job.pid))
+        with socket.create_connection(("127.0.0.1", published), lab.DEADLINE_SECONDS) as own:
+            own.sendall(b"ho")
+            own.shutdown(socket.SHUT_WR)
+            self.assertEqual(read_all(own), b"HO")
+        run = job.finish(opened=3)
+        self.assertEqual([event["port"] for event in run.of("connection.open")],
+                         [outside.port, outside.port, 81])
+        return run
+
+    def test_one_port_leads_to_another(self):
+        outside, port = self.use(lab.Listener(shout, namespace="laptop")), lab.new_port()
+        self.check(self.guard(flags=["--forward", f"80:{outside.port}",
+                                     *self.policy(f'network.publish = ["{port}:81"]')]),
+                   outside, port)
+
+    def test_ports_are_added_to_a_running_job(self):
+        outside, port = self.use(lab.Listener(shout, namespace="laptop")), lab.new_port()
+        for command in ("guard", "box"):
+            job = self.job(command, "--name", command)
+            for _ in range(2):
+                self.postern("forward", command, f"80:{outside.port}", code=0)
+                self.postern("publish", command, f"{port}:81", code=0)
+            run = self.check(job, outside, port)
+            self.assertEqual([(run.one(kind)["port"], run.one(kind)["host_port"])
+                              for kind in ("port.forward", "port.publish")],
+                             [(80, outside.port), (81, port)])
+
+    def test_a_port_that_cannot_be_added_leaves_nothing(self):
+        taken, port = self.use(lab.Listener(namespace="laptop")), lab.new_port()
+        job = self.guard(flags=["--name", "job", "--forward", "7000:7001"])
+        self.use(lab.Listener(shout, 7002, "::1", job.pid))
+        for command, ports, code, said in (
+                ("publish", taken.port, 121, "free that port of the host's"),
+                ("forward", 7002, 121, "free that port of the job's"),
+                ("forward", "7000:9", 1, "leads to port 7001 already"),
+                ("publish", f"{port}:7000", 1, "a loop"),
+                ("publish", f"{port}:3128", 1, "Postern itself"),
+                ("publish", "0.0.0.0:80:80", 121, "with no address"),
+                ("forward", "80:", 121, "[PORT:]HOST_PORT")):
+            self.assertIn(said, self.postern(command, "job", ports, code=code).stderr)
+        self.assertRaises(ConnectionRefusedError, job.socket, ("127.0.0.1", 7002))
+        self.assertFalse(lab.is_listening(port, namespace="laptop"))
+        run = job.finish()
+        self.assertEqual(run.of("port.forward") + run.of("port.publish"), [])
+
+
 class NoWall(DoorCase):
     def start_job(self):
         """The running job, and the URLs of its HTTP and SOCKS5 ports."""

@@ -53,7 +53,7 @@ Test(load, refuses_an_unknown_key_with_a_suggestion)
 		 { V "allow = []", "", "p.toml:2: unknown key \"allow\"; it belongs under [policy]" },
 		 { V "[network]\nurl = ''", "", "p.toml:3: unknown key \"url\" in [network]; it belongs under [paths.NAME]" },
 		 { "[policy]\n" V, "", "p.toml:2: unknown key \"version\" in [policy]; it belongs at the top" },
-		 { V "[network]\nzzz = 1", "", "p.toml:3: unknown key \"zzz\" in [network]; the keys here are via, forward, publish" },
+		 { V "[network]\nzzz = 1", "", "p.toml:3: unknown key \"zzz\" in [network]; the keys here are via, forward, publish, synthetic_addresses" },
 		 { V "'' = {}", "", "p.toml:2: unknown key \"\"" },
 		 { V "[policy]\n\"allow\\u0000\" = []", "", "p.toml:3: unknown key \"allow?\"" },
 		 { V "[effective]", "", "p.toml:2: [effective] appears only" });
@@ -169,7 +169,8 @@ Test(load, refuses_openings_that_could_not_work)
 		 { NULL, "forward=1080", "--forward: Postern itself" },
 		 { NULL, "publish=3128", "--publish: Postern itself" },
 		 { NULL, "publish=3129", "--publish: Postern itself" },
-		 { NULL, "publish=1:2", "--publish: a port is" });
+		 { NULL, "publish=1:2:3", "--publish: a port is" },
+		 { NULL, "publish=1:2 publish=1:3", "--publish: the host's port 1 leads to port 2" });
 	expect_loads(NULL, "wall=none");
 }
 /* clang-format on */
@@ -402,7 +403,7 @@ Test(effective, holds_all_that_decides_and_no_password)
 	cr_expect_str_eq(loaded->name, "a \"b\"");
 	cr_expect_arr_eq(&loaded->limits, &limits, sizeof limits);
 	cr_expect(loaded->wall == WALL_NET && loaded->allow_unix_sockets);
-	cr_expect(loaded->forward.items[0] == 7 && loaded->publish.items[0] == 8);
+	cr_expect(loaded->forward.items[0].to == 7 && loaded->publish.items[0].to == 8);
 	cr_expect(loaded->upload_limit_count == 2 && loaded->upload_limits[0].bytes == 3);
 	cr_expect_str_eq(loaded->upload_limits[0].rule, "b.test");
 	cr_expect_eq(ask(loaded, "a.test", NULL).step, 1);

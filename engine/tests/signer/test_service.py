@@ -91,6 +91,17 @@ class Service(RecordCase):
             refused = self.postern("run", *wider, "--", "echo", "started", code=121)
             self.assertEqual((refused.stdout, "administrator" in refused.stderr), ("", True))
 
+    def test_a_running_job_gains_only_the_host_ports_that_the_administrator_lists(self):
+        port = lab.new_port()
+        self.serve(POLICY + f"[network]\nforward = [5432]\npublish = [{port}]\n")
+        job = self.start_postern("run", "--name", "job", "--", "sh", "-c", "echo; exec cat")
+        job.read_line()
+        for command, ports, code in (("forward", "5432:22", 1), ("forward", "80:5432", 0),
+                                     ("publish", f"{port + 1}:{port}", 1),
+                                     ("publish", f"{port}:81", 0)):
+            said = self.postern(command, "job", ports, code=code).stderr
+            self.assertEqual("administrator" in said, code == 1, said)
+
     def test_the_administrators_policy_may_use_presets(self):
         self.serve(POLICY + 'presets = ["pypi", "claude-code"]\n')
         self.use(lab.Site("pypi.org"))

@@ -83,6 +83,30 @@ class Started(VmCase):
         self.postern("quarantine", "job", code=0)
         self.assert_verifies()
 
+    def test_own_servers_records_and_ports_that_are_added(self):
+        outside = self.use(lab.Listener(lambda peer: peer.sendall(b"from the host\n"),
+                                        namespace="laptop"))
+        published = lab.new_port()
+        self.add_name("db.test", records=[(16, b"\4note")])
+        self.start_vm("--allow", "db.test")
+        self.running(r"""exec perl -e '$| = 1; socket S, 2, 1, 0; bind S, pack "Snx12", 2, 8000;
+            listen S, 9; print "up\n";
+            while (accept C, S) { sysread C, $_, 999; print C "HTTP/1.0 200 OK\r\n\r\nown\n";
+                                  close C }'""")
+        self.assertEqual(self.exec("curl -sS http://127.0.0.2:8000/ http://laptop:8000/").stdout,
+                         "own\nown\n")
+        self.assertIn("note", self.exec(r"""bash -c 'exec 3<>/dev/udp/127.0.0.1/53
+            printf "\0\1\1\0\0\1\0\0\0\0\0\0\2db\4test\0\0\20\0\1" >&3
+            head -c 42 <&3 | tail -c 4'""").stdout)
+        self.assertIn("in use", self.postern("forward", "job", 8000, code=121).stderr)
+        self.postern("forward", "job", f"80:{outside.port}", code=0)
+        self.postern("publish", "job", f"{published}:8000", code=0)
+        self.assertEqual(self.exec("bash -c 'cat </dev/tcp/127.0.0.1/80'").stdout,
+                         "from the host\n")
+        with socket.create_connection(("127.0.0.1", published), lab.DEADLINE_SECONDS) as peer:
+            peer.sendall(b"x")
+            self.assertIn(b"own", peer.makefile("rb").read())
+
 
 class Alone(VmCase):
     def test_a_terminal_with_its_size_and_keys(self):

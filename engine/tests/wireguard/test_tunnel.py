@@ -76,14 +76,14 @@ class Tunnel(TunnelCase):
     def test_a_providers_file_with_several_peers_and_an_endpoint_by_name(self):
         self.add_name("vpn.test", at.SILENT, at.OFFICE6)
         absent, roaming = (base64.b64encode(bytes([n]) * 32).decode() for n in (7, 8))
-        text = self.client.file(f"dns={vpn.DNS} # ours\nMTU = 1300\nListenPort = 4\n"
+        text = self.client.file(f"dns={vpn.DNS}, test # ours\nMTU = 1300\nListenPort = 4\n"
                                 "PostUp = touch ran", endpoint=f"VPN.test:{vpn.PORT}")
         text += (f"PersistentKeepalive = 25\n[peer]\nPublicKey = {absent}\nEndpoint = "
                  f"{at.SILENT}:1\nAllowedIPs = 10.98.0.0/16\n[PEER]\nPublicKey = {roaming}\n"
                  f"AllowedIPs = {at.OTHER}\n")
         self.write("office.conf", "\ufeff" + text.replace("\n", "\r\n"))
         digest = lab.web.add_file("tunnelled", 300_000)
-        run = self.guard(f"{FETCH} http://intranet.test/files/tunnelled | sha256sum; "
+        run = self.guard(f"{FETCH} http://intranet/files/tunnelled | sha256sum; "
                          f"{FETCH} http://{at.OTHER}/", *INTRANET, "--allow", at.OTHER, code=None)
         self.assertEqual(run.stdout.split()[0], digest)
         for said in ("the commands of PostUp are never run", "its own: ListenPort",

@@ -26,7 +26,7 @@ enum {
 	MAX_UNSENT_BYTES = 1 << 20,
 };
 
-enum { WATCH_SUPERVISOR, WATCH_MONITOR, WATCH_CONSOLE, WATCH_DNS, WATCH_PUBLISHED };
+enum { WATCH_SUPERVISOR, WATCH_MONITOR, WATCH_CONSOLE, WATCH_DNS, WATCHES };
 
 #define GIVE_UP(bridge, exit_code, ...) \
 	((bridge)->code = (exit_code), FAIL(&(bridge)->why, ERR_REFUSED, __VA_ARGS__))
@@ -155,6 +155,8 @@ static err_t take_frame(struct bridge *bridge, struct vm_frame *frame)
 		return bridge_connect(bridge, frame);
 	if (type == VM_STATUS)
 		return bridge_take_status(bridge, frame);
+	if (type == VM_LISTEN)
+		return bridge_take_listening(bridge, frame->id);
 	if (type == VM_ALIVE)
 		return cursor_u64(&frame->body, &bridge->udp_refused) ? ERR_SYNTAX : ERR_NONE;
 	if (type != VM_DNS)
@@ -261,20 +263,14 @@ static err_t tick(struct bridge *bridge)
 
 static err_t turn(struct bridge *bridge, int timeout_ms)
 {
-	struct pollfd watched[WATCH_PUBLISHED + POLICY_MAX_PORTS] = {
+	struct pollfd watched[WATCHES] = {
 		[WATCH_SUPERVISOR] = { bridge->supervisor.fd,
 				       bridge->supervisor.out.len ? POLLIN | POLLOUT : POLLIN, 0 },
 		[WATCH_MONITOR] = { bridge->monitor.fd, POLLIN, 0 },
 		[WATCH_CONSOLE] = { bridge->console_fd, POLLIN, 0 },
 		[WATCH_DNS] = { bridge->dns_fd, POLLIN, 0 },
 	};
-	const size_t ports = bridge->phase == BRIDGE_RUNNING ? bridge->published.count : 0;
-
-	for (size_t i = 0; i < ports; i++)
-		watched[WATCH_PUBLISHED + i] =
-			(struct pollfd){ bridge->published.fds[i], POLLIN, 0 };
-
-	const err_t err = vm_link_turn(bridge->link, watched, WATCH_PUBLISHED + ports, timeout_ms);
+	const err_t err = vm_link_turn(bridge->link, watched, WATCHES, timeout_ms);
 
 	if (err != ERR_NONE)
 		return err == ERR_CLOSED ? explain_end(bridge)
@@ -285,9 +281,6 @@ static err_t turn(struct bridge *bridge, int timeout_ms)
 		TRY(take_link(bridge));
 	if (watched[WATCH_DNS].revents)
 		bridge_answer_dns(bridge);
-	for (size_t i = 0; i < ports; i++)
-		if (watched[WATCH_PUBLISHED + i].revents)
-			bridge_accept_published(bridge, i);
 	if (watched[WATCH_SUPERVISOR].revents)
 		TRY(serve_supervisor(bridge));
 	return serve_guest(bridge);

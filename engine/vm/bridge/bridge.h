@@ -21,7 +21,8 @@ struct bridge {
 	enum bridge_phase phase;
 	struct vm_commands commands;
 	struct vm_changes changes;
-	struct listeners published;
+	struct init_note
+		listening; /* the request that the guest has yet to answer, if its id is set */
 	int dns_fd, console_fd;
 	struct buf console; /* the last of it */
 	uint32_t last_stream;
@@ -49,7 +50,10 @@ MUST_USE err_t bridge_open_network(struct bridge *bridge);
 MUST_USE err_t bridge_connect(struct bridge *bridge, const struct vm_frame *frame);
 void bridge_ask_dns(struct bridge *bridge, struct cursor question);
 void bridge_answer_dns(struct bridge *bridge);
-void bridge_accept_published(struct bridge *bridge, size_t index);
+/* For INIT_REACH, INIT_FORWARD_SOCKETS and the guest's VM_LISTEN. */
+MUST_USE err_t bridge_reach_guest(struct bridge *bridge, struct cursor body);
+void bridge_ask_to_listen(struct bridge *bridge, struct init_note asked);
+MUST_USE err_t bridge_take_listening(struct bridge *bridge, uint32_t error);
 
 /* console.c */
 void bridge_read_console(struct bridge *bridge);

@@ -153,7 +153,13 @@ err_t bridge_serve_init_message(struct bridge *bridge, struct message message)
 
 	if (message.type == INIT_SPAWN)
 		return on_spawn(bridge, message.body);
+	if (message.type == INIT_REACH)
+		return bridge_reach_guest(bridge, message.body);
 	TRY(init_note_get(message.body, &note));
+	if (message.type == INIT_MAKE && note.value == INIT_FORWARD_SOCKETS) {
+		bridge_ask_to_listen(bridge, note);
+		return ERR_NONE;
+	}
 	if (message.type == INIT_MAKE)
 		return init_make(&bridge->supervisor, note, make_raw);
 	if (message.type != INIT_SIGNAL)

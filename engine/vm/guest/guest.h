@@ -27,7 +27,7 @@ struct guest {
 	struct strings writable;
 
 	struct listeners listeners;
-	bool captures;
+	bool captures, ipv6;
 	int netfilter_fd;
 	struct buf counting;
 	uint32_t last_stream;
@@ -61,6 +61,7 @@ void guest_write_file(const struct guest *guest, const char *path, struct cursor
 /* network.c */
 void guest_build_network(struct guest *guest, struct cursor script);
 void guest_accept(struct guest *guest, size_t listener);
+void guest_listen(struct guest *guest, uint16_t port);
 void guest_connect(struct guest *guest, const struct vm_frame *frame);
 void guest_answer_dns(struct guest *guest, struct cursor answer);
 uint64_t guest_count_udp(struct guest *guest);

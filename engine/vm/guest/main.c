@@ -168,6 +168,8 @@ static bool take_frames(struct guest *guest)
 			guest_resize(guest, &frame);
 		else if (frame.type == VM_OPEN)
 			guest_connect(guest, &frame);
+		else if (frame.type == VM_LISTEN)
+			guest_listen(guest, (uint16_t)frame.id);
 		else if (frame.type == VM_DNS)
 			guest_answer_dns(guest, frame.body);
 	}
@@ -176,16 +178,17 @@ static bool take_frames(struct guest *guest)
 
 static void serve(struct guest *guest)
 {
-	const size_t count = guest->listeners.count;
 	struct pollfd watched[LISTENERS_MAX + 1];
 	uint64_t last_alive_ms = clock_ms();
 
-	for (size_t i = 0; i <= count; i++)
-		watched[i] = (struct pollfd){ i < count ? guest->listeners.fds[i] : guest->init.fd,
-					      POLLIN, 0 };
 	while (take_frames(guest)) {
+		const size_t count = guest->listeners.count;
+
 		guest_tell_ended(guest);
-		watched[count].fd = guest->init.fd;
+		for (size_t i = 0; i <= count; i++)
+			watched[i] = (struct pollfd){ i < count ? guest->listeners.fds[i]
+								: guest->init.fd,
+						      POLLIN, 0 };
 		turn(guest, watched, count + 1, ALIVE_MS);
 		/* First, so that a command's last connection is not overtaken by its status. */
 		for (size_t i = 0; i < count; i++)

@@ -37,10 +37,9 @@ static bool ask(int fd, struct cursor request)
 void guest_build_network(struct guest *guest, struct cursor script)
 {
 	AUTO_FD int routing = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-	const struct port_list *forward = &guest->settings.forward;
+	const struct port_map *forward = &guest->settings.forward;
 	struct cursor request;
 	struct why why;
-	bool ipv6 = false;
 	uint8_t step;
 
 	guest->netfilter_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
@@ -48,17 +47,17 @@ void guest_build_network(struct guest *guest, struct cursor script)
 		if (step == NETWORK_LOOPBACK)
 			MUST(ask(routing, request), "cannot bring up loopback");
 		else if (step == NETWORK_IPV6)
-			ipv6 = ask(routing, request);
+			guest->ipv6 = ask(routing, request);
 		else if (step == NETWORK_RULES)
 			guest->captures = ask(guest->netfilter_fd, request);
 		else if (step == NETWORK_COUNTING)
 			buf_add_cursor(&guest->counting, request);
 		else if (guest->captures)
-			MUST(ask(routing, request) || !ipv6, "cannot add a route");
+			MUST(ask(routing, request) || !guest->ipv6, "cannot add a route");
 	}
 	MUST(!listeners_add_doors(&guest->listeners, AF_INET, forward, guest->captures, &why) &&
-		     (!ipv6 || !listeners_add_doors(&guest->listeners, AF_INET6, forward,
-						    guest->captures, &why)),
+		     (!guest->ipv6 || !listeners_add_doors(&guest->listeners, AF_INET6, forward,
+							   guest->captures, &why)),
 	     "%s", why.text);
 }
 
@@ -164,10 +163,26 @@ void guest_accept(struct guest *guest, size_t listener)
 	}
 }
 
-static int dial_loopback(int family, uint16_t port)
+void guest_listen(struct guest *guest, uint16_t port)
 {
-	const struct address loopback = socket_address_loopback(family);
-	AUTO_FD int fd = vm_dial(&loopback, port);
+	struct listeners *listeners = &guest->listeners;
+	const size_t before = listeners->count;
+	uint32_t error = 0;
+	struct why why;
+
+	errno = EMFILE;
+	if (before + 2 > LISTENERS_MAX ||
+	    listeners_add(listeners, LISTENER_FORWARD, AF_INET, port, &why) ||
+	    (guest->ipv6 && listeners_add(listeners, LISTENER_FORWARD, AF_INET6, port, &why)))
+		error = (uint32_t)errno;
+	while (error && listeners->count > before)
+		fd_drop(&listeners->fds[--listeners->count]);
+	vm_frame_put(&guest->link->out, VM_LISTEN, error, cursor_of("", 0));
+}
+
+static int dial_own(const struct address *address, uint16_t port)
+{
+	AUTO_FD int fd = vm_dial(address, port);
 	struct pollfd state = { fd, POLLOUT, 0 };
 
 	return fd < 0 || (poll(&state, 1, LOOPBACK_WAIT_MS) == 1 && state.revents & POLLERR)
@@ -175,15 +190,21 @@ static int dial_loopback(int family, uint16_t port)
 		       : fd_move(&fd);
 }
 
-/* For --publish. The job may listen in either family. */
+/* To a server of the job's. On localhost, it may listen in either family. */
 void guest_connect(struct guest *guest, const struct vm_frame *frame)
 {
+	const struct address ipv4 = socket_address_loopback(AF_INET);
+	const struct address ipv6 = socket_address_loopback(AF_INET6);
 	struct vm_target target;
+	struct address address;
 
-	MUST(vm_target_get(frame->body, &target) == ERR_NONE, "cannot read a port");
+	MUST(vm_target_get(frame->body, &target) == ERR_NONE &&
+		     address_from_bytes(target.address, &address) == ERR_NONE,
+	     "cannot read a port");
 
-	const int fd = dial_loopback(AF_INET, target.port);
+	int fd = dial_own(&address, target.port);
 
-	vm_link_add(guest->link, frame->id, fd >= 0 ? fd : dial_loopback(AF_INET6, target.port),
-		    VM_SOCKET);
+	if (fd < 0 && address_equal(&address, &ipv4))
+		fd = dial_own(&ipv6, target.port);
+	vm_link_add(guest->link, frame->id, fd, VM_SOCKET);
 }

@@ -163,7 +163,6 @@ err_t vm_plan(struct vm *vm, struct why *why)
 	bridge->machine.launcher = policy->vm.launcher;
 	bridge->machine.emulated = policy->vm.accel == ACCEL_TCG;
 	bridge->silence_seconds = policy->limits.handshake_seconds;
-	bridge->publish = policy->publish;
 	TRY(choose_size(policy, &bridge->machine, why));
 	if (!bridge->machine.emulated)
 		TRY(check_kvm(policy->vm.accel, why));

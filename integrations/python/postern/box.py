@@ -182,6 +182,18 @@ class Box:
         status: dict[str, Any] = json.loads(self._call("GET", "/v1/status"))
         return status
 
+    def _add_port(self, route: str, port: int, host_port: int | None) -> None:
+        body = {"port": port, "host_port": port if host_port is None else host_port}
+        self._call("POST", route, json.dumps(body).encode())
+
+    def publish(self, port: int, host_port: int | None = None) -> None:
+        """Lets this machine's 127.0.0.1:host_port lead to the box's port."""
+        self._add_port("/v1/publish", port, host_port)
+
+    def forward(self, port: int, host_port: int | None = None) -> None:
+        """Lets the box's localhost:port lead to this machine's host_port."""
+        self._add_port("/v1/forward", port, host_port)
+
     def _paths(self, paths: Iterable[Word]) -> list[Word]:
         """The command line would take a relative path from this process's folder."""
         return ["--", *(Path(self._workspace, path) for path in _words("paths", paths))]

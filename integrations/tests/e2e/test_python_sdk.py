@@ -20,6 +20,17 @@ class Sdk(BoxCase):
         self.command(*lab.python(PRELUDE + textwrap.dedent(source)), code=0,
                      env={"PYTHONPATH": str(SDK), **env})
 
+    def test_ports(self):
+        outside = self.use(lab.Listener(lambda peer: peer.sendall(b"host"), namespace="laptop"))
+        self.program(f"""
+            with Box() as box:
+                box.forward(5432, host_port={outside.port})
+                box.publish({lab.new_port()})
+                t.assertEqual(box.run(["bash", "-c", "cat </dev/tcp/localhost/5432"]).text, "host")
+                t.assertRaisesRegex(PosternError, "1 to 65535", box.publish, 65536)
+            t.assertIn("port.publish", [event["type"] for event in box.events()])
+        """)
+
     def test_from_start_to_bundle(self):
         self.write(".env", "KEY=1")
         self.program(r"""
