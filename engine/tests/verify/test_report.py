@@ -64,6 +64,50 @@ class Report(RecordCase):
             self.assertNotIn("VERIFIED", text)
         self.postern("report", "job.trust.json", "-o", "page.html", code=121)
 
+    def summary(self):
+        text = " ".join(self.page("job").text.split())
+        return text[text.index(" Exit "):text.index("Integrity")], text
+
+    def test_the_summary_says_what_became_of_each_file(self):
+        self.command("sh", "-ec", "git init -q; git config user.name a; "
+                     "git config user.email a@lab.test; git commit -qm a --allow-empty", code=0)
+        self.box("echo a >.envrc; echo b >'new file'", "--name", "job")
+        self.assertIn("2 changed; none applied", self.summary()[0])
+        for command, code, counts, fate in (
+                ("apply job", 1, "1 held back", "not applied"),
+                ("apply job --skip-sensitive", 0, "1 held back; 1 applied", "applied"),
+                ("undo job", 0, "1 held back; 1 undone", "undone"),
+                ("apply job --branch b --allow-sensitive", 0, "2 on a branch", "on a branch")):
+            self.postern(*command.split(), code=code)
+            summary, text = self.summary()
+            self.assertIn(f"2 changed; {counts}", summary)
+            self.assertIn(f"b/new file {fate}", text)
+            self.assertEqual("b/.envrc held back" in text, "held" in counts)
+
+    def test_the_summary_has_hosts_refusals_leaks_and_the_exit_code(self):
+        self.box('curl -s -H "Authorization: $KEY" https://example.test/ https://example.test/; '
+                 "curl -s https://example.test/$KEY; curl -s http://denied.test/",
+                 "--name", "job", "--allow", "example.test", "--secret", "KEY=env:KEY@example.test",
+                 env={"KEY": "a-made-up-value-of-a-key"}, code=120)
+        summary, _ = self.summary()
+        for words in ("120: the job exited with 0, but", "Hosts example.test:443", "2 in all",
+                      "Denied: denied.test:80", "used the secret KEY for example.test:443",
+                      "blocked the placeholder of KEY", "1 leak stopped"):
+            self.assertIn(words, summary)
+
+    def test_a_jobs_own_code_is_not_taken_for_posterns(self):
+        self.record(script="exit 122", code=122)
+        self.assertIn("122: the job failed with this code of its own", self.summary()[0])
+
+    def test_a_record_that_is_cut_short_says_so_before_its_summary(self):
+        self.record()
+        self.export()
+        members = self.members()
+        first = members["events.jsonl"].splitlines(keepends=True)[0]
+        self.pack("cut", {**members, "events.jsonl": first}.items())
+        text = self.page("cut.pstn", "--trust", "job.trust.json").text
+        self.assertLess(text.index("may be forged"), text.index("its record was cut short"))
+
     def test_hostile_strings_stay_text(self):
         self.make_hostile_bundle()
         self.assert_harmless(self.page("hostile.pstn"))

@@ -4,7 +4,7 @@
 #include "changes/binary_text.h"
 #include "verify/explain.h"
 #include "verify/page/html.h"
-#include "verify/page/tally.h"
+#include "verify/page/summary.h"
 
 #include <inttypes.h>
 
@@ -41,6 +41,22 @@ static const char head[] =
 	".hunk{color:var(--bar)}.file{font-weight:700}\n"
 	".bar{display:block;height:3px;background:var(--bar)}\n"
 	"pre{background:var(--card);padding:.8rem;border-radius:4px;overflow-x:auto}\n"
+	"a{color:inherit}#summary{margin:1rem 0}#summary th{width:6rem}"
+	".fate{font-weight:400;padding:0 .4rem;border:1px solid;border-radius:4px}"
+	".fate.held{color:var(--bad);font-weight:700}#totals .removed b{color:inherit}\n"
+	"@media(max-width:44rem){body{margin-top:1rem}td:not([class]){min-width:0}"
+	"pre{white-space:pre-wrap}#totals div{flex-basis:4rem}#verdict{padding:.3rem}"
+	"#verdict th,#summary th{width:4.5rem}\n"
+	":is(#problems,#timeline,#destinations) tr{display:flex;flex-wrap:wrap;"
+	"border-bottom:1px solid var(--line);padding:.25rem 0}"
+	":is(#problems,#timeline,#destinations) tr:first-child{display:none}"
+	":is(#problems,#timeline,#destinations) td{border:0;width:auto;padding:0 .6rem 0 0}"
+	":is(#problems,#timeline,#destinations) td:not([class]){flex:0 0 100%;padding:0}\n"
+	"#destinations .n{font-size:13px}#destinations .n:nth-child(2)::after{content:' opened'}"
+	"#destinations .n:nth-child(3)::after{content:' denied'}"
+	"#destinations .n:nth-child(4)::after{content:' failed'}"
+	"#destinations .n:nth-child(5)::after{content:' sent'}"
+	"#destinations .n:nth-child(6)::after{content:' received'}}\n"
 	"</style>\n";
 
 static void add_finding(const char *label, const char *value, const char *note, void *out)
@@ -76,8 +92,10 @@ static void add_totals(const struct tally *tally, struct buf *out)
 	buf_addf(out,
 		 "<section id=\"totals\"><div><b>%" PRIu64 "</b>opened</div><div><b>%" PRIu64
 		 "</b>denied</div><div><b>%" PRIu64 "</b>failed</div><div><b>%" PRIu64
-		 "</b>blocked</div><div><b>",
-		 tally->total.opened, tally->total.denied, tally->total.failed, tally->blocked);
+		 "</b>blocked</div><div%s><b>%" PRIu64 "</b>leak%s stopped</div><div><b>",
+		 tally->total.opened, tally->total.denied, tally->total.failed, tally->blocked,
+		 tally->leaks ? " class=\"removed\"" : "", tally->leaks,
+		 tally->leaks == 1 ? "" : "s");
 	text_add_size(out, tally->total.bytes_up);
 	buf_add_text(out, "</b>sent</div><div><b>");
 	text_add_size(out, tally->total.bytes_down);
@@ -116,7 +134,7 @@ static void add_destination(const struct visited *visited, const char *name, dou
 	buf_add_text(out, "</td></tr>\n");
 }
 
-static void add_destinations(struct tally *tally, struct buf *out)
+static void add_destinations(const struct tally *tally, struct buf *out)
 {
 	const struct visited *others = &tally->others;
 
@@ -125,7 +143,6 @@ static void add_destinations(struct tally *tally, struct buf *out)
 		buf_add_text(out, "<p>None.</p>\n");
 		return;
 	}
-	qsort(tally->destinations, tally->destination_count, sizeof *others, busiest_first);
 	buf_add_text(out,
 		     "<div class=\"scroll\"><table id=\"destinations\"><tr><th>Destination</th>"
 		     "<th class=\"n\">Opened</th><th class=\"n\">Denied</th>"
@@ -183,8 +200,18 @@ static err_t decode_patch(struct buf *text)
 	return buf_status(text);
 }
 
-static err_t add_file(const struct part *part, const char *id, bool is_patch, struct buf *out)
+static void add_fate(const char *word, struct buf *out)
 {
+	if (word)
+		buf_addf(out, " <span class=\"fate%s\">%s</span>",
+			 word == fate_word(FATE_HELD) ? " held" : "", word);
+}
+
+/* `fates` is given for the patch alone. */
+static err_t add_file(const struct part *part, const char *id, const struct file_fates *fates,
+		      struct buf *out)
+{
+	const bool is_patch = fates != NULL;
 	struct part shown = *part;
 	AUTO_BUF struct buf text = { 0 };
 	struct cursor line;
@@ -202,6 +229,7 @@ static err_t add_file(const struct part *part, const char *id, bool is_patch, st
 		if (class)
 			buf_addf(out, "<span class=\"%s\">", class);
 		html_add(out, line);
+		add_fate(is_patch ? fates_word_for(fates, line) : NULL, out);
 		buf_add_text(out, class ? "</span>\n" : "\n");
 	}
 	buf_add_text(out, "</pre>\n");
@@ -225,16 +253,26 @@ static void add_heading(const struct tally *tally, struct buf *out)
 err_t page_write(const struct bundle *bundle, const struct findings *findings, struct buf *out)
 {
 	__attribute__((cleanup(tally_fini))) struct tally tally = { 0 };
+	const bool is_doubted = !findings || findings->integrity == INTEGRITY_FAILED ||
+				findings->integrity == INTEGRITY_CUT_SHORT;
 
 	TRY(tally_read(&bundle->parts[MEMBER_EVENTS], &tally));
+	qsort(tally.destinations, tally.destination_count, sizeof *tally.destinations,
+	      busiest_first);
 	add_heading(&tally, out);
-	TRY(add_verdict(findings, out));
+	/* A doubt about the record comes before what the record says. */
+	if (is_doubted)
+		TRY(add_verdict(findings, out));
+	summary_add(&tally, out);
 	add_totals(&tally, out);
+	if (!is_doubted)
+		TRY(add_verdict(findings, out));
+	fates_add_table(&tally.files, out);
 	add_destinations(&tally, out);
 	add_rows("Denials and blocked attempts", "problems", &tally.problems, out);
 	if (bundle->parts[MEMBER_PATCH].present) {
-		buf_add_text(out, "<h2>Patch</h2>\n");
-		TRY(add_file(&bundle->parts[MEMBER_PATCH], "patch", true, out));
+		buf_add_text(out, "<h2>The job's patch</h2>\n");
+		TRY(add_file(&bundle->parts[MEMBER_PATCH], "patch", &tally.files, out));
 	}
 	add_rows("Timeline", "timeline", &tally.timeline, out);
 	if (tally.unreadable > 0)
@@ -242,7 +280,7 @@ err_t page_write(const struct bundle *bundle, const struct findings *findings, s
 			 tally.unreadable);
 	if (bundle->parts[MEMBER_POLICY].present) {
 		buf_add_text(out, "<h2>Policy</h2>\n<details><summary>As it was applied</summary>");
-		TRY(add_file(&bundle->parts[MEMBER_POLICY], "policy", false, out));
+		TRY(add_file(&bundle->parts[MEMBER_POLICY], "policy", NULL, out));
 		buf_add_text(out, "</details>\n");
 	}
 	buf_add_text(out,

@@ -9,7 +9,7 @@
 
 enum { DESCRIBED_MAX_BYTES = 256 << 10, SHOWN_MAX_BYTES = 2000 };
 
-static uint64_t number_in(struct cursor line, const char *key)
+uint64_t tally_number(struct cursor line, const char *key)
 {
 	struct cursor digits;
 	uint64_t number;
@@ -28,7 +28,7 @@ static err_t find_destination(struct tally *tally, struct cursor line, struct vi
 	(void)line_find(line, "host", &host);
 	(void)snprintf(seen.name, sizeof seen.name,
 		       memchr(host.at, ':', host.left) ? "[%.*s]:%u" : "%.*s:%u", CURSOR_ARGS(host),
-		       (unsigned)number_in(line, "port"));
+		       (unsigned)tally_number(line, "port"));
 	*out = map_get(&tally->by_name, 0, cursor_of_text(seen.name));
 	if (*out)
 		return ERR_NONE;
@@ -56,12 +56,20 @@ static err_t count(struct tally *tally, struct cursor type, struct cursor line)
 	const struct visited counts = { .opened = cursor_is(type, "connection.open"),
 					.denied = cursor_is(type, "policy.deny"),
 					.failed = cursor_is(type, "connection.error"),
-					.bytes_up = closed ? number_in(line, "bytes_up") : 0,
-					.bytes_down = closed ? number_in(line, "bytes_down") : 0 };
+					.bytes_up = closed ? tally_number(line, "bytes_up") : 0,
+					.bytes_down =
+						closed ? tally_number(line, "bytes_down") : 0 };
 	struct visited *destination;
 
 	if (cursor_is(type, "wall.blocked"))
-		tally->blocked += number_in(line, "count");
+		tally->blocked += tally_number(line, "count");
+	tally->leaks += cursor_is(type, "secret.leak");
+	if (cursor_is(type, "process.exit"))
+		tally->job_code = tally_number(line, "code");
+	if (cursor_is(type, "run.end")) {
+		tally->has_ended = true;
+		tally->code = tally_number(line, "code");
+	}
 	if (!closed && counts.opened + counts.denied + counts.failed == 0)
 		return ERR_NONE;
 	TRY(find_destination(tally, line, &destination));
@@ -70,7 +78,7 @@ static err_t count(struct tally *tally, struct cursor type, struct cursor line)
 	return ERR_NONE;
 }
 
-static err_t phrase_of(struct cursor line, const char *form, struct buf *out)
+err_t tally_phrase(struct cursor line, const char *form, struct buf *out)
 {
 	if (line.left > DESCRIBED_MAX_BYTES || record_describe_as(line, form, out) != ERR_NONE)
 		buf_add_text(out, "(this record cannot be shown)");
@@ -79,6 +87,34 @@ static err_t phrase_of(struct cursor line, const char *form, struct buf *out)
 		buf_add_text(out, " ...");
 	}
 	return buf_status(out);
+}
+
+/* Half of the room is kept for problems, so that ordinary uses cannot crowd them out. */
+static err_t note_secret(struct tally *tally, struct cursor type, struct cursor line)
+{
+	const struct event_kind *kind = event_kind_of(type);
+	AUTO_BUF struct buf phrase = { 0 };
+
+	if (!kind || !(cursor_eat(&type, "secret.") || cursor_eat(&type, "ssh.")))
+		return ERR_NONE;
+
+	const bool is_problem = kind->traits & EVENT_PROBLEM;
+
+	TRY(tally_phrase(line, NULL, &phrase));
+	for (size_t i = 0; i < tally->secret_count; i++) {
+		if (cursor_is(buf_view(&phrase), buf_text(&tally->secrets[i].phrase))) {
+			tally->secrets[i].count++;
+			return ERR_NONE;
+		}
+	}
+	if (tally->secret_count >=
+	    (is_problem ? COUNT_OF(tally->secrets) : TALLY_MAX_SECRET_NOTES)) {
+		tally->more_secrets++;
+		return ERR_NONE;
+	}
+	tally->secrets[tally->secret_count++] = (struct secret_note){ phrase, 1, is_problem };
+	phrase = (struct buf){ 0 };
+	return ERR_NONE;
 }
 
 static struct cursor at_most(struct cursor text, size_t bytes)
@@ -117,9 +153,9 @@ static err_t list(struct tally *tally, const struct line_head *head, struct curs
 	if (kind && kind->traits & EVENT_UNLISTED)
 		return ERR_NONE;
 	if ((is_problem ? tally->problems.count : tally->timeline.count) < TALLY_MAX_ROWS)
-		TRY(phrase_of(line, form, &phrase));
+		TRY(tally_phrase(line, form, &phrase));
 	if (cursor_is(head->type, "process.start") && tally->command.len == 0)
-		TRY(phrase_of(line, "{$argv}", &tally->command));
+		TRY(tally_phrase(line, "{$argv}", &tally->command));
 	add_row(&tally->timeline, head, buf_text(&phrase), is_problem);
 	if (is_problem)
 		add_row(&tally->problems, head, buf_text(&phrase), true);
@@ -140,6 +176,8 @@ static err_t take_line(struct cursor line, void *context)
 		(void)snprintf(tally->started, sizeof tally->started, "%.*s", CURSOR_ARGS(head.ts));
 	}
 	TRY(count(tally, head.type, line));
+	TRY(note_secret(tally, head.type, line));
+	TRY(fates_take(&tally->files, head.type, line));
 	return list(tally, &head, line);
 }
 
@@ -166,6 +204,9 @@ void tally_fini(struct tally *tally)
 	buf_fini(&tally->command);
 	buf_fini(&tally->timeline.html);
 	buf_fini(&tally->problems.html);
+	fates_fini(&tally->files);
+	for (size_t i = 0; i < tally->secret_count; i++)
+		buf_fini(&tally->secrets[i].phrase);
 	free(tally->destinations);
 	tally->destinations = NULL;
 }
