@@ -6,7 +6,7 @@ WASM_CC ?= clang
 WASM_FLAGS := --target=wasm32-wasi --sysroot=/usr -Os
 WASM_SOURCES := demo/page/engine.c engine/cli/inquiry.c engine/learn/learn.c \
 	$(wildcard engine/policy/*.c engine/policy/*/*.c engine/learn/draft*.c engine/wire/toml*.c) \
-	$(patsubst %,engine/base/%.c,arena buf cursor disguise err map strings text)
+	$(patsubst %,engine/base/%.c,arena buf cursor disguise err map path_text strings text)
 WASM_OBJECTS := $(WASM_SOURCES:%.c=$(DEMO)/obj/%.o)
 
 $(DEMO)/obj/%.o: %.c

@@ -1,6 +1,7 @@
 # The guest's init is static, so no variant's flags apply to it, and it has objects of its own.
 GUEST_SOURCES := $(wildcard engine/vm/guest/*.c) $(addprefix engine/,\
-	$(addprefix base/,buf.c channel.c cursor.c err.c fd.c files.c say.c strings.c text.c tree.c) \
+	$(addprefix base/,buf.c channel.c cursor.c err.c fd.c files.c path_text.c say.c \
+		strings.c text.c tree.c) \
 	vm/frame.c policy/address.c path/socket_address.c \
 	$(addprefix wall/,init.c init_protocol.c listeners.c) vm/commands.c vm/link.c)
 GUEST_OBJECTS = $(GUEST_SOURCES:%.c=$(OUT)/obj/guest/%.o)

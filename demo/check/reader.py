@@ -52,7 +52,7 @@ def every_recorded_line_is_shown(browser: Browser, folder: Path) -> None:
 
 
 def a_step_replays(browser: Browser, folder: Path) -> None:
-    _open(browser, folder / "index.html")
+    _open(browser, folder / "index.html", PHONE_WIDTH)
     browser.click("#steps :nth-child(3)")
     last = _recording(folder)["steps"][2]["lines"][-1]["text"]
     _expect(browser.run("""(last) => {
@@ -62,6 +62,11 @@ def a_step_replays(browser: Browser, folder: Path) -> None:
         return before && !terminal.innerText.includes(last);
     }""", last), "Replay starts from an empty terminal")
     browser.wait_for("#terminal", last)
+    _expect(browser.run("""() => {
+        const { top, bottom } = document.querySelector("#terminal :last-child")
+            .getBoundingClientRect();
+        return scrollY > 0 && top >= 0 && bottom <= innerHeight;
+    }"""), "Replay follows its output")
     _expect_calm(browser)
 
 
@@ -87,7 +92,28 @@ def an_edit_changes_the_decision(browser: Browser, folder: Path) -> None:
     browser.type("#policy", 'version = 1\n[policy]\nalow = ["new.test"]\n')
     browser.wait_for("#verdict", "policy.toml:3: ")
     _expect(not browser.text("#order .decided"), "a bad policy decides nothing")
+    _expect(browser.text("#numbers .faulty") == "3", "the editor marks the line that is cited")
+    browser.type("#policy", 'version = 1\n[policy]\ndefault = "ask"\n')
+    browser.wait_for("#verdict", "Asks you")
     _expect_calm(browser)
+
+
+def a_new_name_drops_the_examples_address(browser: Browser, folder: Path) -> None:
+    _open(browser, folder / "index.html")
+    browser.type("#destination", "pypi.org:443")
+    browser.wait_for("#verdict", "Allowed")
+
+
+def a_hint_is_text_for_the_policy(browser: Browser, folder: Path) -> None:
+    _open(browser, folder / "index.html")
+    browser.type("#policy", "version = 1\n")
+    for destination in ("new.test:8080", "[fd20:1ab::10]:443"):
+        browser.type("#destination", destination)
+        browser.wait_for("#answer", f"deny {destination}")
+        _expect("--allow" not in browser.text("#try"), "no flag is offered")
+        keys = browser.text("#remedy").partition("\n")[2]
+        browser.type("#policy", f"version = 1\n[policy]\n{keys}\n")
+        browser.wait_for("#verdict", "Allowed")
 
 
 def a_draft_can_be_tried(browser: Browser, folder: Path) -> None:
@@ -95,8 +121,13 @@ def a_draft_can_be_tried(browser: Browser, folder: Path) -> None:
     browser.wait_for("#draft", "REVIEW: upload")
     browser.click("#ports")
     browser.wait_for("#draft", '"deploy.example.test:443"')
-    browser.click("#try-draft")
-    browser.wait_for("#answer", "allow collector.test:9000")
+    browser.type("#policy", "version = 1 # mine\n")
+    for _ in range(2):
+        browser.click("#try-draft")
+        browser.wait_for("#answer", "allow collector.test:9000")
+    browser.click("#put-back")
+    _expect(browser.run("() => document.querySelector('#policy').value") == "version = 1 # mine\n",
+            "the reader's own policy comes back")
     _expect_calm(browser)
 
 
@@ -145,5 +176,6 @@ def hostile_text_stays_text(browser: Browser, folder: Path) -> None:
 
 
 CHECKS = (every_recorded_line_is_shown, a_step_replays, each_example_shows_its_step,
-          an_edit_changes_the_decision, a_draft_can_be_tried, it_fits_a_phone,
+          an_edit_changes_the_decision, a_new_name_drops_the_examples_address,
+          a_hint_is_text_for_the_policy, a_draft_can_be_tried, it_fits_a_phone,
           hostile_text_stays_text)

@@ -72,6 +72,11 @@ function showStep(index) {
   byId("next").disabled = index === recording.steps.length - 1;
 }
 
+function isInSight(line) {
+  const { top, bottom } = line.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
 // Lines come back at their recorded times, with time to read added between them.
 function replay() {
   const { lines } = recording.steps[current];
@@ -79,7 +84,13 @@ function replay() {
   const reveal = (at) => {
     if (at === shown.length) return;
     const wait = lines[at + 1].ms - lines[at].ms + (at ? READING_MS[lines[at].kind] : 0);
-    timer = setTimeout(() => { shown[at].classList.remove("unplayed"); reveal(at + 1); }, wait);
+    timer = setTimeout(() => {
+      // It follows its output, unless the reader has scrolled away from it.
+      const follows = at === 0 || isInSight(shown[at - 1]);
+      shown[at].classList.remove("unplayed");
+      if (follows) shown[at].scrollIntoView({ block: "nearest" });
+      reveal(at + 1);
+    }, wait);
   };
   clearTimeout(timer);
   shown.forEach((line) => line.classList.add("unplayed"));
@@ -127,25 +138,58 @@ async function answerOf(question) {
   }
 }
 
+// The engine's hint is flags, and here the reader has a file.
+function showRemedy(hint = "") {
+  const keys = new Map();
+  for (const [, flag, value] of hint.matchAll(/--(allow\S*) '?([^\s']+)/g)) {
+    const key = flag.replaceAll("-", "_");
+    keys.set(key, [...keys.get(key) ?? [], JSON.stringify(value)]);
+  }
+  byId("remedy").replaceChildren("To allow it, add this under [policy]:", ...[...keys].map(
+    ([key, values]) => element("code", "", `${key} = [${values.join(", ")}]`)));
+  byId("remedy").hidden = keys.size === 0;
+}
+
+function numberLines(faulty) {
+  byId("numbers").replaceChildren(...byId("policy").value.split("\n").map(
+    (_, at) => element("div", at + 1 === faulty ? "faulty" : "", at + 1)));
+  byId("numbers").scrollTop = byId("policy").scrollTop;
+}
+
+const VERDICTS = { allowed: "Allowed", denied: "Denied", asks: "Asks you", refused: "No decision" };
+
 async function decide() {
   const { code, text } = await answerOf((loaded) => loaded.check(
     byId("policy").value, byId("destination").value.trim(),
     byId("addresses").value.split(/[\s,]+/).filter(Boolean)));
-  const verdict = ["allowed", "denied"][code] ?? "refused";
+  const waits = /^ {2}note: +a run would wait/m.test(text);
+  const verdict = ["allowed", waits ? "asks" : "denied"][code] ?? "refused";
   const step = verdict === "refused" ? -1 : Number(text.match(/^ {2}step: +(\d)/m)[1]);
   const reason = verdict === "refused" ? text : text.match(/^ {2}reason: (.*)/m)[1];
   byId("decision").className = verdict;
   byId("verdict").replaceChildren(
-    element("strong", "", { allowed: "Allowed", denied: "Denied", refused: "No decision" }[verdict]),
-    element("span", "", reason));
+    element("strong", "", VERDICTS[verdict]),
+    element("span", "", verdict === "asks" ? "No rule decides, so a run waits for you." : reason));
+  showRemedy(verdict === "refused" ? "" : text.match(/^ {2}hint: +(.*)/m)?.[1]);
+  numberLines(verdict === "refused" ? Number(text.match(/^policy\.toml:(\d+)/)?.[1]) : 0);
   [...byId("order").children].forEach((each, at) => {
     each.className = at < step ? "passed" : at === step ? "decided" : "";
   });
-  byId("answer").replaceChildren(...text.trimEnd().split("\n").map(outputLine));
+  byId("answer").replaceChildren(
+    ...text.trimEnd().split("\n").filter((line) => !line.startsWith("  hint:")).map(outputLine));
   byId("answer").hidden = verdict === "refused";
 }
 
+// An example's addresses belong to its name, and go when the reader types another.
+let addressesAreAnExamples = false;
+
+function changeDestination() {
+  if (addressesAreAnExamples) byId("addresses").value = "";
+  decide();
+}
+
 function ask(destination, addresses) {
+  addressesAreAnExamples = true;
   byId("destination").value = destination;
   byId("addresses").value = addresses;
   decide();
@@ -154,6 +198,9 @@ function ask(destination, addresses) {
 // Learn.
 
 let draft = "";
+let triedDraft;
+// What drafts have replaced in the editor, the latest last.
+const setAside = [];
 
 async function learn() {
   ({ text: draft } = await answerOf(
@@ -161,8 +208,16 @@ async function learn() {
   byId("draft").replaceChildren(...draft.trimEnd().split("\n").map(outputLine));
 }
 
+function putBack() {
+  byId("policy").value = setAside.pop();
+  byId("put-back").hidden = setAside.length === 0;
+  decide();
+}
+
 function tryDraft() {
-  byId("policy").value = draft;
+  if (byId("policy").value !== triedDraft) setAside.push(byId("policy").value);
+  byId("put-back").hidden = setAside.length === 0;
+  byId("policy").value = triedDraft = draft;
   ask("collector.test:9000", "");
   byId("try").scrollIntoView();
 }
@@ -177,7 +232,11 @@ byId("previous").addEventListener("click", () => moveBy(-1));
 byId("next").addEventListener("click", () => moveBy(1));
 byId("replay").addEventListener("click", replay);
 byId("try-draft").addEventListener("click", tryDraft);
-for (const id of ["policy", "destination", "addresses"]) byId(id).addEventListener("input", decide);
+byId("put-back").addEventListener("click", putBack);
+byId("policy").addEventListener("input", decide);
+byId("policy").addEventListener("scroll", ({ target }) => { byId("numbers").scrollTop = target.scrollTop; });
+byId("destination").addEventListener("input", changeDestination);
+byId("addresses").addEventListener("input", () => { addressesAreAnExamples = false; decide(); });
 for (const id of ["trace", "ports"]) byId(id).addEventListener("change", learn);
 
 byId("policy").value = FIRST_POLICY;

@@ -290,22 +290,6 @@ const char *path_last_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-size_t path_push(struct buf *path, const char *name)
-{
-	const size_t len = path->len;
-
-	buf_add_u8(path, '/');
-	buf_add_text(path, name);
-	return len;
-}
-
-void path_pop(struct buf *path)
-{
-	const char *slash = memrchr(buf_text(path), '/', path->len);
-
-	buf_truncate(path, slash ? (size_t)(slash - buf_text(path)) : 0);
-}
-
 bool paths_hold(const struct strings *folders, const char *path)
 {
 	for (size_t i = 0; i < folders->count; i++)
