@@ -84,6 +84,13 @@ class Report(RecordCase):
             self.assertIn(f"b/new file {fate}", text)
             self.assertEqual("b/.envrc held back" in text, "held" in counts)
 
+    def test_a_file_that_undo_refuses_stays_applied(self):
+        self.box("echo a >file", "--name", "job")
+        self.postern("apply", "job", code=0)
+        self.write("file", "mine\n")
+        self.postern("undo", "job", code=1)
+        self.assertIn("1 changed; 1 applied", self.summary()[0])
+
     def test_the_summary_has_hosts_refusals_leaks_and_the_exit_code(self):
         self.box('curl -s -H "Authorization: $KEY" https://example.test/ https://example.test/; '
                  "curl -s https://example.test/$KEY; curl -s http://denied.test/",

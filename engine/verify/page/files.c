@@ -37,7 +37,7 @@ static err_t find_file(struct file_fates *fates, struct cursor line, struct file
 	return ERR_NONE;
 }
 
-static err_t take_verdict(struct file_fates *fates, struct cursor line, bool is_allowed)
+static err_t take_verdict(struct file_fates *fates, struct cursor line, struct cursor verdict)
 {
 	struct file_fate *file = NULL;
 	struct cursor reason = { 0 };
@@ -48,13 +48,15 @@ static err_t take_verdict(struct file_fates *fates, struct cursor line, bool is_
 	buf_truncate(&file->reason, 0);
 	if (line_find(line, "reason", &reason) && !cursor_is(reason, "undo"))
 		TRY(tally_phrase(line, "[{reason}]", &file->reason));
-	if (!is_allowed)
-		file->fate = FATE_HELD;
-	if (is_allowed && !file->is_allowed) {
-		file->next_allowed = fates->allowed;
-		fates->allowed = file;
-		file->is_allowed = true;
+	file->is_allowed = cursor_is(verdict, "allow");
+	if (!file->is_pending && !cursor_is(verdict, "hold")) {
+		file->earlier = file->fate;
+		file->next_pending = fates->pending;
+		fates->pending = file;
+		file->is_pending = true;
 	}
+	if (!file->is_allowed)
+		file->fate = FATE_HELD;
 	return ERR_NONE;
 }
 
@@ -68,11 +70,14 @@ static err_t take_result(struct file_fates *fates, struct cursor line, enum fate
 	const bool wrote = cursor_is(result, "applied") || cursor_is(result, "undone") ||
 			   tally_number(line, "files") > 0;
 
-	for (; fates->allowed; fates->allowed = fates->allowed->next_allowed) {
-		fates->allowed->is_allowed = false;
-		if (wrote && !cursor_is(result, "failed"))
-			fates->allowed->fate = fate;
+	for (struct file_fate *file = fates->pending; file; file = file->next_pending) {
+		file->is_pending = false;
+		if (file->is_allowed && wrote && !cursor_is(result, "failed"))
+			file->fate = fate;
+		else if (fate == FATE_UNDONE) /* what an undo refuses stays as it was */
+			file->fate = file->earlier;
 	}
+	fates->pending = NULL;
 	buf_truncate(&fates->latest, 0);
 	return tally_phrase(line, NULL, &fates->latest);
 }
@@ -85,10 +90,9 @@ err_t fates_take(struct file_fates *fates, struct cursor type, struct cursor lin
 		fates->has_patch = true;
 		fates->changed = tally_number(line, "files");
 	}
-	if (cursor_is(type, "deny") || cursor_is(type, "skip") || cursor_is(type, "hold"))
-		return take_verdict(fates, line, false);
-	if (cursor_is(type, "allow"))
-		return take_verdict(fates, line, true);
+	if (cursor_is(type, "deny") || cursor_is(type, "skip") || cursor_is(type, "hold") ||
+	    cursor_is(type, "allow"))
+		return take_verdict(fates, line, type);
 	if (cursor_is(type, "apply"))
 		return take_result(fates, line, FATE_APPLIED);
 	if (cursor_is(type, "undo"))

@@ -12,13 +12,15 @@ enum fate { FATE_HELD, FATE_UNDONE, FATE_UNAPPLIED, FATE_BRANCH, FATE_APPLIED, F
 struct file_fate {
 	struct buf path, reason;
 	enum fate fate;
-	bool is_allowed; /* by a command whose result has not come yet */
-	struct file_fate *next_allowed;
+	/* While the command that judged it has given no result. */
+	bool is_pending, is_allowed;
+	enum fate earlier;
+	struct file_fate *next_pending;
 };
 
 struct file_fates {
 	struct map by_path;
-	struct file_fate *allowed;
+	struct file_fate *pending;
 	bool has_patch, has_more; /* than FILES_MAX_LISTED */
 	uint64_t changed;
 	struct buf latest; /* the phrase of the last apply or undo */
