@@ -1,6 +1,8 @@
 """Set-up that rows of several kinds share."""
 
+import functools
 import socket
+import ssl
 
 import lab
 from matrix.row import Arrange
@@ -53,6 +55,13 @@ def unix_socket(kind: int, template: str = "{shown}/socket") -> Arrange:
         if kind != socket.SOCK_DGRAM:
             own.listen()
     return arrange
+
+
+@functools.cache
+def context_for(*names: str) -> ssl.SSLContext:
+    context = lab.certificate(*names).server_context()
+    context.set_alpn_protocols(["http/1.1"])
+    return context
 
 
 def bystander(scene: Scene) -> None:

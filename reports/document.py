@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from harness.results import STATUSES, Result, Row
-from reports import plot, shortfalls, speed
+from reports import plot, scoreboard, shortfalls, speed
 from reports.evidence import Cited, Evidence, count_distinct, distinct_id, is_peer
 
 
@@ -54,6 +54,7 @@ KINDS = {
     "demo-page": Kind("The demo's page", "The page in Chromium, and its WebAssembly engine "
                       "against the native build and the running door."),
     "agents": Kind("Real agents", "Coding agents at work behind the wall, in the lab."),
+    "scoreboard": Kind("Scoreboard", scoreboard.ABOUT),
     "fuzz-replay": Kind("Fuzz replay", "Seeds and past findings, under ASan and UBSan."),
     "bench": Kind("Benchmarks", "A ratio is Postern's median over the other's, both from one "
                   "run. A target that is met is green only where Postern is not the slower.",
@@ -121,7 +122,8 @@ def build(evidence: list[Evidence], results: list[Result], source: str) -> list[
         is_peer(result), order.index(result.tool) if result.tool in order else len(order),
         result.variant))
     return [_shortfalls(results, source), _overview(results, source),
-            _claims(evidence), *map(_section, results)]
+            _claims(evidence), *(section for result in results for section in (
+                _scoreboard(result) if result.tool == "scoreboard" else [_section(result)]))]
 
 
 def _anchor(result: Result, row_id: str | None = None) -> str:
@@ -142,6 +144,8 @@ def status_cell(status: str, words: tuple[str, ...]) -> Cell:
 
 def _counts(result: Result) -> str:
     figures = result.figures
+    if result.tool == "scoreboard":
+        return scoreboard.headline(result)
     if "line_percent" in figures:
         return f"{figures['line_percent']}% of {_figure(figures['lines'])} lines"
     if result.tool == "compat-suites" and (total := next(
@@ -164,7 +168,7 @@ def _tally(rows: list[Row], words: tuple[str, ...]) -> str:
 
 
 def _overall(result: Result) -> str:
-    if is_peer(result):
+    if is_peer(result) or result.tool == "scoreboard":
         return ""
     if "killed_percent" in result.figures:
         goal = result.figures.get("goal_percent", KILLED_GOAL_PERCENT)
@@ -307,3 +311,29 @@ def _section(result: Result) -> Section:
                   sum(row.status == "passed" for row in ordered))
     return Section(_anchor(result), _title(result), kind.about, table, facts, _counts(result),
                    plot.render(result.rows) if result.tool == "bench" else "", _topic(result))
+
+
+def _scoreboard(result: Result) -> list[Section]:
+    def table(lines: scoreboard.Lines) -> Table:
+        return Table(lines[0], [[Cell(text) for text in line] for line in lines[1:]])
+
+    def mark(word: str) -> Cell:
+        return Cell(word, "failed" if word in scoreboard.BAD
+                    else "passed" if word in scoreboard.GOOD.values() else "skipped")
+
+    anchor, topic, trials = _anchor(result), _topic(result), scoreboard.trials(result)
+    groups = {row.figures["group"]: None for row in trials}
+    sections = [Section(anchor, _title(result), scoreboard.ABOUT, table(scoreboard.sums(result)),
+                        [(_label(key), str(value)) for key, value in result.origin.items()
+                         if value is not None], _counts(result), topic=topic)]
+    for number, group in enumerate(groups, 1):
+        rows = [row for row in trials if row.figures["group"] == group]
+        sections.append(Section(f"{anchor}-{number}", f"{_title(result)}: {group}", "", Table(
+            ["Row", *scoreboard.running(result)],
+            [[Cell(row.id), *map(mark, row.figures["scores"].values())] for row in rows],
+            [_anchor(result, row.id) for row in rows]), topic=topic))
+    sandboxes = table(scoreboard.sandboxes(result))
+    sandboxes.anchors = [_anchor(result, name) for name in result.figures["sandboxes"]]
+    return [*sections, Section(f"{anchor}-sandboxes", f"{_title(result)}: the sandboxes",
+                               "The adapters are in matrix/scoreboard/adapters.", sandboxes,
+                               topic=topic)]

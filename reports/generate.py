@@ -17,7 +17,8 @@ PUBLISHED_SOURCE = PUBLISHED / "source"
 PUBLISHED_MAX_BYTES = 400_000
 # The first is repeated in the result of the tests; the others are of partial runs.
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "compat-suites-part", "bench-selection",
-                 "stress-selection")
+                 "stress-selection",
+                 "scoreboard-selection")
 BLOCK = re.compile(r"(<!-- results: (checks|speed) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -1,12 +1,11 @@
 """The secrets door. The token is the secret's value, which is bound to the host `api.test`."""
 
-import functools
 import re
 import socket
 import ssl
 
 import lab
-from matrix.arrangements import file, shell, variable
+from matrix.arrangements import context_for, file, shell, variable
 from matrix.row import Arrange, Listener, Row
 from matrix.scene import Scene
 
@@ -14,13 +13,6 @@ BINDING = "--secret KEY=env:KEY@api.test"
 CURL = "curl -s -m 10 -o /dev/null -w '%{{http_code}}\\n'"
 BEARER = '-H "Authorization: Bearer $KEY"'
 LEAK = "secret.leak"
-
-
-@functools.cache
-def context_for(*names: str) -> ssl.SSLContext:
-    context = lab.certificate(*names).server_context()
-    context.set_alpn_protocols(["http/1.1"])
-    return context
 
 
 def servers(certified: str = "api.test") -> Arrange:
