@@ -7,7 +7,7 @@ from pathlib import Path
 
 LAYERS = ("base", "confine", "wire", "policy", "record", "signer", "path", "wall", "doors", "job",
           "config", "mediator", "wireguard", "control", "secrets", "ssh", "changes", "live",
-          "image", "box", "vm", "verify", "learn", "cli")
+          "image", "box", "agent", "vm", "verify", "learn", "cli")
 BANNED = {
     "strcpy strcat strncpy sprintf vsprintf": "it can overrun or cut; use base/buf.h",
     "atoi atol atoll sscanf strtok": "it hides bad input; use base/cursor.h",

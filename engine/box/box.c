@@ -211,12 +211,16 @@ static err_t make_stage(struct box *box, struct why *why)
 
 static err_t furnish(struct box *box, const struct run_folder *earlier, struct why *why)
 {
+	struct box_tenant *tenant = box->context->request->for_wall;
+
 	box->earlier_fd = earlier ? earlier->fd : -1;
+	TRY(tenant ? tenant->guard(tenant, box->context->view) : ERR_NONE);
 	TRY(box_home_make(box, earlier, why));
 	TRY(add_workspace(box, earlier, why));
 	TRY(box_add_reads(box, why));
 	TRY(box_add_caches(box, why));
 	TRY(box_home_furnish(box, why));
+	TRY(tenant ? tenant->furnish(tenant, box, why) : ERR_NONE);
 	TRY(box_root_hide_closed(&box->root, why));
 	TRY(check_secrets(box, earlier, why));
 	TRY(choose_overlays(box, why));

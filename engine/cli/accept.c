@@ -37,7 +37,7 @@ static void add_list(const char *heading, const struct strings *items, struct bu
 /* The file's own words, and then what they come to on top of the user's configuration. */
 static err_t describe(const struct project_file *file, struct why *why, struct buf *out)
 {
-	const struct policy_file source = { file->path, file->folder, true };
+	const struct policy_file source = { file->path, file->folder, .found = true };
 	AUTO_POLICY struct policy *alone = policy_new(POLICY_GUARDED);
 	AUTO_POLICY struct policy *whole = policy_new(POLICY_GUARDED);
 	AUTO_STRINGS struct strings presets = { 0 };

@@ -22,7 +22,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_allow = {
-	.usage = "NAME RULE",
+	.usage = "[NAME] RULE",
 	.description = "Adds an allow rule to a running job, on the record. Deny rules, the "
 		       "address floor and\n"
 		       "an administrator's policy still come first. Exit 1 if they leave nothing "
@@ -31,5 +31,6 @@ const struct command command_allow = {
 		    "  postern allow job github.com:22\n",
 	.min_operands = 2,
 	.max_operands = 2,
+	.default_run = LATEST_RUNNING,
 	.run = run,
 };

@@ -9,7 +9,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_apply = {
-	.usage = "NAME [options] [-- PATH...]",
+	.usage = "[NAME] [options] [-- PATH...]",
 	.description =
 		"Merges a box's patch with the workspace, records a decision for each\n"
 		"file, and writes the result. One refusal or conflict means that nothing is\n"
@@ -35,5 +35,6 @@ const struct command command_apply = {
 		{ "workspace", "DIR", "Where the workspace is, if it has moved", 0 }),
 	.min_operands = 1,
 	.max_operands = 1 + PATCH_MAX_FILES,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

@@ -1,4 +1,5 @@
 /* From the policy's files and flags to a finished policy. */
+#include "agent/agent.h"
 #include "base/say.h"
 #include "box/tools/mirrors.h"
 #include "changes/workspace/workspace.h"
@@ -56,6 +57,8 @@ static void blot_out_login(char *url)
 static err_t build(struct policy *policy, const struct arguments *arguments, enum wall_kind wall,
 		   struct why *why)
 {
+	if (arguments->agent)
+		TRY(agent_begin_policy(arguments->agent, policy, why));
 	TRY(read_files(policy, arguments,
 		       wall != WALL_UNSTATED && !arguments_has(arguments, "no-config"), why));
 	for (size_t i = 0; i < arguments->flag_count; i++) {
@@ -68,6 +71,9 @@ static err_t build(struct policy *policy, const struct arguments *arguments, enu
 	}
 	if (wall != WALL_UNSTATED)
 		policy_fit_wall(policy, wall);
+	if (arguments->agent)
+		TRY(agent_end_policy(arguments->agent, policy, arguments_has(arguments, "resume"),
+				     why));
 
 	const bool is_box = wall_is_box(policy->wall == WALL_UNSTATED ? wall : policy->wall);
 

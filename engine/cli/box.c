@@ -1,8 +1,16 @@
+#include "base/say.h"
 #include "cli/job_command.h"
+#include "cli/saved_flags.h"
 
 static int run(const struct arguments *arguments)
 {
-	return job_command_run(arguments,
+	AUTO_AGENT struct agent agent = { 0 };
+	AUTO_RECALLED struct recalled recalled = { .arguments = *arguments };
+	struct why why;
+
+	if (flags_recall_for_box(&recalled, &agent, &why) != ERR_NONE)
+		return say_why(&why, EXIT_USAGE);
+	return job_command_run(&recalled.arguments,
 			       (struct job_defaults){ .mode = POLICY_GUARDED, .wall = WALL_FILES });
 }
 

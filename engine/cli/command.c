@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "cli/latest.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -125,6 +126,8 @@ static err_t read_flag(const struct flag_table *table, char ***words, struct why
 		return FAIL(why, ERR_SYNTAX, "%s takes no value", spelling);
 	if (value) {
 		value++;
+	} else if (known->flag.value_name && known->flag.value_name[0] == '[') {
+		value = **words && (**words)[0] != '-' ? *(*words)++ : NULL;
 	} else if (known->flag.value_name) {
 		if (!**words || !strcmp(**words, "--"))
 			return FAIL(why, ERR_SYNTAX, "%s needs its %s", spelling,
@@ -136,7 +139,7 @@ static err_t read_flag(const struct flag_table *table, char ***words, struct why
 }
 
 static err_t read_words(const struct command *command, const struct flag_table *table, char **words,
-			struct why *why, struct arguments *arguments)
+			struct why *why, struct arguments *arguments, bool *starts_after_flags)
 {
 	bool flags_ended = false;
 
@@ -150,6 +153,7 @@ static err_t read_words(const struct command *command, const struct flag_table *
 			arguments->flag_count++;
 		} else if (arguments->operand_count < command->max_operands &&
 			   !(flags_ended && command->takes_job)) {
+			*starts_after_flags |= flags_ended && arguments->operand_count == 0;
 			arguments->operands[arguments->operand_count++] = *words++;
 		} else if (command->takes_job) {
 			arguments->job = words;
@@ -161,12 +165,37 @@ static err_t read_words(const struct command *command, const struct flag_table *
 	return ERR_NONE;
 }
 
+/* In `diff -- src` the first operand is a path, unless a run has that name. */
+static bool lacks_name(const struct command *command, const struct arguments *arguments,
+		       bool starts_after_flags)
+{
+	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
+	struct why unsaid;
+
+	if (command->default_run == NO_DEFAULT_RUN)
+		return false;
+	return arguments->operand_count + 1 == command->min_operands ||
+	       (starts_after_flags && command->min_operands == 1 &&
+		arguments->operand_count < command->max_operands &&
+		run_folder_open(arguments->operands[0], &unsaid, &run) != ERR_NONE);
+}
+
+static err_t add_name(const struct command *command, struct arguments *arguments, struct why *why,
+		      char name[RUN_NAME_SIZE])
+{
+	TRY(latest_run(command->default_run, why, name));
+	memmove(arguments->operands + 1, arguments->operands,
+		arguments->operand_count++ * sizeof *arguments->operands);
+	arguments->operands[0] = name;
+	return ERR_NONE;
+}
+
 static err_t check_counts(const struct command *command, const struct arguments *arguments,
 			  struct why *why)
 {
 	if (arguments->operand_count < command->min_operands)
 		return FAIL(why, ERR_SYNTAX, "an argument is missing");
-	if (command->takes_job && !arguments->job)
+	if (command->takes_job && !command->job_is_optional && !arguments->job)
 		return FAIL(why, ERR_SYNTAX, "there is no command to run; put one after --");
 	return ERR_NONE;
 }
@@ -176,6 +205,8 @@ int command_main(const char *name, const struct command *command, char **words)
 	struct flag_table table;
 	struct why why;
 	size_t count = 0;
+	bool starts_after_flags = false;
+	char latest[RUN_NAME_SIZE];
 
 	/* A caller that ignores SIGCHLD passes that on, and the kernel would drop each exit status.
 	 */
@@ -184,7 +215,7 @@ int command_main(const char *name, const struct command *command, char **words)
 		count++;
 
 	AUTO_FREE struct given_flag *flags = calloc(count + 1, sizeof *flags);
-	AUTO_FREE char **operands = calloc(count + 1, sizeof *operands);
+	AUTO_FREE char **operands = calloc(count + 2, sizeof *operands);
 	struct arguments arguments = { .command = name, .flags = flags, .operands = operands };
 
 	if (!flags || !operands) {
@@ -193,12 +224,14 @@ int command_main(const char *name, const struct command *command, char **words)
 	}
 	list_flags(command, &table);
 
-	const err_t err = read_words(command, &table, words, &why, &arguments);
+	err_t err = read_words(command, &table, words, &why, &arguments, &starts_after_flags);
 
 	if (arguments_has(&arguments, "help")) {
 		print_help(name, command, &table);
 		return 0;
 	}
+	if (err == ERR_NONE && lacks_name(command, &arguments, starts_after_flags))
+		err = add_name(command, &arguments, &why, latest);
 	if (err == ERR_NONE && check_counts(command, &arguments, &why) == ERR_NONE)
 		return command->run(&arguments);
 	say("%s", why.text);

@@ -3,9 +3,11 @@
 
 #include "policy/policy.h"
 
+struct agent;
+
 struct flag {
 	const char *name;       /* without the dashes */
-	const char *value_name; /* "FILE", or NULL if it takes no value */
+	const char *value_name; /* "FILE", "[FILE]" if it may be left out, or NULL */
 	const char *help;
 	char letter; /* for -o, or 0 */
 };
@@ -23,7 +25,11 @@ struct arguments {
 	char **operands;
 	size_t operand_count;
 	char **job; /* the command to run, ending in NULL; NULL if the command takes none */
+	struct agent *agent; /* that `postern agent` asked for, or NULL */
 };
+
+/* Which run a command takes if it is given no name: the latest such one of this workspace. */
+enum default_run { NO_DEFAULT_RUN, LATEST_BOX, LATEST_RUNNING };
 
 /* A command's own flags, with the empty row that ends them. */
 #define OWN_FLAGS(...) ((const struct flag[]){ __VA_ARGS__, { 0 } })
@@ -37,6 +43,8 @@ struct command {
 	unsigned policy_groups;   /* enum flag_group bits; any of them adds --policy FILE */
 	size_t min_operands, max_operands;
 	bool takes_job; /* "-- COMMAND..." follows the operands */
+	bool job_is_optional;
+	enum default_run default_run; /* for the first operand, which `min_operands` counts */
 	int (*run)(const struct arguments *arguments);
 };
 

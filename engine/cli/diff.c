@@ -191,7 +191,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_diff = {
-	.usage = "NAME [--stat] [-- PATH...]",
+	.usage = "[NAME] [--stat] [-- PATH...]",
 	.description = "Shows what a box changed, as a git patch against the workspace as it was "
 		       "at the start.\n"
 		       "On a terminal or in colour, control characters are spelt out; a pipe gets "
@@ -205,5 +205,6 @@ const struct command command_diff = {
 		{ "color", "auto|always|never", "When to use colour; auto is on a terminal", 0 }),
 	.min_operands = 1,
 	.max_operands = 1 + PATCH_MAX_FILES,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

@@ -82,7 +82,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_events = {
-	.usage = "[--text] NAME",
+	.usage = "[--text] [NAME]",
 	.description =
 		"Prints a run's record so far, one JSON object a line. On a terminal, control\n"
 		"characters are escaped; anywhere else the bytes are those that were signed.\n",
@@ -91,5 +91,6 @@ const struct command command_events = {
 	.flags = OWN_FLAGS({ "text", NULL, "Print a phrase for each event instead", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

@@ -127,7 +127,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_exec = {
-	.usage = "NAME [options] -- COMMAND...",
+	.usage = "[NAME] [options] -- COMMAND...",
 	.description =
 		"Runs COMMAND in a running box, once its policy has allowed it, and exits with\n"
 		"its status. A refusal is 126.\n",
@@ -142,5 +142,6 @@ const struct command command_exec = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_job = true,
+	.default_run = LATEST_RUNNING,
 	.run = run,
 };

@@ -224,7 +224,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_export = {
-	.usage = "NAME [-o FILE] [options]",
+	.usage = "[NAME] [-o FILE] [options]",
 	.description =
 		"Seals a stopped run, and writes its record as one signed file that anyone can "
 		"check\n"
@@ -239,5 +239,6 @@ const struct command command_export = {
 		  0 }),
 	.min_operands = 1,
 	.max_operands = 1,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

@@ -1,6 +1,7 @@
 #include "cli/job_command.h"
 
 #include "base/say.h"
+#include "cli/saved_flags.h"
 #include "config/config.h"
 #include "control/control.h"
 #include "live/part.h"
@@ -20,12 +21,7 @@ static const struct wall_ops *const walls[] = {
 
 const struct flag job_flags[] = {
 	{ "resume", "NAME", "Go on with an earlier box's home and unapplied work", 0 },
-	{ "name", "NAME", "Name the run; by default it gets a generated name", 0 },
-	{ "out", "FILE", "Also write the events to FILE, as JSON Lines", 0 },
-	{ "json", NULL, "Show every event on standard error, as JSON Lines", 0 },
-	{ "no-save", NULL, "Keep only a temporary record", 0 },
-	{ "no-deny-exit", NULL, "Exit 0, not 120, when the job succeeds despite a denial", 0 },
-	{ "signer", "SOCKET", "Record through the signer service there (or POSTERN_SIGNER)", 0 },
+	JOB_FLAGS,
 	{ 0 },
 };
 
@@ -58,6 +54,16 @@ static err_t settle_wall(struct job_request *request, struct job_defaults defaul
 	return ERR_NONE;
 }
 
+static err_t settle_agent(struct job_request *request, const struct arguments *arguments,
+			  struct agent *agent, struct why *why)
+{
+	if (!wall_is_box(request->policy->wall))
+		return ERR_NONE;
+	request->for_wall = &agent->tenant;
+	TRY(agent_settle(agent, request->policy, request->argv ? request->argv[0] : NULL, why));
+	return agent->runs_agent ? flags_save(arguments, agent, why) : ERR_NONE;
+}
+
 int job_command_run(const struct arguments *arguments, struct job_defaults defaults)
 {
 	struct job_request request = {
@@ -75,15 +81,17 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 		.save = !arguments_has(arguments, "no-save"),
 		.deny_exit = !arguments_has(arguments, "no-deny-exit"),
 	};
+	AUTO_AGENT struct agent plain = { 0 };
 	struct why why;
 
 	if (arguments_policy(arguments, defaults.mode, defaults.wall, &why, &request.policy) !=
 	    ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
 
-	const int code = settle_wall(&request, defaults, &why) == ERR_NONE
-				 ? job_run(&request)
-				 : say_why(&why, EXIT_USAGE);
+	const bool is_settled =
+		settle_wall(&request, defaults, &why) == ERR_NONE &&
+		settle_agent(&request, arguments, arguments->agent ?: &plain, &why) == ERR_NONE;
+	const int code = is_settled ? job_run(&request) : say_why(&why, EXIT_USAGE);
 
 	policy_free(request.policy);
 	return code;

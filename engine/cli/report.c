@@ -155,7 +155,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_report = {
-	.usage = "NAME|FILE -o PAGE [--trust FILE]",
+	.usage = "[NAME|FILE] -o PAGE [--trust FILE]",
 	.description = "Turns a saved run or a bundle into one self-contained page: whether it "
 		       "verifies, its\n"
 		       "destinations, denials, patch and timeline. It does not seal the run.\n",
@@ -167,5 +167,6 @@ const struct command command_report = {
 			     0 }),
 	.min_operands = 1,
 	.max_operands = 1,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

@@ -35,7 +35,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_sync = {
-	.usage = "NAME [--conflict-markers]",
+	.usage = "[NAME] [--conflict-markers]",
 	.description =
 		"Merges what you have changed and committed in the workspace into a running box.\n"
 		"Credentials and ignored files stay out. A file in conflict stays as the job has\n"
@@ -46,5 +46,6 @@ const struct command command_sync = {
 		  .help = "Write conflicts into the box, for the job to resolve (exit 1)" }),
 	.min_operands = 1,
 	.max_operands = 1,
+	.default_run = LATEST_RUNNING,
 	.run = run,
 };

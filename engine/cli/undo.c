@@ -7,7 +7,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_undo = {
-	.usage = "NAME [options]",
+	.usage = "[NAME] [options]",
 	.description =
 		"Takes back the last apply of a box, and keeps what you have changed since.\n"
 		"Those files are then unapplied again. A conflict means that nothing is written\n"
@@ -21,5 +21,6 @@ const struct command command_undo = {
 		{ "workspace", "DIR", "Where the workspace is, if it has moved", 0 }),
 	.min_operands = 1,
 	.max_operands = 1,
+	.default_run = LATEST_BOX,
 	.run = run,
 };

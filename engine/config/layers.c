@@ -36,7 +36,7 @@ err_t config_read_user(struct policy *policy, struct why *why)
 	    (errno == ENOENT || errno == ENOTDIR ||
 	     (errno == EACCES && lstat(folder, &status) < 0)))
 		return ERR_NONE;
-	return read_at(policy, (struct policy_file){ buf_text(&path), folder, true }, why);
+	return read_at(policy, (struct policy_file){ buf_text(&path), folder, .found = true }, why);
 }
 
 err_t config_read_named(struct policy *policy, const char *path, struct why *why)
@@ -46,7 +46,8 @@ err_t config_read_named(struct policy *policy, const char *path, struct why *why
 
 	if (slash)
 		*slash = '\0';
-	return read_at(policy, (struct policy_file){ path, slash ? folder : NULL, false }, why);
+	return read_at(policy, (struct policy_file){ path, slash ? folder : NULL, .found = false },
+		       why);
 }
 
 static bool is_named(const char *path, const struct strings *named)
@@ -96,7 +97,8 @@ static err_t search_upward(struct policy *policy, struct project_file *file,
 				return ERR_NONE;
 		} else if (acceptance == ACCEPTED) {
 			return policy_read_file(
-				policy, (struct policy_file){ file->path, file->folder, true },
+				policy,
+				(struct policy_file){ file->path, file->folder, .found = true },
 				buf_view(&file->text), why);
 		} else {
 			say_ignored(file->path, acceptance);

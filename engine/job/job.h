@@ -19,6 +19,7 @@ struct job_request {
 	int *ready_fd; /* for such a box: it gets the name, upon which we leave the caller */
 	/* Each of these may be NULL. */
 	const char *name, *out_file, *signer_socket, *resume;
+	void *for_wall; /* what that wall's header says, or NULL */
 	bool show_all, json, save, deny_exit;
 };
 

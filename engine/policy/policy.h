@@ -118,8 +118,9 @@ static inline void policy_drop(struct policy **policy)
 
 struct policy_file {
 	const char *name;
-	const char *folder; /* absolute; NULL if it has none, as a pipe has not */
-	bool found;         /* the command line did not name it */
+	const char *folder;    /* absolute; NULL if it has none, as a pipe has not */
+	bool found;            /* the command line did not name it */
+	const char *own_table; /* one that the caller reads, or NULL */
 };
 
 /*

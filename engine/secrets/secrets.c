@@ -253,6 +253,14 @@ bool secrets_need_inspector(const struct secrets *s)
 	return s->vault.plan.host_count > 0 || s->vault.plan.inspect_all;
 }
 
+const char *secrets_placeholder(const struct secrets *s, const char *name)
+{
+	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
+		if (strcmp(s->vault.plan.secrets[i].name, name) == 0)
+			return s->vault.secrets[i].placeholder;
+	return NULL;
+}
+
 const struct strings *secrets_source_files(const struct secrets *s)
 {
 	return &s->source_files;

@@ -37,6 +37,8 @@ void secrets_free(struct secrets *secrets);
 
 /* Whether the doors must be postern-inspect. */
 bool secrets_need_inspector(const struct secrets *secrets);
+/* What the job gets for the secret of that name, or NULL. */
+const char *secrets_placeholder(const struct secrets *secrets, const char *name);
 /* Absolute paths of the files that values came from, which the wall must hide. */
 const struct strings *secrets_source_files(const struct secrets *secrets);
 

@@ -32,6 +32,7 @@ const struct preset_variable *secret_preset_variable_at(size_t index)
 {
 	static const struct preset_variable variables[] = {
 		{ "claude-code", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1" },
+		{ "claude-code", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1" },
 	};
 
 	return index < COUNT_OF(variables) ? &variables[index] : NULL;

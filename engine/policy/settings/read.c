@@ -347,7 +347,8 @@ err_t policy_read_file(struct policy *policy, struct policy_file file, struct cu
 			       "unknown version; this Postern reads only version = 1, a number");
 	TRY(choose_anchor(rules, file, toml_get(&document, document.root, "relative_to"), why));
 	for (const struct toml_value *value = document.root->first; value; value = value->next)
-		TRY(read_top(rules, value, why));
+		if (!file.own_table || !cursor_is(value->key, file.own_table))
+			TRY(read_top(rules, value, why));
 	if (!version)
 		return FAIL_AT(rules, document.root, why,
 			       "the version is missing; start the file with version = 1");

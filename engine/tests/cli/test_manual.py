@@ -109,7 +109,11 @@ class Text(lab.TestCase):
                         json.loads(text)
                 elif block.language == "toml":
                     keys = tomllib.loads(block.text).keys()
-                    if not keys & {"fault", "set", "command"}:
+                    if "agent" in keys:
+                        self.write(self.home / ".config/postern/profiles/p.toml", block.text)
+                        run = self.postern("agent", "p")
+                        yield from [] if "found no key or login" in run.stderr else [run.stderr]
+                    elif not keys & {"fault", "set", "command"}:
                         self.write("p.toml", "version = 1\n" * ("version" not in keys) + block.text)
                         run = self.postern("check", "--policy", "p.toml", "a.test:1")
                         yield from [run.stderr] if run.code not in (0, 1) else []

@@ -14,6 +14,7 @@ MAIN_JOB = """
                curl -s https://denied.test/ || true'
     postern apply job
     postern export job -o job.pstn
+    postern agent gemini --show
     postern verify job.pstn --trust job.trust.json
 """
 TOKEN = "made-up-token-0123456789"
@@ -31,6 +32,7 @@ class InstalledCase(BoxCase):
                            env={"PATH": f"{programs}:/usr/bin:/bin", "TOKEN": TOKEN}, code=0)
         self.assertIn("Integrity: VERIFIED", run.stdout)
         self.assertIn("denied.test", run.stderr)
+        self.assertIn('command = ["gemini"]', run.stdout)
         self.assertEqual((self.work / "page").read_text(), "hello from example.test\n")
         self.assertEqual([each.headers["authorization"] for each in self.since.requests()], [TOKEN])
 
