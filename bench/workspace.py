@@ -106,17 +106,40 @@ def contenders(bench: Bench) -> Contenders:
         sample.failures += CREDENTIAL not in bench.said()
         return sample
 
+    @cache
+    def home() -> dict[str, str]:
+        """A user of Claude Code, who has a login, skills, conversations and npm's downloads."""
+        folder = bench.folder()
+        fill(folder / ".claude/skills", 100, 5, 4000)
+        fill(folder / ".npm/_cacache", 5_000, 20, 1000)
+        (folder / ".claude/settings.json").write_text('{"model": "opus"}')
+        (folder / ".claude/.credentials.json").write_text(
+            json.dumps({"claudeAiOauth": {"accessToken": f"made-up-{'0123456789' * 4}"}}))
+        (folder / ".local/bin").mkdir(parents=True)
+        (folder / ".local/bin/claude").symlink_to("/bin/sh")
+        lab.give(folder)
+        return {"HOME": str(folder), "PATH": f"{folder}/.local/bin:/usr/bin:/bin"}
+
+    def agent() -> Sample:
+        sample = bench.time(
+            ["env", *map("=".join, home().items()), lab.POSTERN, "agent", "claude",
+             "--preset", "npm", "--", "-c", "seq 150000 > ~/.claude/projects/talk"],
+            cwd=checkout())
+        sample.failures += "brought in skills, settings" not in bench.said()
+        return sample
+
     def copy() -> Sample:
         target = bench.folder()
         sample = bench.time(["cp", "-a", ".", target], cwd=checkout())
         bench.run("find", target, "-mindepth", "1", "-delete")
         return sample
 
-    return {"box": box, "cp -a": copy, **growth(bench), **commits(bench)}
+    return {"box": box, "agent": agent, "cp -a": copy, **growth(bench), **commits(bench)}
 
 
 PART = Part(3, [
     Comparison("large-workspace", "box", "cp -a", "ms", 0.25),
+    Comparison("large-workspace-agent", "agent", "cp -a", "ms", 0.25),
     Comparison("ten-times-the-files", "10,000 files", "1,000 files", "ms", 13),
     Comparison("ten-times-the-ignore-files", "10,000 ignore files", "1,000 ignore files", "ms", 13),
     Comparison("ten-times-the-commits", "10,000 commits", "1,000 commits", "ms", 13),

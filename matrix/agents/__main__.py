@@ -5,16 +5,22 @@ import unittest
 
 from harness import checks, results
 
+from .sessions import Sessions
 from .tasks import Tasks
 
-NAMES = ("claude-code", "claude-code-subscription", "codex", "gemini-cli", "git-push")
+ONE_SHOT = ("claude-code", "claude-code-subscription", "codex", "gemini-cli", "git-push")
+NAMES = (*ONE_SHOT, "profile-claude-login", "profile-claude-key", "profile-codex-login",
+         "profile-codex-key", "profile-gemini-login", "profile-gemini-key", "plain-box-claude",
+         "plain-box-codex")
 
 
 def run(name: str) -> results.Row:
-    task, outcome = Tasks(name.replace("-", "_")), unittest.TestResult()
+    task = (Tasks if name in ONE_SHOT else Sessions)(name.replace("-", "_"))
+    outcome = unittest.TestResult()
     task.run(outcome)
     problems = "\n".join(text for _, text in outcome.failures + outcome.errors)
-    return results.Row(name, "failed" if problems else "passed", problems, claim="secrets",
+    return results.Row(name, "failed" if problems else "passed", problems,
+                       claim="secrets" if name in ONE_SHOT else "agents",
                        figures={} if problems else task.figures)
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import lab
 
 from . import models, standin
+from .models import TASK
 
 INSTALLED = Path(__file__).resolve().parents[2] / "build/agents/node_modules"
-TASK = "Write a greeting to hello.txt."
 # The agent sends the environment, and so its placeholder, to the model in its next request.
 COMMAND = "env; echo 'Hello from the box' > hello.txt"
 QUIET_GEMINI = """mkdir -p ~/.gemini
