@@ -88,6 +88,11 @@ static err_t compare_step(const struct plan *plan, struct step *step)
 	char path[PATCH_MAX_PATH_BYTES + 1];
 	struct stat status;
 
+	/* The apply found it in place, so there is nothing to take back. */
+	if (plan->undoes && !(step->file->old_mode | step->file->new_mode)) {
+		step->in_place = true;
+		return ERR_NONE;
+	}
 	TRY(cursor_to_text(cursor_of_text(step->file->path), sizeof path, path));
 	for (char *name = path, *slash; dir >= 0; name = slash + 1) {
 		slash = strchr(name, '/');

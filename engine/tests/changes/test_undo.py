@@ -115,6 +115,13 @@ class Undo(Case):
         edited = tree(self.work)["src/a"]
         self.assertEqual(self.kept(self.undo()), {"src/a": edited})
 
+    def test_a_file_that_was_in_place_is_no_conflict_without_merging(self):
+        self.box("echo same > top")
+        self.sh("echo same > top")
+        self.apply()
+        self.undo("--no-merge")
+        self.assertEqual(self.sh("cat top"), "same\n")
+
     def test_what_an_interrupted_one_took_back_is_carried_by_a_resume(self):
         self.box("echo job | tee src/b top")
         self.apply()
