@@ -3,7 +3,7 @@
 import secrets
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import lab
 
@@ -51,7 +51,7 @@ class Scene(lab.TestCase):
     def packets(self) -> list[lab.Packet]:
         return self.link.since(self._mark) + (self.far_link.since() if self.far_link else [])
 
-    def __enter__(self) -> "Scene":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -145,7 +145,7 @@ function showRemedy(hint = "") {
     const key = flag.replaceAll("-", "_");
     keys.set(key, [...keys.get(key) ?? [], JSON.stringify(value)]);
   }
-  byId("remedy").replaceChildren("To allow it, add this under [policy]:", ...[...keys].map(
+  byId("remedy").replaceChildren("To allow it, add to these lists under [policy]:", ...[...keys].map(
     ([key, values]) => element("code", "", `${key} = [${values.join(", ")}]`)));
   byId("remedy").hidden = keys.size === 0;
 }
