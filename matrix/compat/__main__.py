@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import checks, results
 
@@ -33,12 +34,13 @@ def main() -> list[results.Row]:
                 for variables, landlock in ((True, True), (False, True), (True, False))]
     whole = not arguments.names and not arguments.command
     checks.enter_lab()
-    with Stage() as stage:
+    with ThreadPoolExecutor(1) as beside, Stage() as stage:
+        suites = beside.submit(try_suites, [suite for suite in SUITES if suite.id in chosen])
         rows = checks.shown(row for client in CLIENTS if client.id in chosen
                             for row in try_client(stage, client, settings))
-    if rows:
-        write("compat", rows, whole)
-    suite_rows, second_tries = try_suites([suite for suite in SUITES if suite.id in chosen])
+        if rows:
+            write("compat", rows, whole)
+    suite_rows, second_tries = suites.result()
     if suite_rows:
         write("compat-suites", suite_rows, whole, passed_at_a_second_try=second_tries or "none")
     return rows + checks.shown(suite_rows)

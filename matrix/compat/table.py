@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import lab
 from harness.results import Row
@@ -48,4 +49,5 @@ def try_client(stage: Stage, client: Client, settings: Sequence[Setting]) -> Ite
         control = attempt(stage, client, CONTROL, client.recipe)
     if control.problem:
         return all_are("failed", f"not proven, since it fails with no wall too: {control.problem}")
-    return (try_setting(stage, client, setting, version) for setting in settings)
+    with ThreadPoolExecutor(len(settings)) as pool:
+        return pool.map(lambda setting: try_setting(stage, client, setting, version), settings)
