@@ -18,6 +18,7 @@ void repository_fini(struct repository *repository)
 	free(repository->common_folder);
 	strings_fini(&repository->folder_ways);
 	buf_fini(&repository->excludes);
+	free(repository->excludes_path);
 	*repository = (struct repository){ 0 };
 }
 
@@ -150,13 +151,20 @@ static err_t ask_git(const struct repository *repository, const char *const *wor
 static err_t read_user_excludes(struct repository *repository, const char *chosen)
 {
 	const char *config_home = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
-	struct buf *out = &repository->excludes;
+	AUTO_FREE char *path = chosen ? repository_resolve(repository->top, chosen)
+			       : config_home && *config_home
+				       ? repository_resolve(config_home, "git/ignore")
+				       : repository_resolve(home ? home : "", ".config/git/ignore");
 
-	if (chosen)
-		return read_optional(repository->top, chosen, IGNORE_MAX_FILE_BYTES, out);
-	if (config_home && *config_home)
-		return read_optional(config_home, "git/ignore", IGNORE_MAX_FILE_BYTES, out);
-	return read_optional(home ? home : "", ".config/git/ignore", IGNORE_MAX_FILE_BYTES, out);
+	if (!path)
+		return ERR_MEMORY;
+	TRY(read_optional("", path, IGNORE_MAX_FILE_BYTES, &repository->excludes));
+	if (repository->excludes.len > 0) {
+		free(repository->excludes_path);
+		repository->excludes_path = path;
+		path = NULL;
+	}
+	return ERR_NONE;
 }
 
 err_t repository_read(struct repository *repository, struct ignore_rules *rules, struct why *why)

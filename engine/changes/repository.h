@@ -10,6 +10,7 @@ struct repository {
 	char *common_folder;        /* objects and config; it differs in a linked worktree */
 	struct strings folder_ways; /* what is looked up on the way to those two */
 	struct buf excludes;        /* the user's ignore rules for all repositories */
+	char *excludes_path;        /* their file; NULL if there are none */
 };
 
 void repository_fini(struct repository *repository);

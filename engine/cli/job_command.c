@@ -1,6 +1,7 @@
 #include "cli/job_command.h"
 
 #include "base/say.h"
+#include "changes/checkout.h"
 #include "cli/saved_flags.h"
 #include "config/config.h"
 #include "control/control.h"
@@ -69,7 +70,7 @@ int job_command_run(const struct arguments *arguments, struct job_defaults defau
 	struct job_request request = {
 		.command = arguments->command,
 		.parts = { &config_part, &secrets_part, &mediator_part, &control_part,
-			   &wireguard_part, &ssh_part, &live_part },
+			   &wireguard_part, &ssh_part, &live_part, &checkout_part },
 		.argv = arguments->job,
 		.ready_fd = defaults.ready_fd,
 		.name = arguments_value(arguments, "name"),

@@ -72,10 +72,11 @@ static bool meets_commit(const char *wanted, const struct findings *findings, st
 	const struct run_facts *facts = &findings->facts;
 
 	if (!*facts->commit)
-		why_format(why,
-			   "the record names no starting commit (it is older, or of no box in a "
-			   "git checkout), and %s is required",
-			   wanted);
+		why_format(
+			why,
+			"the record names no starting commit (it is older, or of a run outside a "
+			"git checkout), and %s is required",
+			wanted);
 	else if (strcasecmp(facts->commit, wanted) != 0)
 		why_format(why, "the starting commit is %s, and %s is required", facts->commit,
 			   wanted);

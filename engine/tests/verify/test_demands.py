@@ -20,6 +20,10 @@ class Demands(RecordCase):
                               echo 1 >sub/file; git add -A; {GIT} commit -qm one
                               git rev-parse HEAD""")
 
+    def origins(self):
+        runs = self.box("true"), self.postern("guard", "--", "true", code=0)
+        return {(run.one("run.start")["commit"], run.one("run.start")["dirty"]) for run in runs}
+
     def problem(self, name, *demands):
         found = self.findings(name, *demands, code=1)
         self.assertFalse(found["verified"])
@@ -31,16 +35,39 @@ class Demands(RecordCase):
                               ("echo 2 >sub/file", True), ("rm sub/file", True),
                               ("chmod +x sub/file", True), ("echo >new; git add new", True)):
             self.shell(f"git reset -q --hard; git clean -fq; {change}")
-            start = self.box("true").one("run.start")
-            self.assertEqual((start["commit"], start["dirty"]), (commit, dirty), change)
+            self.assertEqual(self.origins(), {(commit, dirty)}, change)
+        start = self.box("true").one("run.start")
         self.assertIn(bytes.fromhex(start["build"]), open(lab.POSTERN, "rb").read(4096))
+
+    def test_a_file_that_git_is_told_to_pass_over_counts_as_changed(self):
+        commit = self.commit()
+        for mark in ("assume-unchanged", "skip-worktree"):
+            self.shell(f"git update-index --no-assume-unchanged sub/file; echo 2 >sub/file\n"
+                       f"git update-index --{mark} sub/file")
+            self.assertEqual(self.origins(), {(commit, True)}, mark)
+        self.shell("rm sub/file")  # as in a sparse checkout
+        self.assertEqual(self.origins(), {(commit, False)})
+
+    def test_a_run_in_the_checkout_itself_meets_the_demand(self):
+        self.assertNotIn("commit", self.postern("guard", "--", "true", code=0).one("run.start"))
+        commit = self.commit()
+        self.shell("mkdir -p ~/.config/git; echo .mine >~/.config/git/ignore; touch .mine")
+        for command in ("run", "trace"):
+            self.postern(command, "--name", command, "--out", "events", "--", "true",
+                         cwd=self.work / "sub", out=False, code=0)
+            self.shell("rm sub/events")
+            self.export(command)
+            self.verify(command, "--require-commit", commit)
 
     def test_no_filter_of_the_repository_runs_to_find_that_out(self):
         commit = self.commit()
         self.shell("""echo '* filter=x' >.git/info/attributes; touch -d 2001-01-01 sub/file
-                      git config filter.x.clean "touch $HOME/ran; cat" """)
-        self.assertEqual(self.box("true").one("run.start")["commit"], commit)
-        self.assertFalse((self.home / "ran").exists())
+                      git config filter.x.clean "touch $HOME/ran .git/ran; cat"
+                      git config filter.x.required true
+                      git config core.fsmonitor "touch $HOME/ran; false" """)
+        self.assertEqual(self.origins(), {(commit, True)})
+        self.assertFalse((self.home / "ran").exists() or (self.work / ".git/ran").exists())
+        self.shell("git -c core.fsmonitor= status; test -e ~/ran")
 
     def test_each_demand_passes_or_names_what_fell_short(self):
         commit = self.commit()
