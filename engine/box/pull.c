@@ -55,12 +55,15 @@ err_t box_pull(const struct policy *policy, const char *state_folder, struct why
 	const err_t err = child_collect(pid, ours, MAX_REQUESTS_BYTES, clock_ms() + CHILD_IMAGE_MS,
 					&answer, &status);
 
-	if (err != ERR_NONE || !WIFEXITED(status) || (status != 0 && answer.len == 0))
+	struct cursor rest = buf_view(&answer);
+	const char *reason;
+
+	if (err != ERR_NONE || !WIFEXITED(status) || cursor_string(&rest, &reason) != ERR_NONE)
 		return FAIL(why, ERR_SYS, "%s did not finish the pull", path);
 	*exit_code = WEXITSTATUS(status);
+	buf_add_cursor(requests, rest);
 	if (status != 0)
-		return FAIL(why, ERR_CLOSED, "%s", buf_text(&answer));
-	buf_add_cursor(requests, buf_view(&answer));
+		return FAIL(why, ERR_CLOSED, "%s", reason);
 	return requests->failed ? FAIL_MEMORY(why) : ERR_NONE;
 }
 

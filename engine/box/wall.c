@@ -38,6 +38,8 @@ static err_t prepare(struct job_context *context, struct why *why, void **self)
 
 	if (err == ERR_REFUSED || err == ERR_SYNTAX || err == ERR_LIMIT)
 		context->exit_code = EXIT_USAGE;
+	context->fetched_in_vain = box->pull_requests.len > 0 && !box->image_pulled;
+	context->discarded = context->fetched_in_vain && context->policy->box.rm;
 	return err;
 }
 

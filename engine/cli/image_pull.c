@@ -101,12 +101,14 @@ static err_t serve_box(struct why *why, struct buf *requests)
 
 int image_pull_for_box(void)
 {
-	AUTO_BUF struct buf requests = { 0 };
+	AUTO_BUF struct buf requests = { 0 }, answer = { 0 };
 	struct why why;
 	const err_t err = serve_box(&why, &requests);
 
-	if (fd_write_all(STDOUT_FILENO,
-			 err == ERR_NONE ? buf_view(&requests) : cursor_of_text(why.text)))
+	buf_add_string(&answer, err == ERR_NONE ? "" : why.text);
+	if (!requests.failed)
+		buf_add_cursor(&answer, buf_view(&requests));
+	if (buf_status(&answer) || fd_write_all(STDOUT_FILENO, buf_view(&answer)))
 		return EXIT_BROKEN;
 	return image_exit_code(err);
 }

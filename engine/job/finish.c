@@ -164,3 +164,23 @@ int job_finish(struct job *job)
 		say("%s", job->closing_lines.items[i]);
 	return whole ? summary.code : EXIT_BROKEN;
 }
+
+void job_record_fetch(struct job *job, int code)
+{
+	struct signer_summary summary;
+	struct why why;
+
+	if (out_file_empty(job, &why) != ERR_NONE || journal_start(job, &why) != ERR_NONE) {
+		say("%s", why.text);
+		return;
+	}
+	job_note_stop(job, code, "the job did not start");
+
+	const bool whole = end_record(job, code, &summary) == ERR_NONE;
+
+	display_fini(&job->display);
+	if (job->signer_lost)
+		mark_gap(job);
+	if (whole && !job->context.discarded && !job->request->json)
+		say("the requests that were made are saved as %s", job->run.name);
+}

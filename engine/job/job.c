@@ -106,6 +106,8 @@ int job_run(const struct job_request *request)
 		say("%s", why.text);
 	if (job.recorded)
 		code = job_finish(&job);
+	else if (job.context.fetched_in_vain)
+		job_record_fetch(&job, code);
 	release(&job, code);
 	return code;
 }

@@ -158,7 +158,8 @@ static err_t queue_run_start(struct job *job)
 	fields_text(&fields, "unix_sockets", unix_sockets[wall->unix_sockets]);
 	fields_number(&fields, "landlock_abi", wall->enforced ? (uint64_t)wall->landlock.abi : 0);
 	if (list_off(wall, &off) != ERR_NONE ||
-	    (job->ops->describe && job->ops->describe(job->wall_self, &fields)))
+	    (job->ops->describe && !job->context.fetched_in_vain &&
+	     job->ops->describe(job->wall_self, &fields)))
 		return ERR_MEMORY;
 	if (*job->path_means)
 		fields_text(&fields, "tunnel", job->path_means);
@@ -178,7 +179,7 @@ err_t journal_start(struct job *job, struct why *why)
 	if (job->ops->recount && job->ops->recount(job->wall_self) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX, "cannot record what was fetched for the job");
 	fields_list(&fields, "argv", &job->argv);
-	if (job->request->argv)
+	if (job->request->argv && !job->context.fetched_in_vain)
 		journal_event(job, "process.start", &fields);
 	if (journal_confirm(job) != ERR_NONE)
 		return FAIL(why, ERR_CLOSED, "%s", job->stop_why.text);

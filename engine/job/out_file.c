@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_in_state_folder(const struct job *job, const char *path)
 {
@@ -58,5 +59,13 @@ err_t out_file_open(struct job *job, struct why *why)
 			    "--out would overwrite the policy file; name another");
 	if (is_among(job->out_fd, &job->policy->password_files))
 		return FAIL(why, ERR_REFUSED, "--out would overwrite a path's keys; name another");
+	return ERR_NONE;
+}
+
+err_t out_file_empty(const struct job *job, struct why *why)
+{
+	/* EINVAL: it is a pipe or a terminal. */
+	if (job->out_fd >= 0 && ftruncate(job->out_fd, 0) < 0 && errno != EINVAL)
+		return FAIL_SYS(why, "cannot empty %s", job->request->out_file);
 	return ERR_NONE;
 }

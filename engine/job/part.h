@@ -46,6 +46,7 @@ struct job_context {
 	bool can_mediate; /* a part will serve the filter if the wall has UNIX_SOCKETS_MEDIATED */
 	int alarm_fd;     /* -1, or it becomes readable when a limit must stop the job */
 	int exit_code;    /* for a failure that knows better than its stage */
+	bool fetched_in_vain; /* `prepare` failed, and `recount` has requests for a record */
 	enum hold_state hold;
 	bool quarantined;
 	bool discarded;       /* the run is removed at its end */

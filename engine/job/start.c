@@ -384,9 +384,7 @@ static err_t begin_record(struct start *start, struct why *why)
 	struct job *job = start->job;
 
 	TRY(signals_catch(job, why));
-	/* EINVAL: it is a pipe or a terminal. */
-	if (job->out_fd >= 0 && ftruncate(job->out_fd, 0) < 0 && errno != EINVAL)
-		return FAIL_SYS(why, "cannot empty %s", job->request->out_file);
+	TRY(out_file_empty(job, why));
 	say_what_is_missing(job);
 	name_files_tell_signer(job);
 

@@ -84,8 +84,9 @@ void parts_close(struct job *job);
 /* stop.c: as job_stop(), but the loop goes on. */
 void job_note_stop(struct job *job, int code, const char *reason);
 
-/* out_file.c. It is emptied only once the job is sure to start. */
+/* out_file.c. It is emptied only once the record is about to begin. */
 MUST_USE err_t out_file_open(struct job *job, struct why *why);
+MUST_USE err_t out_file_empty(const struct job *job, struct why *why);
 
 /* own_files.c: adds to job->view. */
 MUST_USE err_t own_files_protect(struct job *job, struct why *why);
@@ -129,3 +130,5 @@ MUST_USE err_t advice_add(const struct job *job, uint64_t blocked, struct string
 
 /* finish.c. Gives the exit code. */
 int job_finish(struct job *job);
+/* In its place: the whole record of a run that got no further than its requests. */
+void job_record_fetch(struct job *job, int code);

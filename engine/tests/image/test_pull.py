@@ -136,6 +136,20 @@ class RealRegistry(PullCase):
         self.assertEqual([each["type"] for each in run.events[:len(requests) + 2]],
                          ["run.start", *["image.request"] * len(requests), "process.start"])
 
+    def test_so_is_one_that_fails(self):
+        link = self.use(lab.Capture())
+        run = self.box("echo ran", "--image", "registry.test/absent:1", "--name", "job", code=121)
+        requests = run.of("image.request")
+        self.assertEqual({(each["address"], each["port"]) for each in requests},
+                         set(link.dialled()))
+        self.assertEqual([each["type"] for each in run.events],
+                         ["run.start", *["image.request"] * len(requests), "run.end"])
+        self.assertEqual((run.stdout, requests[-1]["status"], run.one("run.end")["code"]),
+                         ("", 404, 121))
+        self.postern("export", "job", code=0)
+        self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=0)
+        self.postern("rm", "job", code=0)
+
     def test_a_box_does_not_look_up_a_registry_that_it_denies(self):
         self.refused("--image", self.small, "--deny", "registry.test", saying="deny rule")
         self.assertEqual(self.since.names(), set())
