@@ -108,6 +108,14 @@ class Edges(StreamCase):
             run = self.postern("box", "--", "echo", "lost", stdout=full, code=124)
         self.assertIn("No space left", run.stderr)
 
+    def test_no_write_ends_within_a_line_where_another_writer_could_split_it(self):
+        reader, writer = map(self.use, socket.socketpair(type=socket.SOCK_SEQPACKET))
+        job = lab.python("import os; os.write(1, b'123456789\\n' * 2000)")
+        self.postern("box", "--", *job, stdout=writer, code=0)
+        writer.close()
+        writes = [*iter(lambda: reader.recv(65536), b"")]
+        self.assertEqual((sum(map(len, writes)), {each[-1:] for each in writes}), (20000, {b"\n"}))
+
     def stalled(self, script):
         reader, writer = os.pipe()
         self.addCleanup(os.close, reader)

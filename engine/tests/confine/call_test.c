@@ -1,4 +1,6 @@
 #include "base/fd.h"
+#include "base/say.h"
+#include "changes/git.h"
 #include "confine/call.h"
 #include "tests/support/bytes.h"
 
@@ -144,4 +146,28 @@ Test(confined_call, what_the_child_started_is_killed_with_it)
 	cr_assert_eq(confine_call(&call, &why, NULL), ERR_NONE, "%s", why.text);
 	cr_assert_gt(wait(&status), 0);
 	cr_assert_eq(status, SIGKILL);
+}
+
+static int run_true_with(enum grant_access access)
+{
+	const struct child_plan plan = { "/bin/true", (char *[]){ "true", NULL },
+					 (char *[]){ NULL }, .streams = { -1, -1, -1 } };
+	struct grant grants[GIT_GRANT_COUNT + 1] = { { access, plan.path, 0 } };
+	struct git_program git;
+	struct why why;
+	int status;
+
+	cr_assert_eq(git_find(&why, &git), ERR_NONE, "%s", why.text);
+	git_grant(&git, grants + 1);
+	cr_assert_eq(confine_run(&(struct confinement){ HELPER_GIT, grants, COUNT_OF(grants) },
+				 &plan, clock_ms() + PATIENCE_MS, &status),
+		     ERR_NONE);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+Test(confined_call, a_program_that_may_be_read_or_written_cannot_be_started)
+{
+	cr_expect_eq(run_true_with(GRANT_RUN), 0, "the control");
+	cr_expect_eq(run_true_with(GRANT_READ), EXIT_NO_WALL);
+	cr_expect_eq(run_true_with(GRANT_WRITE), EXIT_NO_WALL);
 }

@@ -30,6 +30,12 @@ class Passing(lab.TestCase):
                            under=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "-"])
         self.assert_adds_up(run, code=3)
 
+    def test_a_run_ends_where_no_signal_may_be_sent(self):
+        without = ["without", "signals", "--"]
+        run = self.postern("guard", "--", "sh", "-c", "exit 3", under=without, code=3)
+        self.assert_adds_up(run, code=3)
+        self.postern("guard", "--", "true", under=[*without, "without", "userns", "--"], code=122)
+
     def test_a_reader_that_leaves_ends_the_job_with_sigpipe(self):
         run = self.postern("run", "--", "yes", under=["sh", "-c", '"$@" | head -1', "-"])
         self.assertEqual(run.one("run.end")["code"], 128 + signal.SIGPIPE)

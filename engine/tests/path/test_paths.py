@@ -56,6 +56,13 @@ class Exits(PathCase):
         self.assertEqual({query.client for query in self.since.queries()}, {at.LAPTOP})
         self.assertEqual(self.since.arrivals(), [])
 
+    def test_socks5_tries_the_next_address_that_the_exit_can_reach(self):
+        self.add_name("two.test", at.REFUSING, at.WEB)
+        run = self.postern("guard", "--proxy", f"socks5://{office.SOCKS}", "--allow", "two.test",
+                           "--", "curl", "-sS", "http://two.test/client", code=0)
+        self.assertEqual((run.stdout, run.one("connection.open")["address"]),
+                         (at.OFFICE + "\n", at.WEB))
+
     def test_a_denied_name_does_not_reach_the_exit(self):
         job = self.guard("example.test", flags=["--proxy", f"socks5h://{office.SOCKS}"])
         link = self.use(lab.Capture())
