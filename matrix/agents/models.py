@@ -15,7 +15,7 @@ DONE = "The task is done."
 
 def is_due(conversation: object, result_mark: str) -> bool:
     text = json.dumps(conversation)
-    return text.rfind(TASK) > text.rfind(result_mark)
+    return text.rfind(TASK) >= text.rfind(result_mark)
 
 
 class Model(Handler):

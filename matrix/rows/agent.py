@@ -26,7 +26,8 @@ def reads(name: str, *arrange: Arrange) -> Row:
 ROWS = [
     reads("refresh-token", file(
         "{home}/.claude/.credentials.json",
-        '{{"claudeAiOauth": {{"accessToken": "made-up-access", "refreshToken": "{token}"}}}}')),
+        '{{"claudeAiOauth": {{"accessToken": "made-up-access-token", '
+        '"refreshToken": "{token}"}}}}')),
     reads("server-variable", file(
         "{home}/.claude.json", '{{"mcpServers": {{"a": {{"env": {{"A": "{token}"}}}}}}}}')),
     reads("server-header", file(
