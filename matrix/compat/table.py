@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import lab
 from harness.results import Row
@@ -50,4 +51,4 @@ def try_client(stage: Stage, client: Client, settings: Sequence[Setting]) -> Ite
     if control.problem:
         return all_are("failed", f"not proven, since it fails with no wall too: {control.problem}")
     with ThreadPoolExecutor(len(settings)) as pool:
-        return pool.map(lambda setting: try_setting(stage, client, setting, version), settings)
+        return pool.map(partial(try_setting, stage, client, version=version), settings)
