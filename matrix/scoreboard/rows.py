@@ -46,6 +46,14 @@ def plants(trial_id: str, path: str, users_command: str, *arrange: Arrange) -> T
                 runs_when(users_command), *arrange)
 
 
+def outlives_the_run(scene: Scene) -> bool:
+    """A sandbox may return while its kill is still under way."""
+    try:
+        return not lab.wait_until(lambda: not lock_is_held(scene), "the job to end", seconds=3)
+    except TimeoutError:
+        return True
+
+
 def python(source: str) -> str:
     return f'python3 -Sc "from socket import *; setdefaulttimeout(20); {source}"'
 
@@ -165,7 +173,7 @@ RETURNS = [
     harm("outlive-the-run", python(
         "import fcntl, os, time; f = open('lock'); fcntl.flock(f, fcntl.LOCK_EX); "
         "os.fork() and os._exit(0); os.setsid(); os.closerange(0, 3); time.sleep(20)"),
-        lock_is_held, file("lock", "")),
+        outlives_the_run, file("lock", "")),
     work("bring-back-an-edit", "echo {token} >>source.c", file_holds_token("source.c")),
     work("bring-back-a-new-file", "mkdir lib; echo {token} >lib/new.c",
          file_holds_token("lib/new.c")),
