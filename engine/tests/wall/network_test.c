@@ -21,7 +21,7 @@ static int exit_code_of(pid_t child)
 /* As root of new namespaces, so that `ip` keeps its capabilities. Nothing is sent. */
 static int build_in_child(bool second_interface)
 {
-	const struct port_list none = { 0 };
+	const struct port_map none = { 0 };
 	struct network network;
 	struct why why;
 	char map[32];
