@@ -56,8 +56,8 @@ void fuzz_one(struct cursor input)
 	struct why why;
 
 	REQUIRE(policy);
-	if (policy_read_file(policy, (struct policy_file){ "f", "/in", input.left % 3 == 0 }, input,
-			     &why) != ERR_NONE)
+	if (policy_read_file(policy, (struct policy_file){ "f", "/in", input.left % 3 == 0, NULL },
+			     input, &why) != ERR_NONE)
 		REQUIRE(strncmp(why.text, "f:", 2) == 0);
 	else if (policy_finish(policy, give_mirror, &why) == ERR_NONE)
 		round_trip(policy);
