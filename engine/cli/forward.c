@@ -6,7 +6,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_forward = {
-	.usage = "NAME [PORT:]HOST_PORT",
+	.usage = "[NAME] [PORT:]HOST_PORT",
 	.description =
 		"Lets a running job's localhost:PORT lead to a loopback port of this machine, on\n"
 		"the record. Exit 1 if a policy refuses it.\n",
@@ -14,5 +14,6 @@ const struct command command_forward = {
 		    "  postern forward job 5432:15432\n",
 	.min_operands = 2,
 	.max_operands = 2,
+	.default_run = LATEST_RUNNING,
 	.run = run,
 };

@@ -6,7 +6,7 @@ static int run(const struct arguments *arguments)
 }
 
 const struct command command_publish = {
-	.usage = "NAME [HOST_PORT:]PORT",
+	.usage = "[NAME] [HOST_PORT:]PORT",
 	.description =
 		"Lets this machine's 127.0.0.1:HOST_PORT lead to a running job's port, on the\n"
 		"record. Any user of the machine can connect. Exit 1 if a policy refuses it.\n",
@@ -14,5 +14,6 @@ const struct command command_publish = {
 		    "  postern publish job 8080:3000\n",
 	.min_operands = 2,
 	.max_operands = 2,
+	.default_run = LATEST_RUNNING,
 	.run = run,
 };

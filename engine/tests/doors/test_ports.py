@@ -99,6 +99,13 @@ class Mapped(DoorCase):
                               for kind in ("port.forward", "port.publish")],
                              [(80, outside.port), (81, port)])
 
+    def test_with_no_name_ports_go_to_the_latest_running_box(self):
+        outside, port = self.use(lab.Listener(shout, namespace="laptop")), lab.new_port()
+        job = self.job("box")
+        self.postern("forward", f"80:{outside.port}", code=0)
+        self.postern("publish", f"{port}:81", code=0)
+        self.check(job, outside, port)
+
     def test_a_port_that_cannot_be_added_leaves_nothing(self):
         taken, port = self.use(lab.Listener(namespace="laptop")), lab.new_port()
         job = self.guard(flags=["--name", "job", "--forward", "7000:7001"])
