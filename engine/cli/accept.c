@@ -28,10 +28,35 @@ static err_t locate(const char *given, struct why *why, struct project_file *fil
 	return ERR_NONE;
 }
 
+/* The nearest one in or above the current folder, which is where runs look. */
+static err_t locate_nearest(struct why *why, struct project_file *file)
+{
+	struct stat status;
+
+	TRY(locate(CONFIG_PROJECT_FILE, why, file));
+	for (char *end = strchr(file->folder, '\0'); end; end = strrchr(file->folder, '/')) {
+		*end = '\0';
+		(void)snprintf(file->path, sizeof file->path, "%s/" CONFIG_PROJECT_FILE,
+			       file->folder);
+		if (lstat(file->path, &status) == 0)
+			return ERR_NONE;
+	}
+	return FAIL(why, ERR_REFUSED,
+		    "there is no " CONFIG_PROJECT_FILE " in or above this folder; write one");
+}
+
 static void add_list(const char *heading, const struct strings *items, struct buf *out)
 {
 	for (size_t i = 0; i < items->count; i++)
 		buf_addf(out, "%s#   %s\n", i == 0 ? heading : "", items->items[i]);
+}
+
+/* A policy is written without its variables' values, so NAME and NAME=VALUE look alike there. */
+static void add_passed_variables(const struct strings *env, struct buf *out)
+{
+	for (size_t i = 0; i < env->count; i++)
+		if (!strchr(env->items[i], '='))
+			buf_addf(out, "# The job gets your own value of %s\n", env->items[i]);
 }
 
 /* The file's own words, and then what they come to on top of the user's configuration. */
@@ -53,6 +78,7 @@ static err_t describe(const struct project_file *file, struct why *why, struct b
 	if (policy_list_preset_rules(whole, &presets) || policy_list_off(whole, &off))
 		return FAIL_MEMORY(why);
 	policy_write_stated(alone, out);
+	add_passed_variables(&alone->box.env, out);
 	add_list("# With your configuration, presets allow:\n", &presets, out);
 	add_list("# With your configuration, these protections are off:\n", &off, out);
 	return out->failed ? FAIL_MEMORY(why) : ERR_NONE;
@@ -106,8 +132,8 @@ static int run(const struct arguments *arguments)
 	struct project_file file = { 0 };
 	struct why why;
 
-	if (locate(arguments->operand_count ? arguments->operands[0] : CONFIG_PROJECT_FILE, &why,
-		   &file) != ERR_NONE)
+	if ((arguments->operand_count ? locate(arguments->operands[0], &why, &file)
+				      : locate_nearest(&why, &file)) != ERR_NONE)
 		return say_why(&why, EXIT_USAGE);
 	if (arguments_has(arguments, "forget")) {
 		const err_t err = project_file_forget(&file, &why);

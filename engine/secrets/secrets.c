@@ -173,7 +173,8 @@ static MUST_USE err_t read_all(struct secrets *s, const struct policy *policy, b
 	if (policy->secrets.count > 0 && !hides_files)
 		return FAIL(why, ERR_REFUSED,
 			    "a secret needs a wall that hides your files, where the job could find "
-			    "its value; use `postern box`");
+			    "its value; use `postern box`, or --no-config if your config.toml or "
+			    "the project's postern.toml binds it");
 	TRY(vault_init(&s->settings, why, &s->vault));
 	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
 		s->sources[i] = (struct source){

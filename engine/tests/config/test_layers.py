@@ -89,6 +89,22 @@ class Layers(lab.TestCase):
         self.assertEqual(asking.wait().code, 1)
         self.postern("check", "pypi.org:443", code=1)
 
+    def test_accept_finds_the_file_above_and_says_whose_variables_go_in(self):
+        self.assertIn("no postern.toml in or above", self.postern("accept", code=121).stderr)
+        self.write("postern.toml", rules(allow=["a.test"]) + '[box]\nenv = ["MINE", "SET=1"]\n')
+        below = self.write("sub/in/file", "").parent
+        shown = self.postern("accept", cwd=below, code=0).stdout
+        self.assertIn("your own value of MINE", shown)
+        self.assertNotIn("your own value of SET", shown)
+        self.postern("check", "a.test:443", code=0)
+        self.postern("accept", "--forget", cwd=below, code=0)
+        self.postern("check", "a.test:443", code=1)
+
+    def test_guard_says_how_to_leave_out_a_secret_that_a_layer_binds(self):
+        self.configure(rules(allow=["a.test"]) + '[secrets]\nbind = ["KEY@a.test"]\n')
+        self.assertIn("--no-config", self.postern("guard", "--", "true", code=121).stderr)
+        self.postern("guard", "--no-config", "--", "true", code=0)
+
     def test_a_bad_file_is_not_accepted_and_an_unaccepted_one_stops_nothing(self):
         self.write("postern.toml", HEAD + "alow = 1\n")
         self.assertIn("postern.toml:2: unknown key", self.postern("accept", code=121).stderr)
@@ -160,3 +176,11 @@ class Layers(lab.TestCase):
         os.symlink(self.home / "nothing", config)
         self.assertIn("link to nothing",
                       self.postern("guard", "--no-config", "--", "true", code=121).stderr)
+
+    def test_no_job_writes_the_file_that_a_profile_links_to(self):
+        profiles = self.configure(HEAD).parent / "profiles"
+        mine, other = (self.write(f"dotfiles/{name}", HEAD) for name in ("mine", "other"))
+        self.command("mkdir", profiles, code=0)
+        self.command("ln", "-s", mine, profiles / "mine.toml", code=0)
+        self.postern("guard", "--", "sh", "-c", f"echo job >> {mine}; echo job > {other}", code=0)
+        self.assertEqual((mine.read_text(), other.read_text()), (HEAD, "job\n"))
