@@ -114,6 +114,13 @@ class Carrying(AgentCase):
         self.assertIn("~/.claude/settings.json (not valid JSON)", run.stderr)
         self.assert_no_credential_is_kept()
 
+    def test_a_link_brings_in_nothing_that_is_hidden_from_jobs(self):
+        self.log_in()
+        self.furnish({".config/postern/notes/SKILL.md": "hidden\n", "open/SKILL.md": "open\n"})
+        self.link(".claude/skills/a", self.home / ".config/postern/notes")
+        self.link(".claude/skills/b", self.home / "open")
+        self.assertEqual(self.agent("cat ~/.claude/skills/*/*").stdout, "open\n")
+
     def test_conversations_go_on_for_each_workspace_and_settings_do_not(self):
         self.log_in()
         self.furnish({".claude/CLAUDE.md": "mine\n"})

@@ -164,6 +164,16 @@ class Requests(AgentCase):
         self.assert_code(run, 120)
         self.assertEqual((len(run.of("ssh.sign")), len(run.of("ssh.deny"))), (1, 25))
 
+    def test_a_user_who_is_named_for_one_host_is_not_signed_in_at_another(self):
+        self.write(self.known, f"git.test {sshd.public(self.host_key)}\n"
+                   f"other.test {sshd.public(self.key)}\n")
+        for here, there, reply in (("git", "me", SIGNATURE), ("me", "git", FAILURE)):
+            job = self.start_postern("box", "--allow", GIT, "--allow", "other.test:22",
+                                     "--ssh-agent", f"{here}@{GIT}",
+                                     "--ssh-agent", f"{there}@other.test", "--", *CLIENT, 60)
+            self.assertEqual(self.ask(job, self.bind(), self.sign()), [SUCCESS, reply])
+            job.wait()
+
     def test_nothing_is_signed_until_it_is_recorded(self):
         job = self.start_postern("box", *FLAGS, "--", *CLIENT, 1)
         lab.wait_until(lambda: self.ask(job, self.bind(), self.sign()) == [SUCCESS, SIGNATURE],

@@ -95,6 +95,13 @@ class Tunnel(TunnelCase):
         data = [packet for packet in self.link.since() if packet.payload[:4] == b"\4\0\0\0"]
         self.assertEqual({packet.destination for packet in data}, {at.OFFICE6})
 
+    def test_a_later_peer_carries_its_own_networks(self):
+        key = base64.b64encode(bytes([7]) * 32).decode()
+        first = f"DNS = {vpn.DNS}\n[Peer]\nPublicKey = {key}\nAllowedIPs = 10.98.0.0/16"
+        self.write("office.conf", self.client.file(first))
+        run = self.guard(f"{FETCH} http://intranet.test/client", *INTRANET, code=0)
+        self.assertEqual(run.stdout.strip(), self.client.address)
+
     def test_what_the_job_sent_last_arrives_after_it_has_gone(self):
         running = self.start_talker()
         with peer_away():
