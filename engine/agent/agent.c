@@ -111,11 +111,13 @@ static err_t furnish(struct box_tenant *tenant, struct box *box, struct why *why
 {
 	struct agent *first = (struct agent *)tenant;
 
+	memcpy(first->run_name, box->plan.run->name, sizeof first->run_name);
+	if (first->runs_agent)
+		TRY(save_words(first, box->plan.run, why));
 	for (const struct agent *agent = first; agent; agent = agent->next)
 		if (agent->profile.agent)
 			TRY(agent_furnish(agent, box, why));
-	memcpy(first->run_name, box->plan.run->name, sizeof first->run_name);
-	return first->runs_agent ? save_words(first, box->plan.run, why) : ERR_NONE;
+	return ERR_NONE;
 }
 
 err_t agent_settle(struct agent *agent, struct policy *policy, const char *command, struct why *why)

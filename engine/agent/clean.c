@@ -100,7 +100,7 @@ static bool is_switch_or_number(struct cursor text)
 
 static bool names_credential(const struct cleaning *c, enum redact_kind kind)
 {
-	return !key_is(c, 1, NAME_TABLES) && !key_is(c, 0, VARIABLE_KEYS) &&
+	return c->depth > 0 && !key_is(c, 1, NAME_TABLES) && !key_is(c, 0, VARIABLE_KEYS) &&
 	       redact_is_credential_name(cursor_of_text(c->keys[c->depth - 1]), kind);
 }
 

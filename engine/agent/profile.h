@@ -27,9 +27,11 @@ const struct toml_value *profile_member(const struct toml_value *table, const ch
 const char *profile_text(const struct toml_value *table, const char *key);
 const struct toml_value *profile_first(const struct toml_value *table, const char *list);
 
-#define PROFILE_EACH(item, table, list)                                            \
-	for (const struct toml_value *item = profile_first((table), (list)); item; \
-	     item = item->next)
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared.
+#define PROFILE_EACH(item, table, list)                                              \
+	for (const struct toml_value *item = profile_first((table), (list)); (item); \
+	     (item) = (item)->next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline const char *profile_item(const struct toml_value *item)
 {

@@ -15,7 +15,8 @@ NAMES = (*ONE_SHOT, "profile-claude-login", "profile-claude-key", "profile-codex
 
 
 def run(name: str) -> results.Row:
-    task = (Tasks if name in ONE_SHOT else Sessions)(name.replace("-", "_"))
+    method = name.replace("-", "_")
+    task: Tasks | Sessions = Tasks(method) if name in ONE_SHOT else Sessions(method)
     outcome = unittest.TestResult()
     task.run(outcome)
     problems = "\n".join(text for _, text in outcome.failures + outcome.errors)

@@ -148,8 +148,9 @@ class Sessions(lab.TestCase):
         screen = self.second_session("box", "--name", "tuesday", "--resume", "monday", "--",
                                      agent.profile, *agent.continuing)
         screen.enter(agent.quit)
-        self.check_afterwards(screen, "monday", "tuesday")
+        screen.exit_code()
         self.postern("apply", code=0)
+        self.check_afterwards(screen, "monday", "tuesday")
         self.check_applied()
 
     def git(self, *words: str) -> str:
