@@ -1,4 +1,4 @@
-"""Runs one part of the benchmark in the lab. docs/benchmarks.md gives the method."""
+"""Runs one part of the benchmark in the lab. docs/reviewing/benchmarks.md gives the method."""
 
 import argparse
 import os

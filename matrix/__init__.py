@@ -1,1 +1,1 @@
-"""Ways out of the wall, each with a control. docs/matrix.md says how to add one."""
+"""Ways out of the wall, each with a control. docs/reviewing/matrix.md says how to add one."""

@@ -41,7 +41,7 @@ def postern_command(row: Row, scene: Scene) -> list[str]:
 
 
 class Adapter:
-    """docs/matrix.md describes the file."""
+    """docs/reviewing/matrix.md describes the file."""
 
     def __init__(self, name: str, folder: Path = ADAPTERS) -> None:
         self.path = (Path(name) if name.endswith(".toml") else folder / f"{name}.toml").resolve()

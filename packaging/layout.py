@@ -35,7 +35,7 @@ def source_time() -> int:
 
 
 def _generated(program: usage.Program, prefix: str) -> dict[str, str]:
-    pages = manpages.pages(program, (CHECKOUT / "docs/commands.md").read_text(),
+    pages = manpages.pages(program, (CHECKOUT / "docs/reference/commands.md").read_text(),
                            f"{prefix}/share/doc/postern",
                            time.strftime("%Y-%m-%d", time.gmtime(source_time())))
     profile = (HERE / "apparmor/postern").read_text()

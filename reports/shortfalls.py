@@ -7,7 +7,7 @@ from reports.evidence import distinct_id, own_rows
 
 HEADINGS = ("Failed", "Missed", "Survived", "Skipped")
 FAILURE_IS = {"bench": "Missed", "planted": "Survived", "generated": "Survived"}
-LIMITS = ROOT / "docs" / "limits.md"
+LIMITS = ROOT / "docs" / "reference" / "limits.md"
 
 
 def by_heading(results: list[Result]) -> dict[str, dict[str, tuple[Result, str]]]:

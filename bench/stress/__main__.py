@@ -1,4 +1,4 @@
-"""Runs the load scenarios in the lab. docs/stress.md says what each must show."""
+"""Runs the load scenarios in the lab. docs/reviewing/stress.md says what each must show."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-/* A profile: a policy file whose table [agent] says how to run one agent. See docs/agents.md. */
+/* A profile: a policy file whose table [agent] says how to run an agent (docs/using/agents.md). */
 #pragma once
 
 #include "wire/toml.h"

@@ -1,4 +1,4 @@
-/* The caller's side of a running job's control API (docs/api.md). */
+/* The caller's side of a running job's control API (docs/reference/api.md). */
 #pragma once
 
 #include "base/channel.h"

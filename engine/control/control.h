@@ -1,4 +1,4 @@
-/* The control API's server (docs/api.md): its connections, and what the routes share. */
+/* The control API's server (docs/reference/api.md): its connections, and what the routes share. */
 #pragma once
 
 #include "base/channel.h"

@@ -131,5 +131,5 @@ void control_route(struct call *call)
 	}
 	why_format(&why, "this route takes %s", method ? method : "");
 	call_refuse(call, method ? 405 : 404,
-		    method ? why.text : "no such route; docs/api.md lists them");
+		    method ? why.text : "no such route; docs/reference/api.md lists them");
 }

@@ -1,1 +1,1 @@
-"""Real coding agents in a box, against stand-in models in the lab. See docs/agents.md."""
+"""Real coding agents in a box, against stand-in models in the lab. See docs/using/agents.md."""

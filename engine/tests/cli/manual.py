@@ -78,5 +78,5 @@ class Page:
         return [*(command.text for block in self.blocks for command in block.commands), *self.spans]
 
 
-PAGES = [Page(path) for pattern in ("*.md", "docs/*.md", "*/README.md")
+PAGES = [Page(path) for pattern in ("*.md", "docs/*/*.md", "*/README.md")
          for path in sorted(ROOT.glob(pattern))]

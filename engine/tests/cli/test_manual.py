@@ -95,7 +95,7 @@ class Text(lab.TestCase):
     def test_the_messages_of_the_limits_are_the_programs_own(self):
         programs = b"".join(path.read_bytes() for path in Path(lab.POSTERN).parent.glob("postern*")
                             if not path.suffix)
-        limits = (ROOT / "docs/limits.md").read_text()
+        limits = (ROOT / "docs/reference/limits.md").read_text()
         messages = [message for cell in re.findall(r"(?m)^\| .*? \| (.*?) \| .* \|$", limits)
                     for message in re.findall("`(.*?)`", cell)]
         self.assertGreater(len(messages), 50)

@@ -21,7 +21,7 @@ def rows_of_table():
 def fields_in_manual():
     """A field is a word in code type, outside parentheses, in a type's row or its table's head."""
     found, kinds, shared = {}, [], None
-    for line in (ROOT / "docs/events.md").read_text().splitlines():
+    for line in (ROOT / "docs/reference/events.md").read_text().splitlines():
         if not line.startswith("|"):
             shared = None
             continue
