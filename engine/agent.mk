@@ -9,4 +9,4 @@ $(OUT)/obj/profiles.o: $(SHIPPED_PROFILES) engine/agent/profiles
 	   for file in $(SHIPPED_PROFILES); do \
 		echo "{ \"$$(basename $$file .toml)\","; sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $$file; echo '},'; \
 	   done; echo '{ 0 } };'; } >$(@D)/profiles.c
-	@$(CC) $(ENGINE_CPPFLAGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/profiles.c
+	@$(CC) $(ENGINE_CPPFLAGS) $(WARNINGS) $(ENGINE_CFLAGS) -c -o $@ $(@D)/profiles.c

@@ -95,7 +95,16 @@ class Tunnel(TunnelCase):
         data = [packet for packet in self.link.since() if packet.payload[:4] == b"\4\0\0\0"]
         self.assertEqual({packet.destination for packet in data}, {at.OFFICE6})
 
-    def test_a_later_peer_carries_its_own_networks(self):
+    def test_a_later_peer_carries_its_own_networks_in_wireguard_go(self):
+        self.try_a_later_peer("wireguard-go")
+
+    def test_a_later_peer_carries_its_own_networks_in_the_kernel(self):
+        self.try_a_later_peer("kernel")
+
+    def try_a_later_peer(self, tunnel):
+        used = self.guard("true", code=0).one("run.start")["tunnel"]
+        if used != tunnel:
+            self.skipTest(f"this machine's tunnel is {used}")
         key = base64.b64encode(bytes([7]) * 32).decode()
         first = f"DNS = {vpn.DNS}\n[Peer]\nPublicKey = {key}\nAllowedIPs = 10.98.0.0/16"
         self.write("office.conf", self.client.file(first))

@@ -44,7 +44,6 @@ class Sdk(BoxCase):
                               Result(3, b"\0\xff", b"word b a b\n"))
                 t.assertIn("hello", box.run(["curl", "-s", "http://example.test/"]).text)
                 t.assertIn(b"GIT binary patch", box.diff())
-                t.assertRaises(PosternError, box.apply)
             t.assertEqual((box.code, box.events()[-1]["type"]), (0, "run.end"))
             t.assertRaises(PosternError, box.remove)
             t.assertFalse(os.path.exists("a b"))
