@@ -171,10 +171,12 @@ static MUST_USE err_t read_all(struct secrets *s, const struct policy *policy, b
 {
 	s->settings = secret_settings_of(policy);
 	if (policy->secrets.count > 0 && !hides_files)
-		return FAIL(why, ERR_REFUSED,
-			    "a secret needs a wall that hides your files, where the job could find "
-			    "its value; use `postern box`, or --no-config if your config.toml or "
-			    "the project's postern.toml binds it");
+		return FAIL(
+			why, ERR_REFUSED,
+			"a secret needs a wall that hides your files, where the job could find "
+			"its value; use `postern box`. In a policy file, move bind from "
+			"[secrets] to [box], which is left to boxes; --no-config leaves out your "
+			"config.toml and the project's postern.toml");
 	TRY(vault_init(&s->settings, why, &s->vault));
 	for (size_t i = 0; i < s->vault.plan.secret_count; i++)
 		s->sources[i] = (struct source){

@@ -75,6 +75,14 @@ static MUST_USE err_t read_item(struct given given, const struct toml_value *val
 	return err;
 }
 
+/* A list is passed over as a whole, which must not lose the items from outside [box]. */
+static bool joins_others(const struct given *given)
+{
+	return given->setting->also_under_box && given->setting->type->shape == SHAPE_LIST &&
+	       setting_is_set(given->setting, given->rules) &&
+	       !setting_origin(given->rules, given->field).for_boxes;
+}
+
 static MUST_USE err_t read_setting(const struct section *section, const struct setting *setting,
 				   const struct toml_value *value, struct why *why)
 {
@@ -84,7 +92,7 @@ static MUST_USE err_t read_setting(const struct section *section, const struct s
 			       .field = (char *)section->base + setting->offset,
 			       .origin = origin_of(section->rules, value) };
 
-	given.origin.for_boxes = strcmp(section->name, "box") == 0;
+	given.origin.for_boxes = strcmp(section->name, "box") == 0 && !joins_others(&given);
 	if (type->shape == SHAPE_SINGLE)
 		return read_item(given, value, why);
 	if (type->begin && type->begin(&given, value, why) != ERR_NONE)
@@ -169,7 +177,8 @@ static MUST_USE err_t read_member(const struct section *section, const struct to
 	for (size_t i = 0; (setting = section->setting_at(i)); i++)
 		if (setting->key && cursor_is(value->key, setting->key) &&
 		    (strcmp(setting->table, section->name) == 0 ||
-		     (setting->needs >= WALL_FILES && strcmp(section->name, "box") == 0)))
+		     ((setting->needs >= WALL_FILES || setting->also_under_box) &&
+		      strcmp(section->name, "box") == 0)))
 			return read_setting(section, setting, value, why);
 	return refuse_key(section, value, why);
 }

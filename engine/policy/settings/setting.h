@@ -77,6 +77,7 @@ struct setting {
 	 */
 	void (*withhold)(const char *text, struct buf *out);
 	enum wall_kind needs; /* optional: the weakest wall behind which it does anything */
+	bool also_under_box;  /* as with a row that needs a box, [box] may hold it too */
 	enum admin_rule admin;
 	const char *refused_as; /* optional: its name in ADMIN_GRANTS's refusal, if not its key */
 	bool omitted_if_unset;  /* from the effective policy, so that older policies keep their

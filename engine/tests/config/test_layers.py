@@ -105,6 +105,20 @@ class Layers(lab.TestCase):
         self.assertIn("--no-config", self.postern("guard", "--", "true", code=121).stderr)
         self.postern("guard", "--no-config", "--", "true", code=0)
 
+    def test_a_secret_under_box_is_left_to_boxes(self):
+        key = self.write(self.folder / "key", "made-up-value-0123456789\n")
+        key.chmod(0o600)
+        head, bind = rules(allow=["a.test"]), f'bind = ["KEY=file:{key}@a.test"]\n'
+        self.write("team.toml", f"{head}[box]\n{bind}read_seconds = 9\nrenew_seconds = 99\n"
+                   "placeholders_in_bodies = true\n")
+        job = "--policy", "team.toml", "--", "sh", "-c", "echo ${KEY:+bound}"
+        for command, seen in ("guard", "\n"), ("trace", "\n"), ("box", "bound\n"):
+            self.assertEqual(self.postern(command, *job, code=0).stdout, seen)
+        other = "[secrets]\n" + bind.replace("KEY", "OTHER")
+        for tables in other, f"{other}[box]\n{bind}", f"[box]\n{bind}{other}":
+            self.write("team.toml", head + tables)
+            self.assertIn("[secrets] to [box]", self.postern("guard", *job, code=121).stderr)
+
     def test_a_bad_file_is_not_accepted_and_an_unaccepted_one_stops_nothing(self):
         self.write("postern.toml", HEAD + "alow = 1\n")
         self.assertIn("postern.toml:2: unknown key", self.postern("accept", code=121).stderr)
