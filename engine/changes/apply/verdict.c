@@ -42,6 +42,12 @@ static bool is_marked(const struct step *step)
 	return !step->skipped && step->outcome == MERGE_MARKED;
 }
 
+/* A resumed box is given markers to resolve. Any other conflict only comes back from it. */
+static bool is_beyond_markers(const struct step *step)
+{
+	return is_in_conflict(step) && step->outcome == MERGE_APART;
+}
+
 static bool takes_your_work(const struct step *step)
 {
 	return step->takes_your_work;
@@ -102,6 +108,11 @@ static err_t advise_on_conflict(const struct plan *plan)
 	if (plan->undoes)
 		return FAIL(plan->why, ERR_REFUSED,
 			    "add --conflict-markers to undo the rest, and resolve these by hand");
+	if (count_of(plan, is_beyond_markers) > 0)
+		return FAIL(
+			plan->why, ERR_REFUSED,
+			"add --conflict-markers, which keeps a file of yours that markers cannot "
+			"go in; for the box's side, move yours away first");
 	return FAIL(plan->why, ERR_REFUSED,
 		    "add --conflict-markers to resolve them here, or have the job do it in "
 		    "`postern box --resume %s`; paths after -- apply a part",

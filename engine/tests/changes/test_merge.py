@@ -174,6 +174,16 @@ class Resume(Merging):
         self.apply("--", "list")
         self.assertEqual(self.sh("sed -n 4,6p list"), "4\nboth\n6\n")
 
+    def test_the_advice_works_for_a_file_that_the_job_deleted_and_you_edited(self):
+        self.box("rm list; echo job > new")
+        self.sh(edit(5, "mine"))
+        self.assertNotIn("--resume", self.assert_refused("move yours away").stderr)
+        self.apply("--conflict-markers", code=1)
+        self.assertEqual(self.sh("cat new; sed -n 5p list"), "job\nmine\n")
+        self.sh("mv list ..")
+        self.apply("--conflict-markers")
+        self.postern("rm", self.name, code=0)
+
     def test_ignored_files_come_along_into_your_folders_twice_over(self):
         self.commit("printf 'out/\\nbig/\\n' > .gitignore")
         self.sh(f"{BIG_TREE.format('big')}; mkdir out big/.cache\n"
