@@ -86,8 +86,8 @@ static void go_on_if_listening(struct call *call, err_t err, struct why *why)
 		ask_signer(call, true, on_recorded);
 		return;
 	}
-	why_format(why, "%s; free that port of the %s's, or choose another", why->text,
-		   call->port_change->way == PORT_FORWARD ? "job" : "host");
+	why_format(why, "%s; %s", why->text,
+		   listeners_remedy(errno, call->port_change->way == PORT_FORWARD));
 	refuse(call, 409, why->text);
 }
 

@@ -318,8 +318,8 @@ static err_t publish_ports(struct start *start, struct why *why)
 
 	for (size_t i = 0; i < ports->count; i++)
 		if (listeners_add(listeners, LISTENER_PUBLISH, AF_INET, ports->items[i].from, why))
-			return FAIL(why, ERR_SYS, "--publish: %s; free that port or choose another",
-				    why->text);
+			return FAIL(why, ERR_SYS, "--publish: %s; %s", why->text,
+				    listeners_remedy(errno, false));
 	return ERR_NONE;
 }
 

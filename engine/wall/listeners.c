@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "path/socket_address.h"
 
+#include <errno.h>
 #include <netinet/tcp.h>
 
 void listeners_fini(struct listeners *listeners)
@@ -58,6 +59,14 @@ err_t listeners_adopt(struct listeners *listeners, struct listener listener, int
 	listeners->items[listeners->count] = (struct listener){ kind, port };
 	listeners->fds[listeners->count++] = fd_move(&fd);
 	return ERR_NONE;
+}
+
+const char *listeners_remedy(int error, bool is_the_jobs)
+{
+	if (error == EACCES)
+		return "a low port needs privilege, so choose one from 1024 up";
+	return is_the_jobs ? "free that port of the job's, or choose another"
+			   : "free that port of the host's, or choose another";
 }
 
 err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family, uint16_t port,

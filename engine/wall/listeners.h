@@ -36,6 +36,8 @@ struct listeners {
 };
 
 void listeners_fini(struct listeners *listeners);
+/* What to do about a port of the host's or the job's that failed with this errno. */
+const char *listeners_remedy(int error, bool is_the_jobs);
 /* In the caller's network namespace: on loopback, or for DNS on every address. Port 0 picks one. */
 MUST_USE err_t listeners_add(struct listeners *listeners, enum listener_kind kind, int family,
 			     uint16_t port, struct why *why);

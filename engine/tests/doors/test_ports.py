@@ -112,6 +112,7 @@ class Mapped(DoorCase):
         self.use(lab.Listener(shout, 7002, "::1", job.pid))
         for command, ports, code, said in (
                 ("publish", taken.port, 121, "free that port of the host's"),
+                ("publish", "80:3000", 121, "from 1024 up"),
                 ("forward", 7002, 121, "free that port of the job's"),
                 ("forward", "7000:9", 1, "leads to port 7001 already"),
                 ("publish", f"{port}:7000", 1, "a loop"),
