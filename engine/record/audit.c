@@ -99,6 +99,8 @@ static void note_facts(struct run_facts *facts, struct cursor type, struct curso
 		KEEP(line, "build", facts->build);
 		KEEP(line, "isolation", facts->isolation);
 		KEEP(line, "uid", facts->uid);
+	} else if (cursor_is(type, "process.start")) {
+		facts->ran = true;
 	} else if (cursor_is(type, "run.end")) {
 		facts->ended = true;
 		KEEP(line, "code", facts->code);

@@ -10,7 +10,7 @@ enum { AUDIT_MAX_CHECKPOINTS = 1024 };
 struct run_facts {
 	char run[LINE_RUN_SIZE];
 	uint64_t records, signed_records, checkpoints;
-	bool started, ended, sealed, has_gap, has_off;
+	bool started, ran, ended, sealed, has_gap, has_off;
 	char gap_reason[256];
 	char policy_sha256[DIGEST_HEX_SIZE + 1], patch_sha256[DIGEST_HEX_SIZE + 1]; /* or empty */
 	char wall[16], enforced[8], isolation[16], uid[16], code[8];

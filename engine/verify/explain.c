@@ -50,7 +50,11 @@ static const char *isolation_meaning(const struct run_facts *facts)
 
 static const char *wall_meaning(const struct run_facts *facts)
 {
-	if (strcmp(facts->enforced, "true") != 0)
+	const bool enforced = strcmp(facts->enforced, "true") == 0;
+
+	if (!enforced && !facts->ran && facts->ended && strcmp(facts->wall, "none") != 0)
+		return "No job ran: the run ended before its wall was built.";
+	if (!enforced)
 		return "Not enforced: the job could go around the doors and reach its user's "
 		       "files, "
 		       "so the record shows only what it chose to show.";

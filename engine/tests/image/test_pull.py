@@ -147,7 +147,8 @@ class RealRegistry(PullCase):
         self.assertEqual((run.stdout, requests[-1]["status"], run.one("run.end")["code"]),
                          ("", 404, 121))
         self.postern("export", "job", code=0)
-        self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=0)
+        said = self.postern("verify", "job.pstn", "--trust", "job.trust.json", code=0).stdout
+        self.assertIn("No job ran", said)
         self.postern("rm", "job", code=0)
 
     def test_a_box_does_not_look_up_a_registry_that_it_denies(self):
