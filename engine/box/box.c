@@ -74,6 +74,7 @@ static err_t add_workspace(struct box *box, const struct run_folder *earlier, st
 		.let_in = &policy->box.include,
 		.shut_out = &shut_out,
 		.hidden = &hidden,
+		.out_file = box->context->request->out_file,
 		.copy_all = policy->box.copy_all,
 		.resume_path = earlier ? earlier->path : NULL,
 	};

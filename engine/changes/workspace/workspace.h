@@ -15,6 +15,7 @@ struct workspace_request {
 	const struct strings *let_in;      /* credentials, as paths or patterns; may be NULL */
 	const struct strings *shut_out;    /* patterns, as in .gitignore; may be NULL */
 	const struct strings *hidden;      /* always left out; spelt like `path`; may be NULL */
+	const char *out_file; /* which the run itself has made, if it is empty; may be NULL */
 	bool copy_all;
 	const char *resume_path; /* the folder of a stopped box, or NULL */
 };

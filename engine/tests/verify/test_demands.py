@@ -39,6 +39,13 @@ class Demands(RecordCase):
         start = self.box("true").one("run.start")
         self.assertIn(bytes.fromhex(start["build"]), open(lab.POSTERN, "rb").read(4096))
 
+    def test_a_new_out_file_in_the_checkout_leaves_it_clean(self):
+        self.commit()
+        for dirty in False, True:  # the second job is given the first one's events
+            self.command(lab.POSTERN, "box", "--out", "sub/events", "--", "true", code=0)
+            start = (self.work / "sub/events").read_text().splitlines()[0]
+            self.assertIn(f'"dirty":{str(dirty).lower()}', start)
+
     def test_a_file_that_git_is_told_to_pass_over_counts_as_changed(self):
         commit = self.commit()
         for mark in ("assume-unchanged", "skip-worktree"):
