@@ -85,10 +85,21 @@ static err_t take_all(struct start *start, struct start *all)
 	return ERR_NONE;
 }
 
+err_t amend_read(struct cursor text, struct start *start)
+{
+	AUTO_START struct start all = START_EMPTY;
+	struct cursor rest = text, batch;
+
+	all.contents_bytes = start->contents_bytes;
+	while (cursor_counted(&rest, sizeof(uint32_t), &batch) == ERR_NONE)
+		TRY(start_get_files(batch, &all));
+	start->amended_bytes += text.left - rest.left;
+	return take_all(start, &all);
+}
+
 err_t amend_catch_up(int run_fd, struct start *start)
 {
 	AUTO_FD int fd = openat(run_fd, START_AMENDMENTS, O_RDONLY | O_CLOEXEC);
-	AUTO_START struct start all = START_EMPTY;
 	AUTO_BUF struct buf text = { 0 };
 
 	if (fd < 0)
@@ -100,12 +111,6 @@ err_t amend_catch_up(int run_fd, struct start *start)
 		return ERR_NONE;
 	mapping_close(&start->contents);
 	TRY(mapping_open_file(run_fd, START_CONTENTS, &start->contents));
-	all.contents_bytes = start->contents_bytes = start->contents.bytes.left;
-
-	struct cursor rest = buf_view(&text), batch;
-
-	while (cursor_counted(&rest, sizeof(uint32_t), &batch) == ERR_NONE)
-		TRY(start_get_files(batch, &all));
-	start->amended_bytes += text.len - rest.left;
-	return take_all(start, &all);
+	start->contents_bytes = start->contents.bytes.left;
+	return amend_read(buf_view(&text), start);
 }

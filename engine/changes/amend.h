@@ -9,5 +9,7 @@ MUST_USE err_t amend_add(struct start *batch, const char *path, struct version v
 			 bool tracked);
 /* `start` must have caught up. */
 MUST_USE err_t amend_save(int run_fd, const struct start *start, const struct start *batch);
+/* Takes in the whole batches of `text`, and counts them in `amended_bytes`. No I/O. */
+MUST_USE err_t amend_read(struct cursor text, struct start *start);
 /* Takes in what was saved since `start` last did. Contents borrowed from it are then stale. */
 MUST_USE err_t amend_catch_up(int run_fd, struct start *start);

@@ -37,6 +37,20 @@ static void check_round_trip(struct cursor input)
 	exec_request_fini(&request);
 }
 
+/* No text of the caller's becomes a word of its own before the "--", and some path follows that. */
+static void check_flags(struct cursor input)
+{
+	AUTO_STRINGS struct strings words = { 0 };
+	struct why why;
+	size_t i = 0;
+
+	if (control_read_flags(input, &why, &words) != ERR_NONE)
+		return;
+	for (; i < words.count && strcmp(words.items[i], "--") != 0; i++)
+		REQUIRE(strncmp(words.items[i], "--", 2) == 0);
+	REQUIRE(i + 1 != words.count);
+}
+
 void fuzz_one(struct cursor input)
 {
 	AUTO_BUF struct buf rule = { 0 }, path = { 0 };
@@ -46,6 +60,9 @@ void fuzz_one(struct cursor input)
 	check_exec(input);
 	if (control_read_ports(input, PORT_PUBLISH, &why, &pair) == ERR_NONE)
 		REQUIRE(pair.from > 0 && pair.to > 0);
+	if (control_read_ports(input, PORT_FORWARD, &why, &pair) == ERR_NONE)
+		REQUIRE(pair.from > 0 && pair.to > 0);
+	check_flags(input);
 	check_round_trip(input);
 	if (control_read_member(input, "rule", &why, &rule) == ERR_NONE)
 		REQUIRE(strlen(buf_text(&rule)) == rule.len);
