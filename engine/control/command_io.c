@@ -161,7 +161,7 @@ static void write_counted_input(struct call *call)
 		return;
 	}
 
-	const ssize_t n = input->len ? write(stream->fd, buf_text(input), input->len) : 0;
+	const ssize_t n = input->len ? input_write_to_pipe(stream->fd, buf_view(input)) : 0;
 
 	buf_consume(input, n > 0 ? (size_t)n : 0);
 	command->input_written += n > 0 ? (size_t)n : 0;

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -10,6 +11,8 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+enum { SOCKET_BUFFER_BYTES = 32768 };
 
 err_t input_init(struct input *input)
 {
@@ -72,6 +75,29 @@ err_t input_open_pipe(int ends[2])
 	    fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
 		return ERR_SYS;
 	return ERR_NONE;
+}
+
+/*
+ * A write fills the slot with one page, so that each page costs a turn of both processes. A slot
+ * can also hold a socket's whole buffer, though only another pipe hands that over in one piece.
+ */
+ssize_t input_write_to_pipe(int end, struct cursor bytes)
+{
+	const size_t len = MIN(bytes.left - bytes.left % PIPE_BUF, SOCKET_BUFFER_BYTES);
+	int pair[2] = { -1, -1 }, between[2] = { -1, -1 };
+	const bool is_ready =
+		len > PIPE_BUF &&
+		socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) == 0 &&
+		pipe2(between, O_CLOEXEC) == 0 && write(pair[0], bytes.at, len) > 0 &&
+		splice(pair[1], NULL, between[1], NULL, len, SPLICE_F_NONBLOCK) > 0;
+	const ssize_t n = is_ready ? splice(between[0], NULL, end, NULL, len, SPLICE_F_NONBLOCK)
+				   : write(end, bytes.at, bytes.left);
+
+	for (size_t i = 0; i < 2; i++) {
+		fd_drop(&pair[i]);
+		fd_drop(&between[i]);
+	}
+	return n;
 }
 
 size_t input_read_from_pipe(int end, size_t written)

@@ -23,6 +23,8 @@ void input_take(const struct input *input, size_t bytes);
 
 /* A pipe, with a non-blocking ends[1] that is writable only when all has been read. */
 MUST_USE err_t input_open_pipe(int ends[2]);
+/* As write(), to such a pipe. */
+ssize_t input_write_to_pipe(int end, struct cursor bytes);
 /* How many of the bytes that were written to such a pipe have been read. */
 size_t input_read_from_pipe(int end, size_t written);
 

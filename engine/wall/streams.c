@@ -75,8 +75,9 @@ static MUST_USE err_t feed(struct inlet *inlet)
 	if (inlet->written == inlet->peeked.len)
 		TRY(peek(inlet));
 
-	const ssize_t n = write(inlet->pipe, buf_text(&inlet->peeked) + inlet->written,
-				inlet->peeked.len - inlet->written);
+	const ssize_t n = input_write_to_pipe(inlet->pipe,
+					      cursor_of(buf_text(&inlet->peeked) + inlet->written,
+							inlet->peeked.len - inlet->written));
 
 	if (n < 0)
 		return errno == EAGAIN ? ERR_NONE : ERR_CLOSED;

@@ -88,6 +88,11 @@ class AsWithoutABox(StreamCase):
                             cat ~/lines | $R wc -l""",
                          f"1\n2\n-\n{LINES[6:]}{LINES[:100000]}-\n{LINES[100000:]}40000\n")
 
+    def test_piped_input_comes_more_than_a_page_at_a_time(self):
+        self.assert_both("""cat ~/lines ~/lines ~/lines | $R dd bs=64K of=/dev/null 2>&1 |
+                            awk -F'[+ ]' '/records in/ { print $1 + $2 < %d }'"""
+                         % (3 * len(LINES) // 4096), "1\n")
+
     def test_output_and_errors_keep_their_order_and_the_status(self):
         self.assert_both("""$R sh -c 'for i in $(seq 0 2 999); do echo $i; echo $((i + 1)) >&2; done
                             exit 7' >~/log 2>&1; echo $?; grep -v postern ~/log""",
