@@ -13,7 +13,7 @@
 #include "wall/filter.h"
 #include "wall/kernel_folders.h"
 #include "wall/network.h"
-#include "wireguard/keeper.h"
+#include "wireguard/broker.h"
 #include "wireguard/wireguard.h"
 
 #include <arpa/inet.h>
@@ -225,7 +225,7 @@ static const struct trial trials[] = {
 	{ "overlay", false, true, try_overlay,
 	  "Boxes work, but copy large ignored folders. Set XDG_STATE_HOME to a folder on ext4, xfs "
 	  "or btrfs" },
-	{ "WireGuard", false, false, wireguard_trial, "Only --wireguard needs it. " KEEPER_REMEDY },
+	{ "WireGuard", false, false, wireguard_trial, "Only --wireguard needs it. " BROKER_REMEDY },
 };
 
 const struct trial *trial_at(size_t index)

@@ -1,4 +1,4 @@
-/* The tunnel's link, as the keeper makes it in the tunnel's own namespaces. */
+/* The tunnel's link, as the broker makes it in the tunnel's own namespaces. */
 #pragma once
 
 #include "wall/netlink.h"

@@ -20,7 +20,7 @@ enum { MOST_WAIT_SECONDS = 17, TURN_MS = 5 };
 struct way {
 	uint64_t wait_seconds;
 	struct tunnel_network network;
-	struct event *keeper_gone, *turn;
+	struct event *broker_gone, *turn;
 	struct batch *batch;
 	struct lookup *lookups[WIREGUARD_MAX_PEERS];
 	int inner_ends[WIREGUARD_MAX_PEERS];
@@ -28,7 +28,7 @@ struct way {
 	struct wireguard config;
 };
 
-static void on_keeper_gone(UNUSED evutil_socket_t fd, UNUSED short what, UNUSED void *context)
+static void on_broker_gone(UNUSED evutil_socket_t fd, UNUSED short what, UNUSED void *context)
 {
 	say("the WireGuard tunnel has ended");
 	confine_exit(EXIT_BROKEN);
@@ -52,7 +52,7 @@ static err_t start_network(struct way *way, struct why *why)
 	TRY(tunnel_network_start(&way->config, CARRIER_KERNEL | CARRIER_GO, why, &way->network));
 	wireguard_wipe_keys(&way->config);
 	for (size_t i = 0; i < way->config.peer_count; i++)
-		way->inner_ends[i] = channel_take_fd(&way->network.keeper);
+		way->inner_ends[i] = channel_take_fd(&way->network.broker);
 	return ERR_NONE;
 }
 
@@ -66,15 +66,15 @@ static err_t open_route(struct route *route, struct why *why)
 	if (cursor_u64(&setup, &way->wait_seconds) ||
 	    cursor_copy(&setup, sizeof way->config, &way->config) || setup.left > 0)
 		return FAIL(why, ERR_SYNTAX, "are Postern's programs all of one version?");
-	/* Before the keeper gets a copy of this memory. */
+	/* Before the broker gets a copy of this memory. */
 	explicit_bzero((void *)route->setup.at, route->setup.left);
 	TRY(start_network(way, why));
 	route->means = carrier_name(way->network.carrier);
 	way->batch = batch_new();
 	way->turn = evtimer_new(route->loop, on_turn, NULL);
-	way->keeper_gone =
-		event_new(route->loop, way->network.keeper.fd, EV_READ, on_keeper_gone, NULL);
-	if (!way->batch || !way->turn || !way->keeper_gone || event_add(way->keeper_gone, NULL) < 0)
+	way->broker_gone =
+		event_new(route->loop, way->network.broker.fd, EV_READ, on_broker_gone, NULL);
+	if (!way->batch || !way->turn || !way->broker_gone || event_add(way->broker_gone, NULL) < 0)
 		return FAIL_MEMORY(why);
 	if (route->path->local_dns) {
 		route->resolver = route->direct->resolver;

@@ -15,7 +15,7 @@ static err_t try_carrier(enum carrier carrier, struct why *why)
 	config->addresses.items[config->addresses.count++] =
 		(struct address){ 4, { 192, 0, 2, 1 } };
 	TRY(tunnel_network_start(config, carrier, why, &network));
-	channel_fini(&network.keeper);
+	channel_fini(&network.broker);
 	(void)child_end(network.pid, SIGKILL);
 	return FAIL(why, ERR_NONE, "%s works",
 		    carrier == CARRIER_KERNEL ? "the kernel's link" : "wireguard-go");

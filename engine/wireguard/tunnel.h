@@ -1,19 +1,19 @@
-/* The tunnel's network, from outside: the path process's side of the keeper. */
+/* The tunnel's network, from outside: the path process's side of the broker. */
 #pragma once
 
-#include "wireguard/keeper.h"
+#include "wireguard/broker.h"
 
 struct tunnel_network {
 	pid_t pid;
-	struct channel keeper; /* unasked, it becomes readable only when the tunnel has ended */
+	struct channel broker; /* unasked, it becomes readable only when the tunnel has ended */
 	enum carrier carrier;
 	size_t table_count;
-	int tables[KEEPER_MAX_TABLES];
+	int tables[BROKER_MAX_TABLES];
 };
 
 /*
  * Tries the kernel's link first, of the `carriers`. Afterwards, the inner ends of the relay wait in
- * `keeper`, in the order of the peers. After a failure, nothing is left running.
+ * `broker`, in the order of the peers. After a failure, nothing is left running.
  */
 MUST_USE err_t tunnel_network_start(struct wireguard *config, unsigned carriers, struct why *why,
 				    struct tunnel_network *out);

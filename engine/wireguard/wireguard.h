@@ -6,7 +6,7 @@
  *                                   |
  *   endpoints <-- UDP --> path <----+-- UDP on loopback --> the kernel's link, or wireguard-go
  *                          ^        |                         ^
- *                          +--------+-- new sockets -- keeper | the job's connections and lookups
+ *                          +--------+-- new sockets -- broker | the job's connections and lookups
  */
 #pragma once
 

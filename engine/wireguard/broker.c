@@ -1,4 +1,4 @@
-#include "wireguard/keeper.h"
+#include "wireguard/broker.h"
 
 #include "base/child.h"
 #include "base/fd.h"
@@ -16,15 +16,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-_Static_assert(KEEPER_MAX_TABLES + WIREGUARD_MAX_PEERS <= CHANNEL_MAX_FDS, "one message has all");
+_Static_assert(BROKER_MAX_TABLES + WIREGUARD_MAX_PEERS <= CHANNEL_MAX_FDS, "one message has all");
 
-struct keeper {
+struct broker {
 	struct channel path;
 	enum carrier carrier;
 	int go; /* a pidfd, or -1 */
 	uint8_t table_count;
 	size_t fd_count;
-	int fds[KEEPER_MAX_TABLES + WIREGUARD_MAX_PEERS];
+	int fds[BROKER_MAX_TABLES + WIREGUARD_MAX_PEERS];
 };
 
 /* As its root, since wireguard-go must keep a capability across exec. */
@@ -39,12 +39,12 @@ static err_t own_namespaces(uid_t uid, gid_t gid, struct why *why)
 	return prctl(PR_SET_DUMPABLE, 0) < 0 ? FAIL_SYS(why, "cannot protect the key") : ERR_NONE;
 }
 
-static err_t open_tables(struct keeper *k, struct why *why)
+static err_t open_tables(struct broker *k, struct why *why)
 {
-	static const char *const tables[KEEPER_MAX_TABLES] = { "/proc/self/net/sockstat",
+	static const char *const tables[BROKER_MAX_TABLES] = { "/proc/self/net/sockstat",
 							       "/proc/self/net/sockstat6" };
 
-	for (size_t i = 0; i < KEEPER_MAX_TABLES; i++) {
+	for (size_t i = 0; i < BROKER_MAX_TABLES; i++) {
 		const int fd = open(tables[i], O_RDONLY | O_CLOEXEC);
 
 		if (fd >= 0)
@@ -57,7 +57,7 @@ static err_t open_tables(struct keeper *k, struct why *why)
 }
 
 /* Before the link is made, so that its first handshake finds them. */
-static err_t open_relay_ends(struct keeper *k, size_t count, struct why *why)
+static err_t open_relay_ends(struct broker *k, size_t count, struct why *why)
 {
 	const struct address loopback = socket_address_loopback(AF_INET);
 
@@ -73,7 +73,7 @@ static err_t open_relay_ends(struct keeper *k, size_t count, struct why *why)
 	return ERR_NONE;
 }
 
-static err_t make_link(struct keeper *k, const struct wireguard *config, unsigned carriers,
+static err_t make_link(struct broker *k, const struct wireguard *config, unsigned carriers,
 		       struct why *why)
 {
 	struct why kernel = { "" };
@@ -90,14 +90,14 @@ static err_t make_link(struct keeper *k, const struct wireguard *config, unsigne
 	k->carrier = CARRIER_GO;
 	if (go_link_make(config, why, &go) != ERR_NONE) {
 		if (*kernel.text)
-			why_format(why, "%s, and %s. " KEEPER_REMEDY, kernel.text, why->text);
+			why_format(why, "%s, and %s. " BROKER_REMEDY, kernel.text, why->text);
 		return ERR_REFUSED;
 	}
 	k->go = (int)syscall(SYS_pidfd_open, go, 0);
 	return k->go < 0 ? FAIL_SYS(why, "cannot watch wireguard-go") : ERR_NONE;
 }
 
-static err_t set_up(struct keeper *k, struct wireguard *config, unsigned carriers, struct why *why)
+static err_t set_up(struct broker *k, struct wireguard *config, unsigned carriers, struct why *why)
 {
 	TRY(open_tables(k, why));
 	TRY(link_bring_loopback_up(why));
@@ -112,19 +112,19 @@ static err_t make_socket(struct channel *path, struct message request)
 {
 	uint8_t family, type;
 
-	if (request.type != KEEPER_WANT_SOCKET || cursor_u8(&request.body, &family) ||
+	if (request.type != BROKER_WANT_SOCKET || cursor_u8(&request.body, &family) ||
 	    cursor_u8(&request.body, &type))
 		return ERR_SYNTAX;
 
 	AUTO_FD int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	const uint8_t error = fd < 0 ? (uint8_t)errno : 0;
 
-	channel_put(path, KEEPER_SOCKET, cursor_of(&error, 1));
+	channel_put(path, BROKER_SOCKET, cursor_of(&error, 1));
 	return channel_drain(path, &fd, fd >= 0, clock_ms() + LINK_SET_UP_MS);
 }
 
 /* Until the path process or wireguard-go has gone. */
-static void serve(struct keeper *k)
+static void serve(struct broker *k)
 {
 	struct pollfd watched[] = { { k->path.fd, POLLIN, 0 }, { k->go, POLLIN, 0 } };
 	struct message request;
@@ -135,25 +135,25 @@ static void serve(struct keeper *k)
 			return;
 }
 
-void keeper_main(int fd, struct wireguard *config, unsigned carriers, uid_t uid, gid_t gid)
+void broker_main(int fd, struct wireguard *config, unsigned carriers, uid_t uid, gid_t gid)
 {
 	const struct child_plan bare = { .streams = { -1, -1, -1 },
 					 .channel_fd = fd,
 					 .dies_with_us = true };
-	struct keeper k = { .go = -1 };
+	struct broker k = { .go = -1 };
 	struct why why;
 
 	/* This closes every socket of the machine's own network. */
 	if (!child_arrange(&bare) || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
 		confine_exit(EXIT_BROKEN);
-	channel_init(&k.path, CHILD_CHANNEL_FD, KEEPER_MAX_MESSAGE_BYTES);
+	channel_init(&k.path, CHILD_CHANNEL_FD, BROKER_MAX_MESSAGE_BYTES);
 	if (own_namespaces(uid, gid, &why) || set_up(&k, config, carriers, &why)) {
-		buf_add_string(channel_begin(&k.path, KEEPER_FAILED), why.text);
+		buf_add_string(channel_begin(&k.path, BROKER_FAILED), why.text);
 		channel_end(&k.path);
 		(void)!channel_drain(&k.path, NULL, 0, clock_ms() + LINK_SET_UP_MS);
 		confine_exit(EXIT_NO_PATH);
 	}
-	channel_put(&k.path, KEEPER_READY,
+	channel_put(&k.path, BROKER_READY,
 		    cursor_of((uint8_t[]){ (uint8_t)k.carrier, k.table_count }, 2));
 	if (channel_drain(&k.path, k.fds, k.fd_count, clock_ms() + LINK_SET_UP_MS) == ERR_NONE)
 		serve(&k);
