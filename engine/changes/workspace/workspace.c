@@ -53,7 +53,7 @@ static char *list_steering(const struct workspace_request *request)
 {
 	AUTO_BUF struct buf all = { 0 };
 
-	for (size_t list = 0; list < COUNT_OF(request->steering); list++)
+	for (size_t list = 0; list < WORKSPACE_STEERING_LISTS; list++)
 		for (size_t i = 0; request->steering[list] && i < request->steering[list]->count;
 		     i++)
 			spell_steering(request->steering[list]->items[i], &all);

@@ -6,15 +6,18 @@
 
 #include "base/strings.h"
 
+enum { WORKSPACE_STEERING_LISTS = 3 };
+
 struct workspace_request {
 	int run_fd;
 	const char *run_path;
-	const char *path;                  /* the real workspace: absolute, with no link in it */
-	const char *state_folder;          /* left out if it lies inside; may be NULL */
-	const struct strings *steering[3]; /* paths that steer later runs, so apply guards them */
-	const struct strings *let_in;      /* credentials, as paths or patterns; may be NULL */
-	const struct strings *shut_out;    /* patterns, as in .gitignore; may be NULL */
-	const struct strings *hidden;      /* always left out; spelt like `path`; may be NULL */
+	const char *path;         /* the real workspace: absolute, with no link in it */
+	const char *state_folder; /* left out if it lies inside; may be NULL */
+	const struct strings *steering[WORKSPACE_STEERING_LISTS]; /* paths that steer later runs, so
+								     apply guards them */
+	const struct strings *let_in;   /* credentials, as paths or patterns; may be NULL */
+	const struct strings *shut_out; /* patterns, as in .gitignore; may be NULL */
+	const struct strings *hidden;   /* always left out; spelt like `path`; may be NULL */
 	const char *out_file; /* which the run itself has made, if it is empty; may be NULL */
 	bool copy_all;
 	const char *resume_path; /* the folder of a stopped box, or NULL */

@@ -28,6 +28,14 @@ class Judging(BranchCase):
         self.job("git update-ref HEAD $(git commit-tree -p HEAD~ -p HEAD -m Undo HEAD~^{tree})")
         self.assert_branch_refused(".envrc in ")
 
+    def test_what_one_merge_adds_and_another_removes_is_judged(self):
+        self.job("""
+            start=$(git rev-parse HEAD); side=$(git commit-tree -p HEAD -m Side HEAD^{tree})
+            echo x > .envrc; git add .envrc; tree=$(git write-tree); git rm -qf .envrc
+            adds=$(git commit-tree -p $start -p $side -m Adds $tree)
+            git update-ref HEAD $(git commit-tree -p $adds -p $side -m Removes $start^{tree})""")
+        self.assert_branch_refused(".envrc in ")
+
     def test_a_path_outside_the_workspace_needs_consent(self):
         self.commit("mkdir part; echo 1 > part/page")
         self.job(PLUMBING + "git update-index --add --cacheinfo 100644,$blob,Makefile; "
