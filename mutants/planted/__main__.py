@@ -54,6 +54,15 @@ def try_fault(scratch: Scratch, fault: Fault, why_not_run: str) -> Row:
     return row_for(fault, "skipped", "not run", f"It applies and builds, but {why_not_run}.")
 
 
+def only_apply(scratch: Scratch, fault: Fault) -> Row:
+    """Even a build takes seconds, and hundreds may be left when the time is up."""
+    try:
+        fault.applied_to(scratch.folder)
+    except NoVerdict as error:
+        return row_for(fault, "failed", "stale", str(error))
+    return row_for(fault, "skipped", "not run", "It applies, but there was no time to try it.")
+
+
 def reasons_to_skip(faults: list[Fault], baseline: list[Row]) -> dict[str, str]:
     """By fault id, for those whose test is skipped here even on the unmodified tree."""
     reasons = {}
@@ -71,10 +80,11 @@ def try_all(faults: list[Fault], copies: list[Scratch], skips: dict[str, str],
         idle.put(copy)
 
     def attempt(fault: Fault) -> Row:
-        late = "there was no time to run its test" if time.monotonic() > deadline else ""
         scratch = idle.get()
         try:
-            return try_fault(scratch, fault, skips.get(fault.id, late))
+            if time.monotonic() > deadline:
+                return only_apply(scratch, fault)
+            return try_fault(scratch, fault, skips.get(fault.id, ""))
         finally:
             idle.put(scratch)
 
@@ -110,7 +120,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--check", action="store_true",
                         help="only check that each fault applies and builds")
     parser.add_argument("--seconds", type=float, default=math.inf,
-                        help="after this long, only check the remaining faults")
+                        help="after this long, only check that the remaining faults apply")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1)
     return parser.parse_args()
 

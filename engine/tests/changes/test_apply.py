@@ -216,11 +216,11 @@ class Writing(CheckoutCase):
                                              under=self.tampering("symlinkat", "signal=STOP"))
                 lab.wait_until(lambda: any(name.is_symlink() for name in self.work.iterdir()),
                                "the link to be staged")
-                self.write(path, "mine\n")
+                self.write(path, "own\n")  # As long as what it replaces.
                 lab.wait_until(lambda: os.killpg(running.pid, signal.SIGCONT)
                                or running.process.poll() is not None, "apply to end")
                 self.assert_code(running.wait(), 1)
-                self.assertEqual(tree(self.work), {**self.before, path: ("file", b"mine\n")})
+                self.assertEqual(tree(self.work), {**self.before, path: ("file", b"own\n")})
 
     def test_a_second_apply_finishes_one_that_was_killed_or_failed_at_any_rename(self):
         for action, code in (("signal=KILL", -signal.SIGKILL), ("error=ENOSPC", 124)):
