@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import process, results
+from harness import checks, process, results
 from harness.results import ROOT, Row
 
 GOAL_PERCENT = 90
@@ -25,20 +25,20 @@ def programs() -> list[Path]:
     return [*sorted(BUILD.glob("postern*")), *sorted(BUILD.glob("tests/*"))]
 
 
-def reset_profiles() -> None:
+def reset_profiles(chosen: list[Path]) -> None:
     """Makes each program's counter file, open to whichever of the lab's users runs it later."""
     shutil.rmtree(PROFILES, ignore_errors=True)
     PROFILES.mkdir()
-    for program in programs():
+    for program in chosen:
         process.run([program, "--version"], 60)
     for profile in PROFILES.iterdir():
         profile.chmod(0o666)
 
 
-def read_lines() -> Lines:
+def read_lines(chosen: list[Path], profiles: list[Path]) -> Lines:
     merged = BUILD / "merged.profdata"
-    subprocess.run(["llvm-profdata", "merge", "-o", merged, *PROFILES.iterdir()], check=True)
-    first, *others = programs()
+    subprocess.run(["llvm-profdata", "merge", "-o", merged, *profiles], check=True)
+    first, *others = chosen
     listing = subprocess.run(
         ["llvm-cov", "export", "-format=lcov", "-skip-functions", f"-instr-profile={merged}", first,
          *(f"-object={other}" for other in others)], check=True, capture_output=True, text=True)
@@ -96,23 +96,27 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m reports.coverage", description=__doc__)
     parser.add_argument("ids", nargs="*", metavar="ID", help="tests to run; default: all")
     ids = parser.parse_args().ids
-    reset_profiles()
+    reset_profiles(programs())
     verdicts = BUILD / "tests.json"
     verdicts.unlink(missing_ok=True)
     subprocess.run([ROOT / "netns-lab/run-tests", "--variant", "coverage", "--json", verdicts,
                     *(ids or TESTS)], env={**os.environ, "POSTERN": ""}, check=False)
-    files = read_lines()
+    files = read_lines(programs(), list(PROFILES.iterdir()))
+    tests = results.read(verdicts).rows
     rows = rows_of(files)
+    failures = [Row(row.id, "failed", row.detail) for row in tests if row.status == "failed"]
     (BUILD / "gaps.txt").write_text(gaps(files))
     if not ids:
-        results.write("coverage", rows, command="make coverage", figures={
-            **rows[-1].figures, "tests": results.summary(results.read(verdicts).rows),
+        results.write("coverage", [*failures, *rows], command="make coverage", figures={
+            **rows[-1].figures, "tests": results.summary(tests),
             "files_with_no_measured_line": unmeasured(files) or "none",
             "instrumented_by": process.run(["clang", "--version"], 60).output.partition("\n")[0]})
     for row in rows:
         print("{:16} {line_percent:5}%  {lines_run:6} of {lines}".format(row.id, **row.figures))
     print(f"The goal is {GOAL_PERCENT}%. The lines that never ran are in build/coverage/gaps.txt.")
-    return int(rows[-1].status == "failed")
+    for row in failures:
+        print(f"FAILED {row.id}")
+    return int(checks.has_failed([*failures, *rows]))
 
 
 if __name__ == "__main__":

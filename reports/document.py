@@ -44,7 +44,7 @@ KINDS = {
                   "disks. No work may be lost, and a clean merge must equal git's.",
                   ("held", "did not hold", "skipped")),
     "coverage": Kind("Line coverage", "Lines of the engine that the tests run, in every process.",
-                     ("measured", "below the goal", "skipped")),
+                     ("measured", "failed", "skipped")),
     "compat": Kind("Ordinary tools", "Real programs behind the wall, unmodified.",
                    ("working", "broken", "skipped")),
     "compat-suites": Kind("Others' test suites", "Of the tests that pass with no wall, how many "
