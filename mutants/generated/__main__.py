@@ -15,7 +15,7 @@ from mutants.generated.edits import Mutant
 from mutants.generated.bench import Bench, Verdict
 from mutants.generated.journal import Journal
 from mutants.generated.plan import FileSet
-from mutants.generated.report import meets_target, report, tally
+from mutants.generated.report import by_file, meets_target, report, tally
 
 JOURNAL = ROOT / "build" / "mutants-generated" / "journal.jsonl"
 PROGRESS_SECONDS = 20
@@ -82,9 +82,10 @@ def main() -> int:
     print(f"{len(every)} mutants, {len(chosen)} chosen, {len(left)} still to try", flush=True)
     if left:
         try_all(left, sets, journal, options.jobs)
-    rows, counts = tally([(mutant, verdict) for mutant in chosen
-                          if (verdict := journal.verdict(mutant, sets[mutant.file]))], reasons)
-    report(options, rows, {"generated": len(every), **counts})
+    verdicts = [(mutant, verdict) for mutant in chosen
+                if (verdict := journal.verdict(mutant, sets[mutant.file]))]
+    rows, counts = tally(verdicts, reasons)
+    report(options, rows, {"generated": len(every), **counts}, by_file(verdicts))
     return int(not meets_target(counts))
 
 

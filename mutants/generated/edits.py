@@ -1,5 +1,5 @@
-"""Makes the mutants of a C file: small edits to comparisons, bounds, conditions, returns and
-statements. It reads tokens and no types, so some of its mutants do not build."""
+"""Makes the mutants of a C file: small edits to comparisons, bounds, conditions, flags, returns,
+statements and tables. It reads tokens and no types, so some of its mutants do not build."""
 
 import difflib
 import hashlib
@@ -19,6 +19,9 @@ NAME = re.compile(r"[A-Za-z_]\w*")
 COMPARISONS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "=="}
 SUMS = {"+": "-", "-": "+", "+=": "-=", "-=": "+="}
 LOGIC = {"&&": "||", "||": "&&", "!": ""}
+FLAG = re.compile(r"[A-Z_][A-Z0-9_]*")
+# What binds less tightly than `||`, and so ends an operand.
+LOOSER = {"?", ":", ",", ";", "=", "|=", "&=", "+=", "-=", "return"}
 NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -85,13 +88,16 @@ def _edits(tokens: list[Token], source: str) -> Iterator[tuple[str, Edit]]:
             heading, body = [token.text for token in tokens[start:at]], tokens[at:end + 1]
             if "(" in heading and "=" not in heading:
                 name_at = _opening(heading) - 1
-                for edit in (*_expression_edits(body),
+                for edit in (*_expression_edits(body), *_dropped_flags(body), *_dropped_terms(body),
                              *_statement_edits(body, heading[:name_at], source)):
                     yield heading[name_at], edit
             elif "enum" in heading and "=" not in heading:
                 for name, sign, value in zip(body, body[1:], body[2:]):
                     if sign.text == "=":
-                        yield from ((name.text, edit) for edit in _one_more(value))
+                        yield from ((name.text, edit) for edit in _moved_by_one(value))
+            elif "=" in heading and "[" in heading:
+                for edit in (*_dropped_rows(body), *_dropped_flags(body)):
+                    yield heading[heading.index("[") - 1], edit
             at = end
         if tokens[at].text in (";", "}"):
             start = at + 1
@@ -118,12 +124,52 @@ def _find(tokens: list[Token], start: int, text: str) -> int:
     raise ValueError(f"no {text} follows offset {tokens[start].start}")
 
 
-def _one_more(token: Token) -> Iterator[Edit]:
+def _moved_by_one(token: Token) -> Iterator[Edit]:
     if number := INTEGER.fullmatch(token.text):
         digits, suffix = number.groups()
-        value = int(digits, 0) + 1
-        yield Edit("bound", token.start, token.end,
-                   (hex(value) if digits.startswith("0x") else str(value)) + suffix)
+        for value in (int(digits, 0) + 1, int(digits, 0) - 1):
+            if value >= 0:
+                yield Edit("bound", token.start, token.end,
+                           (hex(value) if digits.startswith("0x") else str(value)) + suffix)
+
+
+def _operand_end(tokens: list[Token], at: int, step: int, stops: set[str]) -> int:
+    """The first token beyond the operand that lies next to `at`, in the direction of `step`."""
+    depth = 0
+    while True:
+        at += step
+        depth += step * NESTING.get(tokens[at].text, 0)
+        if depth < 0 or depth == 0 and tokens[at].text in stops:
+            return at
+
+
+def _dropped_rows(table: list[Token]) -> Iterator[Edit]:
+    at = 0
+    while at < len(table) - 2:
+        end = _operand_end(table, at, 1, {","})
+        last = table[end] if table[end].text == "," else table[end - 1]
+        yield Edit("row", table[at + 1].start, last.end, "")
+        at = end
+
+
+def _dropped_flags(body: list[Token]) -> Iterator[Edit]:
+    for before, left, bar, right, after in zip(*(body[skip:] for skip in range(5))):
+        if bar.text == "|":
+            if FLAG.fullmatch(left.text) and before.text in {"(", "{", *LOOSER}:
+                yield Edit("flag", left.start, right.start, "")
+            if FLAG.fullmatch(right.text) and after.text in {")", "}", "|", *LOOSER}:
+                yield Edit("flag", left.end, right.end, "")
+
+
+def _dropped_terms(body: list[Token]) -> Iterator[Edit]:
+    """Each operand of a chain of `&&`, or of `||`."""
+    for at, token in enumerate(body):
+        if token.text in ("&&", "||"):
+            stops = {"||", token.text, *LOOSER}
+            before, after = (_operand_end(body, at, step, stops) for step in (-1, 1))
+            if body[before].text != token.text:
+                yield Edit("term", body[before + 1].start, body[at + 1].start, "")
+            yield Edit("term", body[at - 1].end, body[after - 1].end, "")
 
 
 def _expression_edits(body: list[Token]) -> Iterator[Edit]:
@@ -132,7 +178,7 @@ def _expression_edits(body: list[Token]) -> Iterator[Edit]:
             if token.text in swaps:
                 yield Edit(kind, token.start, token.end, swaps[token.text])
         if before.text in COMPARISONS or before.text in SUMS:
-            yield from _one_more(token)
+            yield from _moved_by_one(token)
 
 
 def _statement_edits(body: list[Token], returns: list[str], source: str) -> Iterator[Edit]:
@@ -152,6 +198,8 @@ def _statement_edits(body: list[Token], returns: list[str], source: str) -> Iter
             if word == "return" and end > at + 1:
                 start, stop = body[at + 1].start, body[end - 1].end
                 yield Edit("return", start, stop, _other_result(source[start:stop], returns))
+                if _is_call(body[at + 1:end]) and (success := _success(returns)):
+                    yield Edit("call", start, stop, success)
             elif not _declares(body[at:end]):
                 yield Edit("statement", body[at].start, body[end].start, "")
         at = end + 1
@@ -161,6 +209,18 @@ def _declares(statement: list[Token]) -> bool:
     texts = [token.text for token in statement]
     return (len(texts) > 1 and NAME.fullmatch(texts[0]) is not None
             and (texts[1] == "*" or NAME.fullmatch(texts[1]) is not None))
+
+
+def _is_call(value: list[Token]) -> bool:
+    """Of a function. A macro such as FAIL only makes a result, which another edit changes."""
+    return (len(value) > 2 and value[0].text.islower() and value[1].text == "("
+            and _find(value, 1, ")") == len(value) - 1)
+
+
+def _success(returns: list[str]) -> str:
+    if "*" in returns:
+        return ""
+    return "ERR_NONE" if "err_t" in returns else "true" if "bool" in returns else ""
 
 
 def _other_result(value: str, returns: list[str]) -> str:

@@ -32,12 +32,23 @@ def tally(verdicts: list[tuple[Mutant, Verdict]],
     return rows, counts
 
 
+def by_file(verdicts: list[tuple[Mutant, Verdict]]) -> dict[str, list[int]]:
+    """For each file, how many mutants were killed and how many built."""
+    tallies: dict[str, list[int]] = {}
+    for mutant, verdict in verdicts:
+        if verdict.outcome != "unbuilt":
+            killed, built = tallies.get(mutant.file, (0, 0))
+            tallies[mutant.file] = [killed + (verdict.outcome == "killed"), built + 1]
+    return tallies
+
+
 def meets_target(counts: dict[str, int]) -> bool:
     """Equivalent mutants count as not killed."""
     return counts["built"] > 0 and 100 * counts["killed"] >= TARGET_PERCENT * counts["built"]
 
 
-def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int]) -> None:
+def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int],
+           files: dict[str, list[int]]) -> None:
     shard = "{}/{}".format(*options.shard) if options.shard[1] > 1 else ""
     settings = {"SEED": options.seed, "COUNT": options.count, "SHARD": shard,
                 "FILES": options.files and f"'{' '.join(options.files)}'"}
@@ -47,7 +58,7 @@ def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int])
     variant = shard.replace("/", "-of-")
     percent = round(100 * counts["killed"] / max(counts["built"], 1), 1)
     results.write("generated", rows, variant=variant, seed=options.seed, command=command,
-                  figures={**counts, "killed_percent": percent})
+                  figures={**counts, "killed_percent": percent, "by_file": files})
     for row in rows:
         print(f"{'SURVIVED' if row.status == 'failed' else 'equivalent'} {row.id}\n{row.detail}")
     print(", ".join(f"{count} {name}" for name, count in counts.items()))

@@ -45,12 +45,32 @@ class Generator(unittest.TestCase):
     def test_code_is_mutated_but_not_comments_strings_macros_or_declarations(self):
         self.assertCountEqual(
             [(each.id.split(":")[1], each.diff().rpartition("\n+")[2].strip()) for each in MUTANTS],
-            [("MOST", "enum { MOST = 0x11 };"),
+            [("MOST", "enum { MOST = 0x11 };"), ("MOST", "enum { MOST = 0xf };"),
+             ("table", "static const int table[] = {  };"), ("take", "if (n > c->left - 0)"),
+             ("both", "return a;"), ("both", "return !b;"),
              ("take", "if (0)"), ("take", "if (1)"), ("take", "if (n >= c->left - 1)"),
              ("take", "if (n > c->left + 1)"), ("take", "if (n > c->left - 2)"),
              ("take", "return (void)(ERR_SHORT), ERR_NONE;"), ("take", ";"),
              ("take", "return ERR_SYNTAX;"), ("both", "return !(a && !b);"),
              ("both", "return a || !b;"), ("both", "return a && b;")])
+
+    def test_each_row_flag_term_and_call_is_dropped_in_turn(self):
+        for kind, frame, text, wanted in (
+                ("row", "struct r t[] = {%s};", "{1,2},F(3,4),", ["F(3,4),", "{1,2},"]),
+                ("row", "int t[2] = {%s};", "1,2", ["2", "1,"]),
+                ("flag", "int t[] = {%s};", "A|B", ["B", "A"]),
+                ("flag", "void f() { g(%s); }", "A|B|C", ["B|C", "A|C", "A|B"]),
+                ("flag", "void f() { g(%s); }", "x&A|B(1)", []),
+                ("term", "void f() { if (%s) g(); }", "a(1,2)&&b[0]||c",
+                 ["b[0]||c", "a(1,2)||c", "c", "a(1,2)&&b[0]"]),
+                ("term", "void f() { x = %s; }", "a&&b&&c?1:2",
+                 ["b&&c?1:2", "a&&c?1:2", "a&&b?1:2"]),
+                ("call", "err_t f() { return %s; }", "check(a)", ["ERR_NONE"]),
+                ("call", "bool f() { return %s; }", "g(a) == h(b)", [])):
+            with self.subTest(text):
+                self.assertCountEqual([each.mutated() for each in mutants_of("a.c", frame % text)
+                                       if each.edit.kind == kind],
+                                      [frame % each for each in wanted])
 
     def test_ids_outlive_edits_elsewhere(self):
         moved = mutants_of("a.c", "int f(void)\n{\n\treturn 1;\n}\n" + SOURCE)
@@ -122,6 +142,12 @@ class Counting(unittest.TestCase):
         self.assertEqual(counts, dict(tried=5, built=4, killed=1, survived=1, equivalent=2))
         self.assertEqual([row.status for row in rows], ["failed", "skipped", "skipped"])
         self.assertEqual(rows[1].detail, f"because\n{MUTANTS[3].diff()}")
+
+    def test_each_file_has_its_kills_among_those_that_built(self):
+        mutants = [*MUTANTS[:3], *mutants_of("b.c", SOURCE)]
+        verdicts = map(Verdict, ["unbuilt", "killed", "same-code", "survived"])
+        self.assertEqual(report.by_file(list(zip(mutants, verdicts))),
+                         {"a.c": [1, 2], "b.c": [0, 1]})
 
     def test_an_equivalent_that_is_killed_is_an_error(self):
         with self.assertRaisesRegex(NoVerdict, "but it was killed"):
