@@ -1,8 +1,9 @@
 """A scratch copy of the repository, in which one fault at a time is planted."""
 
 import contextlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import process, results
@@ -42,19 +43,44 @@ class Scratch:
         finally:
             path.write_bytes(original)
 
+    @contextlib.contextmanager
+    def built_with(self, edits: dict[str, bytes], tests: list[str]) -> Iterator[process.Finished]:
+        """Only the programs hold the edits, so a test that reads the source's text sees none."""
+        originals = {self.folder / file: (self.folder / file).read_bytes() for file in edits}
+        try:
+            for file, edited in edits.items():
+                (self.folder / file).write_bytes(edited)
+            built = self.build(*tests)
+            for path, original in originals.items():
+                times = path.stat()
+                path.write_bytes(original)
+                os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+            yield built
+        finally:
+            for path, original in originals.items():
+                path.write_bytes(original)
+
     def build(self, *test_ids: str) -> process.Finished:
         return self._run_tests("--build-only", *test_ids)
 
-    def test(self, *test_ids: str) -> list[Row]:
+    def test_in_lab(self, *test_ids: str) -> list[Row]:
+        """For an edit that nobody has vetted. Other tests than unit tests make their own labs."""
+        units = [each for each in test_ids if each.startswith("unit:")]
+        others = [each for each in test_ids if each not in units]
+        return [*(self.test(*units, wrapper=["netns-lab/run"]) if units else []),
+                *(self.test(*others) if others else [])]
+
+    def test(self, *test_ids: str, wrapper: Sequence[str] = ()) -> list[Row]:
         file = self.folder / "build" / "verdict.json"
         file.unlink(missing_ok=True)
-        finished = self._run_tests("--json", str(file), *test_ids)
+        finished = self._run_tests("--json", str(file), *test_ids, wrapper=wrapper)
         try:
             return results.read(file).rows
         except results.BadResult:
             return [broken("netns-lab/run-tests", f"{finished.ending()}\n{finished.tail()}")]
 
-    def _run_tests(self, *arguments: str) -> process.Finished:
+    def _run_tests(self, *arguments: str, wrapper: Sequence[str] = ()) -> process.Finished:
         # It is the copy's own binary that must be tested, and its results are no one's evidence.
-        return process.run([self.folder / "netns-lab/run-tests", *arguments], RUN_LIMIT_SECONDS,
-                           cwd=self.folder, env={"POSTERN": "", "RESULTS_DIR": ""})
+        return process.run([*wrapper, self.folder / "netns-lab/run-tests", *arguments],
+                           RUN_LIMIT_SECONDS, cwd=self.folder,
+                           env={"POSTERN": "", "RESULTS_DIR": ""})

@@ -1,10 +1,11 @@
-"""Plants each fault in a scratch copy, and runs the test that it names.
+"""Plants each fault in a scratch copy, and runs the test that it names, or those that reach it.
 
 Those tests must first pass on the unmodified copy. A fault is caught only when its test then
 fails; a stale edit, a failed build or a time-out fails the run.
 """
 
 import argparse
+import dataclasses
 import math
 import os
 import queue
@@ -19,6 +20,7 @@ from harness.results import ROOT, Row
 from harness.runner.batch import is_broken, named_by
 from mutants.planted.faults import Fault, choose, load
 from mutants.scratch import Scratch
+from mutants.trial import reach, verdict
 
 
 def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:
@@ -41,12 +43,30 @@ def judge(fault: Fault, rows: list[Row]) -> Row:
     return row_for(fault, "failed", "survived", f"{fault.test} did not fail.")
 
 
+def try_unnamed(scratch: Scratch, fault: Fault) -> Row:
+    edits = {fault.file: fault.applied_to(scratch.folder)}
+    try:
+        known = reach.load()
+        tests = known.pick(edits)
+        found = verdict.judge(scratch, edits, tests)
+    except NoVerdict as error:
+        unbuilt = isinstance(error, verdict.DoesNotBuild)
+        return row_for(fault, "failed", "does not build" if unbuilt else "no verdict", str(error))
+    if found.catch:
+        return row_for(dataclasses.replace(fault, test=found.catch.id), "passed", "caught")
+    return row_for(fault, "failed", "survived", "\n".join([
+        f"None of the {len(tests)} tests that reach it caught it.", *known.caveats(),
+        *(f"Not counted: {test}: {why}." for test, why in found.doubts.items())]))
+
+
 def try_fault(scratch: Scratch, fault: Fault, why_not_run: str) -> Row:
     try:
+        if not fault.test and not why_not_run:
+            return try_unnamed(scratch, fault)
         with scratch.planted(fault):
             if not why_not_run:
                 return judge(fault, scratch.test(fault.test))
-            built = scratch.build(fault.test)
+            built = scratch.build(fault.test or "e2e:")
     except NoVerdict as error:
         return row_for(fault, "failed", "stale", str(error))
     if built.code != 0:
@@ -68,7 +88,7 @@ def reasons_to_skip(faults: list[Fault], baseline: list[Row]) -> dict[str, str]:
     reasons = {}
     for fault in faults:
         rows = named_by(fault.test, baseline)
-        if all(row.status == "skipped" for row in rows):
+        if fault.test and all(row.status == "skipped" for row in rows):
             reasons[fault.id] = f"its test is skipped here: {describe(rows)}"
     return reasons
 
@@ -97,15 +117,15 @@ def try_all(faults: list[Fault], copies: list[Scratch], skips: dict[str, str],
 
 def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[Row]:
     deadline = time.monotonic() + options.seconds
-    tests = sorted({fault.test for fault in faults})
+    tests = sorted({fault.test for fault in faults if fault.test})
     first = Scratch(folder / "0")
     if options.check or options.seconds <= 0:
-        if (built := first.build(*tests)).code != 0:
+        if (built := first.build(*tests or ["e2e:"])).code != 0:
             raise NoVerdict(f"the unmodified tree must build first:\n{built.tail()}")
         skips = {fault.id: "no test was run" for fault in faults}
     else:
         print(f"Running the {len(tests)} named tests on the unmodified tree", flush=True)
-        baseline = first.test(*tests)
+        baseline = first.test(*tests) if tests else []
         if failures := [row for row in baseline if row.status == "failed"]:
             raise NoVerdict(f"the unmodified tree must pass first:\n{describe(failures)}")
         skips = reasons_to_skip(faults, baseline)

@@ -12,7 +12,7 @@ from reports import claims
 
 @dataclass
 class Fault:
-    """One small edit, and the test that must fail with it."""
+    """One small edit, and the test that must fail with it. With none, coverage picks the tests."""
 
     topic: str
     id: str
@@ -20,7 +20,7 @@ class Fault:
     file: str
     find: str
     replace: str
-    test: str
+    test: str = ""
     claim: str = ""
     invariant: int = 0
 

@@ -1,0 +1,155 @@
+"""Trying a patch that names no test: the map, what it picks, and what counts as a catch."""
+
+import contextlib
+import difflib
+import shutil
+import sys
+import unittest
+
+from harness import results
+from harness.process import Finished
+from harness.results import ROOT, Row
+from harness.runner.batch import broken
+from harness.tests.miniature import Miniature
+from mutants.scratch import Scratch
+from mutants.trial import reach, verdict
+
+CODE = """\
+const int ports[] = { 443 };
+int allowed(int port)
+{
+    return port == ports[0];
+}
+int unused(void)
+{
+    return 1;
+}
+"""
+TESTS = """
+    #include <criterion/criterion.h>
+    int allowed(int);
+    Test(s, allows) { cr_assert(allowed(443)); }
+    Test(s, idle) { cr_assert(1); }
+"""
+MAKEFILE = """\
+include coverage.mk
+build/tests/f build/coverage/tests/f: engine/f/code.c test.o
+\tmkdir -p $(@D)
+\t$(CC) $(FLAGS_$(VARIANT)) -o $@ $^ -lcriterion
+test.o:
+\tgcc -c -o $@ engine/tests/f/a_test.c
+"""
+
+
+class Project(Miniature):
+    def setUp(self):
+        if not all(map(shutil.which, ("clang", "llvm-cov", "llvm-profdata"))):
+            self.skipTest("`netns-lab/packages coverage` names what is missing")
+        super().setUp()
+        self.root.chmod(0o755)
+        self.write("engine/f/code.c", CODE)
+        self.write("engine/tests/f/a_test.c", TESTS)
+        self.write("Makefile", MAKEFILE)
+        shutil.copy(ROOT / "reports/coverage.mk", self.root)
+
+    def tool(self, *arguments, code):
+        return self.call(sys.executable, "-Bm", *arguments, code=code)
+
+    def attempt(self, old, new, code):
+        text = (self.root / "engine/f/code.c").read_text()
+        self.write("p.diff", "".join(difflib.unified_diff(
+            text.splitlines(True), text.replace(old, new).splitlines(True),
+            "a/engine/f/code.c", "b/engine/f/code.c")))
+        return self.tool("mutants.trial", "p.diff", code=code)
+
+    def test_from_an_empty_map_to_a_catch(self):
+        self.call("make", "-sC", ROOT, "lab-programs", code=0)
+        shutil.copytree(ROOT / "build/lab", self.root / "build/lab", copy_function=shutil.copy)
+        self.assertIn("no test is mapped", self.attempt("443", "22", code=2))
+        self.assertIn("2 of them are still", self.tool("mutants.trial.measure", "unit:", code=0))
+        self.assertRegex(self.attempt("443", "22", code=0),
+                         r"(?s)is partial.*1 of 2 mapped.*Caught by unit:f/s/allows\n")
+        self.assertRegex(self.attempt("return 1", "return 2", code=1),
+                         "0 of 2 mapped.*\nNo test caught it")
+        self.assertIn("0 of them are still", self.tool("mutants.trial.measure", "unit:", code=0))
+
+        self.write("engine/f/code.c", "\n" * 4 + CODE)
+        self.assertRegex(self.attempt("==", "= =", code=2), "(?s)is stale.*1 of 2.*does not build")
+        self.write("mutants/planted/t.toml", '[[fault]]\nid = "f"\nwhat = "w"\n'
+                   'file = "engine/f/code.c"\nfind = "=="\nreplace = "!="\n')
+        self.tool("mutants.planted", code=0)
+        row, = results.read(self.root / "build/results/planted.json").rows
+        self.assertEqual(row.figures["test"], "unit:f/s/allows")
+
+    def test_coverage_fails_with_a_test(self):
+        self.write("engine/f/code.c", CODE.partition("int unused")[0])
+        self.write("engine/tests/f/a_test.c", TESTS.replace("(1)", "(0)"))
+        self.call("make", "VARIANT=coverage", "build/coverage/tests/f", code=0)
+        self.assertRegex(self.tool("reports.coverage", "unit:", code=1),
+                         "(?s)all +100.0%.*FAILED unit:f/s/idle")
+
+
+class Picking(Miniature):
+    def test_a_header_or_a_table_takes_effect_in_its_users(self):
+        for name, text in {"a/t.h": "", "a/t.c": "", "a/near.c": "", "b/u.h": '#include "a/t.h"',
+                           "b/u.c": '#include "b/u.h"', "b/far.c": ""}.items():
+            self.write(f"engine/{name}", text)
+        through = {"engine/a/t.h", "engine/b/u.h", "engine/b/u.c"}
+        self.assertEqual(reach.users("engine/a/t.h", False, self.root), through)
+        self.assertEqual(reach.users("engine/a/t.c", False, self.root),
+                         through | {"engine/a/t.c", "engine/a/near.c"})
+
+    def test_changed_lines(self):
+        for after, lines in ((b"a\n\nx\nc", [3]), (b"a\nx\n\nb\nc", [1, 3]), (b"b", [1, 4])):
+            self.assertEqual(reach.changed_lines(b"a\n\nb\nc", after), lines)
+
+    def test_tests_see_the_edit_in_the_programs_and_not_in_the_text(self):
+        self.write("engine/tests/f/a_test.c", "")
+        self.write("text", "old")
+        self.write("Makefile", "build/tests/f: text\n\tinstall -D $< $@\n")
+        scratch = Scratch(self.root / "build/copy", self.root)
+        program = scratch.folder / "build/tests/f"
+        with scratch.built_with({"text": b"new"}, ["unit:f"]):
+            scratch.build("unit:f")
+            self.assertEqual((program.read_text(), (scratch.folder / "text").read_text()),
+                             ("new", "old"))
+        scratch.build("unit:f")
+        self.assertEqual(program.read_text(), "old")
+
+
+class Scripted:
+    """A copy whose one test ends as it is told, with the edit and without."""
+
+    def __init__(self, edited, plain):
+        self.edited, self.plain = iter(edited.split()), iter([plain])
+        self.now = self.plain
+
+    @contextlib.contextmanager
+    def built_with(self, edits, tests):
+        self.now = self.edited
+        yield self.build()
+        self.now = self.plain
+
+    def build(self, *tests):
+        return Finished(0, "")
+
+    def test_in_lab(self, test):
+        status = next(self.now)
+        return [broken(test, "timed out") if status == "late" else Row(test, status, "why")]
+
+
+class Catching(unittest.TestCase):
+    def test_a_catch_fails_twice_with_the_edit_and_passes_without(self):
+        for edited, plain, caught in (
+                ("failed failed", "passed", True), ("late failed failed", "passed", True),
+                ("failed passed", "passed", False), ("late late", "passed", False),
+                ("late failed passed", "passed", False), ("failed late", "passed", False),
+                ("failed failed", "failed", False), ("failed failed", "late", False),
+                ("skipped", "passed", False)):
+            with self.subTest(edited=edited, plain=plain):
+                found = verdict.judge(Scripted(edited, plain), {}, ["t"])
+                self.assertEqual((bool(found.catch), bool(found.doubts)), (caught, not caught))
+
+    def test_every_test_is_in_one_round(self):
+        tests = list(map(str, range(200)))
+        self.assertEqual(sum(verdict.rounds(tests), []), tests)

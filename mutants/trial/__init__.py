@@ -1,0 +1,1 @@
+"""Tries an edit that names no test, on the tests that coverage shows to reach it."""
