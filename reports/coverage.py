@@ -30,7 +30,8 @@ def reset_profiles(chosen: list[Path]) -> None:
     shutil.rmtree(PROFILES, ignore_errors=True)
     PROFILES.mkdir()
     for program in chosen:
-        process.run([program, "--version"], 60)
+        # The file is made before main. A helper that then waits for its orders is ended.
+        process.run([program, "--version"], 5)
     for profile in PROFILES.iterdir():
         profile.chmod(0o666)
 

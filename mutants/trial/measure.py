@@ -16,6 +16,8 @@ from reports import coverage
 
 BUILD = Build("coverage")
 SAVE_SECONDS = 30
+# For each counter file, its program and what it holds before any test.
+Counters = dict[Path, tuple[Path, bytes]]
 
 
 def folder_of(test: str) -> str:
@@ -31,21 +33,24 @@ def reach_of(lines: dict[str, list[int]], *more_basis: str) -> Reach:
     return Reach(sets, {name: reach.digest(name) for name in (*sets, *more_basis)})
 
 
-def fresh_counters() -> dict[Path, tuple[Path, bytes]]:
-    """For each counter file, its program and what it holds before any test."""
-    found = {}
+def fresh_counters() -> Counters:
+    found: Counters = {}
     for program in coverage.programs():
         coverage.reset_profiles([program])
         found |= {file: (program, file.read_bytes()) for file in coverage.PROFILES.iterdir()}
     return found
 
 
-def measure(test: str, counters: dict[Path, tuple[Path, bytes]]) -> Reach | None:
-    kind, _, pattern = test.partition(":")
-    batches = batches_of(kind, [pattern], BUILD)
+def restore(counters: Counters) -> None:
     for file, (_, fresh) in counters.items():
         file.write_bytes(fresh)
         file.chmod(0o666)
+
+
+def measure(test: str, counters: Counters) -> Reach | None:
+    kind, _, pattern = test.partition(":")
+    batches = batches_of(kind, [pattern], BUILD)
+    restore(counters)
     started = time.monotonic()
     rows = [row for batch in batches for row in batch.run()]
     seconds = time.monotonic() - started
@@ -60,7 +65,7 @@ def measure(test: str, counters: dict[Path, tuple[Path, bytes]]) -> Reach | None
     return found
 
 
-def run_together(ids: list[str]) -> list[Row]:
+def run_together(ids: list[str]) -> tuple[list[Row], Counters]:
     """This is how the tests behind each id become known."""
     selection: dict[str, list[str]] = {}
     for each in ids:
@@ -70,13 +75,13 @@ def run_together(ids: list[str]) -> list[Row]:
         selection.setdefault(kind, []).append(pattern)
     try:
         build_for(selection, BUILD)
-        coverage.reset_profiles(coverage.programs())
+        restore(counters := fresh_counters())
         rows = run_batches([batch for kind in KINDS if kind in selection
                             for batch in batches_of(kind, selection[kind], BUILD)],
                            os.cpu_count() or 1)
     except ChildProcessError as error:
         raise NoVerdict(str(error)) from error
-    return rows + unmatched(ids, rows)
+    return rows + unmatched(ids, rows), counters
 
 
 def main() -> int:
@@ -86,16 +91,14 @@ def main() -> int:
     ids = named or coverage.TESTS
     os.environ["POSTERN"] = ""
     known = reach.load()
-    rows = run_together(ids)
+    rows, counters = run_together(ids)
     passed = [row.id for row in rows if row.status == "passed"]
     failed = [row for row in rows if row.status == "failed"]
     mapped = [Row(name, "passed") for name in known.tests]
     for gone in {row.id for each in ids for row in named_by(each, mapped)} - set(passed):
         del known.tests[gone]
-    counters = fresh_counters()
     if not counters:
         raise NoVerdict(f"no test of {' '.join(ids)} runs a program of the engine")
-    coverage.reset_profiles(coverage.programs())
     everything = coverage.read_lines(coverage.programs(), list(counters))
     known.code = reach_of({file: list(lines) for file, lines in everything.items()})
     left = [name for name in passed if name not in known.tests or not known.tests[name].is_fresh()]
