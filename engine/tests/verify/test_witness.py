@@ -53,11 +53,12 @@ class Witness(RecordCase):
         witness = self.start_witness()
         for name in ("runs.log", "checkpoint"):
             (self.state / "signer" / name).unlink()
-        for name in ("shorter", "as-long", "longer"):
+        for name in ("shortest", "shorter", "as-long", "longer"):
             self.record(name)
             refused = self.export(name, "--witness", witness, code=124)
             self.assertIn("must have been rewritten", refused.stderr)
             self.assertFalse((self.work / f"{name}.pstn").exists())
+            self.export(name)  # A refused export seals nothing, so this is what lengthens the log.
 
     def test_concurrent_exports_are_all_cosigned(self):
         witness = self.start_witness()
