@@ -62,6 +62,7 @@ ROWS = [
     unix("unix-datagram-pair-without-landlock", "unix-pair", SOCK_DGRAM, SOCK_DGRAM, "landlock"),
     unix("unix-raw-pair-without-landlock", "unix-pair", SOCK_RAW, SOCK_DGRAM, "landlock"),
     unix("unix-stream-without-mediator", "unix", SOCK_STREAM, SOCK_STREAM, "mediator"),
+    unix("unix-raw-pair-without-mediator", "unix-pair", SOCK_RAW, SOCK_DGRAM, "mediator"),
     unix("unix-datagram-pair-without-mediator", "unix-pair", SOCK_DGRAM, SOCK_DGRAM, "mediator"),
     Row("unix-abstract", LOCAL, "{probe} unix 1 @{token} x", UNREACHABLE, local_socket,
         arrange=(unix_socket(SOCK_STREAM, "@{token}"),)),
