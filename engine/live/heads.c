@@ -14,7 +14,7 @@
 
 #include <fcntl.h>
 
-enum { COMMAND_SECONDS = 120, MAX_WITHHELD = 1000 };
+enum { COMMAND_SECONDS = 120, MAX_WITHHELD = 1000, MAX_PACK_BYTES = 8 << 20 };
 
 /* The files are in place by now, so only HEAD and the index move. */
 static const char script[] =
@@ -121,6 +121,35 @@ static err_t run_in_box(const struct heads_request *request, const struct buf *c
 	return code ? FAIL(why, ERR_REFUSED, "%s", reason_of(code)) : ERR_NONE;
 }
 
+/*
+ * Before Linux 7.1 the box sees the user's objects through an overlay, which remembers that a name
+ * was missing. So the new ones are handed in too. If that fails, the script says what it lacks.
+ */
+static void hand_objects_in(const struct heads_request *request, const struct repository *user,
+			    const struct id *old, const struct id *head)
+{
+	AUTO_BUF struct buf range = { 0 }, pack = { 0 }, command = { 0 };
+	struct why unsaid;
+
+	buf_addf(&range, "%s\n", head->text);
+	if (*old->text)
+		buf_addf(&range, "^%s\n", old->text);
+
+	const struct git_call call = { .input = buf_view(&range), .output = &pack };
+
+	if (range.failed ||
+	    USER_GIT(user, call, &unsaid, "pack-objects", "-q", "--revs", "--stdout") ||
+	    pack.len > MAX_PACK_BYTES)
+		return;
+	buf_addf(&command, "{\"timeout_seconds\":%d,\"folder\":", COMMAND_SECONDS);
+	text_add_json(&command, user->top);
+	buf_add_text(&command, ",\"argv\":[\"git\",\"unpack-objects\",\"-q\"],\"input_base64\":\"");
+	text_add_base64(&command, buf_view(&pack));
+	buf_add_text(&command, "\"}");
+	if (!command.failed)
+		(void)!run_in_box(request, &command, &unsaid);
+}
+
 static err_t read_head(const struct repository *user, struct why *why, struct id *head,
 		       struct buf *branch)
 {
@@ -160,6 +189,7 @@ static err_t follow(const struct heads_request *request, struct source *source, 
 	TRY(list_withheld(request, &user, why, &withheld));
 	write_command(user.top, source, &head, buf_text(&branch), buf_view(&withheld), &command);
 	TRY(buf_status(&command));
+	hand_objects_in(request, &user, &source->head, &head);
 	if (run_in_box(request, &command, &reason) != ERR_NONE)
 		return strings_addf(left,
 				    "the box has not taken your commits in %s up to %.12s: %s",

@@ -90,6 +90,15 @@ class Sync(RunningCase):
         self.use_overlay()
         self.check_edits_and_commits()
 
+    def test_commits_arrive_though_the_job_had_looked_for_their_objects(self):
+        self.start_running(under=["without", "landlock", "--"])
+        self.inside('for n in $(seq 0 255); do test -e "$(head -1 .git/objects/info/alternates)/'
+                    '$(printf %02x $n)" || :; done')
+        self.commit("for n in 1 2 3 4 5 6; do echo $n > src/new$n; done")
+        self.sync()
+        self.assertEqual(self.inside("git fsck >&2; git rev-parse HEAD"),
+                         self.sh("git rev-parse HEAD"))
+
     def test_a_conflict_stays_as_the_job_has_it_or_gets_markers(self):
         self.start_running()
         self.inside("echo job > src/b")
