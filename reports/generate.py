@@ -14,7 +14,7 @@ README = ROOT / "README.md"
 TOPICS = ROOT / "reports" / "pages"
 # The digest of the source when the pages were last written.
 PUBLISHED_SOURCE = PUBLISHED / "source"
-PUBLISHED_MAX_BYTES = 400_000
+PUBLISHED_MAX_BYTES = 800_000
 # The first is repeated in the result of the tests; the others are of partial runs.
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "compat-suites-part", "bench-selection",
                  "stress-selection",

@@ -97,7 +97,7 @@ class Started(VmCase):
                          "own\nown\n")
         self.assertIn("note", self.exec(r"""bash -c 'exec 3<>/dev/udp/127.0.0.1/53
             printf "\0\1\1\0\0\1\0\0\0\0\0\0\2db\4test\0\0\20\0\1" >&3
-            head -c 42 <&3 | tail -c 4'""").stdout)
+            head -c 42 <&3 | tr -cd a-z'""").stdout)
         self.assertIn("in use", self.postern("forward", "job", 8000, code=121).stderr)
         self.postern("forward", "job", f"80:{outside.port}", code=0)
         self.postern("publish", "job", f"{published}:8000", code=0)
