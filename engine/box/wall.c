@@ -124,7 +124,7 @@ static err_t summarise(struct box *box, const struct changes *changes, struct st
 	context->discarded = asked && !context->quarantined && !changes_are_unapplied(run->fd);
 	TRY(changes_lines(box->plan.run->fd, changes, context->discarded ? NULL : run->name,
 			  lines));
-	TRY(commits_summarise(run->fd, run->name, lines));
+	TRY(commits_summarise(run->fd, context->discarded ? NULL : run->name, lines));
 	if (!asked || context->discarded)
 		return ERR_NONE;
 	return strings_addf(lines, "not removed, because it %s",

@@ -5,6 +5,7 @@
 #include "changes/apply/early.h"
 #include "changes/collector.h"
 #include "changes/commits/commits.h"
+#include "changes/ignored_work.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
 #include "changes/scratch.h"
@@ -20,7 +21,7 @@
 
 #define SHA256_OF_NOTHING "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-enum { MAX_LISTED = 10 };
+enum { MAX_LISTED = 10, MAX_NAMED = 3 };
 
 bool changes_is_box(int run_fd)
 {
@@ -169,6 +170,25 @@ err_t changes_settle(const struct record_place *place, struct why *why, struct c
 	return ERR_NONE;
 }
 
+static void add_list(const struct strings *paths, size_t most, struct buf *out)
+{
+	for (size_t i = 0; i < paths->count && i < most; i++)
+		buf_addf(out, "%s%.200s", i > 0 ? ", " : "", paths->items[i]);
+	if (paths->count > most)
+		buf_addf(out, ", and %zu more", paths->count - most);
+}
+
+bool changes_hold_ignored_work(int run_fd, struct buf *names)
+{
+	AUTO_STRINGS struct strings paths = { 0 };
+	struct why why;
+	const bool failed = ignored_work_find(run_fd, &why, &paths) != ERR_NONE;
+
+	if (names)
+		add_list(&paths, MAX_NAMED, names);
+	return failed || paths.count > 0;
+}
+
 bool changes_are_unapplied(int run_fd)
 {
 	AUTO_CHANGES struct changes changes = { 0 };
@@ -181,12 +201,36 @@ bool changes_are_unapplied(int run_fd)
 		return false;
 	if (saved_read_summary(run_fd, &changes) != ERR_NONE)
 		return find_first_change(run_fd, &why, &found, &ignored) != ERR_NONE || found ||
-		       commits_may_exist(run_fd);
+		       commits_may_exist(run_fd) ||
+		       (ignored > 0 && changes_hold_ignored_work(run_fd, NULL));
 	return changes.omitted > 0 || tree_has(run_fd, SAVED_APPLYING) ||
 	       commits_are_unreturned(run_fd) ||
 	       (changes.files > 0 && !commits_hold_patch(run_fd) &&
 		(saved_read_paths(run_fd, SAVED_APPLIED, &skipped) != ERR_NONE ||
-		 skipped.count > 0));
+		 skipped.count > 0)) ||
+	       (changes.ignored > 0 && changes_hold_ignored_work(run_fd, NULL));
+}
+
+void changes_name_leftovers(int run_fd, struct buf *out)
+{
+	AUTO_CHANGES struct changes changes = { 0 };
+	AUTO_BUF struct buf refs = { 0 };
+	struct why why;
+	bool found;
+
+	if (!changes_is_box(run_fd) ||
+	    (saved_read_summary(run_fd, &changes) != ERR_NONE &&
+	     find_first_change(run_fd, &why, &found, &changes.ignored) != ERR_NONE))
+		return;
+	if (changes.ignored > 0)
+		buf_addf(out, "%" PRIu64 " ignored file%s%s", changes.ignored,
+			 changes.ignored == 1 ? "" : "s", changes.ignored_paths.count ? " (" : "");
+	add_list(&changes.ignored_paths, SIZE_MAX, out);
+	buf_add_text(out, changes.ignored_paths.count ? ")" : "");
+	commits_name_unbrought(run_fd, &refs);
+	if (refs.len > 0)
+		buf_addf(out, "%sthe job's commits on %s", changes.ignored ? " and " : "",
+			 buf_text(&refs));
 }
 
 void changes_fields(const struct changes *changes, struct buf *fields)
@@ -229,8 +273,7 @@ static err_t list_ignored(const struct changes *changes, const char *run_name, s
 {
 	AUTO_BUF struct buf line = { 0 };
 
-	for (size_t i = 0; i < changes->ignored_paths.count; i++)
-		buf_addf(&line, "%s%s", i > 0 ? ", " : "", changes->ignored_paths.items[i]);
+	add_list(&changes->ignored_paths, SIZE_MAX, &line);
 	TRY(buf_status(&line));
 	if (line.len > 0 && !run_name)
 		return strings_addf(out, "ignored, and removed with the box: %.800s",

@@ -36,6 +36,10 @@ MUST_USE err_t changes_settle(const struct record_place *place, struct why *why,
 
 /* Whether removing the run would lose work; true when in doubt. It needs no lock. */
 bool changes_are_unapplied(int run_fd);
+/* One of its reasons. It adds the first such files to `names`, which may be NULL. */
+bool changes_hold_ignored_work(int run_fd, struct buf *names);
+/* Adds a phrase for what only the box has, though it is no unapplied work. It is the job's text. */
+void changes_name_leftovers(int run_fd, struct buf *out);
 
 /* The fields of the event "file.patch". */
 void changes_fields(const struct changes *changes, struct buf *fields);

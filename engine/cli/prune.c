@@ -57,7 +57,9 @@ static void tell(struct pruning *pruning, const char *verb, const char *what, ui
 	text_add_safe(&line, cursor_of_text(what));
 	buf_add_text(&line, " (");
 	text_add_size(&line, bytes);
-	buf_addf(&line, ")%s\n", remark);
+	buf_add_u8(&line, ')');
+	text_add_safe(&line, cursor_of_text(remark));
+	buf_add_u8(&line, '\n');
 	pruning->code = command_print(&line, "the list", pruning->code);
 }
 
@@ -86,9 +88,16 @@ static err_t prune_run(struct pruning *pruning, const char *name, struct why *wh
 		tell(pruning, "kept", name, bytes, ": it holds unapplied work");
 		return ERR_NONE;
 	}
+
+	AUTO_BUF struct buf leftovers = { 0 };
+	AUTO_BUF struct buf remark = { 0 };
+
+	changes_name_leftovers(run.fd, &leftovers);
+	if (leftovers.len > 0)
+		buf_addf(&remark, ", and with it %s", buf_text(&leftovers));
 	if (!pruning->dry)
 		TRY(run_folder_remove(&run, why));
-	tell_removed(pruning, name, bytes, "");
+	tell_removed(pruning, name, bytes, buf_text(&remark));
 	return ERR_NONE;
 }
 

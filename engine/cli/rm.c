@@ -6,19 +6,36 @@
 
 enum { MAX_NAMES = 100000 };
 
+static err_t refuse(const struct run_folder *run, struct why *why)
+{
+	AUTO_BUF struct buf ignored = { 0 };
+	const char *name = run->name;
+
+	if (changes_hold_ignored_work(run->fd, &ignored) && ignored.len > 0)
+		say("the job's work in ignored files has not come back: %s (postern apply %s "
+		    "--ignored -- PATH)",
+		    buf_text(&ignored), name);
+	return FAIL(why, ERR_REFUSED,
+		    "\"%s\" holds changes that have not been applied; see them with `postern "
+		    "diff %s --stat`, or drop them with `postern rm --force %s`",
+		    name, name, name);
+}
+
 static err_t remove_run(const char *name, bool force, struct why *why)
 {
 	AUTO_RUN_FOLDER struct run_folder run = { .fd = -1 };
+	AUTO_BUF struct buf leftovers = { 0 };
 
 	TRY(run_folder_open(name, why, &run));
 	TRY(run_folder_lock(&run, why));
 	if (!force && changes_are_unapplied(run.fd))
-		return FAIL(
-			why, ERR_REFUSED,
-			"\"%s\" holds changes that have not been applied; see them with `postern "
-			"diff %s --stat`, or drop them with `postern rm --force %s`",
-			name, name, name);
-	return run_folder_remove(&run, why);
+		return refuse(&run, why);
+	if (!force)
+		changes_name_leftovers(run.fd, &leftovers);
+	TRY(run_folder_remove(&run, why));
+	if (leftovers.len > 0)
+		say("removed %s, and with it %s", name, buf_text(&leftovers));
+	return ERR_NONE;
 }
 
 static int run(const struct arguments *arguments)

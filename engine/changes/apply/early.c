@@ -11,19 +11,11 @@
 
 enum { MAX_LISTS_BYTES = 1 << 30 };
 
-static err_t load(int run_fd, struct ledger *ledger)
-{
-	if (!tree_has(run_fd, SAVED_EARLY) || !tree_has(run_fd, SAVED_LEDGER))
-		return ERR_NONE;
-	TRY(mapping_open_file(run_fd, SAVED_LEDGER, &ledger->index));
-	TRY(mapping_open_file(run_fd, SAVED_LEDGER_CONTENTS, &ledger->contents));
-	return ledger_read(ledger->index.bytes, ledger->contents.bytes.left, ledger);
-}
-
 err_t early_load(int run_fd, struct why *why, struct ledger *ledger)
 {
-	return load(run_fd, ledger) ? FAIL(why, ERR_CLOSED, "cannot read the run's " SAVED_LEDGER)
-				    : ERR_NONE;
+	return tree_has(run_fd, SAVED_EARLY) && ledger_load(run_fd, ledger) != ERR_NONE
+		       ? FAIL(why, ERR_CLOSED, "cannot read the run's " SAVED_LEDGER)
+		       : ERR_NONE;
 }
 
 struct version early_base(const struct ledger *ledger, const struct start *start, const char *path)

@@ -1,8 +1,10 @@
 #include "changes/apply/ledger.h"
 
+#include "base/files.h"
 #include "base/text.h"
 #include "changes/patch.h"
 #include "changes/patch_path.h"
+#include "changes/saved.h"
 
 #define LEDGER_MAGIC "postern ledger 1\n"
 
@@ -185,4 +187,14 @@ err_t ledger_read(struct cursor text, uint64_t contents_bytes, struct ledger *le
 	for (uint64_t i = 0; i < count; i++)
 		TRY(read_entry(&text, contents_bytes, ledger));
 	return text.left ? ERR_SYNTAX : find_latest(ledger);
+}
+
+err_t ledger_load(int run_fd, struct ledger *ledger)
+{
+	if (!tree_has(run_fd, SAVED_LEDGER))
+		return ERR_NONE;
+	TRY(mapping_open_file(run_fd, SAVED_LEDGER, &ledger->index));
+	if (tree_has(run_fd, SAVED_LEDGER_CONTENTS))
+		TRY(mapping_open_file(run_fd, SAVED_LEDGER_CONTENTS, &ledger->contents));
+	return ledger_read(ledger->index.bytes, ledger->contents.bytes.left, ledger);
 }

@@ -53,6 +53,9 @@ struct ledger {
 void ledger_fini(struct ledger *ledger);
 #define AUTO_LEDGER __attribute__((cleanup(ledger_fini)))
 
+/* It stays empty if the run has none. */
+MUST_USE err_t ledger_load(int run_fd, struct ledger *ledger);
+
 /* These do no I/O. The entries borrow from `text`, and from what they are given. */
 MUST_USE err_t ledger_read(struct cursor text, uint64_t contents_bytes, struct ledger *ledger);
 void ledger_write(struct ledger *ledger, struct buf *out);

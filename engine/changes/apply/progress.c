@@ -55,12 +55,8 @@ static err_t load(const struct plan *plan, struct ledger *out)
 		return early_load(plan->run_fd, plan->why, out);
 	if (!tree_has(plan->run_fd, SAVED_APPLIED) && !tree_has(plan->run_fd, SAVED_APPLYING))
 		return ERR_NONE;
-	if (!tree_has(plan->run_fd, SAVED_LEDGER))
-		return load_from_lists(plan, out);
-	TRY(mapping_open_file(plan->run_fd, SAVED_LEDGER, &out->index));
-	if (tree_has(plan->run_fd, SAVED_LEDGER_CONTENTS))
-		TRY(mapping_open_file(plan->run_fd, SAVED_LEDGER_CONTENTS, &out->contents));
-	return ledger_read(out->index.bytes, out->contents.bytes.left, out);
+	return tree_has(plan->run_fd, SAVED_LEDGER) ? ledger_load(plan->run_fd, out)
+						    : load_from_lists(plan, out);
 }
 
 err_t progress_load(const struct plan *plan, struct ledger *out)

@@ -241,7 +241,8 @@ static err_t place_tips(const struct pair *pair, const struct id *target)
 	for (size_t i = tips->count; i-- > 0;) {
 		const struct tip *tip = &tips->items[i];
 
-		if (tip->source != pair->number || !*tip->id.text)
+		if (tip->source != pair->number || !*tip->id.text ||
+		    (tip->kind == TIP_DRAFT && !tip->beyond_patch))
 			continue;
 		if (tip->kind == TIP_HEAD)
 			TRY(move_head(pair, tip, target));

@@ -227,6 +227,25 @@ bool commits_hold_patch(int run_fd)
 	return true;
 }
 
+void commits_name_unbrought(int run_fd, struct buf *out)
+{
+	AUTO_TIPS struct tips tips = { 0 };
+	struct why why;
+
+	if (load_saved(run_fd, &why, &tips) == ERR_NONE)
+		show_unbrought(&tips, out);
+}
+
+static err_t say_removed(const struct tips *tips, struct strings *out)
+{
+	AUTO_BUF struct buf names = { 0 };
+
+	show_unbrought(tips, &names);
+	return names.len > 0 ? strings_addf(out, "removed with the box: the job's commits on %s",
+					    buf_text(&names))
+			     : buf_status(&names);
+}
+
 err_t commits_summarise(int run_fd, const char *run_name, struct strings *out)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
@@ -236,6 +255,8 @@ err_t commits_summarise(int run_fd, const char *run_name, struct strings *out)
 	if (load_stopped(run_fd, false, &why, &tips) != ERR_NONE ||
 	    (tips.count > 0 && sources_load(run_fd, &why, &sources) != ERR_NONE))
 		return strings_addf(out, "%s. The box keeps its git folder", why.text);
+	if (!run_name)
+		return say_removed(&tips, out);
 	TRY(show_tips(&tips, &sources, SHOW_BRIEFLY, out));
 	return show_next_step(&tips, run_name, out);
 }

@@ -24,7 +24,13 @@ bool commits_are_unreturned(int run_fd);
 /* Whether `apply --branch` has brought back all that the patch holds. */
 bool commits_hold_patch(int run_fd);
 
-/* Each adds lines that hold the job's text. The first is for the closing summary. */
+/* Adds the names of the refs whose commits would go with a stopped box. They are the job's text. */
+void commits_name_unbrought(int run_fd, struct buf *out);
+
+/*
+ * Each adds lines that hold the job's text. The first is for the closing summary, and its
+ * `run_name` is NULL for a box that is about to be removed.
+ */
 MUST_USE err_t commits_summarise(int run_fd, const char *run_name, struct strings *out);
 MUST_USE err_t commits_list(int run_fd, bool stopped, struct why *why, struct strings *out);
 

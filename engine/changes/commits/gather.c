@@ -12,8 +12,7 @@
 
 enum { SHORT_ID_DIGITS = 10 };
 
-static err_t write_log(struct gathering *g, struct graph *graph, struct tip *tip,
-		       const struct id *commit)
+err_t gather_log(struct gathering *g, struct graph *graph, struct tip *tip, const struct id *commit)
 {
 	AUTO_BUF struct buf log = { 0 };
 	const size_t most = tip->kind == TIP_STASH ? 1 : MAX_LOGGED;
@@ -38,7 +37,7 @@ static err_t complete(struct gathering *g, struct graph *graph, struct tip *tip)
 
 	if (tip->kind == TIP_REF && !graph_find(graph, &commit))
 		TRY(store_resolve(&g->store, tip->id.text, &commit));
-	TRY(write_log(g, graph, tip, &commit));
+	TRY(gather_log(g, graph, tip, &commit));
 	tip->whole = commit;
 	if (tip->kind == TIP_STASH && tip->commits > 0)
 		return rest_of_stash(g, tip, graph_find(graph, &commit));
@@ -120,7 +119,9 @@ static err_t gather_source(struct gathering *g)
 		if (i == g->first_tip || !commit || commit->mark != graph.last_mark)
 			TRY(find_beyond_patch(g, &graph, &tips->items[i]));
 	}
-	return ERR_NONE;
+	if (g->git_fd >= 0)
+		TRY(drafts_gather(g, &graph));
+	return quarantine_remove(g);
 }
 
 static err_t gather_numbered(struct gathering g, int run_fd, int dir, size_t number)
@@ -130,6 +131,7 @@ static err_t gather_numbered(struct gathering g, int run_fd, int dir, size_t num
 	g.first_tip = g.tips->count;
 	g.git_fd = source_open_copy(g.source, run_fd);
 	g.store = NO_STORE;
+	g.quarantine_fd = -1;
 
 	err_t err = g.git_fd < 0 && errno != ENOENT && errno != ENOTDIR
 			    ? FAIL_SYS(g.why, "cannot open the job's git folder")
@@ -143,6 +145,7 @@ static err_t gather_numbered(struct gathering g, int run_fd, int dir, size_t num
 		why_format(g.why, "in %.300s: %.600s", g.source->top, g.why->text);
 	store_close(&g.store);
 	fd_drop(&g.git_fd);
+	fd_drop(&g.quarantine_fd);
 	return err;
 }
 

@@ -9,6 +9,7 @@
 #include "changes/commits/gathering.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -46,7 +47,6 @@ static const char *const parts[] = {
 
 struct quarantine {
 	struct gathering *g;
-	int fd;
 	struct buf path; /* of the entry at hand, from the git folder */
 	uint64_t files, bytes;
 	struct buf wanted; /* an id on each line */
@@ -112,23 +112,22 @@ static err_t furnish(struct quarantine *q)
 	if (tree_has(g->git_fd, "reftable"))
 		buf_add_text(&config, "[extensions]\nrefStorage = reftable\n");
 	TRY(buf_status(&config));
-	TRY(store_furnish(q->fd, buf_view(&config), "../../objects"));
+	TRY(store_furnish(q->g->quarantine_fd, buf_view(&config), "../../objects"));
 	if (tree_has(g->store.fd, "shallow"))
-		TRY(tree_copy(g->store.fd, "shallow", q->fd));
-	return copy_parts(q, g->git_fd, ".", q->fd, 0);
+		TRY(tree_copy(g->store.fd, "shallow", q->g->quarantine_fd));
+	return copy_parts(q, g->git_fd, ".", q->g->quarantine_fd, 0);
 }
 
-static err_t ask(const struct quarantine *q, struct cursor input, struct buf *output,
-		 const char *const *words)
+err_t quarantine_git(const struct gathering *g, struct cursor input, struct buf *output,
+		     const char *const *words)
 {
-	struct git_call call = store_call(&q->g->store, input, output);
+	struct git_call call = store_call(&g->store, input, output);
 
 	call.git_folder = QUARANTINE;
 	call.may_say_no = strcmp(words[0], "symbolic-ref") == 0;
-	return git_run(&call, words, q->g->why);
+	return git_run(&call, words, g->why);
 }
-#define ASK(q, input, output, ...) \
-	ask((q), (input), (output), (const char *const[]){ __VA_ARGS__, NULL })
+#define ASK(q, ...) QUARANTINE_GIT((q)->g, __VA_ARGS__)
 
 static err_t add_tip(struct quarantine *q, struct tip tip)
 {
@@ -177,7 +176,7 @@ static err_t add_worktrees(struct quarantine *q)
 					 .folder = folders->items[i],
 					 .id = g->tips->items[g->first_tip].id };
 
-		TRY(q->fd < 0 ? add_tip(q, tip) : add_head(q, tip.name, tip));
+		TRY(q->g->quarantine_fd < 0 ? add_tip(q, tip) : add_head(q, tip.name, tip));
 	}
 	return ERR_NONE;
 }
@@ -187,8 +186,8 @@ static err_t list_other_heads(const struct quarantine *q, struct buf *out)
 {
 	AUTO_STRINGS struct strings names = { 0 };
 
-	if (tree_has(q->fd, "worktrees"))
-		TRY(tree_list_names(q->fd, "worktrees", &names));
+	if (tree_has(q->g->quarantine_fd, "worktrees"))
+		TRY(tree_list_names(q->g->quarantine_fd, "worktrees", &names));
 	for (size_t i = 0; i < names.count; i++)
 		if (tip_is_worktree_name(names.items[i]) &&
 		    strcmp(names.items[i], q->g->source->worktree) != 0 &&
@@ -295,34 +294,28 @@ static err_t add_named(struct quarantine *q)
 	return ERR_NONE;
 }
 
-/* A branch of the parent may name a commit that a submodule's HEAD has since left. */
-static err_t want_earlier_heads(struct quarantine *q)
+void quarantine_list_moves(const struct gathering *g, const char *worktree, struct buf *out)
 {
-	if (q->g->number == 0 || !*q->g->tips->items[q->g->first_tip].id.text)
-		return ERR_NONE;
-	return ASK(q, NO_INPUT, &q->wanted, "rev-list", "--walk-reflogs", NEWEST_MOVES, "HEAD",
-		   "--");
+	const size_t len = out->len;
+	char ref[NAME_MAX + 32];
+
+	(void)snprintf(ref, sizeof ref, *worktree ? "worktrees/%s/HEAD" : "%sHEAD", worktree);
+	if (QUARANTINE_GIT(g, NO_INPUT, out, "rev-list", "--walk-reflogs", NEWEST_MOVES, ref, "--"))
+		buf_truncate(out, len);
 }
 
-static err_t check_trees(const struct quarantine *q)
+static err_t check_trees(const struct store *store, struct cursor wanted)
 {
-	const struct store *store = &q->g->store;
 	AUTO_BUF struct buf range = { 0 };
 	AUTO_BUF struct buf ids = { 0 };
 	AUTO_MAPPING struct mapping trees = { 0 };
-	AUTO_FD int fd = store_temporary(store);
 
-	buf_addf(&range, "%s%s", buf_text(&q->wanted), buf_text(&store->known));
-	if (fd < 0 || range.failed)
-		return FAIL_SYS(store->why, "cannot write to the run's folder");
+	buf_addf(&range, "%.*s%s", CURSOR_ARGS(wanted), buf_text(&store->known));
+	if (range.failed)
+		return FAIL_MEMORY(store->why);
 	TRY(STORE_GIT(store, buf_view(&range), &ids, "rev-list", "--objects", "--no-object-names",
 		      "--filter=object:type=tree", "--stdin"));
-
-	struct git_call call = store_call(store, buf_view(&ids), NULL);
-
-	call.output_fd = fd;
-	TRY(GIT(&call, store->why, "cat-file", "--batch", "--buffer"));
-	TRY(mapping_open(fd, &trees));
+	TRY(store_read_objects(store, buf_view(&ids), &trees));
 
 	const err_t err = trees_check(trees.bytes);
 
@@ -333,18 +326,54 @@ static err_t check_trees(const struct quarantine *q)
 }
 
 /* index-pack names each object by its own bytes, and refuses any that is malformed or missing. */
-static err_t take_objects(struct quarantine *q)
+static err_t take_objects(const struct store *store, struct cursor wanted)
 {
-	const struct store *store = &q->g->store;
 	AUTO_FD int pack = store_temporary(store);
 	struct git_call call = store_call(store, NO_INPUT, NULL);
 
-	TRY(want_earlier_heads(q));
-	TRY(buf_status(&q->wanted));
-	TRY(store_pack(store, QUARANTINE, buf_view(&q->wanted), pack));
+	TRY(store_pack(store, QUARANTINE, wanted, pack));
 	call.input_fd = pack;
-	TRY(GIT(&call, store->why, "index-pack", "--stdin", "--strict"));
-	return check_trees(q);
+	return GIT(&call, store->why, "index-pack", "--stdin", "--strict");
+}
+
+err_t quarantine_admit(const struct gathering *g, struct cursor range, bool *taken)
+{
+	*taken = take_objects(&g->store, range) == ERR_NONE;
+	return *taken ? check_trees(&g->store, range) : ERR_NONE;
+}
+
+err_t quarantine_admit_blobs(const struct gathering *g, struct cursor ids)
+{
+	return take_objects(&g->store, ids);
+}
+
+err_t quarantine_take_index(struct gathering *g, const char *worktree, bool *taken)
+{
+	struct quarantine q = { .g = g };
+	AUTO_STRINGS struct strings names = { 0 };
+	char path[NAME_MAX + 32];
+	const char *name;
+	struct stat status;
+
+	(void)snprintf(path, sizeof path, *worktree ? "worktrees/%s/index" : "%sindex", worktree);
+
+	AUTO_FD int dir = tree_open_parent(g->git_fd, path, false, &name);
+
+	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(status.st_mode) || !start_is_older(g->start, &status))
+		return ERR_NONE;
+	TRY(tree_list_names(dir, ".", &names));
+	for (size_t i = 0; i < names.count; i++)
+		if (fnmatch("sharedindex.*", names.items[i], 0) == 0)
+			TRY(copy_file(&q, dir, names.items[i], g->quarantine_fd));
+	*taken = true;
+	return copy_file(&q, dir, name, g->quarantine_fd);
+}
+
+err_t quarantine_remove(struct gathering *g)
+{
+	fd_drop(&g->quarantine_fd);
+	return tree_remove(g->store.fd, QUARANTINE);
 }
 
 static err_t take(struct quarantine *q)
@@ -356,9 +385,9 @@ static err_t take(struct quarantine *q)
 		TRY(add_tip(q, head));
 		return add_worktrees(q);
 	}
-	q->fd = tree_make_private(g->store.fd, QUARANTINE);
+	g->quarantine_fd = tree_make_private(g->store.fd, QUARANTINE);
 
-	const err_t err = q->fd < 0 ? ERR_SYS : furnish(q);
+	const err_t err = g->quarantine_fd < 0 ? ERR_SYS : furnish(q);
 
 	if (err == ERR_LIMIT)
 		return FAIL(g->why, err, "the job's git folder has over 1 GiB or %d files",
@@ -369,16 +398,19 @@ static err_t take(struct quarantine *q)
 	TRY(add_head(q, g->source->worktree, head));
 	TRY(add_worktrees(q));
 	TRY(add_named(q));
-	TRY(take_objects(q));
-	return tree_remove(g->store.fd, QUARANTINE);
+	/* A branch of the parent may name a commit that a submodule's HEAD has since left. */
+	if (g->number > 0)
+		quarantine_list_moves(g, g->source->worktree, &q->wanted);
+	TRY(buf_status(&q->wanted));
+	TRY(take_objects(&g->store, buf_view(&q->wanted)));
+	return check_trees(&g->store, buf_view(&q->wanted));
 }
 
 err_t quarantine_take(struct gathering *g)
 {
-	struct quarantine q = { .g = g, .fd = -1 };
+	struct quarantine q = { .g = g };
 	const err_t err = take(&q);
 
-	fd_drop(&q.fd);
 	buf_fini(&q.path);
 	buf_fini(&q.wanted);
 	return err;

@@ -316,15 +316,6 @@ static err_t obey_filters(struct rest *r)
 	return buf_status(&r->staged);
 }
 
-static err_t write_tree(const struct store *store, struct id *out)
-{
-	AUTO_BUF struct buf answer = { 0 };
-
-	TRY(STORE_GIT(store, NO_INPUT, &answer, "write-tree"));
-	TRY(tree_remove(store->fd, "index"));
-	return id_read(cursor_trim(buf_view(&answer)), out);
-}
-
 static err_t commit_staged(struct rest *r)
 {
 	const struct store *store = &r->g->store;
@@ -340,7 +331,7 @@ static err_t commit_staged(struct rest *r)
 		TRY(WORK_GIT(r, buf_view(&r->staged), NULL, "update-index", "--add", "--replace",
 			     "-z", "--stdin"));
 	}
-	TRY(write_tree(store, &tree));
+	TRY(store_write_tree(store, &tree));
 	TRY(store_compare(store, &r->tip->id, &tree, &differences));
 	r->tip->uncommitted = differences.len > 0;
 	return r->tip->uncommitted ? store_commit(store, &tree, parents,
@@ -407,7 +398,7 @@ err_t rest_of_stash(struct gathering *g, struct tip *tip, const struct commit *s
 
 	TRY(STORE_GIT(&g->store, NO_INPUT, NULL, "read-tree", stash->id.text,
 		      has_untracked ? untracked.text : NULL));
-	TRY(write_tree(&g->store, &tree));
+	TRY(store_write_tree(&g->store, &tree));
 	tip->uncommitted = true;
 	return store_commit(&g->store, &tree, beneath, stash->subject, &tip->whole);
 }

@@ -7,8 +7,10 @@
 enum { BRIEF_TIPS = 10, BRIEF_COMMITS = 5 };
 
 /* The branch that HEAD or a worktree is on is shown with that. */
-static bool is_worth_showing(const struct tips *tips, const struct tip *tip)
+static bool is_worth_showing(const struct tips *tips, const struct tip *tip, bool brief)
 {
+	if (tip->kind == TIP_DRAFT)
+		return tip->beyond_patch || !brief;
 	if (tip->kind == TIP_HEAD)
 		return tip->commits > 0;
 	for (size_t i = 0; tip->kind == TIP_REF && i < tips->count; i++)
@@ -74,7 +76,7 @@ err_t show_tips(const struct tips *tips, const struct sources *sources, enum sho
 		for (size_t i = 0; i < tips->count; i++) {
 			const struct tip *tip = &tips->items[i];
 
-			if (tip->source == number && is_worth_showing(tips, tip) &&
+			if (tip->source == number && is_worth_showing(tips, tip, brief) &&
 			    (++count <= BRIEF_TIPS || !brief))
 				TRY(show_tip(tips, tip, sources->items[number].top,
 					     brief ? BRIEF_COMMITS : MAX_LOGGED, out));
@@ -90,7 +92,7 @@ err_t show_next_step(const struct tips *tips, const char *run_name, struct strin
 	bool any = false, others = false;
 
 	for (size_t i = 0; i < tips->count; i++) {
-		const bool shown = is_worth_showing(tips, &tips->items[i]);
+		const bool shown = is_worth_showing(tips, &tips->items[i], true);
 
 		any |= shown;
 		others |= shown && tips->items[i].kind != TIP_HEAD;
@@ -98,4 +100,19 @@ err_t show_next_step(const struct tips *tips, const char *run_name, struct strin
 	return any ? strings_addf(out, "for the commits: postern apply %s --branch BRANCH%s",
 				  run_name, others ? " [--from REF]" : "")
 		   : ERR_NONE;
+}
+
+void show_unbrought(const struct tips *tips, struct buf *out)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < tips->count; i++) {
+		const struct tip *tip = &tips->items[i];
+
+		if (is_worth_showing(tips, tip, false) && !tips_were_brought(tips, &tip->whole) &&
+		    count++ < BRIEF_COMMITS)
+			buf_addf(out, "%s%.60s", count > 1 ? ", " : "", tip_short_name(tip->name));
+	}
+	if (count > BRIEF_COMMITS)
+		buf_addf(out, ", and %zu more", count - BRIEF_COMMITS);
 }

@@ -278,6 +278,27 @@ err_t store_descends(const struct store *store, const struct id *child, const st
 	return ERR_NONE;
 }
 
+err_t store_write_tree(const struct store *store, struct id *out)
+{
+	AUTO_BUF struct buf answer = { 0 };
+
+	TRY(STORE_GIT(store, NO_INPUT, &answer, "write-tree"));
+	TRY(tree_remove(store->fd, "index"));
+	return id_read(cursor_trim(buf_view(&answer)), out);
+}
+
+err_t store_read_objects(const struct store *store, struct cursor ids, struct mapping *out)
+{
+	AUTO_FD int fd = store_temporary(store);
+	struct git_call call = store_call(store, ids, NULL);
+
+	if (fd < 0)
+		return FAIL_SYS(store->why, "cannot write to the run's folder");
+	call.output_fd = fd;
+	TRY(GIT(&call, store->why, "cat-file", "--batch", "--buffer"));
+	return mapping_open(fd, out);
+}
+
 err_t store_commit(const struct store *store, const struct id *tree, const struct id parents[2],
 		   const char *message, struct id *out)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/mapping.h"
 #include "changes/commits/answers.h"
 #include "changes/git.h"
 #include "changes/repository.h"
@@ -56,6 +57,11 @@ MUST_USE err_t store_compare(const struct store *store, const struct id *from, c
 MUST_USE err_t store_resolve(const struct store *store, const char *name, struct id *out);
 MUST_USE err_t store_descends(const struct store *store, const struct id *child,
 			      const struct id *ancestor, bool *yes);
+/* Of the store's index, which it then removes. */
+MUST_USE err_t store_write_tree(const struct store *store, struct id *out);
+/* For object_read(). `ids` has one on each line. */
+MUST_USE err_t store_read_objects(const struct store *store, struct cursor ids,
+				  struct mapping *out);
 /* A commit by the user. An empty parent is left out. */
 MUST_USE err_t store_commit(const struct store *store, const struct id *tree,
 			    const struct id parents[2], const char *message, struct id *out);

@@ -68,7 +68,7 @@ static bool is_ref(const char *name)
 static bool is_sound(const struct tip *tip)
 {
 	return (!*tip->branch || is_ref(tip->branch)) &&
-	       (tip->kind != TIP_REF || is_ref(tip->name)) &&
+	       ((tip->kind != TIP_REF && tip->kind != TIP_DRAFT) || is_ref(tip->name)) &&
 	       (tip->kind != TIP_WORKTREE || tip_is_worktree_name(tip->name));
 }
 

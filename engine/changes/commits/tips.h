@@ -15,7 +15,8 @@
 
 enum { MAX_TIPS = 1000, MAX_LOGGED = 100 };
 
-enum tip_kind { TIP_HEAD, TIP_REF, TIP_STASH, TIP_WORKTREE, TIP_KINDS };
+/* For the last, see drafts.c. */
+enum tip_kind { TIP_HEAD, TIP_REF, TIP_STASH, TIP_WORKTREE, TIP_DRAFT, TIP_KINDS };
 
 struct tip {
 	enum tip_kind kind;
