@@ -97,7 +97,7 @@ static void on_supervisor(UNUSED evutil_socket_t fd, UNUSED short what, void *co
 	err_t err = channel_fill(&doors->supervisor);
 
 	while (err == ERR_NONE && (err = channel_next(&doors->supervisor, &message)) == ERR_NONE)
-		err = obey(doors, message);
+		err = obey(doors, message) == ERR_NONE ? ERR_NONE : ERR_SYNTAX;
 	doors->done |= err != ERR_SHORT;
 }
 

@@ -44,7 +44,7 @@ static void on_readable(UNUSED evutil_socket_t fd, UNUSED short what, void *cont
 	err_t err = channel_fill(&doors->signer);
 
 	while (err == ERR_NONE && (err = channel_next(&doors->signer, &message)) == ERR_NONE)
-		err = deliver(doors, message);
+		err = deliver(doors, message) == ERR_NONE ? ERR_NONE : ERR_SYNTAX;
 	/* With no record, nothing more may cross. */
 	doors->done |= err != ERR_SHORT;
 }

@@ -143,13 +143,14 @@ static size_t splice_in(struct conn *conn, struct side *from)
 {
 	const ssize_t n = splice(from->fd, NULL, from->pipe->fds[1], NULL,
 				 MIN(from->opaque, PIPE_BYTES), SPLICE_F_NONBLOCK);
-	/* 0 can also mean urgent data ahead, so a plain read must confirm the end. */
-	const size_t len = n == 0 ? 0 : count_read(conn, from, n);
+	/* Urgent data ahead looks like the end, or like nothing yet. A plain read tells which. */
+	const size_t len = n == 0 || (n < 0 && errno == EAGAIN) ? 0 : count_read(conn, from, n);
 
-	from->bulk = n < 0 || len >= TRICKLE_BYTES;
 	from->pipe->held = len;
 	if (len == 0)
 		transfer_release_pipe(from);
+	else
+		from->bulk = len >= TRICKLE_BYTES;
 	return len;
 }
 
@@ -165,7 +166,8 @@ static size_t copy_in(struct conn *conn, struct side *from, struct side *to, boo
 			: count_written(conn, to, send(to->fd, scratch, len, MSG_NOSIGNAL));
 
 	buf_add(&to->io->out, scratch + sent, len - sent);
-	from->bulk = len >= BULK_BYTES && !seen_first;
+	if (len > 0)
+		from->bulk = len >= BULK_BYTES;
 	return len;
 }
 
@@ -206,9 +208,10 @@ static void read_in(struct conn *conn, struct side *from, struct side *to, bool 
 		/* `bulk` may date from an earlier request, to a host with no limit. */
 		from->pipe = from->bulk && !seen_first ? take_pipe(conn->doors) : NULL;
 
-		const size_t len =
-			from->pipe ? splice_in(conn, from) : copy_in(conn, from, to, seen_first);
+		size_t len = from->pipe ? splice_in(conn, from) : 0;
 
+		if (len == 0 && from->readable)
+			len = copy_in(conn, from, to, seen_first);
 		from->opaque -= len;
 		from->moved += len;
 		*progress = true;
