@@ -27,7 +27,7 @@ ENGINE_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections,--build-id $
 
 # Every program is offered every library and, by --as-needed, loads only those that it calls.
 ENGINE_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp) -lnftnl -lmnl -levent_core -lcares \
-	-lcjson -lnghttp2 -lssl -lcrypto -lcurl -larchive -lpsl -lz -lm
+	-lcjson -lsodium -lnettle -lnghttp2 -lssl -lcrypto -lcurl -larchive -lpsl -lz -lm
 
 # engine/FOLDER/main_NAME.c is the helper program postern-NAME; engine/cli/main.c is postern.
 FILTER_COMPILER := engine/wall/compile_filters.c engine/confine/permitted.c

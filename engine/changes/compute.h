@@ -1,4 +1,4 @@
-/* Makes the patch. This loads libcrypto, so postern itself leaves it to postern-collect. */
+/* Makes the patch. This loads Nettle, so postern itself leaves it to postern-collect. */
 #pragma once
 
 #include "changes/changes.h"

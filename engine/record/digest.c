@@ -1,16 +1,13 @@
-/* The EVP calls that replace these cost milliseconds to start, and more for each short line. */
-#define OPENSSL_SUPPRESS_DEPRECATED
-
 #include "record/digest.h"
 
 void digester_init(struct digester *digester)
 {
-	(void)SHA256_Init(&digester->state);
+	sha256_init(&digester->state);
 }
 
 void digester_add(struct digester *digester, struct cursor bytes)
 {
-	(void)SHA256_Update(&digester->state, bytes.at, bytes.left);
+	sha256_update(&digester->state, bytes.left, bytes.at);
 }
 
 err_t digester_add_piece(struct cursor piece, void *digester)
@@ -23,7 +20,7 @@ struct digest digester_finish(struct digester *digester)
 {
 	struct digest digest;
 
-	(void)SHA256_Final(digest.bytes, &digester->state);
+	sha256_digest(&digester->state, DIGEST_BYTES, digest.bytes);
 	return digest;
 }
 

@@ -1,9 +1,9 @@
-/* SHA-256. */
+/* SHA-256, by Nettle: OpenSSL is slow to load, and libsodium has no code for hashing hardware. */
 #pragma once
 
 #include "base/cursor.h"
 
-#include <openssl/sha.h>
+#include <nettle/sha2.h>
 
 enum { DIGEST_BYTES = 32, DIGEST_HEX_SIZE = 2 * DIGEST_BYTES + 1 };
 
@@ -12,7 +12,7 @@ struct digest {
 };
 
 struct digester {
-	SHA256_CTX state;
+	struct sha256_ctx state;
 };
 
 void digester_init(struct digester *digester);

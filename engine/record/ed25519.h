@@ -5,13 +5,8 @@
 
 enum { ED25519_KEY_BYTES = 32, ED25519_SIGNATURE_BYTES = 64 };
 
-/* For a program that uses OpenSSL for nothing else: skips most of its start-up. Call it first. */
-MUST_USE err_t ed25519_start_alone(void);
-
-/* The first call of any of these starts OpenSSL, which takes as long as ten signatures. */
-MUST_USE err_t ed25519_public_key(const uint8_t seed[ED25519_KEY_BYTES],
-				  uint8_t out[ED25519_KEY_BYTES]);
-MUST_USE err_t ed25519_sign(const uint8_t seed[ED25519_KEY_BYTES], struct cursor message,
-			    uint8_t out[ED25519_SIGNATURE_BYTES]);
+void ed25519_public_key(const uint8_t seed[ED25519_KEY_BYTES], uint8_t out[ED25519_KEY_BYTES]);
+void ed25519_sign(const uint8_t seed[ED25519_KEY_BYTES], struct cursor message,
+		  uint8_t out[ED25519_SIGNATURE_BYTES]);
 bool ed25519_verify(const uint8_t public_key[ED25519_KEY_BYTES], struct cursor message,
 		    struct cursor signature);

@@ -26,7 +26,7 @@ err_t key_from_seed(const char *name, enum key_type type, const uint8_t seed[ED2
 	struct public_key public = { .type = type };
 	char hex[DIGEST_HEX_SIZE];
 
-	TRY(ed25519_public_key(seed, public.bytes));
+	ed25519_public_key(seed, public.bytes);
 	if (name) {
 		TRY(cursor_to_text(cursor_of_text(name), sizeof public.name, public.name));
 	} else {
@@ -75,19 +75,18 @@ static err_t create_once(int folder, enum key_type type, const char *name)
 
 static err_t parse(struct cursor text, enum key_type type, struct key *out)
 {
+	uint8_t stated_id[NOTE_ID_BYTES];
+
 	if (!cursor_eat(&text, PRIVATE_PREFIX))
 		return ERR_SYNTAX;
 	TRY(note_read_key_parts(cursor_trim(text), &out->public));
 	memcpy(out->seed, out->public.bytes, sizeof out->seed);
-	explicit_bzero(out->public.bytes, sizeof out->public.bytes);
-	return out->public.type == type ? ERR_NONE : ERR_SYNTAX;
-}
-
-static err_t fail_damaged(struct why *why)
-{
-	return FAIL(why, ERR_SYNTAX,
-		    "the file `key` is damaged: restore it, or move its folder away to start again "
-		    "with a new key");
+	memcpy(stated_id, out->public.id, sizeof stated_id);
+	ed25519_public_key(out->seed, out->public.bytes);
+	public_key_set_id(&out->public);
+	if (out->public.type != type || memcmp(out->public.id, stated_id, sizeof stated_id) != 0)
+		return ERR_SYNTAX;
+	return ERR_NONE;
 }
 
 err_t key_load(int folder, enum key_type type, const char *name, struct why *why, struct key *out)
@@ -107,19 +106,10 @@ err_t key_load(int folder, enum key_type type, const char *name, struct why *why
 	if (status.st_mode & (S_IRWXG | S_IRWXO))
 		return FAIL(why, ERR_REFUSED,
 			    "the file `key` is open to other users: chmod 600 it");
-	return parse(buf_view(&text), type, out) == ERR_NONE ? ERR_NONE : fail_damaged(why);
-}
-
-err_t key_complete(struct key *key, struct why *why)
-{
-	struct public_key public = key->public;
-
-	if (ed25519_public_key(key->seed, public.bytes) != ERR_NONE)
-		return FAIL(why, ERR_MEMORY, "OpenSSL cannot load an Ed25519 key");
-	public_key_set_id(&public);
-	if (memcmp(public.id, key->public.id, NOTE_ID_BYTES) != 0)
-		return fail_damaged(why);
-	memcpy(key->public.bytes, public.bytes, sizeof public.bytes);
+	if (parse(buf_view(&text), type, out) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "the file `key` is damaged: restore it, or move its folder away to "
+			    "start again with a new key");
 	return ERR_NONE;
 }
 
@@ -130,7 +120,7 @@ static err_t add_signature(const struct key *key, const struct buf *message, str
 	uint8_t signature[ED25519_SIGNATURE_BYTES];
 
 	TRY(buf_status(message));
-	TRY(ed25519_sign(key->seed, buf_view(message), signature));
+	ed25519_sign(key->seed, buf_view(message), signature);
 	buf_add(payload, signature, sizeof signature);
 	TRY(buf_status(payload));
 	buf_addf(out, NOTE_SIGNATURE_PREFIX "%s ", key->public.name);

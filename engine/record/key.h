@@ -4,7 +4,7 @@
 #include "record/note.h"
 
 struct key {
-	struct public_key public; /* its `bytes` are set by key_complete() */
+	struct public_key public;
 	uint8_t seed[ED25519_KEY_BYTES];
 };
 
@@ -13,11 +13,10 @@ void key_fini(struct key *key);
 
 /*
  * Reads the key, or makes it on first use. A new one is called `name`, or after its fingerprint if
- * that is NULL. Reading does not start OpenSSL; key_complete() does, and must follow.
+ * that is NULL.
  */
 MUST_USE err_t key_load(int folder, enum key_type type, const char *name, struct why *why,
 			struct key *out);
-MUST_USE err_t key_complete(struct key *key, struct why *why);
 MUST_USE err_t key_from_seed(const char *name, enum key_type type,
 			     const uint8_t seed[ED25519_KEY_BYTES], struct key *out);
 

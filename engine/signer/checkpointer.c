@@ -47,9 +47,7 @@ static void *work(void *context)
 {
 	struct checkpointer *checkpointer = context;
 
-	checkpointer->result = checkpointer->head.size == 0
-				       ? store_complete_key(checkpointer->store, &checkpointer->why)
-				       : sync_and_sign(checkpointer);
+	checkpointer->result = sync_and_sign(checkpointer);
 	return NULL;
 }
 
@@ -65,8 +63,6 @@ void checkpointer_start(struct checkpointer *checkpointer, struct store *store)
 {
 	checkpointer->store = store;
 	checkpointer->due_ms = clock_ms() + INTERVAL_MS;
-	if (!store->key_complete)
-		start_task(checkpointer);
 }
 
 err_t checkpointer_open(struct checkpointer *checkpointer, int folder)

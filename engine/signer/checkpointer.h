@@ -1,6 +1,6 @@
 /*
- * Signs a running job's checkpoints. Starting OpenSSL and syncing take milliseconds, so each such
- * task gets a thread, one at a time, and no connection waits for it.
+ * Signs a running job's checkpoints. Syncing takes milliseconds, so each checkpoint gets a thread,
+ * one at a time, and no connection waits for it.
  */
 #pragma once
 
@@ -28,7 +28,6 @@ struct checkpointer {
 		.folder = -1, .events = -1, .checkpoints = -1, .log = -1 \
 	}
 
-/* Starts to make the key ready. */
 void checkpointer_start(struct checkpointer *checkpointer, struct store *store);
 /* Takes `folder`, the run's, which holds the events by now. */
 MUST_USE err_t checkpointer_open(struct checkpointer *checkpointer, int folder);

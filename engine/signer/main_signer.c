@@ -40,7 +40,6 @@ static err_t run_service(struct store *store, const char *state_folder, struct w
 	store->is_service = true;
 	TRY(load_admin(store, why, admin));
 	TRY(store_open(store, state_folder, why));
-	TRY(store_complete_key(store, why));
 	TRY(signer_check_confinement(store, why));
 	public_key_format(&store->key.public, &key);
 	say("signing as %s", buf_text(&key));
@@ -65,10 +64,6 @@ int main(int argc, char **argv)
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
 	(void)umask(S_IRWXG | S_IRWXO);
-	if (ed25519_start_alone() != ERR_NONE) {
-		say("the signer cannot start OpenSSL");
-		return EXIT_BROKEN;
-	}
 	if (argc == 1)
 		signer_serve(&store, PROGRAM_CHANNEL_FD);
 	else if (run_service(&store, argv[1], &why, &admin) != ERR_NONE)

@@ -215,7 +215,6 @@ static err_t answer(struct request_session *session, struct cursor body)
 	if (signer_request_get(body, &request) != ERR_NONE)
 		return FAIL(&session->why, ERR_SYNTAX, "the signer was sent a malformed request");
 	TRY(store_open(session->store, request.state_folder, &session->why));
-	TRY(store_complete_key(session->store, &session->why));
 	if (request.purpose == PURPOSE_KEY)
 		return grant(session, &(struct signer_grant){ 0 }, -1);
 	TRY(find_record(session, &request));

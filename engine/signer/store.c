@@ -8,12 +8,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-/* Never ERR_REFUSED, which to a signer's callers means a sealed run. */
-static err_t fail_in_folder(const struct store *store, struct why *why)
-{
-	return FAIL(why, ERR_SYS, "in %s, %s", store->path, why->text);
-}
-
 err_t store_open(struct store *store, const char *state_folder, struct why *why)
 {
 	if (store->folder >= 0)
@@ -25,16 +19,9 @@ err_t store_open(struct store *store, const char *state_folder, struct why *why)
 	store->folder = files_open_folder(AT_FDCWD, store->path);
 	if (store->folder < 0)
 		return FAIL_SYS(why, "cannot open %s", store->path);
+	/* Never ERR_REFUSED, which to a signer's callers means a sealed run. */
 	if (key_load(store->folder, KEY_SIGNER, NULL, why, &store->key) != ERR_NONE)
-		return fail_in_folder(store, why);
-	return ERR_NONE;
-}
-
-err_t store_complete_key(struct store *store, struct why *why)
-{
-	if (!store->key_complete && key_complete(&store->key, why) != ERR_NONE)
-		return fail_in_folder(store, why);
-	store->key_complete = true;
+		return FAIL(why, ERR_SYS, "in %s, %s", store->path, why->text);
 	return ERR_NONE;
 }
 

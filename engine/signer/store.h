@@ -14,7 +14,6 @@ struct store {
 	int folder; /* -1 until it is opened */
 	char path[PATH_MAX];
 	struct key key;
-	bool key_complete;
 
 	/* A service sets these. */
 	bool is_service;
@@ -24,7 +23,6 @@ struct store {
 
 /* Makes the folder and the key on first use. Does nothing if it is open already. */
 MUST_USE err_t store_open(struct store *store, const char *state_folder, struct why *why);
-MUST_USE err_t store_complete_key(struct store *store, struct why *why);
 /* Confines the signer to its open folder and, unless it is -1, to `run_folder`. */
 MUST_USE err_t store_confine(const struct store *store, int run_folder, struct why *why);
 void store_fini(struct store *store);

@@ -1,4 +1,4 @@
-/* Moves the contents behind Git LFS pointers, without running git-lfs. It loads libcrypto. */
+/* Moves the contents behind Git LFS pointers, without running git-lfs. It loads Nettle. */
 #pragma once
 
 #include "base/mapping.h"

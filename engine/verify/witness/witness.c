@@ -25,8 +25,7 @@ err_t witness_open(const char *state_folder, const char *name, struct why *why,
 	witness->folder = state < 0 ? -1 : files_open_folder(state, "witness");
 	if (witness->folder < 0)
 		return FAIL_SYS(why, "cannot open %s/witness", state_folder);
-	if (key_load(witness->folder, KEY_WITNESS, name, why, &witness->key) != ERR_NONE ||
-	    key_complete(&witness->key, why) != ERR_NONE)
+	if (key_load(witness->folder, KEY_WITNESS, name, why, &witness->key) != ERR_NONE)
 		return FAIL(why, ERR_SYS, "in %s/witness, %s", state_folder, why->text);
 	if (name && strcmp(name, witness->key.public.name) != 0)
 		return FAIL(why, ERR_REFUSED,
