@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_MOUNTINFO_BYTES = 16 << 20 };
-
 /* These resolve names for whoever asks, so they stay hidden even with --allow-unix-sockets. */
 static const char *const resolver_folders[] = {
 	"/run/nscd",
@@ -25,35 +23,24 @@ static const char *const resolver_folders[] = {
 
 /* Worked out before the first mount changes what the paths lead to. */
 struct plan {
-	struct buf mountinfo;
-	struct strings hidden, read_only, pins;
+	struct protected_search search;
+	struct strings hidden, read_only;
 };
-
-static err_t plan_path(struct plan *plan, const char *path, struct strings *list, struct why *why)
-{
-	struct protected_path found = { 0 };
-	err_t err = protected_find(path, buf_view(&plan->mountinfo), why, &plan->pins, &found);
-
-	for (size_t i = 0; err == ERR_NONE && i < found.names.count; i++)
-		if ((list == &plan->hidden || found.changeable) &&
-		    !strings_has(list, found.names.items[i]) &&
-		    strings_add(list, found.names.items[i]) != ERR_NONE)
-			err = FAIL_MEMORY(why);
-	strings_fini(&found.names);
-	return err;
-}
 
 static err_t make_plan(const struct view *view, struct why *why, struct plan *plan)
 {
-	if (fd_read_file(AT_FDCWD, "/proc/self/mountinfo", MAX_MOUNTINFO_BYTES, &plan->mountinfo))
-		return FAIL_SYS(why, "cannot read /proc/self/mountinfo");
-	TRY(plan_path(plan, view->state_folder, &plan->hidden, why));
+	struct protected_search *search = &plan->search;
+
+	TRY(protected_search_init(search, why));
+	TRY(protected_find(search, view->state_folder, PROTECTED_ALWAYS, why, &plan->hidden));
 	if (plan->hidden.count == 0)
 		return FAIL(why, ERR_SYS, "the state folder %s has gone", view->state_folder);
 	for (size_t i = 0; i < view->hidden.count; i++)
-		TRY(plan_path(plan, view->hidden.items[i], &plan->hidden, why));
+		TRY(protected_find(search, view->hidden.items[i], PROTECTED_ALWAYS, why,
+				   &plan->hidden));
 	for (size_t i = 0; i < view->read_only.count; i++)
-		TRY(plan_path(plan, view->read_only.items[i], &plan->read_only, why));
+		TRY(protected_find(search, view->read_only.items[i], PROTECTED_IF_CHANGEABLE, why,
+				   &plan->read_only));
 	return ERR_NONE;
 }
 
@@ -119,8 +106,8 @@ static err_t follow_plan(const struct view *view, struct plan *plan, struct why 
 			       MOUNT_ATTR_RDONLY, why));
 	/* The state folder's first cover is our scratch space; the second hides that in turn. */
 	TRY(mount_new("tmpfs", state, 0, "mode=700", why));
-	if (plan->pins.count > 0)
-		TRY(pin(&plan->pins, state, why));
+	if (plan->search.pins.count > 0)
+		TRY(pin(&plan->search.pins, state, why));
 	TRY(view_show_files(view, state, "", why));
 	TRY(kernel_folders_share(state, why));
 	TRY(cover_state(view, state, why));
@@ -138,9 +125,8 @@ err_t view_enter_shared(const struct view *view, struct why *why)
 
 	if (err == ERR_NONE)
 		err = follow_plan(view, &plan, why);
-	buf_fini(&plan.mountinfo);
+	protected_search_fini(&plan.search);
 	strings_fini(&plan.hidden);
 	strings_fini(&plan.read_only);
-	strings_fini(&plan.pins);
 	return err;
 }

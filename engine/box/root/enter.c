@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MAX_MOUNTINFO_BYTES = 16 << 20, BYTES_PER_INODE = 1024, DETACH = 2 /* MNT_DETACH */ };
+enum { BYTES_PER_INODE = 1024, DETACH = 2 /* MNT_DETACH */ };
 
 /* All relative to the stage, which is the current folder. */
 #define ROOT "root"
@@ -28,7 +28,7 @@ enum { MAX_MOUNTINFO_BYTES = 16 << 20, BYTES_PER_INODE = 1024, DETACH = 2 /* MNT
 struct building {
 	struct box_root *root;
 	struct box_show show;
-	struct buf mountinfo;
+	struct protected_search search;
 	struct strings hidden;
 	struct why *why;
 };
@@ -174,28 +174,15 @@ static err_t hide(const struct building *b, const char *path)
 }
 
 /* A second mount of the same folder, below a --read path, is one more name to cover. */
-static err_t add_names_of(struct building *b, const char *path)
-{
-	AUTO_STRINGS struct strings pins = { 0 };
-	struct protected_path found = { 0 };
-	err_t err = protected_find(path, buf_view(&b->mountinfo), b->why, &pins, &found);
-
-	for (size_t i = 0; err == ERR_NONE && i < found.names.count; i++)
-		if (strings_add(&b->hidden, found.names.items[i]) != ERR_NONE)
-			err = FAIL_MEMORY(b->why);
-	strings_fini(&found.names);
-	return err;
-}
-
 static err_t find_hidden(struct building *b, const struct view *view)
 {
-	if (fd_read_file(AT_FDCWD, "/proc/self/mountinfo", MAX_MOUNTINFO_BYTES, &b->mountinfo))
-		return FAIL_SYS(b->why, "cannot read /proc/self/mountinfo");
-	b->show.mountinfo = buf_view(&b->mountinfo);
+	TRY(protected_search_init(&b->search, b->why));
+	b->show.mountinfo = buf_view(&b->search.mountinfo);
 	b->show.hidden = &b->hidden;
-	TRY(add_names_of(b, view->state_folder));
+	TRY(protected_find(&b->search, view->state_folder, PROTECTED_ALWAYS, b->why, &b->hidden));
 	for (size_t i = 0; i < view->hidden.count; i++)
-		TRY(add_names_of(b, view->hidden.items[i]));
+		TRY(protected_find(&b->search, view->hidden.items[i], PROTECTED_ALWAYS, b->why,
+				   &b->hidden));
 	return ERR_NONE;
 }
 
@@ -297,7 +284,7 @@ err_t box_root_enter(const struct private_view *self, const struct view *view, s
 	};
 	const err_t err = build(&b, view);
 
-	buf_fini(&b.mountinfo);
+	protected_search_fini(&b.search);
 	strings_fini(&b.hidden);
 	return err;
 }

@@ -153,7 +153,7 @@ static bool in_workspace(const struct npm *npm, const char *path)
 	char real[PATH_MAX];
 
 	return path[0] != '/' || is_within(path, npm->workspace) ||
-	       (realpath(path, real) && is_within(real, npm->workspace));
+	       (npm->workspace[0] && realpath(path, real) && is_within(real, npm->workspace));
 }
 
 /* The folder two above the first such program on PATH that is not the workspace's. */
@@ -236,6 +236,8 @@ static MUST_USE err_t read_default(struct npm *npm, const char *file_name)
 
 	buf_addf(&path, "%s/%s", npm->root, file_name);
 	TRY(buf_status(&path));
+	if (npm->search->paths_only)
+		return strings_add(npm->search->paths, buf_text(&path));
 	TRY(preset_search_read(npm->search, buf_text(&path), &file));
 
 	const char *entry = strstr(buf_text(&file), "('registry', {");

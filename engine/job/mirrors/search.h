@@ -10,6 +10,7 @@ struct preset_search {
 	struct strings *rules; /* found so far */
 	struct strings *paths; /* looked at so far */
 	struct why *why;
+	bool paths_only; /* a file that leads to no other need not be read */
 };
 
 MUST_USE err_t preset_search_npm(struct preset_search *search);
