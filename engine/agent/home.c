@@ -28,8 +28,8 @@ static int open_parent_by_force(int home, const char *path, const char **last)
 		}
 		if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    (status.st_mode & (S_IFMT | S_IRWXU)) != (S_IFDIR | S_IRWXU))
-			(void)(S_ISDIR(status.st_mode) ? fchmodat(dir, name, S_IRWXU, 0)
-						       : unlinkat(dir, name, 0));
+			(void)!(S_ISDIR(status.st_mode) ? fchmodat(dir, name, S_IRWXU, 0)
+							: unlinkat(dir, name, 0));
 
 		const int below = tree_make_private(dir, name);
 
