@@ -31,6 +31,8 @@ KINDS = {
                     ("blocked", "open or not proven", "skipped")),
     "kernel-tests": Kind("Tests on another kernel", "The end-to-end tests that depend most on the "
                          "kernel, on Debian's kernel in an emulated machine."),
+    "machine": Kind("A whole machine", "The package, used by an ordinary user on an emulated "
+                    "Debian with systemd, KVM, AppArmor and containers. Each row has a control."),
     "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
                     "that it names fails.", ("caught", "not caught", "not run")),
     "generated": Kind("Generated mutants", "Mechanical edits that nobody chose. Those that no "

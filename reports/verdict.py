@@ -39,7 +39,7 @@ COMPAT = Step(("compat",), ("compat*",))
 DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
 LEFT_OUT = [Step(("mutants-generated",), why_skipped="it takes hours"),
             *(Step(words, why_skipped="it takes long under emulation")
-              for words in (("matrix", "WALL=vm"), ("matrix-kernels",))),
+              for words in (("matrix", "WALL=vm"), ("matrix-kernels",), ("machine-check",))),
             *(Step((target,), why_skipped="it needs an idle machine")
               for target in ("bench", "bench-vm", "stress"))]
 REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60

@@ -1,0 +1,87 @@
+"""Runs Postern's package in one whole emulated machine, as a user would."""
+
+import argparse
+import contextlib
+import functools
+import importlib
+import platform
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness import checks, results
+from harness.checks import NoVerdict
+from harness.results import Row
+from machines import disk, machine, package, roots
+from machines.machine import Machine, Unexpected
+
+PARTS = ("system",)
+Check = Callable[[Machine], str]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m machines", description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="PART[/CHECK]", help=" ".join(PARTS))
+    parser.add_argument("--again", action="store_true", help="forget the rows that passed")
+    parser.add_argument("--machine", type=Path, metavar="FOLDER",
+                        help="use the one that `python3 -m machines.machine FOLDER` keeps up")
+    return parser.parse_args()
+
+
+def all_checks() -> dict[str, Check]:
+    return {f"{part}/{check.__name__.replace('_', '-')}": check for part in PARTS
+            for check in importlib.import_module(f"machines.parts.{part}").CHECKS}
+
+
+def earlier_rows() -> dict[str, Row]:
+    """Those of the last run, if it was on this source."""
+    file = results.directory() / "machine.json"
+    last = results.read(file) if file.exists() else None
+    same = last and last.origin["source"] == results.source_digest()
+    return {row.id: row for row in last.rows} if last and same else {}
+
+
+def run_checks(guest: Machine, chosen: dict[str, Check]) -> Iterator[Row]:
+    @functools.cache
+    def prepare(module: str) -> None:
+        getattr(importlib.import_module(module), "prepare", id)(guest)
+
+    for name, check in chosen.items():
+        began = time.monotonic()
+        try:
+            prepare(check.__module__)
+            status, detail = "passed", check(guest)
+        except Unexpected as error:
+            status, detail = "failed", str(error)
+        yield Row(name, status, detail, figures={"seconds": round(time.monotonic() - began)})
+
+
+def origin() -> dict[str, str]:
+    root = disk.root()
+    return {"kernel": f"Linux {next(root.glob('usr/lib/modules/*')).name}",
+            "compiler": roots.run(*roots.command(root, ["cc", "--version"])).partition("\n")[0],
+            "machine": f"Debian 13 in QEMU {machine.version()}, emulated, x86_64, 2 cores, 6 GiB"}
+
+
+def main() -> list[Row]:
+    options, known = parse_arguments(), all_checks()
+    if platform.machine() != "x86_64":
+        raise NoVerdict("the machine is built on x86-64 only")
+    names = checks.choose(known, options.only, "check",
+                          lambda name, wanted: wanted in (name, name.partition("/")[0]))
+    rows = {name: Row(name, "skipped", "not run") for name in known} | earlier_rows()
+    kept = checks.shown(rows[name] for name in names
+                        if rows[name].status == "passed" and not options.again)
+    if chosen := {name: known[name] for name in names if rows[name] not in kept}:
+        built, where = package.build(), origin()
+        with (contextlib.nullcontext(Machine(options.machine)) if options.machine
+              else machine.started()) as guest:
+            guest.install(built)
+            for row in run_checks(guest, chosen):
+                rows[row.id] = checks.shown([row])[0]
+                results.write("machine", rows.values(), command="make machine-check", origin=where)
+    return [rows[name] for name in names]
+
+
+if __name__ == "__main__":
+    checks.main("machine-check", main)

@@ -1,0 +1,4 @@
+.PHONY: machine-check
+machine-check: ## As root: the package in an emulated Debian with systemd, KVM and podman (ONLY=, AGAIN=1)
+	@netns-lab/packages machines
+	@$(PYTHON) -m machines $(if $(AGAIN),--again) $(ONLY)
