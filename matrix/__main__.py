@@ -1,10 +1,13 @@
 """Runs the ways out, in the lab."""
 
 import argparse
+import os
+import time
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 import lab
-from harness import checks, results
+from harness import checks, counters, results
 from matrix import tunnel
 from matrix.judge import Judge
 from matrix.row import Row
@@ -36,6 +39,19 @@ def line(verdict: results.Row) -> str:
     return f"{mark} {verdict.id:38} {verdict.detail}"
 
 
+def judge_each(judge: Judge, wall: str, rows: list[Row], user: str) -> Iterator[results.Row]:
+    counters.keep("")
+    for row in rows:
+        started = time.monotonic()
+        verdict = judge.judge(row, wall)
+        if "LAB_COUNTERS" in os.environ:
+            verdict.figures["seconds"] = round(time.monotonic() - started, 2)
+        counters.keep(f"matrix:{row.id}@{wall}/{user}")
+        yield verdict
+        if verdict.status == "failed" and os.environ.get("LAB_FAIL_FAST"):
+            return
+
+
 def run_wall(judge: Judge, wall: str, rows: list[Row],
              arguments: argparse.Namespace) -> list[results.Row]:
     adapter = judge.adapter
@@ -48,7 +64,7 @@ def run_wall(judge: Judge, wall: str, rows: list[Row],
             figures["version"] = adapter.version()
         else:
             print(f"The {wall} wall, as {arguments.user}:")
-        verdicts = checks.shown((judge.judge(row, wall) for row in rows), line)
+        verdicts = checks.shown(judge_each(judge, wall, rows, arguments.user), line)
     except Unavailable as reason:
         print(f"not run: {reason}")
         verdicts = [results.Row(row.id, "skipped", f"not run: {reason}") for row in rows]

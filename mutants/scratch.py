@@ -1,8 +1,11 @@
 """A scratch copy of the repository, in which one fault at a time is planted."""
 
 import contextlib
+import functools
 import os
+import shlex
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,14 +18,20 @@ from mutants.planted.faults import Fault
 RUN_LIMIT_SECONDS = 3600
 REUSED_BUILDS = ("obj", "tests", "asan", "lab", "faults", "matrix", "bench", "crosscheck", "kernel",
                  "guest-kernels", "mcp-client")
-LEFT_OUT = shutil.ignore_patterns(".git", "__pycache__", ".mypy_cache")
+LEFT_OUT = shutil.ignore_patterns(".git", ".mypy_cache")
+QUICK_LINK = ["-Wl,-S", *(["-fuse-ld=gold"] if shutil.which("ld.gold") else [])]
+# An edit that nobody has vetted may loop for ever, taking memory or writing.
+BOUNDS = ["prlimit", "--core=0", f"--data={4 << 30}", f"--fsize={4 << 30}"]
+WAIT_SECONDS = 15
 
 
 class Scratch:
-    """Objects are copied with their times, so a fault costs one compilation and a link."""
+    """Objects are copied with their times, so a fault costs one compilation and a link. In a
+    `lenient` copy an edit may draw warnings, as one does that leaves a variable unused."""
 
-    def __init__(self, folder: Path, source: Path = ROOT) -> None:
+    def __init__(self, folder: Path, source: Path = ROOT, lenient: bool = False) -> None:
         self.folder = folder
+        self._flags = {"LDFLAGS": " ".join(QUICK_LINK), **({"CPPFLAGS": "-w"} if lenient else {})}
         shutil.copytree(source, folder, symlinks=True, ignore=lambda parent, names: (
             LEFT_OUT(parent, names) | ({"build"} if Path(parent) == source else set())))
         (folder / "build").mkdir()
@@ -60,15 +69,33 @@ class Scratch:
             for path, original in originals.items():
                 path.write_bytes(original)
 
+    @functools.cached_property
+    def toolchain(self) -> tuple[list[str], list[str]]:
+        """The compiler with its flags, and the libraries."""
+        compiler, libraries = process.make("-s", "mutants-generated-flags",
+                                           cwd=self.folder).output.splitlines()[-2:]
+        return [*shlex.split(compiler), f"-I{self.folder}/engine"], shlex.split(libraries)
+
+    def compiled(self, source: str) -> bytes:
+        """The optimised object, or nothing if the source does not compile."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "mutant.c").write_text(source)
+            done = process.run([*self.toolchain[0], "-O2", "-w", "-c", "mutant.c"],
+                               RUN_LIMIT_SECONDS, cwd=Path(folder))
+            return Path(folder, "mutant.o").read_bytes() if done.code == 0 else b""
+
     def build(self, *test_ids: str) -> process.Finished:
         return self._run_tests("--build-only", *test_ids)
 
     def test_in_lab(self, *test_ids: str) -> list[Row]:
-        """For an edit that nobody has vetted. Other tests than unit tests make their own labs."""
-        units = [each for each in test_ids if each.startswith("unit:")]
-        others = [each for each in test_ids if each not in units]
-        return [*(self.test(*units, wrapper=["netns-lab/run"]) if units else []),
-                *(self.test(*others) if others else [])]
+        """Tests of one kind, for an edit that nobody has vetted. The checkout is out of reach."""
+        kind = test_ids[0].partition(":")[0]
+        hidden = ":".join(filter(None, [os.environ.get("LAB_HIDDEN"), str(ROOT)]))
+        return self.test(*test_ids, wrapper=[
+            "env", f"LAB_HIDDEN={hidden}", "LAB_FAIL_FAST=1", f"LAB_WAIT_SECONDS={WAIT_SECONDS}",
+            *([] if kind == "unit-asan" else BOUNDS),
+            # Other tests make their own labs.
+            *(["netns-lab/run"] if kind.startswith("unit") else [])])
 
     def test(self, *test_ids: str, wrapper: Sequence[str] = ()) -> list[Row]:
         file = self.folder / "build" / "verdict.json"
@@ -83,4 +110,4 @@ class Scratch:
         # It is the copy's own binary that must be tested, and its results are no one's evidence.
         return process.run([*wrapper, self.folder / "netns-lab/run-tests", *arguments],
                            RUN_LIMIT_SECONDS, cwd=self.folder,
-                           env={"POSTERN": "", "RESULTS_DIR": ""})
+                           env={"POSTERN": "", "RESULTS_DIR": "", **self._flags})

@@ -14,6 +14,8 @@ lint: ## Check format, static analysis, types and house rules (FILES="..." for a
 test-programs: lab-programs
 test-packages:
 	@netns-lab/packages build lab test
+	@# Each of some hundreds of labs would compile them anew.
+	@$(PYTHON) -m compileall -q netns-lab/lab netns-lab/harness matrix
 
 test: test-packages ## Install what is missing, build, and run every test (ONLY="ID..." for some)
 	@+$(SUBMAKE) all unit-programs

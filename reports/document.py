@@ -156,7 +156,9 @@ def _counts(result: Result) -> str:
             f"{_label(key)} {value}" for key, value in total.items()
             if key not in ("outside", "outcome"))
     if result.tool == "generated" and {"killed", "built"} <= figures.keys():
-        return f"{_figure(figures['killed'])} killed of {_figure(figures['built'])} that built"
+        return f"{_figure(figures['killed'])} killed of {_figure(figures['built'])} that built" + (
+            ": {killed_percent}% ({interval_95})".format(**figures) if "interval_95" in figures
+            else "")
     mended = result.tool == "fuzz" and sum(row.figures.get("findings", 0) for row in result.rows
                                            if row.status == "passed")
     return (_tally(result.rows, kind_of(result).words) or "no rows") + (

@@ -37,7 +37,7 @@ AGENTS = Step(("agents",), ("agents",))
 COVERAGE = Step(("coverage",), ("coverage",))
 COMPAT = Step(("compat",), ("compat*",))
 DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
-LEFT_OUT = [Step(("mutants-generated",), why_skipped="it takes hours"),
+LEFT_OUT = [Step(("mutants-generated", "mutants-enforcement"), why_skipped="they take hours"),
             *(Step(words, why_skipped="it takes long under emulation")
               for words in (("matrix", "WALL=vm"), ("matrix-kernels",), ("machine-check",))),
             *(Step((target,), why_skipped="it needs an idle machine")

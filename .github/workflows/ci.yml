@@ -63,7 +63,7 @@ jobs:
           persist-credentials: false
       - name: Let Postern and the lab make user namespaces
         run: sudo packaging/apparmor/install
-      - run: make mutants-generated SHARD="$SHARD"
+      - run: make --keep-going mutants-generated mutants-enforcement SHARD="$SHARD"
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
       - if: ${{ !cancelled() }}

@@ -1,8 +1,6 @@
 """Builds one mutant in a scratch copy and runs the unit tests of its file on it."""
 
 import re
-import shlex
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +9,7 @@ from harness import process
 from harness.checks import NoVerdict
 from mutants.generated.edits import Mutant
 from mutants.generated.plan import FileSet
-from mutants.scratch import Scratch
+from mutants.scratch import QUICK_LINK, Scratch
 
 BUILD_LIMIT_SECONDS = 600
 SILENCE_LIMIT_SECONDS = 40
@@ -34,7 +32,8 @@ FAILED_TEST = re.compile(r"(?:\[FAIL\] |Warning! The test `)(\w+)::(\w+)")
 
 @dataclass(frozen=True)
 class Verdict:
-    """`outcome` is unbuilt, killed, survived or same-code. `killer` is SUITE/TEST, if known."""
+    """`outcome` is unbuilt, killed, survived, same-code, hung or unreached. `killer` is the test,
+    if it is known."""
 
     outcome: str
     killer: str = ""
@@ -44,14 +43,12 @@ class Bench:
     """The mutant's object is linked ahead of the engine's archive, which is built only once."""
 
     def __init__(self, folder: Path, sets: list[FileSet]) -> None:
-        self.root = Scratch(folder).folder
+        self.scratch = Scratch(folder)
+        self.root = self.scratch.folder
         programs = sorted({each.program for each in sets})
         self._make(*(f"build/tests/{name}" for name in programs))
         self._make("VARIANT=asan", *(f"build/asan/tests/{name}" for name in programs))
-        compiler, flags, libraries = self._make("-s", "mutants-generated-flags").splitlines()[-3:]
-        self.compiler, self.flags = shlex.split(compiler), shlex.split(flags)
-        self.libraries = ["-Wl,--as-needed,-S", "-lcriterion", *shlex.split(libraries),
-                          *(["-fuse-ld=gold"] if shutil.which("ld.gold") else [])]
+        self.libraries = ["-Wl,--as-needed", "-lcriterion", *self.scratch.toolchain[1], *QUICK_LINK]
         self.cpu_seconds: dict[tuple[FileSet, bool], int] = {}
 
     def check_unmodified(self, tests: FileSet, file: str) -> None:
@@ -82,7 +79,7 @@ class Bench:
             for patterns in filter(None, [*rounds, tests.patterns()]):
                 if verdict := self._try(program, tests, patterns, sanitized=False):
                     return verdict
-            if self._optimised(folder, source) == self._optimised(folder, mutant.source):
+            if self.scratch.compiled(source) == self.scratch.compiled(mutant.source):
                 return Verdict("same-code")
             # Leaks and small overruns show only here, at several times the cost.
             program = self._build(folder, source, tests, sanitized=True)
@@ -122,18 +119,11 @@ class Bench:
             str(objects / "libpostern.a"), *self.libraries)
         return folder / "tests" if built else None
 
-    def _optimised(self, folder: Path, source: str) -> bytes:
-        (folder / "mutant.c").write_text(source)
-        if not self._compile(folder, "-O2", "-w", "-c", "-o", "optimised.o"):
-            raise NoVerdict("a file that builds with -O0 does not with -O2")
-        return (folder / "optimised.o").read_bytes()
-
     def _compile(self, folder: Path, *arguments: str) -> bool:
-        return process.run([*self.compiler, *self.flags, f"-I{self.root}/engine", "mutant.c",
-                            *arguments], BUILD_LIMIT_SECONDS, cwd=folder).code == 0
+        return process.run([*self.scratch.toolchain[0], "mutant.c", *arguments],
+                           BUILD_LIMIT_SECONDS, cwd=folder).code == 0
 
-    def _make(self, *arguments: str) -> str:
+    def _make(self, *arguments: str) -> None:
         finished = process.make(*arguments, cwd=self.root)
         if finished.code != 0:
             raise NoVerdict(f"the unmodified tree does not build:\n{finished.tail()}")
-        return finished.output

@@ -19,6 +19,7 @@ NAME = re.compile(r"[A-Za-z_]\w*")
 COMPARISONS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "=="}
 SUMS = {"+": "-", "-": "+", "+=": "-=", "-=": "+="}
 LOGIC = {"&&": "||", "||": "&&", "!": ""}
+LOOP_MACRO = re.compile(r"\w*((?<![A-Z])|FOR)EACH\w*|\w*ForEach")
 FLAG = re.compile(r"[A-Z_][A-Z0-9_]*")
 # What binds less tightly than `||`, and so ends an operand.
 LOOSER = {"?", ":", ",", ";", "=", "|=", "&=", "+=", "-=", "return"}
@@ -185,7 +186,7 @@ def _statement_edits(body: list[Token], returns: list[str], source: str) -> Iter
     at = 0
     while at < len(body):
         word = body[at].text
-        if word in ("if", "while", "for", "switch"):
+        if word in ("if", "while", "for", "switch") or LOOP_MACRO.fullmatch(word):
             end = _find(body, at + 1, ")")
             for value in {"if": ("0", "1"), "while": ("0",)}.get(word, ()):
                 yield Edit("condition", body[at + 2].start, body[end - 1].end, value)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from mutants.generated.edits import Mutant
 from mutants.generated.bench import Verdict
-from mutants.generated.plan import FileSet
+from mutants.generated.plan import ALL_TESTS, FileSet
+from mutants.trial.reach import tree_digest
 
 TEST = re.compile(r"\b(?:Test\(|ParameterizedTest\([^,]+,)\s*(\w+),\s*(\w+)")
 
@@ -25,13 +26,14 @@ class Entry:
 
 class Journal:
     """A kill stands while its source file and its killer's file are unchanged. Any other verdict
-    stands while its source file and all the tests of its program are."""
+    stands while its source file and all the tests of its program are. A verdict that was reached
+    end to end stands while the whole engine and its tests are."""
 
     def __init__(self, file: Path, root: Path) -> None:
         self.file = file
         self.lock = threading.Lock()
         self.entries: dict[str, Entry] = {}
-        self.tests: dict[str, dict[str, str]] = {}
+        self.tests: dict[str, dict[str, str]] = {ALL_TESTS.program: {"": tree_digest()}}
         for path in sorted(root.glob("engine/tests/*/*.[ch]")):
             text = path.read_text()
             digests = self.tests.setdefault(path.parent.name, {"": ""})

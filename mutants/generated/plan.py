@@ -7,9 +7,12 @@ from pathlib import Path
 
 from harness.checks import NoVerdict
 from mutants.generated.edits import Mutant, mutants_of
+from mutants.planted import faults
 
 SETS = "mutants/generated/sets.toml"
 EQUIVALENTS = "mutants/generated/equivalents.toml"
+# A VM's guest is on the job's side of the wall.
+NOT_JUDGED = ("engine/tests/", "engine/vm/guest/")
 
 
 @dataclass(frozen=True)
@@ -23,19 +26,30 @@ class FileSet:
         return [f"{suite}/*" for suite in self.suites]
 
 
-def load_sets(root: Path, wanted: list[str]) -> dict[str, FileSet]:
+# For enforcement code, whose tests the map picks.
+ALL_TESTS = FileSet("", ())
+
+
+def load_sets(root: Path, wanted: list[str], scope: str = "parsers") -> dict[str, FileSet]:
     """From each file to the first set that names it. `wanted` holds beginnings of paths."""
     files: dict[str, FileSet] = {}
-    for entry in tomllib.loads((root / SETS).read_text())["set"]:
-        for pattern in entry["files"]:
+    listed = tomllib.loads((root / SETS).read_text())
+    planted = {fault.file for fault in faults.load() if fault.file.endswith(".c")
+               and fault.file.startswith("engine/") and not fault.file.startswith(NOT_JUDGED)
+               and fault.claim != "tools-work"}
+    for patterns, tests in (*((entry["files"], FileSet(entry["program"], tuple(entry["suites"])))
+                              for entry in listed["set"]),
+                            ([*listed["enforcement"], *planted], ALL_TESTS)):
+        for pattern in patterns:
             if not (paths := sorted(root.glob(pattern))):
                 raise NoVerdict(f"{SETS}: no file matches {pattern}")
             for path in paths:
-                files.setdefault(str(path.relative_to(root)),
-                                 FileSet(entry["program"], tuple(entry["suites"])))
+                files.setdefault(str(path.relative_to(root)), tests)
+    files = {file: tests for file, tests in files.items()
+             if (tests == ALL_TESTS) == (scope == "enforcement")}
     for start in wanted:
         if not any(file.startswith(start) for file in files):
-            raise NoVerdict(f"FILES: {start} is in no set of {SETS}")
+            raise NoVerdict(f"FILES: {start} is in no set of {SETS} for the {scope}")
     return {file: files[file] for file in sorted(files) if file.startswith(tuple(wanted or [""]))}
 
 
@@ -53,7 +67,7 @@ def all_mutants(root: Path, files: list[str]) -> list[Mutant]:
 
 def choose(mutants: list[Mutant], seed: int, count: int | None,
            shard: tuple[int, int]) -> list[Mutant]:
-    """The sample is drawn first, so the shards of one seed add up to it. The order is kept."""
+    """The sample is drawn first, so the shards of one seed add up to it. It stays in the order of
+    the draw, so that a run that was stopped has tried a fair sample too."""
     drawn = sorted(mutants, key=lambda each: hashlib.sha256(f"{seed}:{each.id}".encode()).digest())
-    chosen = {mutant.id for mutant in drawn[:count][shard[0] - 1::shard[1]]}
-    return [mutant for mutant in mutants if mutant.id in chosen]
+    return drawn[:count][shard[0] - 1::shard[1]]

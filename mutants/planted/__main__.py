@@ -20,7 +20,7 @@ from harness.results import ROOT, Row
 from harness.runner.batch import is_broken, named_by
 from mutants.planted.faults import Fault, choose, load
 from mutants.scratch import Scratch
-from mutants.trial import reach, verdict
+from mutants.trial import reach, rounds, verdict
 
 
 def row_for(fault: Fault, status: str, outcome: str, more: str = "") -> Row:
@@ -48,7 +48,10 @@ def try_unnamed(scratch: Scratch, fault: Fault) -> Row:
     try:
         known = reach.load()
         tests = known.pick(edits)
-        found = verdict.judge(scratch, edits, tests)
+        with tempfile.TemporaryDirectory(dir=scratch.folder.parent) as folder:
+            Path(folder).chmod(0o755)
+            control = verdict.Control(Scratch(Path(folder) / "plain"))
+            found = verdict.judge(scratch, control, edits, rounds.plan(tests, edits))
     except NoVerdict as error:
         unbuilt = isinstance(error, verdict.DoesNotBuild)
         return row_for(fault, "failed", "does not build" if unbuilt else "no verdict", str(error))

@@ -83,6 +83,18 @@ class Generator(unittest.TestCase):
         ids = [each.id for each in plan.all_mutants(ROOT, files)]
         self.assertEqual(len(ids), len(set(ids)))
 
+    def test_enforcement_code_is_in_one_scope_and_can_be_mutated(self):
+        files = plan.load_sets(ROOT, [], "enforcement")
+        self.assertFalse(files.keys() & plan.load_sets(ROOT, []).keys())
+        for folder in ("wall", "doors", "signer", "changes/apply"):
+            self.assertLessEqual({str(path.relative_to(ROOT))
+                                  for path in ROOT.glob(f"engine/{folder}/*.c")}, files.keys())
+
+    def test_the_body_of_a_loop_that_a_macro_begins_is_mutated(self):
+        source = "void f(void)\n{\n\tEACH_PART(p) {\n\t\tg(p);\n\t}\n}\n"
+        self.assertEqual([source[each.edit.start:each.edit.end]
+                          for each in mutants_of("a.c", source)], ["g(p)"])
+
 
 class Sampling(unittest.TestCase):
     def test_the_seed_decides_the_sample(self):
@@ -153,6 +165,16 @@ class Counting(unittest.TestCase):
         with self.assertRaisesRegex(NoVerdict, "but it was killed"):
             report.tally([(MUTANTS[0], Verdict("killed"))], {MUTANTS[0].id: "because"})
 
-    def test_the_target_is_nine_in_ten_of_those_that_build(self):
-        for killed, built, met in ((90, 100, True), (899, 1000, False), (0, 0, False)):
-            self.assertEqual(report.meets_target(dict(killed=killed, built=built)), met)
+    def test_each_scope_has_its_target_among_those_that_build(self):
+        for scope, killed, built, met in (
+                ("parsers", 95, 100, True), ("parsers", 949, 1000, False), ("parsers", 0, 0, False),
+                ("enforcement", 85, 100, True), ("enforcement", 849, 1000, False)):
+            self.assertEqual(report.meets_target(dict(killed=killed, built=built), scope), met)
+
+    def test_a_hang_and_a_line_that_nothing_runs_are_no_kills(self):
+        rows, counts = report.tally(list(zip(MUTANTS, map(Verdict, ["hung", "unreached"]))), {})
+        self.assertEqual((counts["killed"], counts["survived"], len(rows)), (0, 2, 2))
+
+    def test_the_interval_is_wilsons(self):
+        self.assertEqual(report.interval(81, 263), "25.5% to 36.6%")
+        self.assertEqual(report.interval(0, 20), "0.0% to 16.1%")

@@ -11,9 +11,9 @@ from harness import checks, process
 from harness.checks import NoVerdict
 from harness.results import ROOT, visible
 from mutants.scratch import Scratch
-from mutants.trial import reach
+from mutants.trial import reach, rounds
 from mutants.trial.reach import Edits
-from mutants.trial.verdict import judge
+from mutants.trial.verdict import Control, judge
 
 
 def edits_of(patch: Path) -> Edits:
@@ -49,11 +49,12 @@ def main() -> int:
           sep="\n", flush=True)
     with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="trial-") as folder:
         Path(folder).chmod(0o755)
-        verdict = judge(Scratch(Path(folder) / "0"), edits, tests)
+        edited, plain = (Scratch(Path(folder) / name, lenient=True) for name in ("edited", "plain"))
+        verdict = judge(edited, Control(plain), edits, rounds.plan(tests, edits))
     for test, why in verdict.doubts.items():
         print(f"Not counted: {test}: {why}.")
     if not verdict.catch:
-        print("No test caught it.")
+        print("No test caught it." + " It makes them hang, so no more were run." * verdict.hangs)
         return 1
     print(visible(verdict.catch.detail), f"Caught by {verdict.catch.id}", sep="\n")
     return 0

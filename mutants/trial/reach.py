@@ -1,110 +1,116 @@
 """The map of which lines each test runs, and the tests that it picks for an edit."""
 
 import difflib
-import functools
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from harness.checks import NoVerdict
 from harness.results import ROOT
-from reports.coverage import TESTS
+from reports.lines import TESTS, Lines
 
 FILE = ROOT / "build" / "test-map.json"
 INCLUDE = re.compile(r'^\s*#\s*include "([^"]+)"', re.MULTILINE)
+EVERY_LINE = -1
 
 # What each edited file holds afterwards.
 Edits = dict[str, bytes]
-# For each file, a set of lines as the bits of a hexadecimal number.
-LineSets = dict[str, str]
 
 
-@functools.cache
-def digest(name: str) -> str:
-    """Of a file, or of all files in a folder."""
+def tree_digest() -> str:
     found = hashlib.sha256()
-    for path in (ROOT / name, *sorted((ROOT / name).rglob("*"))):
+    for path in sorted([*ROOT.glob("engine/**/*"), *ROOT.glob("matrix/**/*")]):
         if path.is_file() and "__pycache__" not in path.parts:
             found.update(path.read_bytes())
     return found.hexdigest()[:12]
 
 
-def tree_digest() -> str:
-    return digest("engine") + digest("matrix")
+def read_sources() -> dict[str, str]:
+    return {str(path.relative_to(ROOT)): path.read_text() for path in ROOT.glob("engine/**/*.[ch]")
+            if not path.is_relative_to(ROOT / "engine/tests")}
 
 
-def bits(lines: list[int]) -> int:
-    return sum(1 << line for line in set(lines))
+def span(start: int, end: int) -> int:
+    return (1 << end) - (1 << start)
 
 
 @dataclass
 class Reach:
-    """Lines, and the digest of each file or folder that they were measured from."""
-
-    lines: LineSets = field(default_factory=dict)
-    basis: dict[str, str] = field(default_factory=dict)
-    seconds: float = 0
-
-    def is_fresh(self) -> bool:
-        return all(digest(name) == then for name, then in self.basis.items())
-
-    def touches(self, file: str, lines: int) -> bool:
-        """In a file that has changed since, any line may be the one."""
-        return file in self.lines and (self.basis[file] != digest(file)
-                                       or bool(int(self.lines[file], 16) & lines))
+    lines: Lines
+    seconds: float
 
 
 @dataclass
 class Map:
-    """`code` has every line that can run. `asked` has the tree's digest for each id mapped."""
+    """`code` has every line that can run, numbered as in `sources`. `asked` has the tree's digest
+    for each id that was mapped."""
 
     tests: dict[str, Reach] = field(default_factory=dict)
-    code: Reach = field(default_factory=Reach)
+    code: Lines = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
     asked: dict[str, str] = field(default_factory=dict)
 
     def save(self) -> None:
         FILE.with_suffix(".part").write_text(json.dumps(asdict(self)))
         FILE.with_suffix(".part").replace(FILE)
 
+    def follow(self, sources: dict[str, str]) -> None:
+        """Renumbers the lines. What ran a line that has changed, or a neighbour, runs the new."""
+        for file, text in sources.items():
+            if file not in self.code or self.sources[file] == text:
+                continue
+            # Lines are numbered from 1, so each list begins with what no line holds.
+            before, after = (["\n", *each.split("\n")] for each in (self.sources[file], text))
+            steps = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+            for lines in (self.code, *(reach.lines for reach in self.tests.values())):
+                if old := lines.get(file):
+                    lines[file] = sum((old & span(start, end)) >> start << to if kind == "equal"
+                                      else span(to, until) * bool(old & span(start, end + 2) >> 1)
+                                      for kind, start, end, to, until in steps)
+        self.sources = sources
+
     def caveats(self) -> list[str]:
         found = []
         if not set(TESTS) <= self.asked.keys():
             found.append(f"The map is partial: it has {len(self.tests)} tests, from "
-                         f"{' '.join(self.asked) or 'an unfinished run'}.")
+                         f"{' '.join(self.asked)}.")
         if set(self.asked.values()) - {tree_digest()}:
             found.append("The map is stale: the engine or its tests have changed since.")
         return [f"{each} Run `make mutants-map`." for each in found]
 
-    def pick(self, edits: Edits) -> list[str]:
-        """The tests that reach the edits, the quickest first."""
+    def pick(self, edits: Edits) -> dict[str, float]:
+        """The tests that reach the edits, with the seconds that each takes."""
         if not self.tests:
             raise NoVerdict("no test is mapped yet: run `make mutants-map`, or with ONLY=ID first")
-        wanted: list[tuple[str, int]] = []
+        wanted: Lines = {}
         for file, edited in edits.items():
             if not file.startswith("engine/") or file.startswith("engine/tests/"):
                 raise NoVerdict(f"{file}: tests can be picked only for the engine's own source")
-            lines = bits(changed_lines((ROOT / file).read_bytes(), edited))
-            if self.code.basis.get(file) == digest(file) and not (
-                    lines & ~int(self.code.lines[file], 16)):
-                wanted.append((file, lines))
+            lines = sum({1 << line for line in changed_lines((ROOT / file).read_bytes(), edited)})
+            if file in self.code and not any(file in each.lines for each in self.tests.values()):
+                # Its process runs where no counter can be written, as behind a VM's walls.
+                wanted |= dict.fromkeys(folder_mates(file, self.code), EVERY_LINE)
+            elif file in self.code and not lines & ~self.code[file]:
+                wanted[file] = wanted.get(file, 0) | lines
             else:
-                wanted += [(user, -1) for user in users(file, file in self.code.lines)]
-        return sorted((name for name, reach in self.tests.items()
-                       if any(reach.touches(*each) for each in wanted)),
-                      key=lambda name: self.tests[name].seconds)
+                wanted |= dict.fromkeys(users(file, file in self.code), EVERY_LINE)
+        return {name: reach.seconds for name, reach in self.tests.items()
+                if any(reach.lines.get(file, 0) & lines for file, lines in wanted.items())}
 
 
 def load() -> Map:
     try:
         saved = json.loads(FILE.read_text())
-        return Map({name: Reach(**each) for name, each in saved["tests"].items()},
-                   Reach(**saved["code"]), saved["asked"])
+        known = Map({name: Reach(**each) for name, each in saved.pop("tests").items()}, **saved)
+        known.follow(read_sources())
+        return known
     except FileNotFoundError:
         return Map()
     except (ValueError, KeyError, TypeError) as error:
-        raise NoVerdict(f"{FILE} is damaged: remove it, and run `make mutants-map`") from error
+        raise NoVerdict(f"{FILE} is damaged: run `make mutants-map`") from error
 
 
 def changed_lines(before: bytes, after: bytes) -> list[int]:
@@ -126,6 +132,9 @@ def users(file: str, has_code: bool, root: Path = ROOT) -> set[str]:
         found |= more
     if not has_code and not file.endswith((".h", ".def")):
         # The build turns it into data for its folder, as it does the filters and the profiles.
-        folder = "/".join(file.split("/")[:2]) + "/"
-        found |= {name for name in includes if name.startswith(folder)}
+        found |= folder_mates(file, includes)
     return found
+
+
+def folder_mates(file: str, files: Iterable[str]) -> set[str]:
+    return {name for name in files if name.split("/")[1] == file.split("/")[1]}

@@ -1,15 +1,18 @@
 """Runs the picked tests on an edit until one catches it beyond doubt."""
 
-from collections.abc import Iterator
+import threading
 from dataclasses import dataclass, field
 
 from harness.checks import NoVerdict
 from harness.results import Row
-from harness.runner.batch import is_broken
+from harness.runner.batch import is_broken, named_by
 from mutants.scratch import Scratch
 from mutants.trial.reach import Edits
+from mutants.trial.rounds import Round
 
-ROUND_MAX_TESTS = 64
+# An edit that makes everything hang would otherwise take hours.
+TIME_OUTS_MAX = 3
+LATE = "gave no verdict"
 
 
 @dataclass
@@ -19,50 +22,67 @@ class Verdict:
     catch: Row | None = None
     doubts: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def hangs(self) -> bool:
+        return sum(LATE in why for why in self.doubts.values()) >= TIME_OUTS_MAX
+
 
 class DoesNotBuild(NoVerdict):
     pass
 
 
-def rounds(tests: list[str]) -> Iterator[list[str]]:
-    """Growing, since each costs a start of the runner, and most edits are caught early."""
-    start, size = 0, 1
-    while start < len(tests):
-        yield tests[start:start + size]
-        start, size = start + size, min(size * 4, ROUND_MAX_TESTS)
+class Control:
+    """A copy without any edit."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._lock = threading.Lock()
+        self._passed: set[str] = set()
+
+    def passes(self, test: str) -> bool:
+        with self._lock:
+            if test in self._passed or outcome(test, self._scratch.test_in_lab(test)) == "passed":
+                self._passed.add(test)
+            return test in self._passed
 
 
 def outcome(test: str, rows: list[Row]) -> str:
     row = next((row for row in rows if row.id == test), None)
-    return "gave no verdict" if row is None or is_broken(row) else row.status
+    return LATE if row is None or is_broken(row) else row.status
 
 
-def judge(scratch: Scratch, edits: Edits, tests: list[str]) -> Verdict:
-    verdict = Verdict()
-    for chosen in rounds(tests):
+def judge(scratch: Scratch, control: Control, edits: Edits, rounds: list[Round]) -> Verdict:
+    verdict, left = Verdict(), rounds[::-1]
+    while left and not verdict.catch and not verdict.hangs:
+        chosen = left.pop()
         with scratch.built_with(edits, chosen) as built:
             if built.code != 0:
                 raise DoesNotBuild(f"the edit does not build:\n{built.tail()}")
             rows = scratch.test_in_lab(*chosen)
-        for test in chosen:
-            if (first := outcome(test, rows)) == "skipped":
-                verdict.doubts[test] = "it was skipped"
-            elif first != "passed":
-                _try_again(scratch, edits, test, first, verdict)
-            if verdict.catch:
-                return verdict
+            # A lab stops at its first failure.
+            unrun = {row.id for row in rows if is_broken(row) and row.detail.startswith(
+                ("did not run", "gave no verdict: exit status 0", "no test of this id"))}
+            if 0 < len(again := [test for test in chosen if test in unrun]) < len(chosen):
+                left.append(again)
+            for row in (row for test in chosen for row in named_by(test, rows)):
+                if row.status == "skipped":
+                    verdict.doubts[row.id] = "it was skipped"
+                elif row.status != "passed" and row.id not in unrun:
+                    _try_again(scratch, control, row, verdict)
+                if verdict.catch or verdict.hangs:
+                    break
     return verdict
 
 
-def _try_again(scratch: Scratch, edits: Edits, test: str, first: str, verdict: Verdict) -> None:
+def _try_again(scratch: Scratch, control: Control, first: Row, verdict: Verdict) -> None:
     """A catch fails twice running with the edit, and passes without it."""
-    with scratch.built_with(edits, [test]):
-        seen = [first, outcome(test, rows := scratch.test_in_lab(test))]
-        if seen == ["gave no verdict", "failed"]:
-            seen.append(outcome(test, rows := scratch.test_in_lab(test)))
+    test = first.id
+    seen = [outcome(test, [first]), outcome(test, rows := scratch.test_in_lab(test))]
+    if seen == [LATE, "failed"]:
+        seen.append(outcome(test, rows := scratch.test_in_lab(test)))
     if seen[-2:] != ["failed", "failed"]:
         verdict.doubts[test] = f"it {', then '.join(seen)}"
-    elif scratch.build(test).code != 0 or outcome(test, scratch.test_in_lab(test)) != "passed":
+    elif not control.passes(test):
         verdict.doubts[test] = "it does not pass without the edit either"
     else:
         verdict.catch = next(row for row in rows if row.id == test)

@@ -139,8 +139,9 @@ def build(shares: list[str], real_home: str, disk: str | None) -> DiskScratch | 
     """Hide the host's homes, sockets and temporary files, and keep the shared paths in place."""
     here = Path.cwd()
     private = {Path(name).resolve(): mode for name, mode in _PRIVATE.items() if os.path.isdir(name)}
-    if real_home != "/" and os.path.isdir(real_home):
-        private.setdefault(Path(real_home), 0o755)
+    for name in (real_home, *os.environ.get("LAB_HIDDEN", "").split(":")):
+        if name != "/" and os.path.isdir(name):
+            private.setdefault(Path(name), 0o755)
     postern = Path(os.environ["POSTERN"]).parent
     implied = {here, postern, postern.parent / "libexec", postern.parent / "lib"}
     implied = {path for path in implied if path.exists() and path not in private}

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 from harness import results
 from harness.results import ROOT, Result, Row
-from reports import (claims, coverage, evidence, generate, headlines, junit, markdown, page, plot,
-                     published, speed, verdict)
+from reports import (claims, coverage, evidence, generate, headlines, junit, lines, markdown, page,
+                     plot, published, speed, verdict)
 
 HOSTILE = '"\'><script>x</script>](http://a.test) | \x1b[2J\x00\u202e\ud800\n# h'
 
@@ -197,9 +197,10 @@ class Figures(unittest.TestCase):
 
 class Coverage(unittest.TestCase):
     def test_only_the_engine_counts_and_wrapped_counts_do_not(self):
-        files = coverage.parse_lcov(f"SF:{ROOT}/engine/a/x.c\nDA:1,5\nDA:2,0\nDA:4,{2**64 - 1}\n"
-                                    f"SF:{ROOT}/engine/tests/a/t.c\nDA:1,1\nSF:/usr/y.h\nDA:1,1\n")
+        text = (f"SF:{ROOT}/engine/a/x.c\nDA:1,5\nDA:2,0\nDA:4,{2**64 - 1}\n"
+                f"SF:{ROOT}/engine/tests/a/t.c\nDA:1,1\nSF:/usr/y.h\nDA:1,1\n")
+        code, ran = (lines.parse_lcov(text, only_run) for only_run in (False, True))
         self.assertEqual([(row.id, row.status, row.figures["line_percent"])
-                          for row in coverage.rows_of(files)],
+                          for row in coverage.rows_of(code, ran)],
                          [("engine/a", "passed", 33.3), ("all", "failed", 33.3)])
-        self.assertEqual(coverage.gaps(files), "engine/a/x.c: 2 of 3: 2-4\n")
+        self.assertEqual(coverage.gaps(code, ran), "engine/a/x.c: 2 of 3: 2-4\n")

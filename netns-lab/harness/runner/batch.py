@@ -7,13 +7,15 @@ from pathlib import Path
 
 from harness.results import ROOT, Row
 
+TEST_LIMIT_SECONDS = 2 * int(os.environ.get("LAB_WAIT_SECONDS", 60))
+
 
 @dataclass
 class Batch:
     """Tests that run in one process or one lab."""
 
     name: str
-    run: Callable[[], list[Row]]
+    run: Callable[..., list[Row]]
 
 
 @dataclass

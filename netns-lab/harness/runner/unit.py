@@ -6,9 +6,8 @@ from pathlib import Path
 
 from harness import process
 from harness.results import ROOT, Row
-from harness.runner.batch import Batch, Build, broken, narrow, select
+from harness.runner.batch import TEST_LIMIT_SECONDS, Batch, Build, broken, narrow, select
 
-TEST_LIMIT_SECONDS = 120
 ENVIRONMENT = {
     "ASAN_OPTIONS": "abort_on_error=1:detect_leaks=1",
     "UBSAN_OPTIONS": "abort_on_error=1:print_stacktrace=1",
@@ -54,10 +53,11 @@ def _list(program: Path) -> list[str]:
     return tests
 
 
-def _run_suite(program: Path, prefix: str, suite: str, tests: list[str]) -> list[Row]:
+def _run_suite(program: Path, prefix: str, suite: str, tests: list[str],
+               env: dict[str, str] | None = None) -> list[Row]:
     finished = process.run(
         [program, "--verbose", "--color=never", "-j1", "--filter", f"{suite}/@({'|'.join(tests)})"],
-        TEST_LIMIT_SECONDS, env=ENVIRONMENT, progress=b"[RUN ]")
+        TEST_LIMIT_SECONDS, env=ENVIRONMENT | (env or {}), progress=b"[RUN ]")
     return judge(prefix, suite, tests, finished)
 
 

@@ -14,11 +14,11 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
+from harness import counters
 from harness.results import Row
-from harness.runner.batch import broken, select
+from harness.runner.batch import TEST_LIMIT_SECONDS, broken, select
 
 MARK = "@@postern-test "
-TEST_LIMIT_SECONDS = 120
 
 
 def tell(**message: Any) -> None:
@@ -41,14 +41,18 @@ class Reporter(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         self._forget()
+        counters.keep(f"e2e:{test.id().rpartition('.')[0]}")
         self.started = time.monotonic()
         start_clock(getattr(test, "time_limit_seconds", TEST_LIMIT_SECONDS))
 
     def stopTest(self, test: unittest.TestCase) -> None:
         start_clock(TEST_LIMIT_SECONDS)
         row = self._verdict(test)
-        row.figures["seconds"] = round(time.monotonic() - self.started, 1)
+        row.figures["seconds"] = round(time.monotonic() - self.started, 2)
         tell(row=vars(row))
+        counters.keep(f"e2e:{row.id}")
+        if row.status == "failed" and os.environ.get("LAB_FAIL_FAST"):
+            self.stop()
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         super().addError(test, err)
@@ -94,6 +98,7 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
 
 def main(name: str, file: str, patterns: list[str]) -> None:
     start_clock(TEST_LIMIT_SECONDS)
+    counters.keep("")
     # By its file, since a name such as secrets.test_guards would find Python's own `secrets`.
     sys.path.append(os.path.dirname(file))
     spec = importlib.util.spec_from_file_location(name, file)
