@@ -1,6 +1,8 @@
 #include "base/replace.h"
 #include "base/tree.h"
 #include "signer/stopped.h"
+#include "tests/signer/transcript.h"
+#include "tests/support/pretend.h"
 #include "tests/support/record.h"
 
 #include <fcntl.h>
@@ -12,6 +14,7 @@ static struct stopped record = STOPPED_CLOSED;
 
 static void set_up(void)
 {
+	pretend_begin();
 	cr_assert(mkdtemp(path));
 	sample = sample_started();
 	store.key = sample.key;
@@ -28,14 +31,21 @@ static void tear_down(void)
 
 TestSuite(stopped, .init = set_up, .fini = tear_down);
 
-static void save_and_open(void)
+static void save(void)
 {
-	struct why why;
-
+	stopped_fini(&record);
+	record = (struct stopped){ &store, record.folder, -1, .journal.fd = -1 };
 	OK(replacement_write(record.folder, RECORD_EVENTS, buf_view(&sample.members[MEMBER_EVENTS]),
 			     true));
 	OK(replacement_write(record.folder, RECORD_CHECKPOINTS,
 			     buf_view(&sample.members[MEMBER_CHECKPOINTS]), true));
+}
+
+static void save_and_open(void)
+{
+	struct why why;
+
+	save();
 	cr_assert_eq(stopped_open(&record, "job", "", &why), ERR_NONE, "%s", why.text);
 }
 
@@ -66,4 +76,131 @@ Test(stopped, events_whose_checkpoint_cannot_be_written_are_taken_back)
 	cr_expect_eq(stopped_commit(&record, &why), ERR_SYS);
 	read_whole(record.journal.fd, &events);
 	cr_expect_str_eq(buf_text(&events), buf_text(&sample.members[MEMBER_EVENTS]));
+}
+
+/* The steps: run.start (s), end (e), gap (g), seal (z), another event (q), a checkpoint (C), and
+ * a torn end of the events (-) or the checkpoints (~). */
+static void build(const char *steps)
+{
+	struct buf *events = &sample.members[MEMBER_EVENTS];
+	struct buf *notes = &sample.members[MEMBER_CHECKPOINTS];
+
+	sample_fini(&sample);
+	sample = sample_empty();
+	for (; *steps; steps++) {
+		if (*steps == 's')
+			sample_start(&sample);
+		else if (*steps == 'C')
+			sample_sign(&sample);
+		else if (*steps == '-' || *steps == '~')
+			buf_truncate(*steps == '-' ? events : notes,
+				     (*steps == '-' ? events : notes)->len - 1);
+		else
+			sample_add(&sample,
+				   *steps == 'e'   ? "run.end"
+				   : *steps == 'g' ? "record.gap"
+				   : *steps == 'z' ? "run.sealed"
+						   : "dns.query",
+				   "");
+	}
+}
+
+/* The saved lines, all of which must be signed. */
+static const char *saved_lines(void)
+{
+	static struct buf lines;
+	AUTO_BUF struct buf events = { 0 };
+	AUTO_BUF struct buf notes = { 0 };
+	struct why why;
+
+	OK(fd_read_file(record.folder, RECORD_EVENTS, 1 << 20, &events));
+	OK(fd_read_file(record.folder, RECORD_CHECKPOINTS, 1 << 20, &notes));
+
+	struct audit audit = { .key = &store.key.public, .notes = buf_view(&notes), .why = &why };
+
+	OK(audit_feed(buf_view(&events), &audit));
+	OK(audit_finish(&audit));
+	cr_expect(audit.facts.signed_records == audit.facts.records && audit.notes.left == 0);
+	buf_truncate(&lines, 0);
+	transcribe_lines(buf_view(&events), &lines);
+	return buf_text(&lines);
+}
+
+#define GAP "record.gap reason:"
+#define UNSIGNED GAP "the signer was stopped before it signed the last records signed_records:"
+
+Test(stopped, what_a_crash_left_is_cut_back_and_marked_with_its_cause)
+{
+	static const char *const rows[][2] = {
+		{ "", GAP "the run was stopped before its first record signed_records:0\n" },
+		{ "s-", GAP "the run was stopped before its first record signed_records:0\n" },
+		{ "s", "run.start\n" UNSIGNED "0\n" },
+		{ "sC", "run.start\n" GAP
+			"the signer was stopped before the run's end signed_records:1\n" },
+		{ "sCe", "run.start\nrun.end\n" UNSIGNED "1\n" },
+		{ "sCeC~", "run.start\nrun.end\n" UNSIGNED "1\n" },
+		{ "sC-", GAP
+		  "signed records are missing from the end of the saved file signed_records:0\n" },
+		{ "sCeC-",
+		  "run.start\n" GAP "signed records are missing from the end of the saved file "
+		  "signed_records:1\n" },
+		{ "sgC", "run.start\nrecord.gap\n" },
+		{ "seCq-", "run.start\nrun.end\n" },
+		{ "seCz", "run.start\nrun.end\n" },
+		{ "szC", "run.start\nrun.sealed\n" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		build(rows[i][0]);
+		save_and_open();
+		cr_expect_str_eq(saved_lines(), rows[i][1], "%s: %s", rows[i][0], saved_lines());
+		cr_expect_eq(record.facts.sealed, i + 1 == COUNT_OF(rows));
+	}
+}
+
+Test(stopped, the_callers_reason_is_cut_and_the_records_own_name_stands)
+{
+	char reason[300] = { 0 };
+	struct why why;
+
+	memset(reason, 'x', sizeof reason - 1);
+	save();
+	OK(stopped_open(&record, "renamed", reason, &why));
+	EXPECT_TEXT(saved_lines(), "run.start\n"
+				   "record.gap reason:x*255... signed_records:0\n");
+}
+
+Test(stopped, a_record_that_was_changed_is_left_as_it_is)
+{
+	struct why why;
+
+	build("sqCe");
+	replace(&sample.members[MEMBER_EVENTS], "dns.query", "dns.other");
+	save();
+	cr_expect_eq(stopped_open(&record, "job", "", &why), ERR_SYNTAX);
+	EXPECT_HAS(why.text,
+		   "the saved record is not what this signer wrote: a record was changed");
+}
+
+Test(stopped, a_call_that_fails_while_it_is_mended_is_reported)
+{
+	static const char *const crashes[] = { "sCeC-", "seCz" };
+	struct why why;
+
+	for (size_t i = 0; i < COUNT_OF(crashes); i++) {
+		build(crashes[i]);
+		for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
+			save();
+			*why.text = '\0';
+			pretend_fail("", passes);
+
+			const err_t err = stopped_open(&record, "job", "", &why);
+
+			pretend_fail(NULL, 0);
+			cr_expect(err == ERR_NONE
+					  ? !*pretend.failed || strstr(pretend.failed, "lseek")
+					  : *why.text,
+				  "%s", pretend.failed);
+		}
+	}
 }
