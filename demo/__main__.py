@@ -13,7 +13,7 @@ from .stage import Stage, Unexpected
 from .story import STEPS
 
 INTRODUCTION = """\
-Postern, in eight steps. Each command really runs, as an ordinary user in the lab: a private
+Postern, in nine steps. Each command really runs, as an ordinary user in the lab: a private
 internet with no uplink. The agent is a short script, and every host and secret is made up."""
 
 

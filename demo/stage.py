@@ -50,8 +50,8 @@ class Stage:
         lab.give(self.work)
         lab.give(self._state)
         shop.start_servers(stack)
-        self.quietly("git init -q && git add . && "
-                     "git -c user.name=alice -c user.email=alice@example.test commit -qm Start")
+        self.quietly("git init -q && git add . && git config user.name alice && "
+                     "git config user.email alice@example.test && git commit -qm Start")
 
     def title(self, text: str, note: str) -> None:
         if self._pause and self.steps:

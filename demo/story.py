@@ -1,4 +1,4 @@
-"""The eight steps. Each check asks the stand-ins, the record or the files what really happened."""
+"""The nine steps. Each check asks the stand-ins, the record or the files what really happened."""
 
 import json
 
@@ -175,6 +175,26 @@ def box(stage: Stage) -> None:
     stage.record_of("boxed")
 
 
+def merge(stage: Stage) -> None:
+    stage.title("Merge and branch: go on working while a job does",
+                "A job adds a test and commits it. Meanwhile you edit the same file.")
+    stage.quietly("git commit -qam 'Subtract the discount'")
+    stage.run("postern box --name tests -- sh -c \\\n"
+              "    'echo \"assert discounted(5, 0) == 5\" >> test_price.py; "
+              "git commit -qam \"Test no discount\"'")
+    stage.run("sed -i '1i # Prices are in cents.' test_price.py")
+    mine = (stage.work / "test_price.py").read_text()
+    stage.note("Take the job's commits as a branch, which leaves your files alone:")
+    stage.run("postern apply tests --branch more-tests")
+    log = stage.run("git log --format=%s HEAD..more-tests").output
+    stage.check(log == "Test no discount\n" and (stage.work / "test_price.py").read_text() == mine,
+                "the branch has the job's commit, and your edit is as you left it")
+    stage.note("Or merge its work into your files:")
+    stage.run("postern apply tests")
+    merged = stage.run("cat test_price.py").output
+    stage.check(merged == mine + "assert discounted(5, 0) == 5\n", "the file has both edits")
+
+
 def verify(stage: Stage) -> None:
     stage.title("Verify: a record that anyone can check",
                 "The box's events, policy and patch go into one signed file.")
@@ -191,4 +211,4 @@ def verify(stage: Stage) -> None:
                 "the files differ in one byte, and the forgery fails")
 
 
-STEPS = (trace, learn, guard, office, capture, metadata, box, verify)
+STEPS = (trace, learn, guard, office, capture, metadata, box, merge, verify)

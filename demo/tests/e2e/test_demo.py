@@ -14,13 +14,13 @@ DEMO = [sys.executable, "-m", "demo"]
 
 
 class Demo(lab.TestCase):
-    def test_all_eight_steps_hold_and_wait_for_enter(self):
+    def test_all_nine_steps_hold_and_wait_for_enter(self):
         terminal, saved = self.use(lab.Terminal(columns=200)), self.folder / "story.json"
         demo = subprocess.Popen([*DEMO, "--pause", "--record", saved], cwd=lab.CHECKOUT,
                                 **terminal.streams)
         self.addCleanup(demo.wait)
         self.addCleanup(demo.send_signal, signal.SIGINT)
-        for step in range(1, 8):
+        for step in range(1, 9):
             terminal.expect("Press Enter")
             self.assertEqual(terminal.shown.count("\x1b[1m"), step, "titles so far")
             terminal.type("\n")
@@ -30,7 +30,7 @@ class Demo(lab.TestCase):
 
         recording = json.loads(saved.read_text())
         self.assertEqual(["check" in {line["kind"] for line in step["lines"]}
-                          for step in recording["steps"]], [True] * 8)
+                          for step in recording["steps"]], [True] * 9)
         recording["steps"][picture.STEP]["lines"][1]["text"] = "<script>&"
         drawn = "".join(ElementTree.fromstring(picture.draw(recording)).itertext())
         for words in ("<script>&", "postern-placeholder-", "--skip-sensitive"):
