@@ -168,7 +168,7 @@ Test(run, the_signer_adds_its_own_facts_to_the_start)
 		OK(cursor_to_text(nonce, sizeof first, first));
 		replace(&t.record, first, "");
 		if (is_service)
-			EXPECT_TEXT(
+			EXPECT_WHOLE(
 				buf_text(&t.record),
 				"{\"v\":1,\"seq\":1,\"ts\":\"2026-01-02T03:04:05.000000Z\",\"run\":"
 				"\"job\",\"type\":\"run.start\",\"wall\":\"net\",\"enforced\":true,"
@@ -178,13 +178,13 @@ Test(run, the_signer_adds_its_own_facts_to_the_start)
 				"\"signer\":\"key.test\",\"isolation\":\"separate-user\",\"uid\":"
 				"1000,\"nonce\":\"\"}\n");
 		else
-			EXPECT_TEXT(buf_text(&t.record),
-				    "{\"v\":1,\"seq\":1,\"ts\":\"2026-01-02T03:04:05.000000Z\","
-				    "\"run\":\"job\",\"type\":\"run.start\",\"wall\":\"net\","
-				    "\"enforced\":true,\"off\":[\"default_deny\",\"name_check\","
-				    "\"deny_private\"],\"policy\":\"\",\"policy_sha256\":\"\","
-				    "\"presets\":[\"npm=npm.mirror.test:443\"],\"isolation\":"
-				    "\"same-user\",\"uid\":0,\"nonce\":\"\"}\n");
+			EXPECT_WHOLE(buf_text(&t.record),
+				     "{\"v\":1,\"seq\":1,\"ts\":\"2026-01-02T03:04:05.000000Z\","
+				     "\"run\":\"job\",\"type\":\"run.start\",\"wall\":\"net\","
+				     "\"enforced\":true,\"off\":[\"default_deny\",\"name_check\","
+				     "\"deny_private\"],\"policy\":\"\",\"policy_sha256\":\"\","
+				     "\"presets\":[\"npm=npm.mirror.test:443\"],\"isolation\":"
+				     "\"same-user\",\"uid\":0,\"nonce\":\"\"}\n");
 	}
 	for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
 		begin_unstarted(OPEN_POLICY "presets = [\"npm\"]\n");
@@ -387,15 +387,15 @@ Test(run, each_line_has_its_number_and_time)
 
 		cr_expect(line.at[0] == '{' && line.at[line.left - 1] == '}');
 	}
-	EXPECT_TEXT(buf_text(&journal.pending),
-		    "{\"v\":1,\"seq\":1,\"ts\":\"1970-01-01T00:00:00.000000Z\",\"run\":\"job\","
-		    "\"type\":\"job.stop\"}\n"
-		    "{\"v\":1,\"seq\":2,\"ts\":\"1970-01-01T00:00:00.123456Z\",\"run\":\"job\","
-		    "\"type\":\"job.stop\"}\n"
-		    "{\"v\":1,\"seq\":3,\"ts\":\"2026-12-31T23:59:59.999999Z\",\"run\":\"job\","
-		    "\"type\":\"job.stop\"}\n"
-		    "{\"v\":1,\"seq\":4,\"ts\":\"2027-01-01T00:00:00.000001Z\",\"run\":\"job\","
-		    "\"type\":\"job.stop\"}\n");
+	EXPECT_WHOLE(buf_text(&journal.pending),
+		     "{\"v\":1,\"seq\":1,\"ts\":\"1970-01-01T00:00:00.000000Z\",\"run\":\"job\","
+		     "\"type\":\"job.stop\"}\n"
+		     "{\"v\":1,\"seq\":2,\"ts\":\"1970-01-01T00:00:00.123456Z\",\"run\":\"job\","
+		     "\"type\":\"job.stop\"}\n"
+		     "{\"v\":1,\"seq\":3,\"ts\":\"2026-12-31T23:59:59.999999Z\",\"run\":\"job\","
+		     "\"type\":\"job.stop\"}\n"
+		     "{\"v\":1,\"seq\":4,\"ts\":\"2027-01-01T00:00:00.000001Z\",\"run\":\"job\","
+		     "\"type\":\"job.stop\"}\n");
 	journal_fini(&journal);
 	pretend_end();
 }

@@ -36,7 +36,6 @@ void served_begin_as_service(void)
 	served.store.is_service = true;
 	served.caller_uid = SERVED_UID + 1;
 	OK(store_open(&served.store, served.state, &why));
-	OK(store_complete_key(&served.store, &why));
 }
 
 void served_hang_up(void)
@@ -74,10 +73,8 @@ static int join(struct channel *peer)
 static void serve(void)
 {
 	signer_serve(&served.store, signers_end);
-	if (served.store.is_service)
-		return;
-	store_fini(&served.store);
-	served.store.key_complete = false;
+	if (!served.store.is_service)
+		store_fini(&served.store);
 }
 
 void served_call(void)

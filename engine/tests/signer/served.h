@@ -49,7 +49,7 @@ void served_request(struct signer_request request);
 void served_run(uint64_t ms);
 /* The same, and gives the logged calls, the new lines and the messages since the last time. */
 const char *served_told(uint64_t ms);
-#define EXPECT_AFTER(ms, wanted) EXPECT_TEXT(served_told(ms), wanted)
+#define EXPECT_AFTER(ms, wanted) EXPECT_WHOLE(served_told(ms), wanted)
 
 /* Of a path below the state folder. The text is empty if it is missing, and lasts one call. */
 const char *served_file(const char *path);

@@ -72,11 +72,11 @@ Test(service, it_takes_256_callers_of_a_user_and_1024_in_all)
 	cr_expect(pretend_run(1000) && !is_served(4));
 	served.ended_child = 1024;
 	cr_expect(is_served(1) && is_served(4));
-	EXPECT_TEXT(end(), "postern: refused uid 1: at most 256 callers a user and 1024 in all\n"
-			   "postern: refused uid 2: at most 256 callers a user and 1024 in all\n"
-			   "postern: refused uid 3: at most 256 callers a user and 1024 in all\n"
-			   "postern: refused uid 5: at most 256 callers a user and 1024 in all\n"
-			   "postern: refused uid 4: at most 256 callers a user and 1024 in all\n");
+	EXPECT_WHOLE(end(), "postern: refused uid 1: at most 256 callers a user and 1024 in all\n"
+			    "postern: refused uid 2: at most 256 callers a user and 1024 in all\n"
+			    "postern: refused uid 3: at most 256 callers a user and 1024 in all\n"
+			    "postern: refused uid 5: at most 256 callers a user and 1024 in all\n"
+			    "postern: refused uid 4: at most 256 callers a user and 1024 in all\n");
 }
 
 Test(service, a_caller_that_it_cannot_take_does_not_end_it)
@@ -92,7 +92,7 @@ Test(service, a_caller_that_it_cannot_take_does_not_end_it)
 	cr_expect_not(is_served(1));
 	cr_expect_gt(pretend_wait_ms(), 1000);
 	cr_expect(is_served(1));
-	EXPECT_TEXT(end(), "postern: refused uid 1: Input/output error\n");
+	EXPECT_WHOLE(end(), "postern: refused uid 1: Input/output error\n");
 }
 
 Test(service, it_does_not_start_or_serve_unless_it_can_be_confined)

@@ -166,8 +166,8 @@ Test(stopped, the_callers_reason_is_cut_and_the_records_own_name_stands)
 	memset(reason, 'x', sizeof reason - 1);
 	save();
 	OK(stopped_open(&record, "renamed", reason, &why));
-	EXPECT_TEXT(saved_lines(), "run.start\n"
-				   "record.gap reason:x*255... signed_records:0\n");
+	EXPECT_WHOLE(saved_lines(), "run.start\n"
+				    "record.gap reason:x*255... signed_records:0\n");
 }
 
 Test(stopped, a_record_that_was_changed_is_left_as_it_is)

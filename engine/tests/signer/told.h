@@ -29,7 +29,7 @@ static inline const char *told(void)
 	return buf_text(&told_text);
 }
 
-#define EXPECT_TOLD(wanted) EXPECT_TEXT(told(), wanted)
+#define EXPECT_TOLD(wanted) EXPECT_WHOLE(told(), wanted)
 
 static inline void end(void)
 {

@@ -47,5 +47,5 @@ bool pretend_run(uint64_t ms);
 int64_t pretend_wait_ms(void);
 
 /* Compares a whole text, in which `x*40` stands for a long run of one character. */
-void expect_text(const char *text, const char *wanted, const char *file, int line);
-#define EXPECT_TEXT(text, wanted) expect_text(text, wanted, __FILE__, __LINE__)
+void expect_whole(const char *text, const char *wanted, const char *file, int line);
+#define EXPECT_WHOLE(text, wanted) expect_whole(text, wanted, __FILE__, __LINE__)

@@ -407,7 +407,7 @@ int64_t pretend_wait_ms(void)
 	return books.wakes_at_ms == UINT64_MAX ? -1 : (int64_t)(books.wakes_at_ms - pretend.now_ms);
 }
 
-void expect_text(const char *text, const char *wanted, const char *file, int line)
+void expect_whole(const char *text, const char *wanted, const char *file, int line)
 {
 	AUTO_BUF struct buf folded = { 0 };
 
