@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 (OPEN, DATA, CREDIT, END, RESET, STOP, DNS, HELLO, READY, ALIVE, STATUS, CHANGE, CONTENT, DONE,
- BOOT, SPAWN, SIGNAL, RESIZE, FINISH) = range(19)
+ BOOT, SPAWN, SIGNAL, RESIZE, FINISH, LISTEN, ROUND) = range(21)
 REMOVED, FOLDER, FILE, LINK = range(4)
 BOOT_START = 7
 # The size of struct vm_spawn, which comes before the command.
@@ -66,6 +66,13 @@ class Guest:
         self.at_finish.append(lambda: self.send(CHANGE, 0, body))
         if kind == FILE and text:
             self.at_finish.append(lambda: self.send(CONTENT, 0, text.encode()))
+
+    def send_now(self, whole: bool = True) -> None:
+        """Sends the changes so far while the job runs, as a round or as the first part of one."""
+        while self.at_finish:
+            self.at_finish.pop(0)()
+        if whole:
+            self.send(ROUND)
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Says what came of something done as the monitor."""

@@ -28,7 +28,7 @@
 #define SAVED_FORCED "changes.forced"
 /* In the state folder, a folder for each apply or undo: what it replaced, and git does not hold. */
 #define SAVED_KEPT "kept"
-/* Present if a VM ended before all its changes were out, in this box or one that it resumes. */
+/* Left by a release without rounds, whose VM ended midway, in this box or one that it resumes. */
 #define SAVED_INCOMPLETE "incomplete"
 #define SAVED_INCOMPLETE_TEXT \
 	"the VM ended before all its changes were out, so the patch may hold false deletions"

@@ -8,6 +8,9 @@
 
 enum { VM_FRAME_HEAD_BYTES = 9, VM_FRAME_MAX_BYTES = 1 << 20, VM_MAX_DEPTH = 128 };
 
+/* What an entry counts against the limit on changes, since even an empty one takes room. */
+enum { VM_ENTRY_BYTES = 4096 };
+
 enum vm_frame_type {
 	/* Either way. The id names a stream. */
 	VM_OPEN,   /* struct vm_target */
@@ -21,11 +24,11 @@ enum vm_frame_type {
 	/* From the guest. */
 	VM_HELLO,
 	VM_READY,   /* a byte: 1 if it captures */
-	VM_ALIVE,   /* 64 bits: the UDP datagrams refused so far */
+	VM_ALIVE,   /* 64 bits: the UDP datagrams refused so far; id 1 in the last round */
 	VM_STATUS,  /* struct vm_status; the id is the command's */
 	VM_CHANGE,  /* struct vm_change */
 	VM_CONTENT, /* more of the last file: a hole of `id` bytes, then these */
-	VM_DONE,
+	VM_DONE,    /* ends the last round of changes */
 
 	/* From the host. vm/boot.h has the first. */
 	VM_BOOT,
@@ -37,6 +40,9 @@ enum vm_frame_type {
 	/* From the host, whose id is a port to forward. The guest answers with an errno as the id.
 	 */
 	VM_LISTEN,
+
+	/* From the guest: the changes since the round before are whole. */
+	VM_ROUND,
 	VM_FRAME_TYPES,
 };
 

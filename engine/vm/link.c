@@ -262,6 +262,7 @@ static struct pollfd interest_of(const struct vm_link *link, const struct vm_str
 
 static void send_queued(struct vm_link *link)
 {
+	const size_t queued = link->out.len;
 	ssize_t n = 1;
 
 	while (link->fd >= 0 && link->out.len > 0 && n > 0) {
@@ -271,6 +272,7 @@ static void send_queued(struct vm_link *link)
 		else if (errno != EAGAIN && errno != EINTR)
 			buf_truncate(&link->out, 0); /* reading finds that the peer has gone */
 	}
+	link->sent_bytes += queued - link->out.len;
 }
 
 /* Again and again, since a virtio port gives one page at a time. */
@@ -326,8 +328,12 @@ err_t vm_link_turn(struct vm_link *link, struct pollfd *watched, size_t count, i
 	buf_consume(&link->in, link->taken);
 	link->taken = 0;
 	remove_closed(link);
+
+	const bool had_queue = link->out.len > 0;
+
 	send_queued(link);
-	TRY(wait_for_any(link, watched, count, timeout_ms));
+	/* The caller may be waiting for just that. */
+	TRY(wait_for_any(link, watched, count, had_queue && link->out.len == 0 ? 0 : timeout_ms));
 	link->first++;
 	for (size_t turn = 0; turn < link->count; turn++) {
 		const size_t i = (link->first + turn) % link->count;

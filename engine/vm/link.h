@@ -39,6 +39,7 @@ struct vm_link {
 	int fd;
 	bool closed;
 	struct buf in, out;
+	uint64_t sent_bytes; /* all that has left `out` */
 	size_t taken;        /* of `in`, by the frames already given out */
 	size_t spare_window; /* shared by all streams, beyond the first window of each */
 	size_t count, first; /* streams, and which of them is served first */

@@ -16,7 +16,8 @@
 #define VM_MODULES "/postern-vm/modules"
 #define VM_ROOT_IMAGE "/postern-vm/root"
 #define VM_FILES_IMAGE "/postern-vm/files"
-#define VM_OWN_FOLDER "/postern-vm/own" /* the monitor's */
+#define VM_OWN_FOLDER "/postern-vm/own"    /* the monitor's */
+#define VM_ROUND_STORE "/postern-vm/round" /* the bridge's */
 
 /* The standard streams of `postern-vm bridge`, and of `postern-vm monitor`. */
 enum { BRIDGE_SUPERVISOR_FD, BRIDGE_MONITOR_FD, BRIDGE_CONSOLE_FD };

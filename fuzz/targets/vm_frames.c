@@ -1,14 +1,18 @@
 /*
  * All that a guest can send. What is accepted is written back the same, a change stays below the
- * root, and streams hold no more than their windows, however the bytes are split.
+ * root, a round keeps to its limit, and streams hold no more than their windows, however the bytes
+ * are split.
  */
 #include "fuzz.h"
+#include "vm/bridge/rounds.h"
 #include "vm/link.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-enum { STREAMS = 3 };
+enum { STREAMS = 3, ROUND_BYTES = 5 * VM_ENTRY_BYTES };
 
 static void check_body(const struct vm_frame *frame)
 {
@@ -67,10 +71,38 @@ static err_t feed(struct cursor input, size_t step, struct buf *transcript)
 	return err;
 }
 
+/* Nothing can be made in the one writable folder, so no input changes a file. */
+static void check_rounds(struct cursor input)
+{
+	char folder[] = "/dev/null/work", *items[] = { folder, NULL };
+	const struct strings writable = { items, 1, 2 };
+	struct vm_rounds rounds;
+	err_t err = ERR_NONE;
+
+	vm_rounds_init(&rounds, &writable, ROUND_BYTES, memfd_create("round", MFD_CLOEXEC));
+	for (struct vm_frame frame; !err && vm_frame_read(&input, &frame) == ERR_NONE;) {
+		const uint64_t tried = rounds.changes.failures;
+
+		if (frame.type != VM_CHANGE && frame.type != VM_CONTENT && frame.type != VM_ROUND)
+			continue;
+		err = vm_rounds_take(&rounds, &frame);
+
+		const uint64_t kept =
+			rounds.unstored.len + (uint64_t)lseek(rounds.store_fd, 0, SEEK_END);
+
+		REQUIRE(err != ERR_SYS && kept <= 2 * rounds.round_bytes);
+		REQUIRE(rounds.round_bytes <= ROUND_BYTES);
+		REQUIRE(frame.type == VM_ROUND ? err || kept == 0
+					       : rounds.changes.failures == tried);
+	}
+	vm_rounds_fini(&rounds);
+}
+
 void fuzz_one(struct cursor input)
 {
 	AUTO_BUF struct buf whole = { 0 }, pieces = { 0 };
 
 	REQUIRE(feed(input, input.left, &whole) == feed(input, fuzz_step(input), &pieces));
 	REQUIRE(fuzz_same(buf_view(&whole), buf_view(&pieces)));
+	check_rounds(input);
 }

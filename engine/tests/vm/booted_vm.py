@@ -1,6 +1,10 @@
 """More of what needs a real guest. Each test boots one, so `make test-vm` runs these."""
 
+import contextlib
+import itertools
 import json
+import os
+import platform
 import queue
 import signal
 import socket
@@ -167,16 +171,13 @@ class Alone(VmCase):
         sizes = queue.SimpleQueue()
 
         def read_late(peer):
-            # The mark is there only while the guest's changes leave, which may be for a moment.
-            run = self.state / "runs/job"
-            lab.wait_until(lambda: (run / "incomplete").exists()
-                           or '"process.exit"' in (run / "events.jsonl").read_text(),
-                           "the job's end")
+            lab.wait_until((self.state / "runs/job/home/sent").exists, "the job's end",
+                           lab.guest.DEADLINE_SECONDS)
             sizes.put(len(peer.makefile("rb").read()))
 
         server = self.use(lab.Listener(read_late))
-        self.vm(f"bash -c 'head -c 1500000 /dev/zero >/dev/tcp/{server.address}/{server.port}'",
-                "--allow", server.endpoint)
+        self.vm(f"bash -c 'head -c 1500000 /dev/zero >/dev/tcp/{server.address}/{server.port}';"
+                "touch ~/sent", "--allow", server.endpoint)
         self.assertEqual(sizes.get(timeout=lab.DEADLINE_SECONDS), 1500000)
 
     def test_a_time_limit_keeps_the_changes(self):
@@ -212,15 +213,113 @@ class Alone(VmCase):
         self.assertEqual(run.one("run.start")["launcher"], "firecracker")
 
 
-class AsRoot(VmCase):
+class Interrupted(VmCase):
+    def start_work(self, then=":"):
+        """Gives the running job, once its work has reached the host."""
+        self.write(self.home / ".gitconfig", IDENTITY)
+        self.command("sh", "-ec", "git init -q; mkdir old; echo 1 | tee old/file file gone;"
+                     "git add .; git commit -qm start", code=0)
+        job = self.start_postern("box", *lab.guest.FLAGS, "--name", "job", "--", "sh", "-ec", f"""
+            mv old new; rm gone; git add .; git commit -qm Moved; echo 2 >>file
+            for mark in 1 2; do touch ~/$mark; read line; done; read line; {then}""")
+        # The second mark is in a round that began after the work had ended.
+        for mark in "12":
+            lab.wait_until((self.state / "runs/job/home" / mark).exists, "a round",
+                           lab.guest.DEADLINE_SECONDS)
+            job.send("go on\n")
+        return job
+
+    def assert_work_is_kept(self):
+        self.postern("apply", "job", "--branch", "kept", code=0)
+        self.postern("apply", "job", code=0)
+        seen = self.command("sh", "-ec", "git log -1 --format=%s kept~; ls; cat file new/file")
+        self.assertEqual(seen.stdout.split(), ["Moved", "file", "new", "1", "2", "1"])
+
+
+class Killed(Interrupted):
+    def test_a_quarantine_keeps_the_work(self):
+        job = self.start_work()
+        self.postern("quarantine", "job", code=0)
+        self.assert_code(job.wait(), 137)
+        self.assert_work_is_kept()
+        self.assert_verifies()
+
+    def test_a_kill_of_the_monitor_keeps_the_work(self):
+        job = self.start_work()
+        monitor, = (each for each in lab.process_tree(job.pid) if each.name.startswith("qemu"))
+        os.kill(monitor.pid, signal.SIGKILL)
+        self.assert_code(job.wait(), 124)
+        self.assert_work_is_kept()
+        self.assert_verifies()
+
+    def test_a_kill_of_postern_keeps_the_work(self):
+        job = self.start_work()
+        processes = lab.process_tree(job.pid)
+        job.signal(signal.SIGKILL)
+        self.assertTrue(all(each.ends() for each in processes))
+        self.assert_work_is_kept()
+
+
+# Random changes with few names, so that files, links and folders take one another's places.
+SHUFFLE = r"""srand shift; sub any { join "/", "t", map { (qw(a b c))[rand 3] } 0 .. rand 3 }
+for (1 .. shift) {
+    my ($path, $roll) = (any(), int rand 10);
+    if ($roll < 3) { open F, $roll ? ">" : ">>", $path and print F rand; close F }
+    elsif ($roll < 6) { rename $path, any() }
+    elsif ($roll < 7) { system "rm", "-rf", $path }
+    elsif ($roll < 9) { unlink $path; mkdir $path }
+    else { rand 2 < 1 ? symlink "nowhere", $path : chmod 0750, $path }
+}"""
+DESCRIBE = "find t -printf '%p %y %m\\n' -type f -exec sha256sum {} + | LC_ALL=C sort"
+
+
+class Rounds(VmCase):
+    def test_the_host_follows_the_guest_and_gets_nothing_twice(self):
+        for path in itertools.product("abc", repeat=3):
+            self.write("/".join(["t", *path]), "".join(path))
+        self.write("shuffle", SHUFFLE)
+        self.start_box(*lab.guest.FLAGS, **SLOW)
+        tree = self.state / "runs/job/workspace/tree"
+
+        def on_host():
+            return self.command("sh", "-c", DESCRIBE, cwd=tree).stdout
+
+        self.exec("echo once >once; echo 1 >mapped")
+        lab.wait_until((tree / "once").exists, "a round", lab.guest.DEADLINE_SECONDS)
+        first = (tree / "once").stat().st_ctime_ns
+        # The long one goes on through several rounds.
+        for seed, count in enumerate([20, 20, 20, 40, 40, 40, 1500, 40]):
+            in_guest = self.exec(f"perl shuffle {seed} {count}; {DESCRIBE}", **SLOW).stdout
+            with contextlib.suppress(lab.LabError):
+                lab.wait_until(lambda: on_host() == in_guest, "a round")
+            self.assertEqual(on_host(), in_guest, f"seed {seed}")
+        # A write to a mapped page that is dirty already leaves the file's times as they were.
+        mmap, read = {"x86_64": (9, 0), "aarch64": (222, 63)}[platform.machine()]
+        job = self.running(f"""exec perl -e '$| = 1; open F, "+<", "mapped"; print "up\\n";
+            $at = syscall {mmap}, 0, 2, 3, 1, fileno F, 0; syscall {read}, 0, $at, 1 for 1, 2'""")
+        job.send("2")
+        for mark in "abc":
+            self.exec(f"touch {mark}")
+            lab.wait_until((tree / mark).exists, "a round", lab.guest.DEADLINE_SECONDS)
+        job.send("3")
+        job.wait()
+        self.assertEqual((tree / "once").stat().st_ctime_ns, first)
+        self.postern("stop", "job", code=0, **SLOW)
+        self.assertIn("+++ b/mapped\n@@ -0,0 +1 @@\n+3\n", self.postern("diff", "job").stdout)
+
+
+class AsRoot(Interrupted):
     def setUp(self):
         lab.TestCase.setUp(self)
         self.become_root()
         lab.guest.install(self.state, 0)
 
-    def test_a_panic_is_explained_and_leaves_a_record(self):
+    def test_a_panic_is_explained_and_leaves_the_work_and_a_record(self):
         """It first makes sure that the kernel is a guest's."""
-        run = self.vm("grep -q postern_link /proc/cmdline && "
-                      "echo c >/proc/sysrq-trigger", code=124)
+        job = self.start_work("grep -q postern_link /proc/cmdline && echo c >/proc/sysrq-trigger")
+        job.send("go on\n")
+        run = job.wait(**SLOW)
+        self.assert_code(run, 124)
         self.assertIn("Kernel panic", run.stderr)
+        self.assert_work_is_kept()
         self.assert_verifies()

@@ -30,6 +30,7 @@ class Hostile(VmCase):
                 ("guest.send(SPAWN)", NO_SENSE),
                 ("guest.send(READY, 0, b'\\1')", NO_SENSE),
                 ("guest.send(DONE)", NO_SENSE),
+                ("guest.send(ROUND, 0, b'x')", NO_SENSE),
                 ("guest.send(OPEN, guest.output + 9, bytes(6))", NO_SENSE),
                 ("guest.send(STATUS, 0, b'\\xff' * 8)", NO_SENSE),
                 ("guest.send(STATUS, 2**32 - 1, bytes(8))", NO_SENSE)]:
@@ -44,22 +45,52 @@ class Hostile(VmCase):
         self.broken("guest.change(FILE, '/tmp/planted', 'x')", saying="outside its workspace")
 
     def test_a_change_does_not_follow_a_link(self):
+        self.write("moved", "x")
         run = self.broken(f"guest.change(LINK, '{self.work}/out', '{self.home}');"
-                          f"guest.change(FILE, '{self.work}/out/planted', 'x')",
+                          f"guest.change(FILE, '{self.work}/out/planted', 'x');"
+                          f"guest.change(REMOVED, '{self.work}/moved')",
                           saying="could not be written")
         self.assertIn("out/planted", run.stderr)
         self.assertEqual(list(self.state.rglob("planted")), [])
+        self.assertNotIn("moved", self.postern("diff", "job", code=0).stdout)
 
     def test_changes_are_no_larger_than_the_disk(self):
         self.broken(f"for n in range(33): guest.change(FILE, '{self.work}/%d' % n, 'x' * 2**20)",
                     "--disk", "16MiB", saying="raise --disk", code=125)
 
-    def test_changes_that_break_off_leave_whole_files_and_cannot_be_applied(self):
-        self.write("file", "whole\n")
-        self.broken(f"guest.change(FILE, '{self.work}/file', 'ha'); "
-                    "guest.at_finish.append(lambda: os._exit(1))", saying="are lost")
-        self.assertNotIn("whole", self.postern("diff", "job").stdout)
-        self.postern("apply", "job", code=1)
+    def test_rounds_count_by_what_they_leave(self):
+        rounds = (f"for n in range(48): guest.change(FILE, '{self.work}/%d' % ({{}}), 'x' * 2**20);"
+                  "guest.send_now()")
+        self.write(".gitignore", "*\n")
+        self.vm(rounds.format("n % 2"), "--disk", "16MiB", "--rm")
+        self.broken(rounds.format("n"), "--disk", "16MiB", saying="raise --disk", code=125)
+        self.assertLess(len(list((self.state / "runs/job/workspace/tree").iterdir())), 35)
+
+    def test_a_round_that_breaks_off_leaves_the_one_before(self):
+        self.write("other", "mine\n")
+        self.broken(f"""
+guest.change(FILE, '{self.work}/file', 'whole'); guest.send_now()
+guest.change(REMOVED, '{self.work}/other'); guest.change(FILE, '{self.work}/file', 'x' * 2**20)
+guest.change(FILE, '{self.work}/big', 'x' * 2**20); guest.send_now(whole=False)
+os._exit(1)""", saying="later ones are lost")
+        self.postern("apply", "job", code=0)
+        self.assertEqual({path.name: path.read_text()[:9] for path in self.work.iterdir()},
+                         {"file": "whole", "other": "mine\n"})
+
+    def test_a_quarantine_lets_a_whole_round_be_written(self):
+        job = self.start_postern("box", *lab.guest.FLAGS, "--name", "job", "--", "sh", "-c", f"""
+for n in range(1500): guest.change(FILE, '{self.home}/%d' % n, 'x')
+guest.send_now(){WAIT}""")
+        home = self.state / "runs/job/home"
+        lab.wait_until((home / "0").exists, "the round's first file")
+        self.postern("quarantine", "job", code=0)
+        self.assert_code(job.wait(), 137)
+        self.assertEqual(len(list(home.glob("[0-9]*"))), 1500)
+
+    def test_a_box_that_an_earlier_release_marked_incomplete_cannot_be_applied(self):
+        self.vm(f"guest.change(FILE, '{self.work}/file', 'x')")
+        self.write(self.state / "runs/job/incomplete", "")
+        self.assertIn("false deletions", self.postern("apply", "job", code=1).stderr)
 
     def test_one_signal_or_an_ignored_one_does_not_lose_the_changes(self):
         job = self.start_postern("box", *lab.guest.FLAGS, "--name", "job", "--", "sh", "-c", f"""

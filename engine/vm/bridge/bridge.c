@@ -7,6 +7,7 @@
 #include "vm/boot.h"
 #include "vm/tool.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -86,11 +87,13 @@ static err_t prepare(struct bridge *bridge)
 	bridge->link = vm_link_new();
 	if (!bridge->link || await_plan(bridge) != ERR_NONE)
 		return FAIL(&bridge->why, ERR_CLOSED, "the VM's bridge did not start");
-	/* Twice, since a small file counts both as an entry and by its bytes. */
-	vm_changes_init(&bridge->changes, &bridge->plan.writable,
-			2 * bridge->plan.machine.disk_bytes);
 	TRY(bridge_open_network(bridge));
 	TRY(pack_files(bridge));
+	/* Twice, since a small file counts both as an entry and by its bytes. */
+	vm_rounds_init(&bridge->rounds, &bridge->plan.writable, 2 * bridge->plan.machine.disk_bytes,
+		       open(VM_ROUND_STORE, O_RDWR | O_CLOEXEC));
+	if (bridge->rounds.store_fd < 0)
+		return FAIL_SYS(&bridge->why, "cannot open the file for the guest's changes");
 	channel_put(&bridge->monitor, VM_MESSAGE_MACHINE,
 		    cursor_of(&bridge->plan.machine, sizeof bridge->plan.machine));
 	/* A monitor that has gone is noticed, and explained, where its channel is read. */
@@ -127,12 +130,16 @@ static err_t take_ready(struct bridge *bridge, struct cursor body)
 
 static err_t take_change(struct bridge *bridge, const struct vm_frame *frame)
 {
-	const err_t err = vm_changes_take(&bridge->changes, frame);
+	const err_t err = vm_rounds_take(&bridge->rounds, frame);
 
 	bridge->silent_seconds = 0;
 	if (err == ERR_LIMIT)
 		return GIVE_UP(bridge, EXIT_LIMIT,
 			       "the guest's changes are over twice its disk's size; raise --disk");
+	if (err == ERR_SYS)
+		return GIVE_UP(bridge, EXIT_BROKEN,
+			       "cannot keep the guest's changes in the state folder: %s",
+			       strerror(errno));
 	if (err == ERR_NONE && frame->type == VM_DONE)
 		enter(bridge, BRIDGE_DONE);
 	return err;
@@ -146,10 +153,12 @@ static err_t take_frame(struct bridge *bridge, struct vm_frame *frame)
 		return type == VM_HELLO ? send_boot(bridge) : ERR_SYNTAX;
 	if (bridge->phase == BRIDGE_STARTING)
 		return type == VM_READY ? take_ready(bridge, frame->body) : ERR_SYNTAX;
-	if (type == VM_CHANGE || type == VM_CONTENT || type == VM_DONE)
+	if (type == VM_CHANGE || type == VM_CONTENT || type == VM_ROUND)
+		return take_change(bridge, frame);
+	if (type == VM_DONE)
 		return bridge->phase == BRIDGE_FINISHING ? take_change(bridge, frame) : ERR_SYNTAX;
-	/* Once the job is over, only its changes are progress. */
-	if (bridge->phase == BRIDGE_RUNNING)
+	/* Once the job is over, only its changes, and the search for them, are progress. */
+	if (bridge->phase == BRIDGE_RUNNING || (type == VM_ALIVE && frame->id == 1))
 		bridge->silent_seconds = 0;
 	if (type == VM_OPEN)
 		return bridge_connect(bridge, frame);
@@ -314,10 +323,12 @@ static err_t serve(struct bridge *bridge)
 			return FAIL(&bridge->why, ERR_LIMIT, "the guest floods the supervisor");
 	}
 	deliver_last_bytes(bridge->link);
-	if (bridge->changes.failures > 0)
+	if (bridge->rounds.changes.failures > 0)
 		return GIVE_UP(bridge, EXIT_BROKEN,
-			       "%" PRIu64 " of the guest's changes could not be written",
-			       bridge->changes.failures);
+			       "%" PRIu64
+			       " of the guest's changes could not be written, so its later "
+			       "deletions were left out too",
+			       bridge->rounds.changes.failures);
 	return ERR_NONE;
 }
 
@@ -328,8 +339,8 @@ static void tell_failure(struct bridge *bridge)
 
 	buf_add_u8(out, (uint8_t)(bridge->code ? bridge->code : usual));
 	buf_add_string(out, bridge->why.text);
-	if (bridge->changes.failures > 0)
-		buf_add_string(out, buf_text(&bridge->changes.first_failure));
+	if (bridge->rounds.changes.failures > 0)
+		buf_add_string(out, buf_text(&bridge->rounds.changes.first_failure));
 	else
 		bridge_quote_console(bridge, out);
 	channel_end(&bridge->supervisor);
@@ -337,11 +348,10 @@ static void tell_failure(struct bridge *bridge)
 
 int bridge_main(void)
 {
-	struct bridge bridge = { .dns_fd = -1,
-				 .console_fd = BRIDGE_CONSOLE_FD,
-				 .changes = { .file_fd = -1, .folder_fd = -1 } };
+	struct bridge bridge = { .dns_fd = -1, .console_fd = BRIDGE_CONSOLE_FD };
 
 	(void)signal(SIGPIPE, SIG_IGN);
+	vm_rounds_init(&bridge.rounds, &bridge.plan.writable, 0, -1);
 	channel_init(&bridge.supervisor, BRIDGE_SUPERVISOR_FD, INIT_MAX_MESSAGE_BYTES);
 	channel_init(&bridge.monitor, BRIDGE_MONITOR_FD, 0);
 
@@ -356,7 +366,7 @@ int bridge_main(void)
 	const err_t told = channel_drain(&bridge.supervisor, NULL, 0, CLOCK_NEVER);
 
 	vm_link_free(bridge.link);
-	vm_changes_fini(&bridge.changes);
+	vm_rounds_fini(&bridge.rounds);
 	bridge_plan_fini(&bridge.plan);
 	buf_fini(&bridge.console);
 	channel_fini(&bridge.supervisor);

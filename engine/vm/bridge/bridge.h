@@ -1,7 +1,7 @@
 /* All that the bridge holds. See protocol.h for its place. */
 #pragma once
 
-#include "vm/bridge/changes.h"
+#include "vm/bridge/rounds.h"
 #include "vm/commands.h"
 #include "vm/protocol.h"
 #include "wall/listeners.h"
@@ -20,7 +20,7 @@ struct bridge {
 	struct vm_link *link;
 	enum bridge_phase phase;
 	struct vm_commands commands;
-	struct vm_changes changes;
+	struct vm_rounds rounds;
 	struct init_note
 		listening; /* the request that the guest has yet to answer, if its id is set */
 	int dns_fd, console_fd;

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/tree.h"
-#include "box/root/root.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,17 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* What an entry counts against the limit, since even an empty one takes room. */
-enum { ENTRY_BYTES = 4096 };
-
-/* A file takes its name only when it is whole, since a cache outlives a guest that fails. */
+/* A file takes its name only when it is whole, since we may be killed at any time. */
 #define PART ".postern-part"
 
-void vm_changes_init(struct vm_changes *changes, const struct strings *writable, uint64_t max_bytes)
+void vm_changes_init(struct vm_changes *changes, const struct strings *writable)
 {
-	*changes = (struct vm_changes){
-		.writable = writable, .bytes_left = max_bytes, .file_fd = -1, .folder_fd = -1
-	};
+	*changes = (struct vm_changes){ .writable = writable, .file_fd = -1, .folder_fd = -1 };
 }
 
 static void drop_file(struct vm_changes *changes)
@@ -47,14 +41,6 @@ static void note_failure(struct vm_changes *changes)
 		buf_addf(&changes->first_failure, "%s: %s", buf_text(&changes->path),
 			 strerror(errno));
 	drop_file(changes);
-}
-
-static err_t spend(struct vm_changes *changes, uint64_t bytes)
-{
-	if (bytes > changes->bytes_left)
-		return ERR_LIMIT;
-	changes->bytes_left -= bytes;
-	return ERR_NONE;
 }
 
 static bool set_time(int dir, const char *name, uint64_t seconds)
@@ -83,7 +69,6 @@ static void end_file(struct vm_changes *changes)
 	if (changes->file_fd >= 0 && !close_file(changes))
 		note_failure(changes);
 	fd_drop(&changes->folder_fd);
-	changes->in_file = false;
 }
 
 /* An earlier change may have put a link on the way, to lead this one elsewhere. */
@@ -141,47 +126,35 @@ static bool write_change(struct vm_changes *changes, const struct vm_change *cha
 					      set_time(dir, name, change->modified_seconds));
 }
 
-static bool is_writable(const struct vm_changes *changes, const char *path)
-{
-	for (size_t i = 0; i < changes->writable->count; i++)
-		if (box_path_is_within(path, changes->writable->items[i]))
-			return true;
-	return false;
-}
-
 static err_t take_change(struct vm_changes *changes, struct cursor body)
 {
 	struct vm_change change;
 
 	TRY(vm_change_get(body, &change));
-	if (!is_writable(changes, change.path))
-		return ERR_REFUSED;
-	TRY(spend(changes, ENTRY_BYTES));
+	/* The file may have moved to the very place that could not be written. */
+	if (change.kind == VM_REMOVED && changes->failures > 0)
+		return ERR_NONE;
 	buf_truncate(&changes->path, 0);
 	buf_add_text(&changes->path, change.path);
 	TRY(buf_status(&changes->path));
-	changes->in_file = change.kind == VM_FILE;
 	changes->file_modified_seconds = change.modified_seconds;
 	if (!write_change(changes, &change))
 		note_failure(changes);
 	return ERR_NONE;
 }
 
-static err_t take_content(struct vm_changes *changes, uint32_t hole_bytes, struct cursor bytes)
+static void take_content(struct vm_changes *changes, uint32_t hole_bytes, struct cursor bytes)
 {
-	if (!changes->in_file || (hole_bytes == 0 && bytes.left == 0))
-		return ERR_SYNTAX;
-	TRY(spend(changes, bytes.left + (hole_bytes ? ENTRY_BYTES : 0)));
 	if (changes->file_fd >= 0 && (lseek(changes->file_fd, hole_bytes, SEEK_CUR) < 0 ||
 				      fd_write_all(changes->file_fd, bytes) != ERR_NONE))
 		note_failure(changes);
-	return ERR_NONE;
 }
 
 err_t vm_changes_take(struct vm_changes *changes, const struct vm_frame *frame)
 {
 	if (frame->type == VM_CONTENT)
-		return take_content(changes, frame->id, frame->body);
-	end_file(changes);
+		take_content(changes, frame->id, frame->body);
+	else
+		end_file(changes);
 	return frame->type == VM_CHANGE ? take_change(changes, frame->body) : ERR_NONE;
 }

@@ -7,6 +7,7 @@
 #include "path/socket_address.h"
 #include "vm/boot.h"
 #include "vm/commands.h"
+#include "vm/guest/sent.h"
 #include "wall/listeners.h"
 
 enum { GUEST_DNS_QUESTIONS = 256 };
@@ -24,7 +25,12 @@ struct guest {
 	struct vm_link *link;
 	struct vm_settings settings;
 	int files_fd, upper_fd; /* the overlay on the disk of files, and what has changed in it */
+	int packed_fd;          /* that disk itself */
 	struct strings writable;
+	struct sent sent;
+	size_t queued_bytes; /* of changes, since we last waited for them to leave */
+	uint64_t served_ms, alive_ms;
+	bool finishing, in_round;
 
 	struct listeners listeners;
 	bool captures, ipv6;
@@ -43,8 +49,8 @@ struct guest {
 /* main.c. With the text of errno. */
 _Noreturn void guest_die(const char *format, ...) PRINTF_LIKE(1, 2);
 #define MUST(condition, ...) ((condition) ? (void)0 : guest_die(__VA_ARGS__))
-/* Sends and takes frames until the host has room for more. */
-void guest_wait_for_room(struct guest *guest);
+/* Serves the job and the host in the midst of a round, which has just queued that many bytes. */
+void guest_attend(struct guest *guest, size_t queued_bytes);
 
 /* devices.c */
 /* Mounts the kernel's folders, loads the modules, and gives the link's descriptor. */
@@ -75,5 +81,5 @@ void guest_hear_init(struct guest *guest);
 void guest_tell_ended(struct guest *guest);
 void guest_end_commands(struct guest *guest);
 
-/* changes.c */
-void guest_send_changes(struct guest *guest);
+/* changes.c. The `last` one follows the job's end. Gives the time when the next is due. */
+uint64_t guest_send_round(struct guest *guest, bool last);

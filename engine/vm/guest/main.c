@@ -16,7 +16,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { ALIVE_MS = 500, LAST_BYTES_MS = 5000, SHORT_WAIT_MS = 20, QUEUED_BYTES = 1 << 20 };
+enum { ALIVE_MS = 500, LAST_BYTES_MS = 5000, SHORT_WAIT_MS = 20 };
+/* A round shares the link and our time with the job's streams. */
+enum { QUEUED_BYTES = 256 << 10, UNSERVED_MS = 5 };
 
 void guest_die(const char *format, ...)
 {
@@ -54,12 +56,6 @@ static void turn_streams(struct guest *guest, int timeout_ms)
 	turn(guest, NULL, 0, timeout_ms);
 	while (next_frame(guest, &frame))
 		;
-}
-
-void guest_wait_for_room(struct guest *guest)
-{
-	while (guest->link->out.len > QUEUED_BYTES)
-		turn_streams(guest, SHORT_WAIT_MS);
 }
 
 static void take_start(struct cursor body)
@@ -148,59 +144,98 @@ static void boot(struct guest *guest)
 static void tell_alive(struct guest *guest)
 {
 	const uint64_t udp = guest_count_udp(guest);
-	const size_t begun = vm_frame_begin(&guest->link->out, VM_ALIVE, 0);
+	const size_t begun =
+		vm_frame_begin(&guest->link->out, VM_ALIVE, guest->finishing && guest->in_round);
 
 	buf_add_u64(&guest->link->out, udp);
 	vm_frame_end(&guest->link->out, begun);
+	guest->alive_ms = clock_ms();
 }
 
-/* False once the host wants the changes. */
-static bool take_frames(struct guest *guest)
+static void take_frames(struct guest *guest)
 {
-	for (struct vm_frame frame; next_frame(guest, &frame);) {
-		if (frame.type == VM_FINISH)
-			return false;
-		if (frame.type == VM_SPAWN)
+	for (struct vm_frame frame; !guest->finishing && next_frame(guest, &frame);) {
+		if (frame.type == VM_FINISH) {
+			guest->finishing = true;
+			guest_end_commands(guest);
+		} else if (frame.type == VM_SPAWN) {
 			guest_spawn(guest, &frame);
-		else if (frame.type == VM_SIGNAL)
+		} else if (frame.type == VM_SIGNAL) {
 			guest_signal(guest, frame.body);
-		else if (frame.type == VM_RESIZE)
+		} else if (frame.type == VM_RESIZE) {
 			guest_resize(guest, &frame);
-		else if (frame.type == VM_OPEN)
+		} else if (frame.type == VM_OPEN) {
 			guest_connect(guest, &frame);
-		else if (frame.type == VM_LISTEN)
+		} else if (frame.type == VM_LISTEN) {
 			guest_listen(guest, (uint16_t)frame.id);
-		else if (frame.type == VM_DNS)
+		} else if (frame.type == VM_DNS) {
 			guest_answer_dns(guest, frame.body);
-	}
-	return true;
-}
-
-static void serve(struct guest *guest)
-{
-	struct pollfd watched[LISTENERS_MAX + 1];
-	uint64_t last_alive_ms = clock_ms();
-
-	while (take_frames(guest)) {
-		const size_t count = guest->listeners.count;
-
-		guest_tell_ended(guest);
-		for (size_t i = 0; i <= count; i++)
-			watched[i] = (struct pollfd){ i < count ? guest->listeners.fds[i]
-								: guest->init.fd,
-						      POLLIN, 0 };
-		turn(guest, watched, count + 1, ALIVE_MS);
-		/* First, so that a command's last connection is not overtaken by its status. */
-		for (size_t i = 0; i < count; i++)
-			if (watched[i].revents)
-				guest_accept(guest, i);
-		if (watched[count].revents)
-			guest_hear_init(guest);
-		if (clock_ms() - last_alive_ms >= ALIVE_MS) {
-			last_alive_ms = clock_ms();
-			tell_alive(guest);
 		}
 	}
+}
+
+static void serve_job(struct guest *guest, int timeout_ms)
+{
+	const size_t count = guest->listeners.count;
+	struct pollfd watched[LISTENERS_MAX + 1];
+
+	guest_tell_ended(guest);
+	for (size_t i = 0; i <= count; i++)
+		watched[i] = (struct pollfd){ i < count ? guest->listeners.fds[i] : guest->init.fd,
+					      POLLIN, 0 };
+	turn(guest, watched, count + 1, timeout_ms);
+	/* First, so that a command's last connection is not overtaken by its status. */
+	for (size_t i = 0; i < count; i++)
+		if (watched[i].revents)
+			guest_accept(guest, i);
+	if (watched[count].revents)
+		guest_hear_init(guest);
+	take_frames(guest);
+}
+
+static void serve(struct guest *guest, int timeout_ms)
+{
+	if (guest->finishing)
+		turn_streams(guest, timeout_ms);
+	else
+		serve_job(guest, timeout_ms);
+	guest->served_ms = clock_ms();
+	if (guest->served_ms - guest->alive_ms >= ALIVE_MS)
+		tell_alive(guest);
+}
+
+void guest_attend(struct guest *guest, size_t queued_bytes)
+{
+	const uint64_t ours_end = guest->link->sent_bytes + guest->link->out.len;
+
+	guest->queued_bytes += queued_bytes;
+	if (guest->queued_bytes >= QUEUED_BYTES) {
+		guest->queued_bytes = 0;
+		while (guest->link->sent_bytes < ours_end)
+			serve(guest, SHORT_WAIT_MS);
+	} else if (clock_ms() - guest->served_ms >= UNSERVED_MS) {
+		serve(guest, 0);
+	}
+}
+
+static uint64_t send_round(struct guest *guest, bool last)
+{
+	guest->in_round = true;
+
+	const uint64_t due_ms = guest_send_round(guest, last);
+
+	guest->in_round = false;
+	return due_ms;
+}
+
+static void run(struct guest *guest)
+{
+	take_frames(guest);
+	for (uint64_t due_ms = 0; !guest->finishing;)
+		if (clock_ms() < due_ms)
+			serve(guest, ALIVE_MS);
+		else
+			due_ms = send_round(guest, false);
 }
 
 static bool has_more_to_send(const struct vm_link *link)
@@ -215,17 +250,15 @@ static void finish(struct guest *guest)
 {
 	const uint64_t deadline_ms = clock_ms() + LAST_BYTES_MS;
 
-	guest_end_commands(guest);
 	tell_alive(guest);
 	while (has_more_to_send(guest->link) && clock_ms() < deadline_ms)
 		turn_streams(guest, SHORT_WAIT_MS);
-	guest_send_changes(guest);
-	vm_frame_put(&guest->link->out, VM_DONE, 0, cursor_of("", 0));
+	(void)send_round(guest, true);
 }
 
 int main(void)
 {
-	struct guest guest = { .netfilter_fd = -1 };
+	struct guest guest = { .netfilter_fd = -1, .sent.packed = true };
 	const char *link_kind = getenv(VM_LINK_VARIABLE);
 
 	if (getpid() != 1 || !link_kind) {
@@ -237,7 +270,7 @@ int main(void)
 	MUST(guest.link, "cannot start");
 	guest.link->fd = guest_find_link(link_kind);
 	boot(&guest);
-	serve(&guest);
+	run(&guest);
 	finish(&guest);
 	/* The host ends the VM once it has everything. */
 	for (;;)

@@ -104,9 +104,10 @@ void guest_enter_root(struct guest *guest, const char *user, const char *home)
 
 	guest->files_fd = open("/files", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	guest->upper_fd = open("/scratch/upper", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	MUST(guest->files_fd >= 0 && guest->upper_fd >= 0 && chdir("/new") == 0 &&
-		     mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0 &&
-		     chdir("/") == 0,
+	guest->packed_fd = open("/packed", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	MUST(guest->files_fd >= 0 && guest->upper_fd >= 0 && guest->packed_fd >= 0 &&
+		     chdir("/new") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 &&
+		     chroot(".") == 0 && chdir("/") == 0,
 	     "cannot move into the image");
 	furnish(guest, memory);
 	add_account(guest, user, home);

@@ -134,6 +134,16 @@ static err_t show_disks(struct vm *vm, struct why *why)
 	return box_root_place(&vm->monitor_root, BOX_PRIVATE, own, VM_OWN_FOLDER);
 }
 
+static err_t show_round_store(struct vm *vm, struct why *why)
+{
+	char path[2 * PATH_MAX];
+
+	if (mknodat(vm->context->run->fd, "vm/round", S_IFREG | 0600, 0) < 0)
+		return FAIL_SYS(why, "cannot make the VM's files in %s", vm->context->run->path);
+	(void)snprintf(path, sizeof path, "%s/vm/round", vm->context->run->path);
+	return box_root_place(&vm->box->root, BOX_PRIVATE, path, VM_ROUND_STORE);
+}
+
 /* No workspace, home or secret: only the system and what the guest is made of. */
 static err_t furnish_monitor(struct vm *vm, struct why *why)
 {
@@ -169,5 +179,6 @@ err_t vm_plan(struct vm *vm, struct why *why)
 	TRY(find_launcher(&bridge->machine, why));
 	TRY(vm_plan_mounts(vm));
 	TRY(show_program(&vm->box->root, VM_PROGRAM, why));
-	return furnish_monitor(vm, why);
+	TRY(furnish_monitor(vm, why));
+	return show_round_store(vm, why);
 }

@@ -4,21 +4,18 @@
 #include "base/fd.h"
 #include "base/say.h"
 #include "base/tree.h"
-#include "changes/saved.h"
 #include "confine/trees.h"
 #include "record/fields.h"
 #include "vm/monitor/monitor.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The bridge has limits of its own. This one is for a bridge that has itself gone wrong. */
-enum { BRIDGE_WAIT_MS = 30 * 60 * 1000 };
+enum { BRIDGE_WAIT_MS = 30 * 60 * 1000, LAST_ROUND_MS = 60 * 1000 };
 
 static err_t prepare(struct job_context *context, struct why *why, void **self)
 {
@@ -236,35 +233,38 @@ static void signal_monitor(void *self, int number)
 	job_send(vm->context->job, init, NULL, 0);
 }
 
-/* Part of a guest's changes can look like deletions, so they are marked until all are here. */
 static bool fetch_changes(struct vm *vm)
 {
 	job_leave_user(vm->context->job);
-
-	const bool marked =
-		mknodat(vm->context->run->fd, SAVED_INCOMPLETE, S_IFREG | S_IRUSR, 0) == 0;
-
-	/* A box that resumes a marked one has the mark already, and keeps it. */
-	if (!marked && errno != EEXIST) {
-		job_stop(vm->context->job, EXIT_BROKEN, "cannot write to the state folder");
-		return false;
-	}
 	channel_put(&vm->context->wall->init, VM_MESSAGE_FINISH, cursor_of("", 0));
-	return await_bridge(vm, VM_MESSAGE_FINISHED) &&
-	       (!marked || unlinkat(vm->context->run->fd, SAVED_INCOMPLETE, 0) == 0);
+	return await_bridge(vm, VM_MESSAGE_FINISHED);
 }
 
-/* Brings the guest's changes into the box if it can, and ends the VM. */
+/* With the monitor gone, the bridge writes the whole rounds that it has, and ends. */
+static void let_bridge_end(struct channel *bridge)
+{
+	const uint64_t deadline_ms = clock_ms() + LAST_ROUND_MS;
+	struct message message;
+
+	while (bridge->fd >= 0 && channel_await(bridge, deadline_ms, &message) == ERR_NONE)
+		;
+}
+
+/* Brings the guest's last changes into the box if it can, and ends the VM. */
 static void finish(void *self)
 {
+	static const char lost[] =
+		"the box has the guest's changes up to their last whole round; later ones are lost";
 	struct vm *vm = self;
 	const bool whole =
 		!vm->ready || (!vm->over && !vm->context->quarantined && fetch_changes(vm));
 
 	wall_stop(&vm->monitor);
-	if (!whole &&
-	    strings_add(&vm->context->notes, "the changes that the guest had not sent are lost"))
-		say("the changes that the guest had not sent are lost");
+	if (whole)
+		return;
+	let_bridge_end(&vm->context->wall->init);
+	if (strings_add(&vm->context->notes, lost) != ERR_NONE)
+		say("%s", lost);
 }
 
 static void free_vm(void *self)
