@@ -100,6 +100,7 @@ void command_free(struct call *call)
 	for (size_t i = 0; i < STREAMS; i++)
 		close_stream(&command->streams[i]);
 	fd_drop(&command->input_copy);
+	input_funnel_fini(&command->input_funnel);
 	exec_request_fini(&command->request);
 	buf_fini(&command->content);
 	buf_fini(&command->complaint);
@@ -161,7 +162,9 @@ static void write_counted_input(struct call *call)
 		return;
 	}
 
-	const ssize_t n = input->len ? input_write_to_pipe(stream->fd, buf_view(input)) : 0;
+	const ssize_t n = input->len ? input_write_to_pipe(&command->input_funnel, stream->fd,
+							   buf_view(input))
+				     : 0;
 
 	buf_consume(input, n > 0 ? (size_t)n : 0);
 	command->input_written += n > 0 ? (size_t)n : 0;

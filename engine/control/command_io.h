@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "wall/input.h"
 
 enum command_kind { COMMAND_EXEC, COMMAND_READ_FILE, COMMAND_WRITE_FILE };
 
@@ -19,6 +20,7 @@ struct box_command {
 	struct command_stream streams[3];
 	int input_copy; /* with count_input: the file that it reads in place of a pipe, or -1 */
 	size_t input_written; /* to its pipe, since the last FRAME_TAKEN */
+	struct input_funnel input_funnel;
 	bool input_ended, caller_is_done, timed_out;
 	struct buf content, complaint; /* of a file command */
 };

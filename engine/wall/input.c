@@ -21,15 +21,18 @@ err_t input_init(struct input *input)
 	if (fstat(STDIN_FILENO, &status) < 0)
 		return ERR_SYS;
 	input->kind = status.st_mode & S_IFMT;
-	if (S_ISFIFO(input->kind) && pipe2(input->mirror, O_CLOEXEC | O_NONBLOCK) < 0)
-		return ERR_SYS;
-	return ERR_NONE;
+	if (!S_ISFIFO(input->kind))
+		return ERR_NONE;
+	input->null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	return input->null < 0 || pipe2(input->mirror, O_CLOEXEC | O_NONBLOCK) < 0 ? ERR_SYS
+										   : ERR_NONE;
 }
 
 void input_fini(struct input *input)
 {
 	fd_drop(&input->mirror[0]);
 	fd_drop(&input->mirror[1]);
+	fd_drop(&input->null);
 }
 
 static bool has_position(const struct input *input)
@@ -54,7 +57,7 @@ ssize_t input_peek(const struct input *input, uint8_t out[INPUT_PEEK_BYTES])
 /* Nothing here waits, since another reader may have taken the bytes meanwhile. */
 void input_take(const struct input *input, size_t bytes)
 {
-	uint8_t dropped[INPUT_PEEK_BYTES];
+	uint8_t dropped[INPUT_PEEK_BYTES] __attribute__((uninitialized));
 	const size_t len = MIN(bytes, sizeof dropped);
 
 	if (bytes == 0)
@@ -63,9 +66,8 @@ void input_take(const struct input *input, size_t bytes)
 		(void)lseek(STDIN_FILENO, (off_t)bytes, SEEK_CUR);
 	else if (S_ISSOCK(input->kind))
 		(void)recv(STDIN_FILENO, dropped, len, MSG_DONTWAIT);
-	else if (S_ISFIFO(input->kind) &&
-		 splice(STDIN_FILENO, NULL, input->mirror[1], NULL, len, SPLICE_F_NONBLOCK) > 0)
-		(void)!read(input->mirror[0], dropped, sizeof dropped);
+	else if (S_ISFIFO(input->kind))
+		(void)splice(STDIN_FILENO, NULL, input->null, NULL, len, SPLICE_F_NONBLOCK);
 }
 
 /* The kernel rounds the size up to one page, which is one slot. */
@@ -77,26 +79,47 @@ err_t input_open_pipe(int ends[2])
 	return ERR_NONE;
 }
 
+void input_funnel_fini(struct input_funnel *funnel)
+{
+	for (size_t i = 0; funnel->is_open && i < 2; i++) {
+		fd_drop(&funnel->sockets[i]);
+		fd_drop(&funnel->pipe[i]);
+	}
+	funnel->is_open = false;
+}
+
+static bool open_funnel(struct input_funnel *funnel)
+{
+	const int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+
+	if (funnel->is_open)
+		return true;
+	*funnel = (struct input_funnel){ true, { -1, -1 }, { -1, -1 } };
+	return socketpair(AF_UNIX, type, 0, funnel->sockets) == 0 &&
+	       pipe2(funnel->pipe, O_CLOEXEC) == 0;
+}
+
 /*
  * A write fills the slot with one page, so that each page costs a turn of both processes. A slot
  * can also hold a socket's whole buffer, though only another pipe hands that over in one piece.
  */
-ssize_t input_write_to_pipe(int end, struct cursor bytes)
+ssize_t input_write_to_pipe(struct input_funnel *funnel, int end, struct cursor bytes)
 {
 	const size_t len = MIN(bytes.left - bytes.left % PIPE_BUF, SOCKET_BUFFER_BYTES);
-	int pair[2] = { -1, -1 }, between[2] = { -1, -1 };
-	const bool is_ready =
-		len > PIPE_BUF &&
-		socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) == 0 &&
-		pipe2(between, O_CLOEXEC) == 0 && write(pair[0], bytes.at, len) > 0 &&
-		splice(pair[1], NULL, between[1], NULL, len, SPLICE_F_NONBLOCK) > 0;
-	const ssize_t n = is_ready ? splice(between[0], NULL, end, NULL, len, SPLICE_F_NONBLOCK)
-				   : write(end, bytes.at, bytes.left);
 
-	for (size_t i = 0; i < 2; i++) {
-		fd_drop(&pair[i]);
-		fd_drop(&between[i]);
-	}
+	if (len <= PIPE_BUF)
+		return write(end, bytes.at, bytes.left);
+
+	const bool is_ready =
+		open_funnel(funnel) && write(funnel->sockets[0], bytes.at, len) > 0 &&
+		splice(funnel->sockets[1], NULL, funnel->pipe[1], NULL, len, SPLICE_F_NONBLOCK) > 0;
+	const ssize_t n = is_ready
+				  ? splice(funnel->pipe[0], NULL, end, NULL, len, SPLICE_F_NONBLOCK)
+				  : write(end, bytes.at, bytes.left);
+
+	/* The caller offers the rest again, so none of it may stay in here. */
+	if (!is_ready || n != (ssize_t)len)
+		input_funnel_fini(funnel);
 	return n;
 }
 

@@ -10,9 +10,10 @@ enum { INPUT_PEEK_BYTES = 65536 };
 struct input {
 	mode_t kind;
 	int mirror[2]; /* a pipe's bytes are copied through this one */
+	int null;      /* and removed to here */
 };
 
-#define INPUT_EMPTY ((struct input){ .mirror = { -1, -1 } })
+#define INPUT_EMPTY ((struct input){ .mirror = { -1, -1 }, .null = -1 })
 MUST_USE err_t input_init(struct input *input);
 void input_fini(struct input *input);
 
@@ -23,8 +24,16 @@ void input_take(const struct input *input, size_t bytes);
 
 /* A pipe, with a non-blocking ends[1] that is writable only when all has been read. */
 MUST_USE err_t input_open_pipe(int ends[2]);
+
+/* What large writes to such a pipe go through. `{ 0 }` is one that is not needed yet. */
+struct input_funnel {
+	bool is_open;
+	int sockets[2], pipe[2];
+};
+
+void input_funnel_fini(struct input_funnel *funnel);
 /* As write(), to such a pipe. */
-ssize_t input_write_to_pipe(int end, struct cursor bytes);
+ssize_t input_write_to_pipe(struct input_funnel *funnel, int end, struct cursor bytes);
 /* How many of the bytes that were written to such a pipe have been read. */
 size_t input_read_from_pipe(int end, size_t written);
 

@@ -46,6 +46,7 @@ static void close_inlet(struct inlet *inlet)
 	fd_drop(&inlet->pipe);
 	fd_drop(&inlet->copy);
 	input_fini(&inlet->source);
+	input_funnel_fini(&inlet->funnel);
 	buf_fini(&inlet->peeked);
 }
 
@@ -75,7 +76,7 @@ static MUST_USE err_t feed(struct inlet *inlet)
 	if (inlet->written == inlet->peeked.len)
 		TRY(peek(inlet));
 
-	const ssize_t n = input_write_to_pipe(inlet->pipe,
+	const ssize_t n = input_write_to_pipe(&inlet->funnel, inlet->pipe,
 					      cursor_of(buf_text(&inlet->peeked) + inlet->written,
 							inlet->peeked.len - inlet->written));
 

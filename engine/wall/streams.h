@@ -20,6 +20,7 @@ enum stream_way {
 struct inlet {
 	struct input source;
 	int copy, pipe; /* the job reads one of these; the other is -1 */
+	struct input_funnel funnel;
 	struct buf peeked;
 	size_t written; /* of those */
 	struct event readable, drained;
