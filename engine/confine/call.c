@@ -99,11 +99,14 @@ static err_t read_reply(const struct confined_call *call, struct cursor reply, s
 	return answer->failed ? FAIL_MEMORY(why) : ERR_NONE;
 }
 
-err_t confine_call(const struct confined_call *call, struct why *why, struct buf *answer)
+struct callee {
+	pid_t pid;
+	int reply_fd;
+};
+
+static err_t begin_call(const struct confined_call *call, struct why *why, struct callee *out)
 {
 	const char *name = helper_filters[call->confinement.helper].name;
-	const size_t max_bytes = REPLY_HEAD_BYTES + sizeof *why + call->max_answer_bytes;
-	AUTO_BUF struct buf reply = { 0 };
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -117,10 +120,25 @@ err_t confine_call(const struct confined_call *call, struct why *why, struct buf
 	fd_drop(&ends[1]);
 	if (pid < 0)
 		return FAIL_SYS(why, "cannot start the %s", name);
+	*out = (struct callee){ pid, fd_move(&ours) };
+	return ERR_NONE;
+}
 
-	const err_t err = fd_read_until(ours, max_bytes, clock_ms() + call->max_ms, &reply);
+static void end_call(struct callee *callee)
+{
+	(void)confine_end(callee->pid);
+	fd_drop(&callee->reply_fd);
+}
 
-	(void)confine_end(pid);
+static err_t finish_call(const struct confined_call *call, struct callee *callee,
+			 uint64_t deadline_ms, struct why *why, struct buf *answer)
+{
+	const char *name = helper_filters[call->confinement.helper].name;
+	const size_t max_bytes = REPLY_HEAD_BYTES + sizeof *why + call->max_answer_bytes;
+	AUTO_BUF struct buf reply = { 0 };
+	const err_t err = fd_read_until(callee->reply_fd, max_bytes, deadline_ms, &reply);
+
+	end_call(callee);
 	if (err == ERR_LIMIT)
 		return FAIL(why, ERR_CLOSED,
 			    "the confined %s took over %u seconds, or said too much", name,
@@ -128,6 +146,34 @@ err_t confine_call(const struct confined_call *call, struct why *why, struct buf
 	if (err != ERR_NONE)
 		return FAIL_SYS(why, "cannot hear the %s", name);
 	return read_reply(call, buf_view(&reply), why, answer);
+}
+
+err_t confine_calls(const struct confined_call *calls, size_t count, struct why *why,
+		    struct buf *answer)
+{
+	struct callee callees[CONFINE_MAX_CALLS];
+	size_t begun = 0;
+	err_t err = ERR_NONE;
+
+	REQUIRE(count <= COUNT_OF(callees));
+	while (begun < count && (err = begin_call(&calls[begun], why, &callees[begun])) == ERR_NONE)
+		begun++;
+
+	const uint64_t begun_ms = clock_ms();
+
+	for (size_t i = 0; i < begun; i++) {
+		if (err == ERR_NONE)
+			err = finish_call(&calls[i], &callees[i], begun_ms + calls[i].max_ms, why,
+					  answer);
+		else
+			end_call(&callees[i]);
+	}
+	return err;
+}
+
+err_t confine_call(const struct confined_call *call, struct why *why, struct buf *answer)
+{
+	return confine_calls(call, 1, why, answer);
 }
 
 static _Noreturn void become(const struct confinement *confinement, const struct child_plan *plan)

@@ -20,6 +20,12 @@ struct confined_call {
  */
 MUST_USE err_t confine_call(const struct confined_call *call, struct why *why, struct buf *answer);
 
+enum { CONFINE_MAX_CALLS = 4 };
+
+/* Several at once. Their answers are added in order, up to the first that fails. */
+MUST_USE err_t confine_calls(const struct confined_call *calls, size_t count, struct why *why,
+			     struct buf *answer);
+
 /*
  * As child_run(), for a program whose relative grants start in its own folder. If that cannot be
  * confined, it says why on its standard error and exits with EXIT_NO_WALL.

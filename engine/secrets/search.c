@@ -9,11 +9,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_DEPTH = 512, READ_BYTES = 128 << 10 };
+/* Deep enough to part the packages of one node_modules. Each child lists the folders above. */
+enum { SHARED_DEPTH = 3 };
 
 struct search {
 	const struct vault *vault;
@@ -22,6 +26,7 @@ struct search {
 	struct buf path; /* of the entry being searched */
 	size_t root_bytes;
 	struct buf read, passed;
+	size_t share, shares; /* which of the children this is */
 };
 
 const char *secret_search_text(const struct vault *vault, struct cursor text)
@@ -113,6 +118,20 @@ static MUST_USE err_t search_link(struct search *s, int dir, const char *name)
 	return secret ? refuse(s, secret, "the link") : ERR_NONE;
 }
 
+/* By the path alone, so that the children agree in whatever order they find it. */
+static bool is_ours(const struct search *s, unsigned type, unsigned depth)
+{
+	const char *path = buf_text(&s->path);
+	uint32_t hash = 0;
+
+	if (depth > SHARED_DEPTH ||
+	    (depth < SHARED_DEPTH && (type == DT_DIR || type == DT_UNKNOWN)))
+		return true;
+	while (*path)
+		hash = (hash + (uint8_t)*path++) * 2654435761U;
+	return (hash >> 16) % s->shares == s->share;
+}
+
 static MUST_USE err_t search_entry(struct search *s, int dir, const char *name, unsigned type,
 				   unsigned depth);
 
@@ -149,6 +168,8 @@ static err_t search_entry(struct search *s, int dir, const char *name, unsigned 
 {
 	struct stat status;
 
+	if (!is_ours(s, type, depth))
+		return ERR_NONE;
 	if (type == DT_UNKNOWN) {
 		if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			return cannot_read(s, dir, name);
@@ -182,25 +203,43 @@ static err_t search_confined(void *context, struct why *why, UNUSED struct buf *
 	return search_entry(&order->search, AT_FDCWD, order->real, DT_UNKNOWN, 0);
 }
 
-/* In a confined child, since an earlier job may have written the tree. */
+static size_t count_shares(void)
+{
+	cpu_set_t ours;
+
+	if (sched_getaffinity(0, sizeof ours, &ours) < 0)
+		return CONFINE_MAX_CALLS;
+	return (size_t)MIN(CPU_COUNT(&ours), CONFINE_MAX_CALLS);
+}
+
+/* In confined children, since an earlier job may have written the tree. */
 err_t secret_search_tree(const struct vault *vault, const char *path, const char *shown_as,
 			 const struct strings *left_out, struct why *why)
 {
 	char real[PATH_MAX];
-	struct search_order order = {
-		{ vault, left_out, why, .read.secret = true, .passed.secret = true }, real
-	};
+	struct search search = { vault,
+				 left_out,
+				 why,
+				 .read.secret = true,
+				 .passed.secret = true,
+				 .shares = count_shares() };
 	const struct grant tree = { GRANT_READ, real, 0 };
-	const struct confined_call call = {
-		{ HELPER_WALKER, &tree, 1 }, search_confined, &order, .max_ms = CONFINE_TREE_MAX_MS
-	};
+	struct search_order orders[CONFINE_MAX_CALLS];
+	struct confined_call calls[CONFINE_MAX_CALLS];
 
-	buf_add_text(&order.search.path, shown_as);
-	order.search.root_bytes = order.search.path.len;
+	buf_add_text(&search.path, shown_as);
+	search.root_bytes = search.path.len;
+	for (; search.share < search.shares; search.share++) {
+		orders[search.share] = (struct search_order){ search, real };
+		calls[search.share] = (struct confined_call){ { HELPER_WALKER, &tree, 1 },
+							      search_confined,
+							      &orders[search.share],
+							      .max_ms = CONFINE_TREE_MAX_MS };
+	}
 
-	const err_t err = realpath(path, real) ? confine_call(&call, why, NULL)
-					       : cannot_read(&order.search, AT_FDCWD, path);
+	const err_t err = realpath(path, real) ? confine_calls(calls, search.shares, why, NULL)
+					       : cannot_read(&search, AT_FDCWD, path);
 
-	buf_fini(&order.search.path);
+	buf_fini(&search.path);
 	return err;
 }

@@ -222,6 +222,12 @@ class BeforeTheStart(SecretCase):
             make()
             self.assertIn(f"{place} {self.work}", self.refused())
 
+    def test_each_part_of_a_shared_search_is_made(self):
+        for number in range(10):
+            path = self.write("down/" * (number % 5) + f"file{number}", VALUE)
+            self.assertIn(f"the file {path}", self.refused())
+            path.unlink()
+
     def test_a_value_in_a_credential_file_that_the_box_leaves_out_is_no_obstacle(self):
         self.write(".env", f"KEY={VALUE}\n")
         self.box("! cat .env")
