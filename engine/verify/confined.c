@@ -24,7 +24,7 @@ err_t findings_read(struct cursor bytes, struct findings *out)
 		offsetof(struct findings, falls_short),   offsetof(struct findings, has_patch),
 		offsetof(struct findings, facts.started), offsetof(struct findings, facts.ended),
 		offsetof(struct findings, facts.sealed),  offsetof(struct findings, facts.has_gap),
-		offsetof(struct findings, facts.has_off),
+		offsetof(struct findings, facts.has_off), offsetof(struct findings, facts.ran),
 	};
 	struct findings findings;
 

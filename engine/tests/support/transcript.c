@@ -6,24 +6,18 @@
 #include <stdlib.h>
 
 static const char *row = "";
-static struct buf kept;
+/* Only libc allocates for these texts, so they stay out of what pretend.h counts and fails. */
+static char **kept;
+static size_t kept_count;
 
 static const char *keep(char *text)
 {
-	REQUIRE(text);
-	buf_add(&kept, &text, sizeof text);
+	char **longer = realloc(kept, (kept_count + 1) * sizeof *kept);
+
+	REQUIRE(text && longer);
+	kept = longer;
+	kept[kept_count++] = text;
 	return text;
-}
-
-/* Not left to the end of the process, where the leak check would miss pointers in mid-buffer. */
-__attribute__((destructor)) static void release(void)
-{
-	struct cursor all = buf_view(&kept);
-	char *text;
-
-	while (cursor_copy(&all, sizeof text, &text) == ERR_NONE)
-		free(text);
-	buf_fini(&kept);
 }
 
 static bool matches(const char *text, const char *pattern)
@@ -74,18 +68,18 @@ const char *spelt(const char *format, ...)
 const char *repeated(const char *text, size_t count)
 {
 	const size_t len = strlen(text);
-	char *all = calloc(1, len * count + 1);
+	char *all = (char *)spelt("%*s", (int)(len * count), "");
 
-	for (size_t i = 0; all && i < len * count; i++)
+	for (size_t i = 0; i < len * count; i++)
 		all[i] = text[i % len];
-	return keep(all);
+	return all;
 }
 
 const char *text_of(struct cursor bytes)
 {
-	char *text = calloc(3 * bytes.left + 1, 1), *at = text;
+	char *text = (char *)repeated(" ", 3 * bytes.left), *at = text;
 
-	for (size_t i = 0; text && i < bytes.left; i++) {
+	for (size_t i = 0; i < bytes.left; i++) {
 		const uint8_t byte = bytes.at[i];
 
 		if ((byte >= ' ' && byte <= '~' && byte != '%') || byte == '\r' || byte == '\n') {
@@ -96,7 +90,8 @@ const char *text_of(struct cursor bytes)
 		*at++ = "0123456789abcdef"[byte >> 4];
 		*at++ = "0123456789abcdef"[byte & 15];
 	}
-	return keep(text);
+	*at = '\0';
+	return text;
 }
 
 struct cursor bytes_of(const char *text)

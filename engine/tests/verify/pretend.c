@@ -1,0 +1,1 @@
+#include "tests/support/pretend_calls.h"
