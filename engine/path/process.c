@@ -76,7 +76,7 @@ static bool hear(struct process *p, struct channel *channel,
 	err_t err = channel_fill(channel);
 
 	while (err == ERR_NONE && (err = channel_next(channel, &message)) == ERR_NONE)
-		err = take(p, message);
+		err = take(p, message) == ERR_NONE ? ERR_NONE : ERR_SYNTAX;
 	p->broken |= err != ERR_SHORT && err != ERR_CLOSED;
 	return err != ERR_CLOSED;
 }

@@ -114,7 +114,10 @@ static err_t start_next(struct race *race, int *out)
 		return ERR_MEMORY;
 	(void)fd_move(&fd);
 	race->running++;
-	return event_add(race->attempts[index], NULL) < 0 ? ERR_SYS : ERR_SHORT;
+	if (event_add(race->attempts[index], NULL) == 0)
+		return ERR_SHORT;
+	fd = take_attempt(race, index);
+	return ERR_SYS;
 }
 
 static void give_head_start(struct race *race)
