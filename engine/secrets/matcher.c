@@ -6,6 +6,7 @@ enum {
 	LEAD_SYMBOLS = 3, /* all of a needle that decides whether bytes are held back */
 	BUCKETS = 63,     /* needles share the bits of the start tables; the last is ESCAPE_BIT */
 	BLOCK_BYTES = 8,
+	PAIRS = 1 << 16,
 	STRETCH_BYTES = 2048, /* searched closely before skipping is tried again */
 	READ_PERCENT = 1,
 	READ_JSON = 2,
@@ -27,9 +28,9 @@ struct matcher {
 	size_t count, shortest;
 	size_t first[BUCKETS];            /* as a needle's `next` */
 	uint64_t lead[LEAD_SYMBOLS][256]; /* the buckets that can have this byte at this place */
-	uint8_t in_lead[1 << 16]; /* by pair_at(): two bytes of a lead, or an escape in either */
-	bool in_text[256];        /* the alphabet of FORM_TEXT */
-	bool in_any[256];         /* the bytes that a match of any form can hold */
+	uint8_t *in_lead;  /* by pair_at(): two bytes of a lead, or an escape in either */
+	bool in_text[256]; /* the alphabet of FORM_TEXT */
+	bool in_any[256];  /* the bytes that a match of any form can hold */
 };
 
 static void admit(bool table[256], struct cursor bytes)
@@ -65,6 +66,9 @@ void matcher_free(struct matcher *m)
 	for (size_t i = 0; i < m->count; i++)
 		buf_fini(&m->needles[i].symbols);
 	free(m->needles);
+	if (m->in_lead)
+		explicit_bzero(m->in_lead, PAIRS);
+	free(m->in_lead);
 	explicit_bzero(m, sizeof *m);
 	free(m);
 }
@@ -187,6 +191,10 @@ err_t matcher_add(struct matcher *m, struct cursor text, unsigned owner)
 	for (size_t i = 0; i < text.left; i++)
 		if (text.at[i] < ' ' || text.at[i] > '~')
 			return ERR_SYNTAX;
+	/* Only now, since most runs have no secret. */
+	m->in_lead = m->in_lead ?: calloc(1, PAIRS);
+	if (!m->in_lead)
+		return ERR_MEMORY;
 	admit(m->in_text, text);
 	admit(m->in_any, text);
 	if (memchr(text.at, '+', text.left))
