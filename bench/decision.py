@@ -16,4 +16,4 @@ def contenders(bench: Bench) -> Contenders:
     return {f"{rules:,} rules": partial(_decide, bench, rules) for rules in (10, 100_000)}
 
 
-PART = Part(9, [Comparison("decision", "100,000 rules", "10 rules", "ns", 2)], contenders)
+PART = Part(4, [Comparison("decision", "100,000 rules", "10 rules", "ns", 2)], contenders)

@@ -89,7 +89,7 @@ def contenders(bench: Bench) -> Contenders:
     return found
 
 
-PART = Part(5, [
+PART = Part(16, [
     *(Comparison(f"inspected-download-{kind}", f"inspected:{kind}", f"direct:{kind}", "MiB/s", 0.5,
                  higher_is_better=True) for kind in DOWNLOADS),
     Comparison("inspected-kept-request", "inspected", "nginx", "µs", 2, baseline="direct"),

@@ -92,7 +92,7 @@ def idle(bench: Bench) -> Row:
     return within("live-idle", share, 1, "% of a core", f"all its processes, for {IDLE_SECONDS} s")
 
 
-PART = Part(1, [], lambda _: {}, {
+PART = Part(0, [], lambda _: {}, {
     "live-to-checkout": lambda bench: delay("live-to-checkout", pair(bench).from_box, 1),
     "live-to-box": lambda bench: delay("live-to-box", pair(bench).from_checkout, 2),
     "live-idle": idle})

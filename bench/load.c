@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -60,6 +61,32 @@ static double now_microseconds(void)
 	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
+/* All that our processors have done, for whomever: a proxy, the origin and the kernel too. */
+static double busy_microseconds(void)
+{
+	enum { IDLE = 3, IOWAIT = 4, STEAL = 7 };
+	FILE *stat = fopen("/proc/stat", "re");
+	char line[256], *at;
+	cpu_set_t ours;
+	double ticks = 0;
+
+	if (!stat || sched_getaffinity(0, sizeof ours, &ours) < 0)
+		err(1, "cannot read the processors' times");
+	/* The first line is the sum. */
+	for (bool first = true; fgets(line, sizeof line, stat) && !strncmp(line, "cpu", 3);
+	     first = false) {
+		const size_t number = strtoul(line + 3, &at, 10);
+
+		for (int field = 0; !first && CPU_ISSET(number, &ours) && field < STEAL; field++) {
+			const double value = (double)strtoull(at, &at, 10);
+
+			ticks += field == IDLE || field == IOWAIT ? 0 : value;
+		}
+	}
+	(void)fclose(stat);
+	return ticks * 1e6 / (double)sysconf(_SC_CLK_TCK);
+}
+
 static size_t parse_count(const char *text, size_t most)
 {
 	char *end = NULL;
@@ -92,11 +119,12 @@ static void run_starts(size_t count, char **command, struct tally *tally)
 		if (posix_spawnp(&pid, command[0], &quiet, NULL, command, environ) == 0)
 			(void)waitpid(pid, &status, 0);
 		note(tally, began, status == 0);
+		(void)alarm(STALL_MS / 1000);
+		while (wait(NULL) > 0)
+			continue;
+		(void)alarm(0);
 	}
 	(void)posix_spawn_file_actions_destroy(&quiet);
-	(void)alarm(STALL_MS / 1000);
-	while (wait(NULL) > 0)
-		continue;
 }
 
 static void watch(const struct client *client, struct fetch *fetch, int how, uint32_t events)
@@ -275,19 +303,20 @@ static int compare(const void *a, const void *b)
 }
 
 /* The peak is that of the largest command or helper, and the processor time that of all. */
-static void print_tally(struct tally *tally, double seconds)
+static void print_tally(struct tally *tally, double seconds, double busy_us)
 {
 	struct rusage used = { 0 };
 
 	(void)getrusage(RUSAGE_CHILDREN, &used);
 	qsort(tally->microseconds, tally->done, sizeof *tally->microseconds, compare);
 	printf("{\"count\":%zu,\"failures\":%zu,\"bytes\":%llu,\"seconds\":%.6f,"
-	       "\"median_us\":%.1f,\"p99_us\":%.1f,\"cpu_us\":%ld,\"peak_kib\":%ld}\n",
+	       "\"median_us\":%.1f,\"p99_us\":%.1f,\"cpu_us\":%ld,\"peak_kib\":%ld,"
+	       "\"busy_us\":%.0f}\n",
 	       tally->done, tally->failures, (unsigned long long)tally->bytes, seconds,
 	       tally->microseconds[tally->done / 2], tally->microseconds[tally->done * 99 / 100],
 	       (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000 + used.ru_utime.tv_usec +
 		       used.ru_stime.tv_usec,
-	       used.ru_maxrss);
+	       used.ru_maxrss, busy_us);
 }
 
 int main(int argc, char **argv)
@@ -306,7 +335,7 @@ int main(int argc, char **argv)
 		client = prepare(argv + 4, uploads ? parse_count(argv[3], SIZE_MAX) : 0, &tally);
 
 	const size_t count = parse_count(argv[2], MAX_COUNT);
-	const double began = now_microseconds();
+	const double busy_before = busy_microseconds(), began = now_microseconds();
 
 	if (starts)
 		run_starts(count, argv + 3, &tally);
@@ -314,6 +343,9 @@ int main(int argc, char **argv)
 		run_own(count, strcmp(argv[3], "unix") == 0, &tally);
 	else
 		run_fetches(&client, count, uploads ? 1 : parse_count(argv[3], MAX_AT_ONCE));
-	print_tally(&tally, (now_microseconds() - began) / 1e6);
+
+	const double seconds = (now_microseconds() - began) / 1e6;
+
+	print_tally(&tally, seconds, busy_microseconds() - busy_before);
 	return 0;
 }

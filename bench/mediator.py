@@ -3,10 +3,9 @@
 from functools import partial
 
 from .rounds import Comparison, Contenders, Sample
-from .stage import GUARD, HOST, LOAD, Bench, Command, Part
+from .stage import GUARD, HOST, LOAD, OLDER_KERNEL, Bench, Command, Part
 
 CONNECTIONS, STARTS = "2000", 20
-OLDER_KERNEL = ["without", "landlock", "--"]
 GUARDS = {"mediator": [*OLDER_KERNEL, *GUARD],
           "no mediator": [*OLDER_KERNEL, *GUARD[:-1], "--allow-unix-sockets", "--"]}
 CLIENTS = {"unix": ("own", CONNECTIONS, "unix"), "tcp": ("own", CONNECTIONS, "tcp"),
@@ -16,7 +15,8 @@ CLIENTS = {"unix": ("own", CONNECTIONS, "unix"), "tcp": ("own", CONNECTIONS, "tc
 def contenders(bench: Bench) -> Contenders:
     def latency(command: Command) -> Sample:
         found = bench.load(*command)
-        return Sample(found["median_us"], found["p99_us"], found["failures"])
+        return Sample(found["median_us"], found["p99_us"], found["failures"],
+                      found["busy_us"] / found["count"])
 
     found: Contenders = {}
     for who, guard in GUARDS.items():
@@ -26,6 +26,6 @@ def contenders(bench: Bench) -> Contenders:
     return found
 
 
-PART = Part(9, [Comparison(f"mediated-{what}", f"mediator:{what}", f"no mediator:{what}",
-                           "ms" if what == "start" else "µs") for what in (*CLIENTS, "start")],
+PART = Part(12, [Comparison(f"mediated-{what}", f"mediator:{what}", f"no mediator:{what}",
+                            "ms" if what == "start" else "µs") for what in (*CLIENTS, "start")],
             contenders)

@@ -1,8 +1,8 @@
 """Postern beside srt, the Codex sandbox and pasta. A peer that fails is shown as not run."""
 
 import json
-import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -42,7 +42,7 @@ class Sandboxes:
     """Each gives the wrapper that runs a command, and the client's way through it."""
 
     def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+        self.bench, self.traffic = bench, Traffic(bench)
         self.postern = GUARD, BY_PROXY
 
     @cached_property
@@ -78,17 +78,10 @@ class Sandboxes:
 
     @cached_property
     def pasta(self) -> tuple[Command, Way]:
-        self.bench.need("pasta")
-        if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
-            raise CannotRun("pasta needs /dev/net/tun, which this user cannot open")
-        as_root = os.stat("/dev/net/tun").st_mode & 0o006 != 0o006
-        # It would forward each port that the laptop listens on, and look for new ones each second.
-        wrapper = ["pasta", "--config-net", "--quiet", "--foreground", "-t", "none", "-u", "none",
-                   "-T", "none", "-U", "none", *(["--runas", "0"] if as_root else []), "--"]
-        return wrapper, Way(wrapper, as_root=as_root)
+        return self.traffic.pasta.wrapper, self.traffic.pasta
 
 
-def _excused(name: str, measure: Callable[[], Sample]) -> Sample:
+def excused(name: str, measure: Callable[[], Sample]) -> Sample:
     try:
         return measure()
     except (NoVerdict, AssertionError, ValueError, IndexError) as error:
@@ -98,7 +91,8 @@ def _excused(name: str, measure: Callable[[], Sample]) -> Sample:
 
 
 def contenders(bench: Bench) -> Contenders:
-    sandboxes, traffic = Sandboxes(bench), Traffic(bench)
+    sandboxes = Sandboxes(bench)
+    traffic = sandboxes.traffic
 
     def way_of(name: str) -> Way:
         way: Way = getattr(sandboxes, name)[1]
@@ -107,7 +101,7 @@ def contenders(bench: Bench) -> Contenders:
     def start(name: str) -> Sample:
         wrapper, way = getattr(sandboxes, name)
         sample = bench.time([*wrapper, "true"], STARTS, as_root=way.as_root)
-        return Sample(sample.value, failures=sample.failures)
+        return replace(sample, p99=None)
 
     def idle(name: str) -> Sample:
         wrapper, way = getattr(sandboxes, name)
@@ -125,12 +119,12 @@ def contenders(bench: Bench) -> Contenders:
                     "added": partial(traffic.latency, way, ONE_BY_ONE),
                     "rate": partial(traffic.rate, way, IN_A_CROWD, AT_ONCE),
                     "download": partial(traffic.download, way, DOWNLOAD_BYTES)}
-        found.update({f"{name}:{what}": partial(_excused, name, measure)
+        found.update({f"{name}:{what}": partial(excused, name, measure)
                       for what, measure in measures.items()})
     return found
 
 
-PART = Part(5, [
+PART = Part(120, [
     Comparison(f"{peer}-{what}", f"postern:{what}", f"{peer}:{what}", unit,
                baseline="direct:added" if what == "added" else None)
     for what, unit in (("start", "ms"), ("added", "µs"), ("rate", "a second"),

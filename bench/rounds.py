@@ -3,12 +3,17 @@
 import math
 import random
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.results import Row
 
 RESAMPLES = 2000
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 199
+# An interval is narrow once its ends are a tenth apart. Few rounds can agree by luck.
+NARROW, JUDGED_ROUNDS = 1.1, range(7, MOST_ROUNDS, 4)
+PROCESSOR_UNITS = {"ms": "ms", "µs": "µs", "a second": "µs each", "MiB/s": "ms a GiB"}
 
 
 class CannotRun(Exception):
@@ -22,6 +27,7 @@ class Sample:
     value: float
     p99: float | None = None
     failures: int = 0
+    processor: float | None = None  # processor time, in the PROCESSOR_UNITS of its row
 
 
 Round = Mapping[str, Sample]
@@ -84,6 +90,21 @@ class Comparison:
             figures[f"{key}_p99"] = short(statistics.median(tails))
         return figures
 
+    def is_narrow(self, played: Played, chance: random.Random) -> bool:
+        if played.absent.keys() & self.contenders:
+            return True
+        low, high = self.interval(played.rounds, chance)
+        return high <= NARROW * low < math.inf
+
+    def _processor(self, rounds: Sequence[Round]) -> dict[str, object]:
+        used = [{name: replace(each[name], value=value) for name in self.contenders
+                 if (value := each[name].processor) is not None} for each in rounds]
+        if any(len(each) < len(self.contenders) for each in used):
+            return {}
+        ours, theirs = (short(statistics.median(self.values(used, name)))
+                        for name in (self.subject, self.reference))
+        return {"processor": f"{ours:g} and {theirs:g} {PROCESSOR_UNITS[self.unit]}"}
+
     def row(self, played: Played, chance: random.Random) -> Row:
         if reasons := [played.absent[name] for name in self.contenders if name in played.absent]:
             return Row(self.id, "skipped", reasons[0])
@@ -99,7 +120,8 @@ class Comparison:
             figures["target"] = f"at {'least' if self.higher_is_better else 'most'} {self.target:g}"
         figures = {
             **figures, "unit": self.unit, **self._side(rounds, "postern", self.subject),
-            **self._side(rounds, "other", self.reference),
+            **self._side(rounds, "other", self.reference), **self._processor(rounds),
+            "rounds": len(rounds),
             "failures": f"{failures[self.subject]} and {failures[self.reference]}",
             "samples": {name: [round(each[name].value, 3) for each in rounds]
                         for name in self.contenders}}
@@ -109,11 +131,36 @@ class Comparison:
                    + ("; the interval includes the target" if unsure else ""), figures=figures)
 
 
-def play(contenders: Contenders, count: int, chance: random.Random) -> Played:
+def group(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
+    """Those that share a contender play together, and no other's aftermath disturbs them."""
+    groups: list[list[Comparison]] = []
+    for comparison in comparisons:
+        joined = [each for each in groups
+                  if any(set(other.contenders) & set(comparison.contenders) for other in each)]
+        groups = [*(each for each in groups if each not in joined),
+                  [*(other for each in joined for other in each), comparison]]
+    return groups
+
+
+def until_narrow(comparisons: Sequence[Comparison], deadline: float,
+                 chance: random.Random) -> Callable[[Played], bool]:
+    """For play(): enough once every interval is narrow, or time.monotonic() is past `deadline`."""
+    def enough(played: Played) -> bool:
+        count = len(played.rounds)
+        if count >= FEWEST_ROUNDS and time.monotonic() >= deadline:
+            return True
+        return count in JUDGED_ROUNDS and all(each.is_narrow(played, chance)
+                                              for each in comparisons)
+
+    return enough
+
+
+def play(contenders: Contenders, count: int, chance: random.Random,
+         enough: Callable[[Played], bool] = lambda played: False) -> Played:
     """Each contender once a round, in a new order, after one round that only warms up."""
     played = Played()
     for number in range(count + 1):
-        print(f" {number}" if number else "warming up; round", end="", flush=True)
+        print(".", end="", flush=True)
         present, samples = sorted(contenders.keys() - played.absent.keys()), {}
         for name in chance.sample(present, len(present)):
             try:
@@ -122,5 +169,7 @@ def play(contenders: Contenders, count: int, chance: random.Random) -> Played:
                 played.absent[name] = str(reason)
         if number:
             played.rounds.append(samples)
+        if enough(played):
+            break
     print()
     return played

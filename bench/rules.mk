@@ -3,7 +3,8 @@ BENCH_ROWS = $(filter-out $(BENCH_PARTS),$(ONLY))
 BENCH_CHOSEN = $(if $(ONLY),$(if $(BENCH_ROWS),main) $(filter $(BENCH_PARTS),$(ONLY)),main $(BENCH_PARTS))
 CODEX_PACKAGE := @openai/codex@0.177.3
 
-bench_part = $(PYTHON) -m bench $(1) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) $(2)
+bench_part = $(PYTHON) -m bench $(1) $(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(SEED),--seed $(SEED)) \
+	$(if $(CORES),--cores $(CORES)) $(2)
 bench_packages = $(if $(NO_SUDO),,netns-lab/packages build lab $(1) ||) $(PYTHON) -m bench.unpack $(1)
 
 build/bench/load: bench/load.c
@@ -20,14 +21,17 @@ build/peers/node_modules/.bin/codex:
 	@mkdir -p build/peers
 	npm install --silent --no-package-lock --ignore-scripts --prefix build/peers $(CODEX_PACKAGE)
 
-.PHONY: bench bench-programs bench-peers $(BENCH_PARTS:%=bench-%)
+.PHONY: bench bench-programs bench-peers bench-compare $(BENCH_PARTS:%=bench-%)
 bench-programs:
 	@$(call bench_packages,bench)
 	@+$(SUBMAKE) -s all build/bench/load build/bench/decision
 
-bench: bench-programs ## Measure beside bubblewrap, tinyproxy and no sandbox (ONLY= ROUNDS= NO_SUDO=1)
+bench: bench-programs ## Measure beside bubblewrap, tinyproxy and no sandbox (ONLY= ROUNDS= CORES= NO_SUDO=1)
 	@status=0; $(foreach part,$(BENCH_CHOSEN),\
 		$(call bench_part,$(part),$(if $(filter main,$(part)),$(BENCH_ROWS))) || status=1;) exit $$status
+
+bench-compare: ## Say whether the results of `make bench` agree with the published ones
+	@$(PYTHON) -m bench.compare
 
 bench-decision: ## Time a decision among 10 and among 100,000 rules
 bench-inspect: ## Time inspected TLS beside direct TLS and nginx as a reverse proxy

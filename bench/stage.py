@@ -22,6 +22,7 @@ LOAD = str(lab.CHECKOUT / "build/bench/load")
 HOST = "origin.example.test"
 GUARD = [lab.POSTERN, "guard", "--allow", HOST, "--"]
 BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+OLDER_KERNEL = ["without", "landlock", "--"]
 STEP_SECONDS = 300
 
 Command = Sequence[str | Path]
@@ -97,14 +98,14 @@ class Bench(ExitStack):
         if found["failures"] == count:
             raise NoVerdict(f"{os.path.basename(command[0])} failed: {self.said()[-300:].strip()}")
         return Sample(found["median_us"] / 1000, found["p99_us"] / 1000 if count > 1 else None,
-                      found["failures"])
+                      found["failures"], found["cpu_us"] / count / 1000)
 
 
 @dataclass(frozen=True)
 class Part:
     """One result file. A contender is named "WHO" or "WHO:what"; singles are measured once."""
 
-    rounds: int
+    seconds: int  # after which its rounds stop, narrow or not
     comparisons: Sequence[Comparison]
     contenders: Callable[[Bench], Contenders]
     singles: Mapping[str, Callable[[Bench], Row]] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from .stage import Bench, Command
 GIT, REGISTRY = "git.test", "registry.test"
 GUARD = [lab.POSTERN, "guard", "--allow", GIT, "--allow", REGISTRY, "--"]
 FILES, COMMITS, FILE_BYTES = 1000, 200, 8000
-PACKAGES = 200
+PACKAGES = 50
 
 
 def _source(chance: random.Random, size: int) -> bytes:

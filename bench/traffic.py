@@ -1,5 +1,6 @@
 """The same requests to the same origin, by each way there."""
 
+import os
 import re
 import socket
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 import lab
 
-from .rounds import Sample
+from .rounds import CannotRun, Sample
 from .stage import GUARD, HOST, LOAD, Bench, Command
 
 SINK = "sink.example.test"
@@ -42,6 +43,11 @@ def _swallow(peer: socket.socket) -> None:
         peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
 
 
+def _throughput(found: Any, size: int) -> Sample:
+    return Sample(size / found["seconds"] / 2**20, None, found["failures"],
+                  found["busy_us"] / 1000 * GIB / size)
+
+
 class Traffic:
     """A way is given as a function, so that its server starts only if a chosen row needs it."""
 
@@ -59,24 +65,35 @@ class Traffic:
                                             TINYPROXY_PORT, namespace="laptop", env=self.bench.env))
         return Way(proxy=(str(TINYPROXY_PORT),))
 
+    @cached_property
+    def pasta(self) -> Way:
+        self.bench.need("pasta")
+        if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+            raise CannotRun("pasta needs /dev/net/tun, which this user cannot open")
+        as_root = os.stat("/dev/net/tun").st_mode & 0o006 != 0o006
+        # It would forward each port that the laptop listens on, and look for new ones each second.
+        return Way(["pasta", "--config-net", "--quiet", "--foreground", "-t", "none", "-u", "none",
+                    "-T", "none", "-U", "none", *(["--runas", "0"] if as_root else []), "--"],
+                   as_root=as_root)
+
     def _ask(self, way: Way, *words: object) -> Any:
         return self.bench.load(*way.wrapper, LOAD, *map(str, words), *way.proxy,
                                as_root=way.as_root)
 
     def latency(self, way: Callable[[], Way], count: int) -> Sample:
         found = self._ask(way(), "fetch", count, 1, HOST, "/quiet")
-        return Sample(found["median_us"], found["p99_us"], found["failures"])
+        return Sample(found["median_us"], found["p99_us"], found["failures"],
+                      found["busy_us"] / count)
 
     def rate(self, way: Callable[[], Way], count: int, at_once: int) -> Sample:
         found = self._ask(way(), "fetch", count, at_once, HOST, "/quiet")
-        return Sample((count - found["failures"]) / found["seconds"], failures=found["failures"])
+        return Sample((count - found["failures"]) / found["seconds"], None, found["failures"],
+                      found["busy_us"] / count)
 
     def download(self, way: Callable[[], Way], size: int) -> Sample:
         with open(lab.web.FILES / str(size), "wb") as zeros:
             zeros.truncate(size)
-        found = self._ask(way(), "fetch", 1, 1, HOST, f"/files/{size}")
-        return Sample(found["bytes"] / found["seconds"] / 2**20, failures=found["failures"])
+        return _throughput(self._ask(way(), "fetch", 1, 1, HOST, f"/files/{size}"), size)
 
     def upload(self, way: Callable[[], Way], size: int) -> Sample:
-        found = self._ask(way(), "put", 1, size, SINK, "/")
-        return Sample(size / found["seconds"] / 2**20, failures=found["failures"])
+        return _throughput(self._ask(way(), "put", 1, size, SINK, "/"), size)

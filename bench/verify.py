@@ -92,5 +92,5 @@ def peak(bench: Bench) -> Row:
                    f"peak RSS, for {os.path.getsize(verifier(bench)[2]) >> 20} MiB")
 
 
-PART = Part(3, [Comparison("verify", "verify", "sha256sum", "ms", 5)], contenders,
+PART = Part(10, [Comparison("verify", "verify", "sha256sum", "ms", 5)], contenders,
             {"verify-memory": peak})

@@ -96,6 +96,6 @@ def contenders(bench: Bench) -> Contenders:
             "vm:download": download, "qemu:download": lambda: bare(MEBIBYTES)}
 
 
-PART = Part(3, [Comparison("vm-start", "vm:boot", "qemu:boot", "ms", 1.25),
-                Comparison("vm-download", "vm:download", "qemu:download", "MiB/s", 0.5, True)],
+PART = Part(60, [Comparison("vm-start", "vm:boot", "qemu:boot", "ms", 1.25),
+                 Comparison("vm-download", "vm:download", "qemu:download", "MiB/s", 0.5, True)],
             contenders)

@@ -11,7 +11,7 @@ from .rounds import CannotRun, Comparison, Contenders
 from .stage import GUARD, Bench, Part
 from .traffic import Traffic, Way
 
-SIZE = 256 << 20
+SIZE = 32 << 20
 PLAIN_LINK = "plain"
 
 
@@ -53,5 +53,5 @@ def contenders(bench: Bench) -> Contenders:
             "plain WireGuard": partial(traffic.download, plainly, SIZE)}
 
 
-PART = Part(9, [Comparison("wireguard-download", "postern", "plain WireGuard", "MiB/s", 0.7,
-                           higher_is_better=True)], contenders)
+PART = Part(12, [Comparison("wireguard-download", "postern", "plain WireGuard", "MiB/s", 0.7,
+                            higher_is_better=True)], contenders)

@@ -137,7 +137,7 @@ def contenders(bench: Bench) -> Contenders:
     return {"box": box, "agent": agent, "cp -a": copy, **growth(bench), **commits(bench)}
 
 
-PART = Part(3, [
+PART = Part(45, [
     Comparison("large-workspace", "box", "cp -a", "ms", 0.25),
     Comparison("large-workspace-agent", "agent", "cp -a", "ms", 0.25),
     Comparison("ten-times-the-files", "10,000 files", "1,000 files", "ms", 13),

@@ -45,7 +45,9 @@ def cells(row: Row) -> list[str]:
 
     other, _, remarks = row.detail.partition("; ") if "ratio" in figures else ("", "", row.detail)
     failures = str(figures.get("failures", ""))
-    words = [measure(row), remarks, f"failures: {failures}" if re.search("[1-9]", failures) else ""]
+    used = f"processor time: {figures['processor']}" if "processor" in figures else ""
+    words = [measure(row), remarks, used,
+             f"failures: {failures}" if re.search("[1-9]", failures) else ""]
     return ["; ".join(filter(None, words)), amount("postern"),
             other and f"{amount('other')}, {other.removeprefix('beside ')}",
             f"{figures['ratio']}x ({figures.get('interval', '')})" if "ratio" in figures else "",

@@ -2,11 +2,12 @@
 
 import contextlib
 import io
+import math
 import random
 import unittest
 from xml.etree import ElementTree
 
-from bench.rounds import CannotRun, Comparison, Played, Sample, play
+from bench.rounds import CannotRun, Comparison, Played, Sample, group, play, until_narrow
 from reports import plot
 
 ADDED = Comparison("added", "ours", "theirs", "µs", 1.25, baseline="direct")
@@ -19,9 +20,9 @@ def row(comparison, *rounds, failures=0):
     return comparison.row(played, random.Random(1))
 
 
-def quietly_play(contenders, count):
+def quietly_play(contenders, count, *enough):
     with contextlib.redirect_stdout(io.StringIO()):
-        return play(contenders, count, random.Random(1))
+        return play(contenders, count, random.Random(1), *enough)
 
 
 class Verdicts(unittest.TestCase):
@@ -46,6 +47,25 @@ class Verdicts(unittest.TestCase):
         self.assertEqual(sorted(sample.value for each in rounds for sample in each.values()),
                          [*range(3, 21)])
         self.assertGreater(len({tuple(each) for each in rounds}), 1)
+
+    def test_rounds_go_on_until_the_interval_is_narrow_or_the_time_is_up(self):
+        for spread, deadline, rounds in ((1, math.inf, 7), (50, math.inf, 12), (50, 0, 3)):
+            ours = (100 + spread * (number % 3) for number in range(100))
+            played = quietly_play({"ours": lambda: Sample(next(ours)), "theirs": lambda: Sample(9)},
+                                  12, until_narrow([RATE], deadline, random.Random(1)))
+            self.assertEqual(len(played.rounds), rounds, (spread, deadline))
+
+    def test_rows_that_share_a_contender_play_together(self):
+        rows = [Comparison(pair, *pair, "ms") for pair in ("ab", "cd", "ef", "bc")]
+        self.assertEqual([[each.id for each in found] for found in group(rows)],
+                         [["ef"], ["ab", "cd", "bc"]])
+
+    def test_processor_time_is_given_less_the_baseline_s_where_all_have_one(self):
+        samples = {"ours": Sample(3, processor=70), "theirs": Sample(2, processor=50),
+                   "direct": Sample(1, processor=20)}
+        found = ADDED.row(Played([samples]), random.Random(1))
+        self.assertEqual((found.figures["ratio"], found.figures["processor"]), (2, "50 and 30 µs"))
+        self.assertNotIn("processor", row(RATE, (1, 1)).figures)
 
     def test_a_peer_that_cannot_run_is_shown_as_not_run(self):
         def absent():
