@@ -115,6 +115,13 @@ static MUST_USE err_t serve_client(struct server *server, struct client *client)
 	return buf_status(&client->in);
 }
 
+static void remove_client(struct server *server, struct client *client)
+{
+	buf_fini(&client->in);
+	binding_fini(&client->binding);
+	*client = server->clients[--server->count];
+}
+
 static MUST_USE err_t take_turn(struct server *server, int listener)
 {
 	struct pollfd awaited[MAX_CLIENTS + 2];
@@ -133,11 +140,8 @@ static MUST_USE err_t take_turn(struct server *server, int listener)
 
 		if (awaited[i].revents)
 			TRY(serve_client(server, client));
-		if (client->fd >= 0)
-			continue;
-		buf_fini(&client->in);
-		binding_fini(&client->binding);
-		*client = server->clients[--server->count];
+		if (client->fd < 0)
+			remove_client(server, client);
 	}
 
 	const int fd = awaited[count].revents ? accept4(listener, NULL, NULL, SOCK_NONBLOCK) : -1;
@@ -152,7 +156,11 @@ static MUST_USE err_t take_turn(struct server *server, int listener)
 err_t ssh_serve(const struct known_hosts *hosts, struct channel *supervisor, int listener)
 {
 	struct server server = { .hosts = hosts, .supervisor = supervisor };
+	err_t err;
 
-	for (;;)
-		TRY(take_turn(&server, listener));
+	while ((err = take_turn(&server, listener)) == ERR_NONE)
+		;
+	while (server.count > 0)
+		remove_client(&server, server.clients);
+	return err;
 }

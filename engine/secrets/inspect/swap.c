@@ -31,9 +31,13 @@ bool swap_placeholder(const struct secret *secret, struct cursor value, struct b
 
 	if (replace(secret, value, swapped, rest))
 		return true;
-	if (cursor_until(&value, ' ', &scheme) != ERR_NONE || !cursor_is_folded(scheme, "basic") ||
-	    text_read_loose_base64(value, &login) != ERR_NONE ||
-	    !replace(secret, buf_view(&login), &real_login, rest))
+	if (cursor_until(&value, ' ', &scheme) != ERR_NONE || !cursor_is_folded(scheme, "basic"))
+		return false;
+
+	const err_t err = text_read_loose_base64(value, &login);
+
+	swapped->failed |= login.failed;
+	if (err != ERR_NONE || !replace(secret, buf_view(&login), &real_login, rest))
 		return false;
 	buf_add_cursor(swapped, scheme);
 	buf_add_u8(swapped, ' ');
