@@ -50,24 +50,60 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 	return 0;
 }
 
+static uint64_t stepper_due_ms(int wait_ms)
+{
+	/* A loop that spins never gives up its turn. */
+	REQUIRE(++stepper.turns < STEPPER_MOST_TURNS);
+	return wait_ms < 0 ? UINT64_MAX : stepper.now_ms + (uint64_t)wait_ms;
+}
+
+/* For a wait that found nothing. False once its time is up. */
+static bool stepper_waits(uint64_t due_ms)
+{
+	if (due_ms <= stepper.until_ms) {
+		stepper.now_ms = due_ms;
+		return false;
+	}
+	stepper.now_ms = stepper.until_ms;
+	(void)sem_post(&stepper.our_turn);
+	stepper_await(&stepper.its_turn);
+	return true;
+}
+
 int epoll_wait(int fd, struct epoll_event *events, int most, int wait_ms)
 {
 	if (!is_stepped)
 		return epoll_pwait(fd, events, most, wait_ms, NULL);
 
-	const uint64_t due_ms = wait_ms < 0 ? UINT64_MAX : stepper.now_ms + (uint64_t)wait_ms;
+	const uint64_t due_ms = stepper_due_ms(wait_ms);
 	int count;
 
-	while ((count = epoll_pwait(fd, events, most, 0, NULL)) == 0 && due_ms > stepper.until_ms) {
-		stepper.now_ms = stepper.until_ms;
-		(void)sem_post(&stepper.our_turn);
-		stepper_await(&stepper.its_turn);
-	}
-	if (count == 0)
-		stepper.now_ms = due_ms;
-	/* A loop that spins never gives up its turn. */
-	REQUIRE(++stepper.turns < STEPPER_MOST_TURNS);
+	while ((count = epoll_pwait(fd, events, most, 0, NULL)) == 0 && stepper_waits(due_ms))
+		;
 	return count;
+}
+
+int stepper_poll(struct pollfd *fds, nfds_t size, int wait_ms) __asm__("poll");
+int stepper_poll(struct pollfd *fds, nfds_t size, int wait_ms)
+{
+	const struct timespec wait = { wait_ms / 1000, wait_ms % 1000 * 1000000L }, none = { 0 };
+
+	if (!is_stepped)
+		return ppoll(fds, size, wait_ms < 0 ? NULL : &wait, NULL);
+
+	const uint64_t due_ms = stepper_due_ms(wait_ms);
+	int count;
+
+	while ((count = ppoll(fds, size, &none, NULL)) == 0 && stepper_waits(due_ms))
+		;
+	return count;
+}
+
+/* What a fortified build calls in its place. */
+int stepper_checked_poll(struct pollfd *fds, nfds_t size, int wait_ms) __asm__("__poll_chk");
+int stepper_checked_poll(struct pollfd *fds, nfds_t size, int wait_ms)
+{
+	return stepper_poll(fds, size, wait_ms);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
