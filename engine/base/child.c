@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 32 << 10 };
+enum { STACK_BYTES = 32 << 10, CHILD_END_MS = 60 * 1000 };
 
 void child_expect(void)
 {
@@ -95,6 +95,14 @@ err_t child_start(const struct child_plan *plan, pid_t *pid)
 	return ERR_NONE;
 }
 
+/* Even SIGKILL waits for a call on a dead disk or network mount to return. */
+static bool outlasts_signal(pid_t pid)
+{
+	AUTO_FD int process = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return process >= 0 && fd_wait(process, POLLIN, clock_ms() + CHILD_END_MS) == ERR_LIMIT;
+}
+
 int child_end(pid_t pid, int signal_number)
 {
 	int status;
@@ -103,9 +111,11 @@ int child_end(pid_t pid, int signal_number)
 		return -1;
 
 	/* A confined helper may signal nobody, and must not then wait for ever. */
-	const int options = signal_number && kill(pid, signal_number) < 0 ? WNOHANG : 0;
+	const bool may_stay =
+		signal_number && (kill(pid, signal_number) < 0 || outlasts_signal(pid));
 
-	return TEMP_FAILURE_RETRY(waitpid(pid, &status, options)) == pid ? status : -1;
+	return TEMP_FAILURE_RETRY(waitpid(pid, &status, may_stay ? WNOHANG : 0)) == pid ? status
+											: -1;
 }
 
 err_t child_wait(pid_t pid, uint64_t deadline_ms, int *status)
