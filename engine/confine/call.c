@@ -4,6 +4,7 @@
 #include "base/say.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/auxv.h>
@@ -126,7 +127,10 @@ static err_t begin_call(const struct confined_call *call, struct why *why, struc
 
 static void end_call(struct callee *callee)
 {
+	const int saved = errno;
+
 	(void)confine_end(callee->pid);
+	errno = saved;
 	fd_drop(&callee->reply_fd);
 }
 

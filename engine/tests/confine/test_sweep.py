@@ -119,3 +119,29 @@ class Sweep(unittest.TestCase):
                        else step for step in steps]
             shown = {re.search(r"(\w+)\(", line)[1] for line in self.differences("parser", changed)}
             self.assertLessEqual(wanted, shown)
+
+
+@unittest.skipUnless(NATIVE, "only x86-64 and arm64 compile filters for each other")
+class Compiler(unittest.TestCase):
+    def compile(self, *arguments, stdout=subprocess.PIPE):
+        return subprocess.run([lab.CHECKOUT / "build/obj/compile-filters", *arguments],
+                              stdout=stdout, stderr=subprocess.PIPE, text=True)
+
+    def test_filters_for_the_other_architecture_know_that_one_alone(self):
+        name, number = ("aarch64", 0xC00000B7) if NATIVE == 0xC000003E else ("x86_64", 0xC000003E)
+        made = self.compile(name)
+        self.assertEqual(made.returncode, 0, made.stderr)
+        self.assertIn(f"filter_architecture = {number:#x};", made.stdout)
+        self.assertEqual(made.stdout.count(f" {number:#x} }}"), len(built_filters()))
+        self.assertNotIn(f"{NATIVE:#x}", made.stdout)
+
+    def test_an_architecture_with_other_constants_is_refused(self):
+        made = self.compile("ppc64le")
+        self.assertEqual((made.returncode, made.stdout), (1, ""))
+        self.assertIn("for ppc64le, only between", made.stderr)
+
+    def test_filters_that_cannot_be_written_fail_the_build(self):
+        with open("/dev/full", "w") as full:
+            made = self.compile(stdout=full)
+        self.assertEqual((made.returncode, made.stderr),
+                         (1, "cannot compile the system-call filters\n"))
