@@ -150,9 +150,12 @@ static err_t extract(const struct work *work, struct why *why, char version[NAME
 
 	TRY(open_modules(root, why, version, &modules));
 	(void)snprintf(path, sizeof path, "boot/vmlinuz-%s", version);
-	if (tree_read_within(root, path, MAX_KERNEL_BYTES, &kernel) != ERR_NONE)
-		return FAIL(why, ERR_SYNTAX, "the packages hold no %s; add linux-image-%s", path,
-			    version);
+	if (tree_read_within(modules, "vmlinuz", MAX_KERNEL_BYTES, &kernel) != ERR_NONE &&
+	    tree_read_within(root, path, MAX_KERNEL_BYTES, &kernel) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX,
+			    "the packages hold no vmlinuz; add linux-image-%s, or linux-binary-%s "
+			    "where there is one",
+			    version, version);
 	TRY(kernel_pack_modules(modules, why, &archive));
 
 	AUTO_FD int result = tree_make_private(work->fd, RESULT);

@@ -135,7 +135,9 @@ static err_t pack(struct packing *p)
 
 	if (tree_read_within(p->folder, "modules.order", MAX_BYTES, &p->order) ||
 	    tree_read_within(p->folder, "modules.builtin", MAX_BYTES, &p->built_in))
-		return FAIL(p->why, ERR_SYNTAX, "the package has no list of its modules");
+		return FAIL(p->why, ERR_SYNTAX,
+			    "the packages hold no list of the modules; add linux-modules-VERSION, "
+			    "or linux-base-VERSION where there is one");
 	begin_folder(p, "modules");
 	if (find(&p->order, CHECKSUM, path))
 		TRY(add_module(p, cursor_of_text(CHECKSUM), 0));

@@ -14,11 +14,12 @@ static const char *const leaders[] = {
 	"linux-image-virtual",
 };
 
-/* The kernel and its modules may be one package or several. */
+/* The kernel, its modules and their lists may be one package or several: linux-PART-VERSION. */
 static bool is_kernel_package(struct cursor name)
 {
-	return (cursor_eat(&name, "linux-image-") || cursor_eat(&name, "linux-modules-") ||
-		cursor_eat(&name, "linux-binary-")) &&
+	struct cursor part;
+
+	return cursor_eat(&name, "linux-") && cursor_until(&name, '-', &part) == ERR_NONE &&
 	       name.left > 0 && *name.at >= '0' && *name.at <= '9';
 }
 

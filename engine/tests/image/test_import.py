@@ -8,6 +8,7 @@ import re
 import stat
 import tarfile
 
+import lab.system
 from engine.tests.image.case import (DOCKER, OCI, Image, ImageCase, digest_of, entry, file, folder,
                                      hard_link, layout, link, tar)
 
@@ -268,6 +269,31 @@ class Kernel(ImageCase):
             file(f"{top}/modules.builtin", "".join(f"kernel/{name}.ko\n" for name in built_in)),
             *(file(f"{top}/kernel/{name}.ko.xz", lzma.compress(data, preset=0))
               for name, data in modules.items())))
+
+    def test_apt_fetches_a_kernel_that_is_split_as_in_debian_testing(self):
+        top = "./usr/lib/modules/9.9-lab"
+        built_in = """virtio_mmio virtio_blk virtio_console overlay squashfs ext4 nf_tables
+            nft_tproxy vmw_vsock_virtio_transport""".split()
+        parts = {"image": [file("./usr/share/doc/note")], "modules": [folder(f"{top}/kernel")],
+                 "binary": [file(f"{top}/vmlinuz", "kernel")],
+                 "base": [file(f"{top}/modules.order"),
+                          file(f"{top}/modules.builtin", ".ko\n".join([*built_in, ""]))]}
+        for part, entries in parts.items():
+            self.write(f"pool/linux-{part}-9.9-lab.deb", package(*entries))
+        self.write("bin/apt-get", f'#!/bin/sh\nexec cp "{self.work}/pool/$2.deb" .\n', 0o755)
+        self.write("bin/apt-cache", """#!/bin/sh
+            case $3 in
+            linux-image-cloud-*) printf '  Depends: linux-%s\\n' base-cloud-lab image-9.9-lab ;;
+            linux-image-9*) printf '  PreDepends: linux-base\\n |Depends: dracut\\n'
+                printf '  Depends: linux-%s-9.9-lab\\n' base binary modules ;;
+            esac""", 0o755)
+        # In the lab's own mounts, since Postern does not look for apt along PATH.
+        lab.system.bind(self.work / "bin", "/usr/local/bin")
+        self.addCleanup(lab.system.detach, "/usr/local/bin")
+        self.image("kernel", saying="9.9-lab")
+        self.assertEqual((self.state / "images/kernels/current/vmlinuz").read_text(), "kernel")
+        self.image("kernel", "--from", "pool/linux-binary-9.9-lab.deb", code=121,
+                   saying="linux-base-VERSION")
 
     def test_modules_are_decompressed_and_follow_those_that_they_need(self):
         modules = {"virtio_blk": module("virtio-ring", "virtio"), "virtio-ring": module(),
