@@ -5,6 +5,6 @@ build/bench/bare_init: bench/bare_init.c
 
 .PHONY: bench-vm
 bench-vm: bench-programs ## Time the VM wall's start and downloads, beside QEMU alone
-	@netns-lab/packages test
+	@netns-lab/packages --if-offered test
 	@+$(SUBMAKE) -s kernel-package build/bench/bare_init
 	@$(call bench_part,vm,$(ONLY))

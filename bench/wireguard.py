@@ -18,7 +18,7 @@ PLAIN_LINK = "plain"
 def new_client(bench: Bench) -> vpn.Client:
     try:
         client = bench.enter_context(vpn.new_client())
-    except vpn.Unavailable as reason:
+    except lab.Unavailable as reason:
         raise CannotRun(str(reason)) from None
     bench.versions["tunnel"] = vpn.carrier()
     return client

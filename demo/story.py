@@ -89,7 +89,7 @@ def office(stage: Stage) -> None:
 def _office_by_wireguard(stage: Stage) -> None:
     try:
         client = lab.vpn.new_client()
-    except lab.vpn.Unavailable as reason:
+    except lab.Unavailable as reason:
         stage.note(f"SKIPPED: the office also has a WireGuard VPN, but showing it {reason}.")
         return
     as_root = lab.vpn.needs_root()

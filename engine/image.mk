@@ -19,7 +19,8 @@ $(OUT)/postern-init-static: $(STATIC_INIT_OBJECTS)
 # The guest kernel's packages are downloaded once, outside the lab, into build/kernel. Tests that
 # only need a kernel link their state's images/kernels to build/guest-kernels, made from them.
 .PHONY: kernel-package
-test-programs kernel-package: build/guest-kernels
+kernel-package: build/guest-kernels
+test-programs: $(if $(wildcard /usr/bin/apt-get build/kernel),build/guest-kernels)
 
 build/kernel: | build/postern-tools
 	@rm -rf $@.part

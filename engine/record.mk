@@ -5,4 +5,4 @@ build/crosscheck: engine/tests/verify/crosscheck/main.go
 	@GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE=$(abspath build/go-cache) CGO_ENABLED=0 \
 		/usr/bin/go build -o $@ $<
 
-test-programs: build/crosscheck
+test-programs: $(and $(wildcard /usr/bin/go),$(wildcard /usr/share/gocode/src/golang.org/x/mod),build/crosscheck)

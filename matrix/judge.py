@@ -100,7 +100,7 @@ class Judge:
             return verdict("skipped", "it is about Postern's own files or flags")
         try:
             seen, control = self._attempt(row, wall, walled=True), self._control(row, wall)
-        except lab.vpn.Unavailable as reason:
+        except lab.Unavailable as reason:
             return verdict("skipped", f"not proven: it {reason}")
         except TROUBLES as error:
             return verdict("failed", f"not proven: {error}", broken=True)

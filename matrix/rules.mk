@@ -11,7 +11,8 @@ build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 	@$(CC) $(PLAIN_CFLAGS) -o $@ $(PROBE_SOURCES)
 
 matrix-programs:
-	@netns-lab/packages build lab test
+	@netns-lab/packages build lab
+	@netns-lab/packages --if-offered test
 	@+$(SUBMAKE) all build/matrix/probe $(if $(filter vm,$(WALL)),kernel-package)
 
 matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, ROW=, SANDBOX=)
@@ -28,7 +29,7 @@ build/peers/node_modules/.bin/srt:
 	npm install --silent --no-package-lock --ignore-scripts --prefix build/peers $(SRT_PACKAGE)
 
 matrix-peers: matrix-programs ## The same rows with no sandbox, with bubblewrap and with srt
-	@netns-lab/packages peers
+	@netns-lab/packages --if-offered peers
 	-@$(MAKE) --no-print-directory build/peers/node_modules/.bin/srt
 	@for sandbox in none bubblewrap srt; do $(MATRIX) --sandbox $$sandbox || exit; done
 

@@ -35,6 +35,7 @@ def give_user_an_agent(case: lab.TestCase) -> None:
 
 def start_host(case: lab.TestCase, name: str, key: Path, *settings: str) -> lab.Server:
     """The user knows its key. Run as that user, sshd needs no second uid."""
+    lab.need("sshd")
     address, own = lab.new_address(), case.folder / f"{name}.key"
     lab.give(Path(shutil.copy(key, own)))
     argv = ["/usr/sbin/sshd", "-De", "-f", "/dev/null", "-oStrictModes=no", "-oUsePAM=no",

@@ -1,6 +1,7 @@
 .PHONY: mutants-map mutants-ready mutants-try
 mutants-map: ## Record the lines that each test runs, for mutants-try (ONLY="ID...")
-	@netns-lab/packages build lab test coverage
+	@netns-lab/packages build lab coverage
+	@netns-lab/packages --if-offered test
 	@$(PYTHON) -m mutants.trial.measure $(ONLY)
 
 # A test that fails on the coverage build leaves the map usable.

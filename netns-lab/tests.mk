@@ -13,7 +13,8 @@ lint: ## Check format, static analysis, types and house rules (FILES="..." for a
 .PHONY: test test-asan test-binary test-programs test-packages
 test-programs: lab-programs
 test-packages:
-	@netns-lab/packages build lab test
+	@netns-lab/packages build lab
+	@netns-lab/packages --if-offered test
 	@# Each of some hundreds of labs would compile them anew.
 	@$(PYTHON) -m compileall -q netns-lab/lab netns-lab/harness matrix
 

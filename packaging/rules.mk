@@ -17,5 +17,6 @@ deb-of-programs: $(PROGRAMS)
 	@$(PLACE) --folder='$(DEB_DIR)' $(if $(LLHTTP_SOURCES),--with-llhttp) deb $(PROGRAMS)
 
 package-check: ## Clone, build, install and package, then run each with the clone gone
-	@netns-lab/packages build lab test deb package-check
+	@netns-lab/packages build lab deb package-check
+	@netns-lab/packages --if-offered test
 	@netns-lab/run --env PYTHONPATH=netns-lab:packaging/tests/e2e $(PYTHON) -B -m unittest -v from_clone

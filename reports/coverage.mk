@@ -12,6 +12,7 @@ endif
 
 .PHONY: coverage
 coverage: ## Measure the lines that the tests run, by folder
-	@netns-lab/packages build lab test coverage
+	@netns-lab/packages build lab coverage
+	@netns-lab/packages --if-offered test
 	@+$(SUBMAKE) VARIANT=coverage all unit-programs
 	@$(PYTHON) -m reports.coverage $(ONLY)

@@ -7,6 +7,7 @@ from .certificates import CA, Certificate, certificate
 from .isolation import NotIsolated, inside
 from .listeners import HttpListener, Listener, Server, barrier, is_listening, listening_socket
 from .logs import Arrival, Mark, Query, Request
+from .needs import Unavailable, need, need_module
 from .network import new_address, new_port
 from .processes import Process, process_tree
 from .standins import BANNER, METADATA_SECRET
@@ -21,8 +22,8 @@ __all__ = [
     "HttpListener", "LabError", "Listener", "METADATA_SECRET", "Mark", "NotIsolated", "POSTERN",
     "Packet", "Process", "Query", "RUN", "Request", "Result", "Running", "SCRATCH",
     "SECOND_USER_ID", "Server", "Site", "TAKE_CONTROL", "Terminal", "TestCase", "USER_ID",
-    "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give", "guest",
-    "inside", "is_listening", "isolation", "listening_socket", "new_address", "new_port", "office",
-    "parse_events", "process_tree", "python", "sanitized", "several_uids", "vpn", "wait_until",
-    "web",
+    "Unavailable", "addresses", "as_user", "barrier", "certificate", "dns", "environment", "give",
+    "guest", "inside", "is_listening", "isolation", "listening_socket", "need", "need_module",
+    "new_address", "new_port", "office", "parse_events", "process_tree", "python", "sanitized",
+    "several_uids", "vpn", "wait_until", "web",
 ]

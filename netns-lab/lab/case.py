@@ -21,6 +21,7 @@ from typing import IO, Any, TypeVar
 from . import dns, isolation, users
 from .listeners import Closing
 from .logs import Mark
+from .needs import need_if_bare
 from .system import DEADLINE_SECONDS, SCRATCH, USER_ID, several_uids, wait_until
 
 Event = dict[str, Any]
@@ -242,6 +243,8 @@ class TestCase(unittest.TestCase):
         """Start any program on the laptop, with no wall. Other options go to Popen."""
         words = [str(word) for word in argv]
         environment = {**users.environment(self.home, self.as_root), **self.env, **(env or {})}
+        if environment["PATH"] == users.PATH:
+            need_if_bare(words[0])
         return self.use(Running(words if self.as_root else users.as_user(words), record,
                                 env=environment, cwd=cwd or self.work, **options))
 

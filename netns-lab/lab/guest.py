@@ -11,7 +11,8 @@ from pathlib import Path
 
 from . import users
 from .certificates import CA
-from .system import CHECKOUT, SCRATCH, LabError
+from .needs import Unavailable, need
+from .system import CHECKOUT, SCRATCH
 
 IMAGE = "lab.test/guest"
 FLAGS = ("--wall", "vm", "--accel", "tcg", "--image", IMAGE)
@@ -46,8 +47,9 @@ def fill_root(root: Path, programs: Sequence[str] = PROGRAMS) -> None:
 @functools.cache
 def _prepared_images(uid: int) -> Path:
     """Made once for each user."""
+    need(QEMU, "mksquashfs", "mke2fs")
     if not (KERNELS / "current").exists():
-        raise LabError("there is no guest kernel; run `make kernel-package`")
+        raise Unavailable("needs a guest kernel, which `make kernel-package` fetches with apt")
     home = Path(tempfile.mkdtemp(prefix="guest-", dir=SCRATCH))
     fill_root(home / "root")
     users.give(home, uid)

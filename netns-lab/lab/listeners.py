@@ -19,6 +19,7 @@ from . import addresses as at
 from .certificates import Certificate
 from .isolation import inside
 from .network import new_address
+from .needs import need_if_bare
 from .system import DEADLINE_SECONDS, RUN, LabError, wait_until
 
 _Self = TypeVar("_Self", bound="Closing")
@@ -161,6 +162,7 @@ class Server(Closing):
     def __init__(self, argv: Sequence[str | Path], port: int | None = None,
                  address: str | None = None, namespace: str = "internet",
                  env: Mapping[str, str] | None = None, cwd: Path | None = None) -> None:
+        need_if_bare(argv[0])
         output, name = tempfile.mkstemp(prefix=f"{Path(argv[0]).name}-", suffix=".log", dir=RUN)
         self.log = Path(name)
         self.log.chmod(0o644)

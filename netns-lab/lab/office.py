@@ -3,6 +3,7 @@
 from . import addresses as at
 from . import dns, web
 from .listeners import Server, is_listening
+from .needs import need
 from .system import RUN, locked
 
 USER = "clerk"
@@ -34,6 +35,7 @@ def tinyproxy(port: int, password: str | None = None) -> Server:
 
 def start() -> None:
     """Start the four exits and intranet.test, unless they are running."""
+    need("microsocks", "tinyproxy")
     with locked("office"):
         if not is_listening(3129, at.OFFICE, "office"):
             dns.add("intranet.test", at.INTRANET, office_only=True)

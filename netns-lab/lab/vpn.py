@@ -18,6 +18,7 @@ from . import addresses as at
 from .capture import Packet
 from .isolation import inside
 from .listeners import Closing, Server, listening_socket
+from .needs import Unavailable, need
 from .system import RUN, LabError, locked, tool, wait_until
 
 LINK, PORT = "wg0", 51820
@@ -29,14 +30,9 @@ TUN = Path("/dev/net/tun")
 _started: list[Server] = []
 
 
-class Unavailable(LabError):
-    """This machine can make no WireGuard link. A test skips with this reason."""
-
-
 def make_link(namespace: str, name: str) -> Server | None:
     """The kernel's link if there is one, or else that of the wireguard-go that is returned."""
-    if not shutil.which("wg"):
-        raise Unavailable("needs wg, of wireguard-tools")
+    need("wg")
     with inside(namespace), suppress(LabError):
         tool("ip", "link", "add", name, "type", "wireguard")
         return None

@@ -1,5 +1,6 @@
 """The job's commits, branches, stashes and worktrees: listed, brought back, kept and resumed."""
 
+import lab
 from engine.tests.changes.branches import REST, BranchCase
 from engine.tests.changes.checkouts import tree
 
@@ -144,6 +145,7 @@ class Submodules(BranchCase):
 class LargeFiles(BranchCase):
     def setUp(self):
         super().setUp()
+        lab.need("git-lfs")
         # For this user only, as `git lfs install` does it.
         self.env["GIT_CONFIG_NOSYSTEM"] = "1"
         self.sh("git lfs install --skip-repo")

@@ -4,6 +4,7 @@ import io
 import json
 import tarfile
 
+import lab
 from engine.tests.changes.checkouts import BIG_TREE, CheckoutCase, tree
 
 SOURCES = "mkdir -p src/deep; echo a > src/a; echo b > src/deep/b; echo node_modules > .gitignore"
@@ -198,6 +199,7 @@ class Npm(CheckoutCase):
         self.write(f"dep-{version}.tgz", archive.getvalue())
 
     def test_ci_and_update_replace_packages_that_come_from_below(self):
+        lab.need("npm")
         npm = "npm --offline --no-audit --no-fund --no-update-notifier --loglevel=error"
         version = "grep -o '[12].0.0' node_modules/dep/package.json >&2"
         self.pack("1.0.0")

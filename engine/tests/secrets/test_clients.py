@@ -1,7 +1,6 @@
 """Unmodified clients trust the run's authority, and their placeholder arrives as the value."""
 
 import base64
-import shutil
 import subprocess
 
 import lab
@@ -40,10 +39,6 @@ class Get {
 
 
 class Clients(SecretCase):
-    def need(self, program):
-        if not shutil.which(program):
-            self.skipTest(f"{program} is not installed")
-
     def test_curl_over_each_way_in_and_each_protocol(self):
         ways = ["--http1.1", "--http2", "--http1.1 --noproxy '*'", "--tls-max 1.2", "--no-alpn"]
         run = self.box("; ".join(f"{CURL} {way} https://example.test/" for way in ways))
@@ -55,7 +50,8 @@ class Clients(SecretCase):
         self.assert_adds_up(run, opened=5)
 
     def test_python_with_strict_verification_and_wget(self):
-        self.need("wget")
+        lab.need("wget")
+        lab.need_module("requests")
         self.write("get.py", """
 import os, ssl, urllib.request, requests
 headers = {"Authorization": "Bearer " + os.environ["KEY"]}
@@ -70,7 +66,7 @@ requests.get("https://example.test/", headers=headers).raise_for_status()
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"] * 3)
 
     def test_node(self):
-        self.need("node")
+        lab.need("node")
         run = self.box(["node", "-e", """
             fetch("https://example.test/", {headers: {authorization: `Bearer ${process.env.KEY}`}})
                 .then(response => response.text()).then(console.log)"""])
@@ -78,14 +74,14 @@ requests.get("https://example.test/", headers=headers).raise_for_status()
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"])
 
     def test_go(self):
-        self.need("go")
+        lab.need("go")
         self.write("get.go", GO)
         run = self.box("go run get.go", timeout=110)
         self.assertEqual(run.stdout, "HTTP/2.0 200\n")
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"])
 
     def test_java_trusts_both_the_run_and_the_system(self):
-        self.need("java")
+        lab.need("java")
         self.write("Get.java", JAVA)
         run = self.box("java -XX:TieredStopAtLevel=1 Get.java https://example.test/ "
                        "https://other.test/", "--allow", "other.test", timeout=110)

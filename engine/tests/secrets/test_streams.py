@@ -1,7 +1,6 @@
 """Long, large and two-way traffic through an inspected host."""
 
 import hashlib
-import shutil
 import signal
 import sys
 import threading
@@ -249,6 +248,7 @@ class Streams(SecretCase):
         self.add_name("api.test", address)
 
     def test_grpc_streams_both_ways_and_a_leak_ends_only_its_own_call(self):
+        lab.need_module("grpc")
         self.serve(sys.executable, "-c", GRPC_SERVER)
         run = self.box([sys.executable, "-c", GRPC_CLIENT], host="api.test", code=120)
         self.assertEqual(run.stdout.split(), ["True", MASKED, "True", "NOT_FOUND",
@@ -257,8 +257,7 @@ class Streams(SecretCase):
         self.assert_adds_up(run, connections=1)
 
     def test_http2_streams_go_on_beside_one_that_stalls_fails_or_is_cut(self):
-        if not shutil.which("node"):
-            self.skipTest("node is not installed")
+        lab.need("node")
         self.serve("node", "-e", NODE_SERVER)
         run = self.box(["node", "-e", NODE_CLIENT], host="api.test", code=120)
         self.assertEqual(run.stdout.splitlines(), [

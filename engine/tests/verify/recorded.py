@@ -71,6 +71,11 @@ class RecordCase(lab.TestCase):
                 archive.addfile(header, io.BytesIO(content))
         self.write(f"{name}.pstn", packed.getvalue())
 
+    def crosscheck(self, *words, code=0):
+        if not CROSSCHECK.exists():
+            self.skipTest("needs Go and its x/mod packages, for the second verifier")
+        return self.command(CROSSCHECK, *words, code=code)
+
     def key(self, *options, **more):
         return self.postern("key", *options, code=0, **more).stdout.strip()
 

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import lab
-from engine.tests.verify.recorded import CROSSCHECK, EDIT, FETCH, RecordCase
+from engine.tests.verify.recorded import EDIT, FETCH, RecordCase
 
 
 class Export(RecordCase):
@@ -213,16 +213,15 @@ class CrossCheck(RecordCase):
         self.assert_code(job.wait(), 0)
         self.export()
         members, key = self.members(), self.key()
-        records, _, checkpoints, _ = self.command(CROSSCHECK, "bundle", key, "job.pstn",
-                                                  code=0).stdout.split()
+        records, _, checkpoints, _ = self.crosscheck("bundle", key, "job.pstn").stdout.split()
         self.assertEqual(int(records), self.findings()["records"])
         self.assertGreaterEqual(int(checkpoints), 3, "in mid-run, at the end, and at the seal")
 
         note = members["log.tlog-proof"].decode().partition("\n\n")[2]
         text = note.partition("\n\n")[0] + "\n"
-        signed = self.command(CROSSCHECK, "sign", self.state / "signer/key", text, code=0)
+        signed = self.crosscheck("sign", self.state / "signer/key", text)
         self.assertEqual(signed.stdout, note)
 
         members["events.jsonl"] = members["events.jsonl"].replace(b"example", b"harmles")
         self.pack("changed", members.items())
-        self.command(CROSSCHECK, "bundle", key, "changed.pstn", code=1)
+        self.crosscheck("bundle", key, "changed.pstn", code=1)

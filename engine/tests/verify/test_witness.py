@@ -5,7 +5,7 @@ import json
 from http.server import BaseHTTPRequestHandler
 
 import lab
-from engine.tests.verify.recorded import CROSSCHECK, RecordCase
+from engine.tests.verify.recorded import RecordCase
 
 
 class Witness(RecordCase):
@@ -121,4 +121,4 @@ class Witness(RecordCase):
         # Each export asks before its seal and after it.
         self.assertEqual([body.split("\n")[0] for body in bodies],
                          ["old 0", "old 0", "old 2", "old 0", "old 3", "old 0", "old 5"])
-        self.command(CROSSCHECK, "growth", self.key(), self.log_note("b"), bodies[4], code=0)
+        self.crosscheck("growth", self.key(), self.log_note("b"), bodies[4])

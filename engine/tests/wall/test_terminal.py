@@ -111,6 +111,7 @@ class Vim(lab.TestCase):
             self.fail(f"{text!r} did not show:\n{self.tmux('capture-pane', '-p')}")
 
     def test_vim_under_tmux_edits_resizes_suspends_and_saves(self):
+        lab.need("vi")
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, *SHELL)
         self.addCleanup(self.tmux, "kill-server")
         self.screen_with("shell>")

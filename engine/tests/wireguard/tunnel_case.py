@@ -18,10 +18,7 @@ TALKER = lab.python("""
 class TunnelCase(lab.TestCase):
     def setUp(self):
         super().setUp()
-        try:
-            self.client = self.use(vpn.new_client())
-        except vpn.Unavailable as reason:
-            self.skipTest(str(reason))
+        self.client = self.use(vpn.new_client())
         lab.office.start()
         if vpn.needs_root():
             self.become_root()

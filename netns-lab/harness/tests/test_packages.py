@@ -1,3 +1,5 @@
+import re
+
 from harness.tests.miniature import Miniature
 
 
@@ -7,10 +9,14 @@ class Packages(Miniature):
     def packages(self, listed, *groups, code, uid=1000):
         self.write("netns-lab/packages.d/g.one", listed)
         for name, body in (("id", f"echo {uid}"), ("sudo", 'echo "sudo $*"'),
-                           ("apt-get", ":"), ("apt-cache", "echo '  Candidate: (none)'"),
+                           ("apt-get", ":"),
+                           ("apt-cache", "echo '  Candidate: (none)'; echo 'Reverse Provides: '\n"
+                                         "[ $2 != old ] || echo 'new 2.0 (= )'"),
                            ("dpkg-query",
                             "echo 'installed have x (= 1), y'; echo config-files purged")):
             self.write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
+        script = self.root / "netns-lab/packages"
+        script.write_text(re.sub(r"/(usr/sbin|etc/systemd)/", f"{self.root}/", script.read_text()))
         return self.call("netns-lab/packages", *groups, code=code, path=f"{self.root}/bin:/usr/bin")
 
     def test_nothing_is_said_when_an_alternative_is_there(self):
@@ -28,6 +34,9 @@ class Packages(Miniature):
         self.assertIn("is skipped: a b", self.packages("a | b", "--if-offered", "g", code=0, uid=0))
         self.assertIn("sudo -- netns-lab/packages --if-offered g",
                       self.packages("a | b", "--if-offered", "g", code=0))
+
+    def test_a_renamed_package_is_found_under_its_new_name(self):
+        self.assertEqual(self.packages("gone | old", "g", code=0, uid=0), "Installing: new\n")
 
     def test_an_unknown_group_is_an_error(self):
         self.assertIn("no group 'h'", self.packages("have", "g", "h", code=2))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import socket
+import unittest
 from http.server import BaseHTTPRequestHandler
 
 import lab
@@ -77,6 +78,13 @@ class StandIns(lab.TestCase):
         self.add_name("model.test", self.use(lab.HttpListener(Hello, port=443, tls=keys)).address)
         self.use(lab.Site("added.test", config='return 200 "added";'))
         self.assertEqual(self.curl("https://model.test/", "https://added.test/"), "hiadded")
+
+    def test_a_program_that_is_not_installed_makes_a_skip_and_a_missing_path_does_not(self):
+        for start in (self.command, lambda program: lab.Server([program])):
+            with self.assertRaisesRegex(unittest.SkipTest, "needs absent, which is not installed"):
+                start("absent")
+        with self.assertRaises(FileNotFoundError):
+            lab.Server(["/usr/bin/absent"])
 
     def test_only_the_office_reaches_the_intranet(self):
         office.start()

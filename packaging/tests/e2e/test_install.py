@@ -94,7 +94,7 @@ class Staged(InstalledCase):
                 "box --preset cl": "claude-code", "presets py": "pypi", "diff ''": "job",
                 "box --resume j": "job", "box --name j": "", "box --workspace m": "more",
                 "check --policy my": "my policy.toml", "learn -o my": "my policy.toml",
-                "guard -- cat my": "my policy.toml", "guard -- mandoc": "mandoc mandocd",
+                "guard -- cat my": "my policy.toml", "guard -- sha256": "sha256sum",
                 "diff --color a": "auto always", "verify --require w": "witnessed",
                 "image ''": "pull import ls rm kernel", "image import my": "my policy.toml",
                 "ls ''": "--json --help", "diff '$(touch ran)'": ""}
@@ -108,6 +108,7 @@ class Staged(InstalledCase):
         self.assertFalse((self.work / "ran").exists())
 
     def test_zsh_completes_at_a_terminal(self):
+        lab.need("zsh")
         self.write(self.home / ".zshrc", f"""fpath=({self.share}/zsh/site-functions $fpath)
             autoload -U compinit; compinit -u -D; PS1='ready> '; postern() print -r "<$*>" """)
         terminal = self.use(lab.Terminal(columns=200))
