@@ -83,14 +83,14 @@ def command(folder: Path, argv: Sequence[str | Path], *, changes: Path | None = 
         ENTER, folder, changes or "", *mounts, "--", *argv]))
 
 
-def _mirror() -> list[str]:
+def mirror() -> list[str]:
     """This machine's own source of Debian. With none, debootstrap has a default."""
     return run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()[:1]
 
 
 def _bootstrap(suite: str, folder: Path) -> None:
     run("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "debootstrap",
-        "--variant=minbase", f"--keyring={KEYRING}", suite, folder, *_mirror())
+        "--variant=minbase", f"--keyring={KEYRING}", suite, folder, *mirror())
     run(*command(folder, ["apt-get", "clean"]))
 
 

@@ -33,6 +33,8 @@ KINDS = {
                          "kernel, on Debian's kernel in an emulated machine."),
     "machine": Kind("A whole machine", "The package, used by an ordinary user on an emulated "
                     "Debian with systemd, KVM, AppArmor and containers. Each row has a control."),
+    "distro": Kind("Other distributions", "An ordinary user runs the README's commands and the "
+                   "package in a minimal root of each Debian release, on this machine's kernel."),
     "planted": Kind("Planted faults", "Each is one edit to a scratch copy, caught only if the test "
                     "that it names fails.", ("caught", "not caught", "not run")),
     "generated": Kind("Generated mutants", "Mechanical edits that nobody chose. Those that no "

@@ -40,6 +40,7 @@ DEMO_PAGE = Step(("demo-page-check",), ("demo-page",))
 LEFT_OUT = [Step(("mutants-generated", "mutants-enforcement"), why_skipped="they take hours"),
             *(Step(words, why_skipped="it takes long under emulation")
               for words in (("matrix", "WALL=vm"), ("matrix-kernels",), ("machine-check",))),
+            Step(("distro-check",), why_skipped="it needs root, and runs the tests three times"),
             *(Step((target,), why_skipped="it needs an idle machine")
               for target in ("bench", "bench-vm", "stress"))]
 REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
