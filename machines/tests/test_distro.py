@@ -1,0 +1,65 @@
+"""What `make distro-check` keeps of an earlier run, and what its rows then say."""
+
+import contextlib
+import io
+import unittest
+
+from harness.process import Finished
+from harness.results import Row
+from machines.distro.__main__ import take
+
+
+class Pretended:
+    """A system whose tests end as it is told."""
+
+    folder, source = "", "one"
+
+    def __init__(self):
+        self.memory, self.scripts, self.rows = {}, [], []
+        self.remember = self.memory.__setitem__
+
+    def describe(self):
+        return ""
+
+    def run(self, script, log):
+        self.scripts.append(script)
+        return Finished(int(any(row.status == "failed" for row in self.rows)), "")
+
+    def take_rows(self, name, kept_as):
+        return self.rows
+
+
+class Resuming(unittest.TestCase):
+    def setUp(self):
+        self.system = Pretended()
+        self.enterContext(contextlib.redirect_stdout(io.StringIO()))
+
+    def take(self, step, only_failed=False, **statuses):
+        self.system.rows = [Row(f"e2e:{name}", status) for name, status in statuses.items()]
+        return take(self.system, step, only_failed)
+
+    def test_a_step_is_kept_only_if_it_passed_on_the_same_source(self):
+        for source, status, runs in (("one", "failed", 1), ("one", "passed", 2),
+                                     ("one", "passed", 2), ("two", "passed", 3)):
+            self.system.source = source
+            self.assertEqual(self.take("13/package", box=status).status, status)
+            self.assertEqual(len(self.system.scripts), runs)
+
+    def test_a_step_whose_own_test_is_skipped_or_absent_fails(self):
+        self.assertEqual(self.take("testing/witness", cosigns="skipped").status, "failed")
+        self.assertEqual(self.take("testing/witness").status, "failed")
+
+    def test_a_row_says_when_only_the_failed_tests_were_run_again(self):
+        self.assertEqual(self.take("12/test", a="passed", b="failed").status, "failed")
+        self.assertIn("Still failing: e2e:b", self.take("12/test", b="failed").detail)
+        self.system.source = "two"
+        row = self.take("12/test", only_failed=True, b="passed")
+        self.assertRegex(self.system.scripts[-1], r"make test ONLY='--json \S+ e2e:b'$")
+        self.assertEqual((row.status, row.figures["source"]), ("passed", "one"))
+        self.assertRegex(row.detail, "1 passed, 1 failed.*Only those that failed.*source two")
+
+    def test_other_source_gets_a_whole_run_unless_less_is_asked_for(self):
+        self.take("12/test", a="passed", b="failed")
+        self.system.source = "two"
+        self.assertEqual(self.take("12/test", a="passed", b="passed").figures["source"], "two")
+        self.assertTrue(self.system.scripts[-1].endswith("\nmake test"))
