@@ -48,9 +48,10 @@ def _test_again(system: System, source: str, summary: str, failed: list[str]) ->
     if not rows:
         return _failure(done)
     still = [row.id for row in rows if row.status == "failed"]
+    named = _named("Still failing", still) or _named("They were", failed)
     return ("passed" if done.code == 0 and not still else "failed",
             f"{said}. Only those that failed were run again, on source {system.source}: "
-            f"{results.summary(rows)}{_named('Still failing', still) or _named('They were', failed)}")
+            f"{results.summary(rows)}{named}")
 
 
 def package(system: System) -> Outcome:
