@@ -46,7 +46,7 @@ static err_t add_file(struct walk *walk, int dir, const char *name)
 	TRY(read_version(plan, dir, name, &step.job));
 	walk->bytes += step.job.bytes.left;
 	if (walk->bytes > PATCH_MAX_BYTES || plan->step_count >= PATCH_MAX_FILES ||
-	    walk->path.len > PATCH_MAX_PATH_BYTES)
+	    strlen(path) > PATCH_MAX_PATH_BYTES)
 		return FAIL(plan->why, ERR_REFUSED,
 			    "the named paths pass the limits of a patch at %.300s; name fewer",
 			    path);

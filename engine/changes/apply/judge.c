@@ -16,7 +16,7 @@ static err_t read_folder(struct plan *plan, const char *path)
 	const char *name;
 	AUTO_FD int dir = tree_open_parent(plan->checkout_fd, path, false, &name);
 
-	if (dir < 0 || names_is_in_git(path))
+	if (dir < 0)
 		return ERR_NONE;
 	buf_addf(&real, "%s/%.*s", plan->start.workspace, (int)strlen(path) - 1, path);
 	TRY(buf_status(&real));

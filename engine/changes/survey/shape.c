@@ -115,7 +115,11 @@ static err_t judge_folder(struct survey *survey, int top, const struct growing *
 		return ERR_MEMORY;
 	if (survey_parts_suffice(now) || !survey_parts_suffice(now | growing->parts))
 		return ERR_NONE;
-	tracked = tracked || (survey_roles(survey, path) & (ROLE_TRACKED_HEAD | ROLE_FIXTURE));
+
+	const unsigned roles = survey_roles(survey, path);
+
+	/* Without memory it has every role, and must not pass for a fixture. */
+	tracked = tracked || ((roles & (ROLE_TRACKED_HEAD | ROLE_FIXTURE)) && !(roles & ROLE_GIT));
 	return survey_mark(survey, path, tracked ? ROLE_FIXTURE : ROLE_GIT);
 }
 

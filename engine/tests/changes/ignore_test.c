@@ -1,4 +1,5 @@
 #include "changes/ignore.h"
+#include "changes/ignored_work.h"
 
 #include <criterion/criterion.h>
 
@@ -63,4 +64,19 @@ Test(ignore, deeper_files_win_and_survive_saving_whole_or_not_at_all)
 	cr_expect_not(ignore_covers(&rules, "/w/kept/a.o", false));
 	cr_expect_not(ignore_covers(&rules, "/w/submodule/a.o", false));
 	ignore_fini(&rules);
+}
+
+Test(ignore, tools_output_is_told_by_any_name_on_its_path)
+{
+	static const char *const output[] = {
+		"node_modules/a",    "a/__pycache__/b", "Build/a", "a.log", "a.pyc", "a.o", "a~",
+		"package-lock.json", "next-env.d.ts"
+	};
+	static const char *const others[] = { "local.json", ".env.local", "builder/a", "a.py",
+					      "notes/a" };
+
+	for (size_t i = 0; i < COUNT_OF(output); i++)
+		cr_expect(ignored_work_is_output(output[i]), "%s", output[i]);
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		cr_expect_not(ignored_work_is_output(others[i]), "%s", others[i]);
 }

@@ -1,4 +1,6 @@
+#include "changes/names.h"
 #include "changes/patch.h"
+#include "changes/survey/words.h"
 #include "tests/support/bytes.h"
 #include "tests/support/scarce_memory.h"
 
@@ -14,4 +16,37 @@ static err_t read_patch(void)
 Test(patch_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(read_patch);
+}
+
+static err_t find_paths(void)
+{
+	AUTO_STRINGS struct strings paths = { 0 };
+
+	return words_find_paths(BYTES("a b c d e f g /h node i -m j k=l cd m $HOME/n 'o p'"),
+				&paths);
+}
+
+Test(words_memory, each_failed_allocation_is_reported)
+{
+	expect_each_failed_allocation_reported(find_paths);
+}
+
+Test(names_memory, without_memory_a_name_gets_the_answer_that_refuses)
+{
+	allocations_to_failure = 1;
+
+	const bool is_in_git = names_is_in_git("a");
+
+	allocations_to_failure = 1;
+
+	const char *kind = names_sensitive_kind("a");
+
+	cr_expect(is_in_git && kind);
+	for (size_t turn = 1; turn <= 2; turn++) {
+		allocations_to_failure = turn;
+
+		const bool is_within = names_is_within("a", "b");
+
+		cr_expect(is_within);
+	}
 }

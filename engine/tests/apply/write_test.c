@@ -1,0 +1,553 @@
+/* Writing a plan's files, keeping copies, and going on after a failure or a kill. */
+#include "tests/apply/rig.h"
+
+#define BEFORE "dir/in/file=1 edited=1 gone/deep/file=1 kind=1 link->a up=1"
+#define AFTER "dir=2 edited=2@755 kind->edited link->b made/deep/file=2 up/file=2"
+
+SUITE(write);
+
+static struct plan *ready(const char *before, const char *after)
+{
+	struct plan *plan = plan_from(before, after);
+
+	OK(progress_recover(plan));
+	OK(checkout_compare(plan));
+	return plan;
+}
+
+/* Gives the call that the mishap struck. */
+static const char *write_with(struct mishap mishap, err_t *err)
+{
+	mishap_plan(mishap);
+	*err = progress_write(&rig.plan);
+	return mishap_end();
+}
+
+static const char *ledger_paths(void)
+{
+	AUTO_LEDGER struct ledger ledger = { 0 };
+	const char *all = "";
+
+	OK(ledger_load(rig.run_fd, &ledger));
+	for (size_t i = 0; i < ledger.count; i++)
+		all = text_of("%s%s%s:%u%s", all, i ? " " : "", ledger.entries[i].path,
+			      ledger.entries[i].round,
+			      ledger.entries[i].mark == LEDGER_CLOSED ? "" : "?");
+	return all;
+}
+
+Test(write, every_kind_of_change_is_written_with_or_without_the_flags_of_rename)
+{
+	for (int plain = 0; plain < 2; plain++) {
+		rig_clear("");
+		put(BEFORE " dir/empty/ same=2 skipped/");
+		ready(BEFORE " same=1 skipped/x=1", AFTER " same=2");
+		step_at("skipped/x")->skipped = true;
+		world.renames_plainly = plain;
+		OK(progress_write(&rig.plan));
+		SAME(files(), "dir=2 edited=2@755 kind->edited link->b made/deep/file=2 same=2 "
+			      "skipped/ up/file=2");
+		IS(rig.plan.written, 9);
+		SAME(saved(SAVED_APPLYING), "absent");
+		SAME(ledger_paths(), "dir:1 dir/in/file:1 edited:1 gone/deep/file:1 kind:1 link:1 "
+				     "made/deep/file:1 same:1 up:1 up/file:1");
+	}
+}
+
+Test(write, an_edit_at_the_last_moment_stays)
+{
+	static const struct {
+		const char *before, *after, *edit, *files;
+		err_t wanted;
+	} rows[] = {
+		{ "a=1", "a=2", "a=3", "a=3", ERR_REFUSED },
+		{ "a=1", "a=2", "-a", "", ERR_REFUSED },
+		{ "a=1", "", "a=3", "a=3", ERR_REFUSED },
+		{ "a=1", "", "-a", "", ERR_NONE },
+		{ "", "a=2", "a=3", "a=3", ERR_REFUSED },
+		{ "", "a=2", "a/b=3", "a/b=3", ERR_REFUSED },
+		{ "", "d/a=2", "d=3", "d=3", ERR_REFUSED },
+		{ "d/a=1", "d/a=2", "-d", "", ERR_REFUSED },
+	};
+
+	EACH(row, rows)
+	for (int plain = 0; plain < 2; plain++) {
+		err_t err;
+
+		rig_clear(row->edit);
+		put(row->before);
+		ready(row->before, row->after);
+		world.renames_plainly = plain;
+		(void)write_with((struct mishap){ "pwrite", 1, .edit = row->edit }, &err);
+		IS(err, row->wanted);
+		SAME(files(), row->files);
+		SAME(saved(SAVED_APPLYING), "absent");
+		if (err)
+			SAME(complaint(),
+			     text_of("you changed %s just now, and it is kept as you left it",
+				     rig.plan.steps->path));
+	}
+}
+
+Test(write, an_edit_that_cannot_be_put_back_is_kept)
+{
+	static const char *const afters[] = { "a=2", "" };
+
+	EACH(after, afters)
+	{
+		err_t err;
+
+		rig_clear(*after);
+		put("a=1");
+		ready("a=1", *after);
+		put("a=mine");
+		(void)write_with((struct mishap){ "renameat2", 2, EIO }, &err);
+		IS(err, ERR_SYS);
+		SAME(kept(), "a=mine@600");
+		SAME(said(), "what may be your last edit of a is kept in TOP/state/kept/job-*\n");
+		SAME(files(), *after);
+		SAME(ledger_paths(), "a:1");
+	}
+}
+
+Test(write, each_file_is_on_the_disk_before_the_next_step_counts_on_it)
+{
+	put("a=1 b=1");
+	ready("a=1 b=1", "a=2")->steps->unheld = true;
+	world.noted_calls = "fsync syncfs renameat renameat2 pwrite";
+	OK(progress_write(&rig.plan));
+	SAME(buf_text(&world.calls),
+	     "fsync fsync renameat fsync fsync renameat fsync " /* contents, ledger, its mark */
+	     "fsync fsync "                                     /* the staged file, the kept one */
+	     "pwrite renameat2 fsync pwrite pwrite renameat2 fsync pwrite "
+	     "fsync renameat fsync fsync renameat fsync"); /* the ledger, what is left */
+}
+
+Test(write, over_64_files_are_synced_together)
+{
+	static const struct {
+		size_t count, failing, syncs;
+	} rows[] = { { 64, 0, 0 }, { 65, 0, 3 }, { 65, 1, 1 }, { 65, 2, 2 }, { 65, 3, 3 } };
+
+	EACH(row, rows)
+	{
+		err_t err;
+
+		rig_clear("");
+		put(numbered("#=1 ", row->count));
+		ready(numbered("#=1 ", row->count), numbered("#=2 ", row->count));
+		for (size_t i = 0; i < row->count; i++)
+			rig.plan.steps[i].unheld = true;
+		world.noted_calls = row->failing ? "syncfs" : "fsync syncfs";
+		(void)write_with((struct mishap){ "syncfs", row->failing, EIO }, &err);
+		IS(err, row->failing ? ERR_SYS : ERR_NONE);
+
+		size_t syncs = 0, separate = 0;
+
+		for (struct cursor rest = buf_view(&world.calls); rest.left > 0;)
+			++*(cursor_is(cursor_field(&rest, ' '), "syncfs") ? &syncs : &separate);
+		IS(syncs, row->syncs);
+		IS(separate / 64, row->syncs ? 0 : 3);
+	}
+}
+
+Test(write, a_folder_goes_with_its_last_file_unless_an_undo_found_it_there)
+{
+	put("a/b/c/f=1 a/g=1 empty/e/ k/l/m/f=1 x/");
+	ready("a/b/c/f=1 k/l/m/f=1 x/y/f=1 -empty/e/f", "");
+	step_at("k/l/m/f")->permissions = BYTES("ab");
+	OK(progress_write(&rig.plan));
+	SAME(files(), "a/g=1 empty/e/");
+	rig_clear("");
+	put("k/l/m/f=1");
+	ready("k/l/m/f=1", "")->undoes = true;
+	step_at("k/l/m/f")->permissions = BYTES("ab");
+	OK(progress_write(&rig.plan));
+	SAME(files(), "k/");
+}
+
+Test(write, an_old_name_goes_last_unless_it_is_in_the_way)
+{
+	static const struct {
+		const char *before, *after, *first;
+	} rows[] = {
+		{ "a=1", "a.b=1 a0=1 b=1", "a=1 a.b=1" },
+		{ "d/a=1", "d.b=1 e=1", "d/a=1 d.b=1" },
+		{ "a=1", "a/b=1 a.b=1 a.c=1", "" },
+		{ "a=1", "a/b=1 a0=1 a1=1 b=1", "" },
+		{ "d/e/a=1", "d=1", "d/e/" },
+	};
+
+	EACH(row, rows)
+	{
+		err_t err;
+
+		rig_clear(row->after);
+		put(row->before);
+		ready(row->before, row->after);
+		for (size_t i = 0; i < rig.plan.step_count; i++)
+			rig.plan.steps[i].renamed = true;
+		(void)write_with((struct mishap){ "pwrite", 3, EIO }, &err);
+
+		SAME(files(), row->first);
+		OK(progress_write(ready(row->before, row->after)));
+		SAME(files(), row->after);
+	}
+}
+
+#define SMALL_BEFORE "a=1 d/b=1"
+#define SMALL_AFTER "a=2 l->a n/c=2"
+#define SMALL_LEDGER "a:1 d/b:1 l:1 n/c:1"
+
+static void ready_small(void)
+{
+	rig_clear("");
+	put(SMALL_BEFORE);
+	ready(SMALL_BEFORE, SMALL_AFTER);
+	step_at("a")->unheld = true;
+	step_at("a")->outcome = MERGE_MARKED;
+}
+
+/* As a second apply does, it leaves out what the ledger has. */
+static void finish_small(void)
+{
+	struct plan *plan = plan_from(SMALL_BEFORE, SMALL_AFTER);
+
+	OK(progress_recover(plan));
+	for (size_t i = 0; i < plan->step_count; i++)
+		plan->steps[i].settled = ledger_latest(&plan->ledger, plan->steps[i].path);
+	OK(checkout_compare(plan));
+	/* Nothing was written that the ledger does not know of. */
+	SAME(findings(), "");
+	OK(progress_write(plan));
+	put("-d");
+	SAME(files(), SMALL_AFTER);
+	SAME(saved(SAVED_APPLYING), "absent");
+}
+
+Test(write, any_call_that_fails_is_reported_and_a_second_try_finishes)
+{
+	for (size_t turn = 1;; turn++) {
+		err_t err;
+
+		ready_small();
+		rig.row = write_with((struct mishap){ WRITES " " ALLOCATIONS, turn, ENOSPC }, &err);
+		if (!rig.row)
+			break;
+		rig.row = text_of("%s, turn %zu", rig.row, turn);
+		if (err == ERR_NONE) {
+			/* Only these may fail unheard: tidying, and making room that is not needed.
+			 */
+			HAS("malloc create", text_of("%.6s", rig.row));
+			HAS(files(), "a=2");
+			continue;
+		}
+		/* A file that cannot be compared counts as changed. */
+		if (err == ERR_REFUSED) {
+			HAS(rig.row, "malloc");
+			finish_small();
+			continue;
+		}
+		HAS(complaint(), "files were written; apply again to finish");
+		IS(strncmp(complaint(), "cannot ", 7) && strncmp(complaint(), "out of memory", 13),
+		   0);
+		IS(!strstr(files(), ".postern"), true);
+		finish_small();
+	}
+	rig.row = "";
+	SAME(ledger_paths(), SMALL_LEDGER);
+}
+
+Test(write, a_second_try_finishes_after_a_kill_at_any_call)
+{
+	for (size_t turn = 1;; turn++) {
+		err_t err;
+
+		ready_small();
+		if (!write_with(
+			    (struct mishap){
+				    "create symlinkat renameat renameat2 write pwrite unlinkat",
+				    turn, EIO, true },
+			    &err))
+			break;
+		rig.row = text_of("turn %zu", turn);
+		IS(err == ERR_NONE, false);
+		finish_small();
+		IS(!strstr(said(), "last edit"), true);
+	}
+}
+
+Test(write, a_failure_says_how_far_it_came)
+{
+	static const struct {
+		struct mishap mishap;
+		const char *complaint, *applying;
+	} rows[] = {
+		{ { "renameat2", 1, EIO },
+		  "cannot write d/b: Input/output error. 0 of 4 files were written; apply again to "
+		  "finish",
+		  "absent" },
+		{ { "renameat2", 2, EIO },
+		  "cannot write a: Input/output error. 1 of 4 files were written; apply again to "
+		  "finish",
+		  "a d/b l n/c" },
+		{ { "unlinkat", 1, EIO, .name = ".postern" },
+		  "cannot write d/b: Input/output error. 0 of 4 files were written; apply again to "
+		  "finish",
+		  "a d/b l n/c" },
+		{ { "unlinkat", 2, EIO, .name = ".postern" },
+		  "cannot write a: Input/output error. 1 of 4 files were written; apply again to "
+		  "finish",
+		  "a d/b l n/c" },
+		{ { "unlinkat", 1, EIO, .name = SAVED_RESUMED },
+		  "cannot write to the run's folder: Input/output error. All files were written; "
+		  "apply again to finish",
+		  "a d/b l n/c" },
+		{ { "openat", 1, EIO, .name = "d" },
+		  "cannot write d/b: Input/output error. 0 of 4 files were written; apply again to "
+		  "finish",
+		  "absent" },
+		{ { "openat", 2, EIO, .name = "d" },
+		  "cannot write d/b: Input/output error. 0 of 4 files were written; apply again to "
+		  "finish",
+		  "absent" },
+	};
+
+	EACH(row, rows)
+	{
+		err_t err;
+		struct mishap mishap = row->mishap;
+
+		ready_small();
+		/* The first is for its permissions, and the copy of "a" has no folder. */
+		mishap.turn += strcmp(mishap.calls, "openat") == 0;
+		(void)write_with(mishap, &err);
+		IS(err, ERR_SYS);
+		SAME(complaint(), row->complaint);
+		SAME(saved(SAVED_APPLYING), row->applying);
+	}
+	for (size_t turn = 1; turn <= 2; turn++) {
+		err_t err;
+
+		rig_clear("");
+		put("a=1");
+		ready("a=1", "a=2");
+		world.renames_plainly = turn == 1;
+		(void)write_with(turn == 1 ? (struct mishap){ "renameat", 1, EIO, .name = "a" }
+					   : (struct mishap){ "fsync", 7, EINVAL },
+				 &err);
+		IS(err, turn == 1 ? ERR_SYS : ERR_NONE);
+	}
+}
+
+/* Leaves "a" about to be written, with its temporary file. Gives that file's name. */
+static const char *killed_before_the_swap(void)
+{
+	err_t err;
+
+	rig_clear("");
+	put("a=old");
+	ready("a=old", "a=new");
+	world.dies_at_rename = true;
+	(void)write_with((struct mishap){ 0 }, &err);
+	world_reset();
+	return text_of("%s", write_staged_of(&rig.plan.ledger, 0).name);
+}
+
+Test(write, a_leftover_is_kept_unless_it_is_the_start_of_either_version)
+{
+	static const struct {
+		const char *leftover, *checkout, *kept, *ledger;
+	} rows[] = {
+		{ "=new", "a=old", "nothing", "" },    { "=new", "a=new", "nothing", "" },
+		{ "=old", "a=new", "nothing", "a:1" }, { "=ne", "a=old", "nothing", "" },
+		{ "=o", "a=mine", "nothing", "" },     { "=newer", "a=new", "a=newer@600", "a:1" },
+		{ "->x", "-a", "a->x", "" },
+	};
+
+	EACH(row, rows)
+	{
+		const char *name = killed_before_the_swap();
+
+		rig.row = row->leftover;
+		IS(write_is_staged(&rig.plan, name), true);
+		IS(write_is_staged(&rig.plan, name + strlen(".postern-")), false);
+		IS(write_is_staged(&rig.plan, ".postern-mine"), false);
+		put(text_of("%s%s %s", name, row->leftover, row->checkout));
+		IS(write_is_staged(plan_from("", ""), name), false);
+		OK(progress_recover(&rig.plan));
+		IS(rig.plan.unfinished, true);
+		IS(tree_has(rig.work_fd, name), false);
+		SAME(kept(), row->kept);
+		SAME(ledger_paths(), row->ledger);
+	}
+}
+
+Test(write, a_leftover_that_cannot_be_dealt_with_stays)
+{
+	static const struct {
+		struct mishap mishap;
+		const char *complaint;
+	} rows[] = {
+		{ { "openat", 1, EIO, .name = ".postern" },
+		  "may hold your last edit of a; move it away first" },
+		{ { "unlinkat", 1, EIO, .name = ".postern" }, "cannot remove .postern-" },
+		{ { "mkdirat", 1, EIO, true },
+		  "cannot keep a copy of your files in TOP/state/kept" },
+		{ { "fsync", 1, EIO }, "cannot keep a copy of your files in TOP/state/kept" },
+		{ { "openat", 1, EIO, .name = SAVED_LEDGER }, "cannot read what job has applied" },
+		{ { "openat", 1, EIO, .name = SAVED_LEDGER_CONTENTS },
+		  "cannot read what job has applied" },
+		{ { "reallocarray", 1, ENOMEM }, "cannot read what job has applied" },
+	};
+
+	EACH(row, rows)
+	{
+		const char *name = killed_before_the_swap();
+
+		put(text_of("%s=mine", name));
+		plan_from("", "");
+		mishap_plan(row->mishap);
+		IS(progress_recover(&rig.plan) == ERR_NONE, false);
+		(void)mishap_end();
+		HAS(complaint(), row->complaint);
+		HAS(files(), "=mine");
+	}
+	put_in(rig.run_fd, SAVED_LEDGER "=damaged");
+	IS(progress_recover(plan_from("", "")), ERR_CLOSED);
+	HAS(complaint(), "changes.ledger is damaged");
+}
+
+Test(write, an_old_name_is_cleared_up_only_when_all_contents_are_written_and_it_is_unchanged)
+{
+	static const struct {
+		const char *after, *edit, *files, *ledger;
+		size_t marks;
+	} rows[] = {
+		{ "n=1", "", "n=1", "a:1 b:1 n:1", 2 },
+		{ "n=1", "a=mine", "a=mine n=1", "b:1 n:1", 2 },
+		{ "m=1 n=1", "", "a=1 b=1 m=1", "m:1", 2 },
+		{ "", "", "b=1", "a:1", 2 },
+		{ "n=1", "a=1", "a=1 n=1", "a:1 b:1 n:1", 4 },
+	};
+
+	EACH(row, rows)
+	{
+		err_t err;
+
+		rig_clear(row->ledger);
+		put("a=1 b=1");
+		ready("a=1 b=1", row->after);
+		step_at("a")->renamed = step_at("b")->renamed = true;
+		(void)write_with(
+			(struct mishap){ "pwrite", row->marks + 1, EIO, .edit = row->edit }, &err);
+		SAME(files(), row->files);
+		SAME(ledger_paths(), row->ledger);
+	}
+}
+
+static void fail_round(const char *before, const char *after, bool undoes)
+{
+	err_t err;
+
+	ready(before, after)->undoes = undoes;
+	(void)write_with((struct mishap){ "pwrite", 3, EIO }, &err);
+	HAS(complaint(), undoes ? "undo again" : "apply again");
+}
+
+Test(write, an_unfinished_apply_goes_on_in_its_round_unless_a_path_would_be_there_twice)
+{
+	err_t err;
+
+	OK(progress_write(ready("", "b=0")));
+	fail_round("b=0", "a=1 b=1 c=1", false);
+	ready("b=0", "b=1 d=1 skipped=1");
+	step_at("skipped")->skipped = true;
+	(void)write_with((struct mishap){ "renameat2", 1, EIO }, &err);
+	SAME(saved(SAVED_APPLYING), "a b c d");
+	OK(progress_write(ready("b=0", "b=1")));
+	SAME(ledger_paths(), "b:1 a:2 b:2");
+	fail_round("", "e=1 f=1", false);
+	OK(progress_write(ready("e=1", "e=2")));
+	SAME(ledger_paths(), "b:1 a:2 b:2 e:3 e:4");
+	fail_round("a=1 b=1", "", true);
+	IS(rig.plan.ledger.round, 4);
+	OK(progress_write(ready("", "g=1")));
+	SAME(ledger_paths(), "b:1 b:2 e:3 e:4 g:5");
+	fail_round("", "h=1 i=1", false);
+	put_in(rig.run_fd, SAVED_RESUMED);
+	OK(progress_write(ready("", "")));
+	SAME(saved(SAVED_APPLYING), "absent");
+	SAME(saved(SAVED_RESUMED), "absent");
+}
+
+Test(write, written_conflicts_are_remembered_while_they_stay_as_written)
+{
+	put("placed=1");
+	ready("", "b=1 a=1 clean=1 edited=1 placed=1 removed=");
+	for (size_t i = 0; i < rig.plan.step_count; i++)
+		rig.plan.steps[i].outcome = MERGE_MARKED;
+	step_at("clean")->outcome = MERGE_CLEAN;
+	step_at("a")->new = step_at("a")->job.bytes = BYTES("2");
+	OK(progress_write(&rig.plan));
+	put("edited=2 removed=1");
+	SAME(joined(&ready("", "c=1")->marked_earlier), "a b");
+	step_at("c")->outcome = MERGE_MARKED;
+	OK(progress_write(&rig.plan));
+	for (size_t turn = 1;; turn++) {
+		plan_from("", "");
+		mishap_plan((struct mishap){ "reallocarray", turn, ENOMEM });
+
+		const err_t err = marked_load(&rig.plan);
+		const bool struck = mishap_end();
+
+		IS(err != ERR_NONE, struck);
+		if (!struck)
+			break;
+	}
+	SAME(joined(&rig.plan.marked_earlier), "a b c");
+}
+
+SUITE(kept);
+
+static void plan_unheld(void)
+{
+	plan_from("d/a=1 held=1 l->x p=2@755", "");
+	step_at("d/a")->unheld = step_at("l")->unheld = step_at("p")->unheld = true;
+}
+
+Test(kept, the_copies_are_private_and_whole_or_absent)
+{
+	struct stat status;
+
+	OK(kept_save_unheld(plan_from("a=1", "")));
+	SAME(kept(), "nothing");
+	for (size_t turn = 1;; turn++) {
+		put_in(rig.top_fd, "state/kept/");
+		plan_unheld();
+		mishap_plan((struct mishap){
+			"create symlinkat write fsync close fd_random malloc openat", turn, EIO });
+
+		const err_t err = kept_save_unheld(&rig.plan);
+
+		if (!mishap_end())
+			break;
+		rig.row = text_of("turn %zu", turn);
+		IS(err, ERR_SYS);
+		HAS(complaint(), "cannot keep a copy of your files in TOP/state/kept: ");
+		SAME(kept(), "nothing");
+		SAME(said(), "");
+	}
+	SAME(said(), "until `postern prune`, the old contents of 3 uncommitted files are kept in "
+		     "TOP/state/kept/job-*\n");
+	SAME(kept(), "d/a=1@600 l->x p=2@700");
+	step_at("l")->unheld = step_at("p")->unheld = false;
+	OK(kept_save_unheld(&rig.plan));
+	HAS(said(), " 1 uncommitted file are");
+	IS(fstatat(rig.top_fd, "state/kept", &status, 0), 0);
+	IS(status.st_mode & 0777, 0700);
+	mishap_plan((struct mishap){ "write unlinkat", 1, EIO, true });
+	IS(kept_save_unheld(&rig.plan), ERR_SYS);
+	(void)mishap_end();
+	SAME(said(), "cannot remove TOP/state/kept/job-*\n");
+}
