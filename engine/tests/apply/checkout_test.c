@@ -209,16 +209,17 @@ Test(turn, the_checkout_is_ours_alone_and_our_folders_above_are_shared)
 	struct turn turn = { 0 };
 
 	put("a/b/ open/@757 open/c/");
+	IS(fchmod(rig.top_fd, 0703), 0);
 	OK(turn_take(text_of("%s/a/b", rig.work), &rig.why, &turn));
 	IS(can_lock("a/b", LOCK_SH), false);
 	IS(can_lock("a", LOCK_SH), true);
 	IS(can_lock("a", LOCK_EX), false);
-	IS(can_lock("..", LOCK_EX), false);
+	IS(can_lock(".", LOCK_EX), false);
 	turn_end(&turn);
-	IS(can_lock("a/b", LOCK_EX) && can_lock("..", LOCK_EX), true);
+	IS(can_lock("a/b", LOCK_EX) && can_lock(".", LOCK_EX), true);
 	SAME(said(), "");
 	IS(locks_for("open/c"), 1);
-	IS(locks_for("open"), 3);
+	IS(locks_for("open"), 2);
 	put(repeated("d/", 130));
 	IS(locks_for(text_of("%sd", repeated("d/", 129))), 128);
 	mishap_plan((struct mishap){ "openat", 2, EACCES });
