@@ -84,8 +84,10 @@ static int rename_to_new(int from, const char *from_name, int to, const char *to
 		return 0;
 	if (errno != EINVAL)
 		return -1;
+	if (!tree_has(to, to_name))
+		return renameat(from, from_name, to, to_name);
 	errno = EEXIST;
-	return tree_has(to, to_name) ? -1 : renameat(from, from_name, to, to_name);
+	return -1;
 }
 
 static err_t delete_file(int dir, const char *name, const char *staged, const struct step *step)

@@ -158,6 +158,9 @@ Test(links, each_is_followed_as_the_patch_leaves_it)
 	plan_from("", "a->.. b->a")->steps->skipped = true;
 	links_judge(&rig.plan);
 	SAME(findings(), "a skipped");
+	plan_from("", "a->x/..")->steps->skipped = true;
+	links_judge(&rig.plan);
+	SAME(findings(), "a skipped");
 }
 
 Test(links, a_target_has_limits)

@@ -191,3 +191,11 @@ Test(judge, it_knows_the_runs_own_files_and_no_failure_lets_a_step_through)
 				cr_expect_fail("turn %zu: %s", turn, rig.plan.steps[i].path);
 	}
 }
+
+Test(judge, a_folder_of_one_letter_can_be_ignored)
+{
+	plan_from("", "a/b x/a/b y");
+	OK(ignore_add(&rig.plan.rules, rig.work, BYTES("a/\ny/\n"), false));
+	OK(judge_ignored(&rig.plan));
+	SAME(findings(), "a/b" IGNORED "; x/a/b" IGNORED);
+}

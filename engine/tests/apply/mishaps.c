@@ -76,10 +76,15 @@ static bool strikes(const char *call, const char *name)
 
 	if (is_due && !struck && planned.edit)
 		put(planned.edit);
+	if (is_due && planned.then)
+		planned.then();
 	if (is_due && !struck)
 		struck = call;
 	is_busy = false;
-	errno = is_due && planned.error ? planned.error : error;
+	/* After a call that succeeds, errno means nothing. */
+	errno = lists("fstatat unlinkat mkdirat renameat2 fsync flock", call) ? EDOM : error;
+	if (is_due && planned.error)
+		errno = planned.error;
 	return is_due && planned.error;
 }
 

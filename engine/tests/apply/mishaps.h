@@ -14,11 +14,12 @@ struct mishap {
 	/* With spaces between. "create" is an openat() for writing, and "close" is of such a file.
 	 */
 	const char *calls;
-	size_t turn;      /* from 1 */
-	int error;        /* 0 lets the call go on */
-	bool lasts;       /* for all later ones too, which is as if the process had been killed */
-	const char *edit; /* for put(), just before that call */
-	const char *name; /* NULL, or the start of the name of the one file that it is about */
+	size_t turn;        /* from 1 */
+	int error;          /* 0 lets the call go on */
+	bool lasts;         /* for all later ones too, which is as if the process had been killed */
+	const char *edit;   /* for put(), just before that call */
+	const char *name;   /* NULL, or the start of the name of the one file that it is about */
+	void (*then)(void); /* called just before each call that it strikes */
 };
 
 struct world {

@@ -178,3 +178,19 @@ Test(permissions, new_folders_stay_within_their_limits_and_no_link_is_followed)
 	IS(permissions_make_folders(&rig.plan, rig.plan.steps), -1);
 	IS(errno, ENOSPC);
 }
+
+Test(permissions, root_leaves_a_replaced_file_to_its_owner)
+{
+	struct stat status;
+
+	put("a");
+	if (chown("a", 1, 2) < 0)
+		cr_skip_test("only root can give a file away");
+	plan_from("a", "a");
+	for (world.uid = 0; world.uid < 2; world.uid++) {
+		put("-new");
+		SAME(created(), "644");
+		IS(stat("new", &status), 0);
+		IS(status.st_uid * 10 + status.st_gid, world.uid ? 2 : 12);
+	}
+}

@@ -51,7 +51,7 @@ void rig_clear(const char *row)
 
 void rig_open(void)
 {
-	rig = (struct rig){ .top = "/tmp/postern-test-XXXXXX",
+	rig = (struct rig){ .top = "/dev/shm/postern-test-XXXXXX",
 			    .work_fd = -1,
 			    .run_fd = -1,
 			    .tree_fd = -1,

@@ -332,8 +332,27 @@ Test(rounds, a_running_box_brings_what_has_changed_since_the_last_round)
 	SAME(saved(SAVED_APPLIED), "absent");
 }
 
+Test(rounds, an_ignored_file_goes_on_from_what_came_back_and_is_no_second_step_of_the_patch)
+{
+	start_plain_box("i/a=1 i/b=1 i/forced=1");
+	OK(tree_write(rig.run_fd, SAVED_FORCED, BYTES("i/forced\0")));
+	box_snapshot("");
+	IS(rig.snapshot.patch.count, 1);
+	OK(apply());
+	SAME(result(), "applied,files:3,undone:0,skipped:0");
+	put("i/b=mine");
+	put_in(rig.tree_fd, "i/a=2");
+	OK(apply());
+	SAME(result(), "applied,files:1,undone:0,skipped:0");
+	SAME(files(), ".gitignore=i i/a=2 i/b=mine i/forced=1");
+	snapshot_fini(&rig.snapshot);
+	OK(progress_recover(plan_from("", "")) ?: steps_of_snapshot(&rig.plan));
+	IS(rig.plan.step_count, 1);
+	IS(rig.plan.steps->job.mode, 0);
+}
+
 static struct offering offering;
-static struct offer offers[8];
+static struct offer offers[10];
 
 static void close_offering(void)
 {
@@ -397,6 +416,7 @@ Test(live, all_rounds_are_taken_back_but_for_your_edits)
 	IS(undo(), ERR_REFUSED);
 	SAME(OFFER(text_of("a=%s b=1", repeated("1", 3 * 4096))), "");
 	SAME(kept(), "a=0@600 b=0@600");
+	IS(chmod("a", 0666), 0);
 	SAME(OFFER("-a"), "");
 	SAME(kept(), "nothing");
 	IS(fstatat(rig.run_fd, SAVED_LEDGER_CONTENTS, &status, 0), 0);
@@ -417,7 +437,7 @@ Test(live, a_round_that_fails_says_so_and_the_next_finishes_it)
 		struct mishap mishap;
 		const char *complaint, *result;
 	} rows[] = {
-		{ { "openat", 1, EIO, .name = "/tmp" },
+		{ { "openat", 1, EIO, .name = "/dev" },
 		  "cannot open the checkout WORK",
 		  "nothing" },
 		{ { "flock", 1, EIO }, "cannot lock", "nothing" },
@@ -446,4 +466,28 @@ Test(live, a_round_that_fails_says_so_and_the_next_finishes_it)
 	SAME(saved(SAVED_APPLYING), "a");
 	SAME(OFFER("a=1"), "");
 	SAME(saved(SAVED_APPLYING), "absent");
+}
+
+Test(live, the_first_failure_is_the_one_that_is_told)
+{
+	box_start("", "");
+	HAS(offer("a=1", (struct mishap){ "record_commit create", 2, EIO, true }), "cannot write");
+}
+
+static size_t passes;
+
+static void make_another_conflict(void)
+{
+	put(text_of("%03zu->mine", passes++));
+}
+
+Test(live, after_eight_passes_that_each_held_a_file_the_rest_is_held_too)
+{
+	box_start("", "");
+	SAME(offer(numbered("# ", 10),
+		   (struct mishap){ "git", 1, 0, true, .then = make_another_conflict }),
+	     text_of("%s008: too many files around it are held; 009: too many files around it are "
+		     "held; ",
+		     numbered("# C: you have a file there too; ", 8)));
+	SAME(result(), "nothing");
 }

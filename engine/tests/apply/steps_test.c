@@ -211,6 +211,27 @@ Test(ignored, what_the_job_added_to_git_comes_unless_it_lies_in_an_ignored_folde
 	HAS(complaint(), "cannot read the run's changes.forced");
 }
 
+Test(ignored, a_patchs_limits_hold)
+{
+	AUTO_SELECTION struct selection selection = { 0 };
+
+	start_ignoring("i/a=1", "i");
+	OK(selection_read(rig.request.paths, 1, rig.work, &rig.why, &selection));
+	free(plan_from("", "")->steps);
+	rig.plan.steps = calloc(100000, sizeof *rig.plan.steps);
+	rig.plan.step_capacity = 100000;
+	rig.plan.step_count = 99999;
+	OK(ignored_add_steps(&rig.plan, &selection));
+	IS(ignored_add_steps(&rig.plan, &selection), ERR_REFUSED);
+
+	AUTO_FD int large = tree_create(rig.tree_fd, "i/large", 0600);
+
+	IS(ftruncate(large, (128 << 20) + 1), 0);
+	plan_from("", "")->start.ready_ns = 0;
+	IS(ignored_add_steps(&rig.plan, &selection), ERR_REFUSED);
+	HAS(complaint(), "large is over 128 MiB; copy it from runs/job/");
+}
+
 SUITE(build);
 
 static err_t build(void)

@@ -164,6 +164,13 @@ Test(write, a_folder_goes_with_its_last_file_unless_an_undo_found_it_there)
 	step_at("k/l/m/f")->permissions = BYTES("ab");
 	OK(progress_write(&rig.plan));
 	SAME(files(), "k/");
+
+	const char *longest = text_of("%s%s", repeated(text_of("%s/", repeated("n", 255)), 15),
+				      repeated("f", 255));
+
+	put(longest);
+	OK(progress_write(ready(longest, "")));
+	SAME(files(), "k/");
 }
 
 Test(write, an_old_name_goes_last_unless_it_is_in_the_way)
@@ -506,6 +513,46 @@ Test(write, written_conflicts_are_remembered_while_they_stay_as_written)
 			break;
 	}
 	SAME(joined(&rig.plan.marked_earlier), "a b c");
+}
+
+Test(write, the_ledger_holds_each_version_once_and_drops_what_a_stopped_round_left)
+{
+	AUTO_LEDGER struct ledger ledger = { 0 };
+	const char *all = "";
+
+	put("merged=ours placed=same plain=old");
+	put_in(rig.run_fd, SAVED_LEDGER_CONTENTS "=stale");
+	ready("merged=ours placed=base plain=old", "merged=both placed=same plain=new");
+	step_at("merged")->job.bytes = BYTES("jobs");
+	step_at("merged")->source.bytes[0] = 7;
+	OK(progress_write(&rig.plan));
+	OK(ledger_load(rig.run_fd, &ledger));
+	for (const struct ledger_entry *entry = ledger.entries;
+	     entry < ledger.entries + ledger.count; entry++)
+		all = text_of("%s%.*s>%.*s,%.*s ", all,
+			      CURSOR_ARGS(ledger_version(&ledger, entry->before).bytes),
+			      CURSOR_ARGS(ledger_version(&ledger, entry->after).bytes),
+			      CURSOR_ARGS(ledger_version(&ledger, entry->job).bytes));
+	SAME(all, "ours>both,jobs >,same old>new,new ");
+	IS(ledger.contents.bytes.left, strlen("oursbothjobssameoldnew"));
+	IS(ledger.entries->source.bytes[0], 7);
+	IS(ledger.entries->in_patch, false);
+	SAME(ledger.workspace, rig.work);
+}
+
+Test(write, a_file_that_was_written_stays_written_whatever_is_left_beside_it)
+{
+	err_t err;
+
+	ready("", "a=1 b=1");
+	(void)write_with((struct mishap){ "pwrite renameat", 5, EIO, true }, &err);
+	HAS(said(), "cannot write to the run's folder");
+	put(text_of("%s=1 a=mine", write_staged_of(&rig.plan.ledger, 0).name));
+	ready("", "");
+	SAME(ledger_paths(), "a:1");
+	world.noted_calls = "renameat";
+	OK(progress_recover(plan_from("", "")));
+	SAME(buf_text(&world.calls), "");
 }
 
 SUITE(kept);
