@@ -85,7 +85,7 @@ Test(checkout, a_folder_that_cannot_be_read_to_its_end_is_not_taken_for_empty)
 		HAS(findings(), "a folder of yours");
 	}
 	for (size_t depth = 128; depth <= 129; depth++) {
-		put(text_of("a/%s", repeated("b/", depth)));
+		put(spelt("a/%s", repeated("b/", depth)));
 		OK(checkout_compare(plan_from("", "a=1")));
 		IS(step_at("a")->finding, depth == 128 ? FINDING_NONE : FINDING_CONFLICT);
 	}
@@ -107,7 +107,7 @@ Test(checkout, a_path_that_cannot_be_looked_at_is_an_error)
 		(void)mishap_end();
 		SAME(complaint(), "cannot look at a/b in the checkout: Permission denied");
 	}
-	OK(checkout_compare(plan_from("", text_of("%sb=1", repeated("n/", 2047)))));
+	OK(checkout_compare(plan_from("", spelt("%sb=1", repeated("n/", 2047)))));
 }
 
 SUITE(links);
@@ -166,9 +166,9 @@ Test(links, each_is_followed_as_the_patch_leaves_it)
 Test(links, a_target_has_limits)
 {
 	for (size_t i = 1; i < 40; i++)
-		put(text_of("l%zu->l%zu", i, i + 1));
-	links_judge(plan_from("", text_of("a->l1 b->a c->%sx d->%s e->x", repeated("./", 2047),
-					  repeated("./", 2048))));
+		put(spelt("l%zu->l%zu", i, i + 1));
+	links_judge(plan_from("", spelt("a->l1 b->a c->%sx d->%s e->x", repeated("./", 2047),
+					repeated("./", 2048))));
 	SAME(findings(), "b refused: a link that could not be followed to its end; "
 			 "d refused: a link with no usable target");
 	plan_from("", "a->x")->steps->new = BYTES("x\0/");
@@ -203,7 +203,7 @@ static size_t locks_for(const char *path)
 {
 	AUTO_TURN struct turn turn = { 0 };
 
-	OK(turn_take(text_of("%s/%s", rig.work, path), &rig.why, &turn));
+	OK(turn_take(spelt("%s/%s", rig.work, path), &rig.why, &turn));
 	return turn.count;
 }
 
@@ -213,7 +213,7 @@ Test(turn, the_checkout_is_ours_alone_and_our_folders_above_are_shared)
 
 	put("a/b/ open/@757 open/c/");
 	IS(fchmod(rig.top_fd, 0703), 0);
-	OK(turn_take(text_of("%s/a/b", rig.work), &rig.why, &turn));
+	OK(turn_take(spelt("%s/a/b", rig.work), &rig.why, &turn));
 	IS(can_lock("a/b", LOCK_SH), false);
 	IS(can_lock("a", LOCK_SH), true);
 	IS(can_lock("a", LOCK_EX), false);
@@ -224,7 +224,7 @@ Test(turn, the_checkout_is_ours_alone_and_our_folders_above_are_shared)
 	IS(locks_for("open/c"), 1);
 	IS(locks_for("open"), 2);
 	put(repeated("d/", 130));
-	IS(locks_for(text_of("%sd", repeated("d/", 129))), 128);
+	IS(locks_for(spelt("%sd", repeated("d/", 129))), 128);
 	mishap_plan((struct mishap){ "openat", 2, EACCES });
 	IS(locks_for("a/b"), 1);
 	world.uid = geteuid() + 1;
@@ -246,7 +246,7 @@ static void let_go(void)
 Test(turn, it_waits_a_minute_and_holds_nothing_meanwhile)
 {
 	AUTO_TURN struct turn turn = { 0 };
-	const char *path = text_of("%s/a", rig.work);
+	const char *path = spelt("%s/a", rig.work);
 
 	put("a/");
 	holder = tree_open_folder(rig.work_fd, ".");
@@ -275,6 +275,6 @@ Test(turn, a_lock_that_cannot_be_had_is_an_error)
 		mishap_plan(*mishap);
 		IS(turn_take(rig.work, &rig.why, &turn), ERR_SYS);
 		SAME(complaint(),
-		     text_of("cannot lock the checkout WORK: %s", strerror(mishap->error)));
+		     spelt("cannot lock the checkout WORK: %s", strerror(mishap->error)));
 	}
 }

@@ -34,7 +34,7 @@ Test(judge, closed_folders_and_the_links_to_them_are_refused)
 		judge_places(&rig.plan);
 		SAME(findings(), row->findings);
 	}
-	plan_from("", text_of(".git/a %sb %sbb", repeated("n/", 2047), repeated("n/", 2047)))
+	plan_from("", spelt(".git/a %sb %sbb", repeated("n/", 2047), repeated("n/", 2047)))
 		->steps->settled = true;
 	judge_places(&rig.plan);
 	IS(rig.plan.steps[0].finding + rig.plan.steps[1].finding, FINDING_NONE);
@@ -62,7 +62,7 @@ static const char *kind_of_json(const char *text, size_t size, bool is_old)
 {
 	struct step *step = plan_from("a", "a")->steps;
 
-	*(is_old ? &step->old : &step->new) = cursor_of_text(text_of("%-*s", (int)size, text));
+	*(is_old ? &step->old : &step->new) = cursor_of_text(spelt("%-*s", (int)size, text));
 	judge_sensitive(&rig.plan);
 	return step->reason;
 }
@@ -127,9 +127,9 @@ static err_t judge_all(void)
 Test(judge, the_checkouts_own_ignore_rules_count_in_every_folder)
 {
 	box_start(".gitignore=*.o,out/, tracked.o", "");
-	put(text_of("a/b/.gitignore=x ab/.gitignore=y %s in/.git/info/exclude=z %s "
-		    ".git/info/exclude=excluded",
-		    git_folder("in/.git/"), git_folder(".git/")));
+	put(spelt("a/b/.gitignore=x ab/.gitignore=y %s in/.git/info/exclude=z %s "
+		  ".git/info/exclude=excluded",
+		  git_folder("in/.git/"), git_folder(".git/")));
 	OK(tree_write(rig.run_fd, SAVED_APPLYING, BYTES("begun.o\0")));
 	plan_from("", "a.o a/a a/b/x a/b/y a/c/x ab/y admitted.o begun.o d/out d/e/out/f excluded "
 		      "in/a.o in/z placed.o tracked.o");
@@ -149,11 +149,11 @@ static void plan_places(void)
 	struct plan *plan = plan_from("old/HEAD old/commondir",
 				      "a/x in/z new/HEAD new/commondir one s/a two u/a");
 
-	plan->state_folder = text_of("%s/s", rig.work);
-	plan->usual_state_folder = text_of("%s/u", rig.work);
+	plan->state_folder = spelt("%s/s", rig.work);
+	plan->usual_state_folder = spelt("%s/u", rig.work);
 	free(plan->start.policy_file);
-	plan->start.policy_file = strdup(
-		text_of("%s/one" START_PATH_END START_PATH_END "%s/two", rig.work, rig.work));
+	plan->start.policy_file =
+		strdup(spelt("%s/one" START_PATH_END START_PATH_END "%s/two", rig.work, rig.work));
 }
 
 Test(judge, it_knows_the_runs_own_files_and_no_failure_lets_a_step_through)
@@ -161,8 +161,8 @@ Test(judge, it_knows_the_runs_own_files_and_no_failure_lets_a_step_through)
 	enum finding clean[10];
 
 	world.remembers_git = true;
-	put(text_of("a/.gitignore=x %s in/.git/info/exclude=z .postern-tag-1->x mine->x",
-		    git_folder("in/.git/")));
+	put(spelt("a/.gitignore=x %s in/.git/info/exclude=z .postern-tag-1->x mine->x",
+		  git_folder("in/.git/")));
 	plan_places();
 	(void)snprintf(rig.plan.ledger.tag, LEDGER_TAG_SIZE, "tag");
 	OK(judge_all());

@@ -41,13 +41,13 @@ Test(ledger, it_is_read_whole_or_not_at_all)
 
 	const struct ledger_entry *entry = ledger_latest(&ledger, "a/b");
 
-	SAME(text_of("%s %u %d %s %zu", ledger.workspace, ledger.round, ledger.undoes, ledger.tag,
-		     ledger.count),
+	SAME(spelt("%s %u %d %s %zu", ledger.workspace, ledger.round, ledger.undoes, ledger.tag,
+		   ledger.count),
 	     "/w 9 1 0123456789abcdef 1");
-	SAME(text_of("%u %u %d %.*s", entry->round, entry->number, entry->in_patch,
-		     CURSOR_ARGS(entry->permissions)),
+	SAME(spelt("%u %u %d %.*s", entry->round, entry->number, entry->in_patch,
+		   CURSOR_ARGS(entry->permissions)),
 	     "3 4 1 abcd");
-	SAME(text_of("%o %o %o", entry->before.mode, entry->after.mode, entry->job.mode),
+	SAME(spelt("%o %o %o", entry->before.mode, entry->after.mode, entry->job.mode),
 	     "100644 100755 120000");
 	IS(entry->job.offset * 10 + entry->job.size, 37);
 	IS(digest_equal(&entry->source, &sample.source), true);
@@ -117,14 +117,14 @@ static const char *folded(const char *entries, bool undoes)
 		const char *at = entries + 3 * (size_t)i;
 
 		OK(ledger_add(&ledger, (struct ledger_entry){
-					       text_of("%c", *at), i,
+					       spelt("%c", *at), i,
 					       .mark = (uint8_t)(strchr(marks, at[1]) - marks) }));
 	}
 	OK(ledger_fold(&ledger));
 	for (const struct ledger_entry *entry = ledger.entries;
 	     entry < ledger.entries + ledger.count; entry++)
-		all = text_of("%s%s%u%s ", all, entry->path, entry->round,
-			      ledger_latest(&ledger, entry->path) == entry ? "" : "-old");
+		all = spelt("%s%s%u%s ", all, entry->path, entry->round,
+			    ledger_latest(&ledger, entry->path) == entry ? "" : "-old");
 	return all;
 }
 

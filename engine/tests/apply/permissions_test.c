@@ -9,7 +9,7 @@ static const char *octal(struct cursor levels)
 	const char *all = "";
 
 	for (uint16_t bits; cursor_u16(&levels, &bits) == ERR_NONE;)
-		all = text_of("%s%s%o", all, *all ? " " : "", bits);
+		all = spelt("%s%s%o", all, *all ? " " : "", bits);
 	return all;
 }
 
@@ -26,7 +26,7 @@ Test(permissions, they_are_read_as_far_as_folders_and_a_plain_file_go)
 	};
 	struct cursor levels;
 
-	put(text_of("a/@2750 a/b/@711 a/b/f=@640 l->a a/m->b/f %s=@600", repeated("n", 255)));
+	put(spelt("a/@2750 a/b/@711 a/b/f=@640 l->a a/m->b/f %s=@600", repeated("n", 255)));
 	EACH(row, rows)
 	{
 		OK(permissions_read(rig.work_fd, (*row)[0], &rig.texts, &levels));
@@ -84,7 +84,7 @@ static const char *created(void)
 	struct stat status;
 
 	(void)mishap_end();
-	return fd < 0 || fstat(fd, &status) < 0 ? "failed" : text_of("%o", status.st_mode & 07777);
+	return fd < 0 || fstat(fd, &status) < 0 ? "failed" : spelt("%o", status.st_mode & 07777);
 }
 
 Test(permissions, a_file_is_created_with_those_of_what_it_replaces_or_within_its_limit)
@@ -166,10 +166,10 @@ Test(permissions, a_replaced_file_keeps_its_access_list_and_gains_none)
 Test(permissions, new_folders_stay_within_their_limits_and_no_link_is_followed)
 {
 	put("a/@711 l->a");
-	plan_from("", text_of("a/b/c/%s/f", repeated("n", 255)));
+	plan_from("", spelt("a/b/c/%s/f", repeated("n", 255)));
 	limit_to("700 050 0");
 	IS(close(permissions_make_folders(&rig.plan, rig.plan.steps)), 0);
-	SAME(files(), text_of("a/@711 a/b/@750 a/b/c/@700 a/b/c/%s/ l->a", repeated("n", 255)));
+	SAME(files(), spelt("a/@711 a/b/@750 a/b/c/@700 a/b/c/%s/ l->a", repeated("n", 255)));
 	plan_from("", "l/x/f");
 	IS(permissions_make_folders(&rig.plan, rig.plan.steps), -1);
 	IS(errno, ENOTDIR);

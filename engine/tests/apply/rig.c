@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "changes/repository.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -62,7 +61,7 @@ void rig_open(void)
 	(void)snprintf(rig.state, sizeof rig.state, "%s/state", rig.top);
 	rig.top_fd = tree_open_folder(AT_FDCWD, rig.top);
 	open_fds = count_fds();
-	REQUIRE(!setenv("HOME", text_of("%s/home", rig.top), 1) && !unsetenv("XDG_CONFIG_HOME") &&
+	REQUIRE(!setenv("HOME", spelt("%s/home", rig.top), 1) && !unsetenv("XDG_CONFIG_HOME") &&
 		!unsetenv("GIT_CONFIG_GLOBAL") && !setenv("GIT_CONFIG_NOSYSTEM", "1", 1));
 	rig_clear("");
 }
@@ -100,25 +99,6 @@ static const char *keep(struct buf *text)
 
 	buf_fini(text);
 	return copy;
-}
-
-const char *text_of(const char *format, ...)
-{
-	AUTO_FREE char *text = NULL;
-	va_list rest;
-
-	va_start(rest, format);
-	REQUIRE(vasprintf(&text, format, rest) >= 0);
-	va_end(rest);
-	return arena_copy(&rig.texts, cursor_of_text(text));
-}
-
-const char *repeated(const char *text, size_t count)
-{
-	struct buf all = { 0 };
-
-	add_repeated(&all, text, count);
-	return keep(&all);
 }
 
 const char *numbered(const char *pattern, size_t count)
@@ -268,14 +248,14 @@ static void list_files(int dir, const char *above, struct buf *out)
 
 		const mode_t mode = status.st_mode & 07777, usual = folder >= 0 ? 0755 : 0644;
 		const char *ending =
-			mode == usual || S_ISLNK(status.st_mode) ? "" : text_of("@%o", mode);
+			mode == usual || S_ISLNK(status.st_mode) ? "" : spelt("@%o", mode);
 
 		if (strcmp(name, ".git") == 0)
 			continue;
 		if (folder >= 0 && *ending)
 			buf_addf(out, " %s%s/%s", above, name, ending);
 		if (folder >= 0)
-			list_files(folder, text_of("%s%s/", above, name), out);
+			list_files(folder, spelt("%s%s/", above, name), out);
 		if (folder >= 0 && out->len == len)
 			buf_addf(out, " %s%s/", above, name);
 		if (folder >= 0)
@@ -312,7 +292,7 @@ const char *kept(void)
 	if (tree_list_names(rig.top_fd, "state/" SAVED_KEPT, &names) != ERR_NONE || !names.count)
 		return "nothing";
 
-	AUTO_FD int dir = tree_open_folder(rig.top_fd, text_of("state/kept/%s", names.items[0]));
+	AUTO_FD int dir = tree_open_folder(rig.top_fd, spelt("state/kept/%s", names.items[0]));
 	const char *all = names.count == 1 ? files_in(dir) : "several";
 
 	put_in(rig.top_fd, "-state/" SAVED_KEPT);
@@ -347,7 +327,7 @@ void shell(const char *script)
 
 const char *git_folder(const char *folder)
 {
-	return text_of("%sHEAD=ref:^refs/heads/main, %sobjects/ %srefs/ ", folder, folder, folder);
+	return spelt("%sHEAD=ref:^refs/heads/main, %sobjects/ %srefs/ ", folder, folder, folder);
 }
 
 void box_start(const char *start_files, const char *job)
@@ -397,7 +377,7 @@ static void add_steps(const char *list, bool are_jobs)
 
 	for (struct cursor rest = cursor_of_text(list); next_item(&rest, &item);) {
 		const struct step step = {
-			.path = text_of("%s", item.path), .base = none, .job = none, .built = true
+			.path = spelt("%s", item.path), .base = none, .job = none, .built = true
 		};
 
 		if (!step_at(item.path))

@@ -10,6 +10,7 @@
 #include "changes/saved.h"
 #include "tests/apply/mishaps.h"
 #include "tests/support/bytes.h"
+#include "tests/support/transcript.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,8 +51,6 @@ void same(int line, const char *got, const char *wanted);
 void same_number(int line, uint64_t got, uint64_t wanted);
 void has(int line, const char *text, const char *part);
 /* These texts last until rig_clear(). In them, the folders are WORK and TOP. */
-const char *text_of(const char *format, ...) PRINTF_LIKE(1, 2);
-const char *repeated(const char *text, size_t count);
 /* `count` copies of a pattern, in which "#" stands for a number of three digits or more. */
 const char *numbered(const char *pattern, size_t count);
 const char *joined(const struct strings *list);

@@ -31,7 +31,7 @@ static const char *result(void)
 	const char *last = "nothing";
 
 	for (const char *at = recorded(); (at = strstr(at, ",result:")); at++)
-		last = text_of("%.*s", (int)strcspn(at + 8, "\n"), at + 8);
+		last = spelt("%.*s", (int)strcspn(at + 8, "\n"), at + 8);
 	return last;
 }
 
@@ -128,7 +128,7 @@ Test(rounds, a_checkout_that_has_moved_is_found_again)
 	IS(apply(), ERR_REFUSED);
 	SAME(complaint(), "nothing was written: cannot open the checkout WORK: No such file or "
 			  "directory; if it has moved, name it with --workspace");
-	rig.request.workspace = text_of("%s/moved", rig.top);
+	rig.request.workspace = spelt("%s/moved", rig.top);
 	OK(apply());
 	rig.request.workspace = NULL;
 	OK(undo());
@@ -189,7 +189,7 @@ Test(rounds, a_conflict_takes_back_an_unfinished_apply_unless_something_builds_o
 		IS(apply(), ERR_REFUSED);
 		HAS(complaint(), row->complaint);
 		SAME(result(), row->result);
-		SAME(files(), text_of(".gitignore=i %s", row->files));
+		SAME(files(), spelt(".gitignore=i %s", row->files));
 	}
 	stop_half_way();
 	put("i/a->x");
@@ -225,7 +225,7 @@ Test(rounds, nothing_is_written_without_the_record_and_its_failure_is_told)
 		mishap_plan(row->mishap);
 		IS(apply(), ERR_CLOSED);
 		HAS(complaint(), " failed");
-		SAME(files(), text_of(".gitignore=i%s", row->files));
+		SAME(files(), spelt(".gitignore=i%s", row->files));
 	}
 	rig.request.supervisor_fd = 9;
 	mishap_plan((struct mishap){ "record_through", 1, EIO });
@@ -254,7 +254,7 @@ Test(rounds, without_memory_an_apply_fails_or_is_whole)
 
 		if (!call)
 			break;
-		rig.row = text_of("%s, turn %zu", call, turn);
+		rig.row = spelt("%s, turn %zu", call, turn);
 		IS(!strstr(complaint(), "stale") && !strstr(complaint(), ": .") &&
 			   (!err || complaint()[strlen(complaint()) - 1] != ' '),
 		   true);
@@ -381,9 +381,9 @@ static const char *offer(const char *job, struct mishap mishap)
 		return complaint();
 	for (size_t i = 0; i < offering.count; i++)
 		if (offers[i].held)
-			held = text_of("%s%s%s%s: %s; ", held, offers[i].path,
-				       offers[i].is_sensitive ? " S" : "",
-				       offers[i].is_in_conflict ? " C" : "", offers[i].held);
+			held = spelt("%s%s%s%s: %s; ", held, offers[i].path,
+				     offers[i].is_sensitive ? " S" : "",
+				     offers[i].is_in_conflict ? " C" : "", offers[i].held);
 	return held;
 }
 #define OFFER(job) offer((job), (struct mishap){ 0 })
@@ -414,7 +414,7 @@ Test(live, all_rounds_are_taken_back_but_for_your_edits)
 
 	box_start("a=0@600 b=0", "");
 	IS(undo(), ERR_REFUSED);
-	SAME(OFFER(text_of("a=%s b=1", repeated("1", 3 * 4096))), "");
+	SAME(OFFER(spelt("a=%s b=1", repeated("1", 3 * 4096))), "");
 	SAME(kept(), "a=0@600 b=0@600");
 	IS(chmod("a", 0666), 0);
 	SAME(OFFER("-a"), "");
@@ -478,7 +478,7 @@ static size_t passes;
 
 static void make_another_conflict(void)
 {
-	put(text_of("%03zu->mine", passes++));
+	put(spelt("%03zu->mine", passes++));
 }
 
 Test(live, after_eight_passes_that_each_held_a_file_the_rest_is_held_too)
@@ -486,8 +486,8 @@ Test(live, after_eight_passes_that_each_held_a_file_the_rest_is_held_too)
 	box_start("", "");
 	SAME(offer(numbered("# ", 10),
 		   (struct mishap){ "git", 1, 0, true, .then = make_another_conflict }),
-	     text_of("%s008: too many files around it are held; 009: too many files around it are "
-		     "held; ",
-		     numbered("# C: you have a file there too; ", 8)));
+	     spelt("%s008: too many files around it are held; 009: too many files around it are "
+		   "held; ",
+		   numbered("# C: you have a file there too; ", 8)));
 	SAME(result(), "nothing");
 }

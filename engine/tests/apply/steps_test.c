@@ -45,7 +45,7 @@ Test(selection, a_word_is_taken_from_the_current_folder_if_that_is_in_the_worksp
 		SAME((*row)[2] ? joined(&selection.paths) : NULL, (*row)[2]);
 	}
 	HAS(complaint(), "\"/a\" is not a path in the workspace WORK");
-	name_paths(text_of("%s/root%s/a", rig.top, rig.work));
+	name_paths(spelt("%s/root%s/a", rig.top, rig.work));
 	for (size_t turn = 1;; turn++) {
 		AUTO_SELECTION struct selection selection = { 0 };
 
@@ -92,10 +92,10 @@ static const char *steps(void)
 
 	for (const struct step *step = rig.plan.steps; step < rig.plan.steps + rig.plan.step_count;
 	     step++)
-		all = text_of("%s%s%s:%s%.*s>%s%.*s%s", all, *all ? " " : "", step->path,
-			      step->file->old_mode ? "" : "-", CURSOR_ARGS(step->old),
-			      step->file->new_mode ? "" : "-", CURSOR_ARGS(step->new),
-			      step->may_be_ignored ? "?" : "");
+		all = spelt("%s%s%s:%s%.*s>%s%.*s%s", all, *all ? " " : "", step->path,
+			    step->file->old_mode ? "" : "-", CURSOR_ARGS(step->old),
+			    step->file->new_mode ? "" : "-", CURSOR_ARGS(step->new),
+			    step->may_be_ignored ? "?" : "");
 	return all;
 }
 
@@ -168,7 +168,7 @@ Test(ignored, what_cannot_be_read_or_is_too_much_is_an_error)
 	OK(find_ignored());
 	(void)mishap_end();
 	for (size_t depth = 127; depth <= 128; depth++) {
-		put_in(rig.tree_fd, text_of("-j %sf=1", repeated("j/", depth)));
+		put_in(rig.tree_fd, spelt("-j %sf=1", repeated("j/", depth)));
 		name_paths("j");
 		plan_from("", "");
 		IS(find_ignored(), depth == 127 ? ERR_NONE : ERR_SYNTAX);
@@ -176,8 +176,8 @@ Test(ignored, what_cannot_be_read_or_is_too_much_is_an_error)
 	SAME(complaint(), "job has no change at j; `postern diff job --stat` lists its changes");
 	for (size_t len = 253; len <= 254; len++) {
 		put_in(rig.tree_fd,
-		       text_of("-j j/%s%s", repeated(text_of("%s/", repeated("n", 255)), 15),
-			       repeated("f", len)));
+		       spelt("-j j/%s%s", repeated(spelt("%s/", repeated("n", 255)), 15),
+			     repeated("f", len)));
 		plan_from("", "");
 		IS(find_ignored(), len == 253 ? ERR_NONE : ERR_REFUSED);
 	}

@@ -28,7 +28,7 @@ static const char *letters(unsigned roles)
 	const char *text = "";
 
 	for (unsigned bit = 0; all[bit]; bit++)
-		text = roles >> bit & 1 ? text_of("%s%c", text, all[bit]) : text;
+		text = roles >> bit & 1 ? spelt("%s%c", text, all[bit]) : text;
 	return text;
 }
 
@@ -54,10 +54,10 @@ static void expect_roles(int line, const char *wanted, unsigned mask)
 	for (struct cursor rest = cursor_of_text(wanted); rest.left > 0;) {
 		struct cursor word = cursor_field(&rest, ' '), roles = word;
 		const struct cursor name = cursor_field(&roles, ':');
-		const char *path = text_of("%.*s", CURSOR_ARGS(name));
+		const char *path = spelt("%.*s", CURSOR_ARGS(name));
 
-		same(line, text_of("%s:%s", path, letters(survey_roles(&survey, path) & mask)),
-		     text_of("%.*s", CURSOR_ARGS(word)));
+		same(line, spelt("%s:%s", path, letters(survey_roles(&survey, path) & mask)),
+		     spelt("%.*s", CURSOR_ARGS(word)));
 	}
 }
 #define ROLES(wanted) expect_roles(__LINE__, (wanted), ~(unsigned)(ROLE_FILE_WAY | ROLE_FOLDER_WAY))
@@ -211,8 +211,8 @@ static const char *marks_of(const char *key, const char *value)
 
 static void choose_site(const char *top, const char *git_folder, bool is_outer)
 {
-	git_folder = git_folder ? text_of("%s%s", rig.top, git_folder) : NULL;
-	site = (struct site){ text_of("%s%s", rig.work, top), git_folder, git_folder, is_outer };
+	git_folder = git_folder ? spelt("%s%s", rig.top, git_folder) : NULL;
+	site = (struct site){ spelt("%s%s", rig.work, top), git_folder, git_folder, is_outer };
 }
 
 Test(settings, a_key_says_whether_its_value_is_a_file_a_folder_or_no_path)
@@ -267,7 +267,7 @@ Test(settings, a_key_says_whether_its_value_is_a_file_a_folder_or_no_path)
 	choose_site("", NULL, false);
 	SAME(marks_of("a.b", "a/b"), "");
 	SAME(marks_of("a.b", "~/../work/x"), "x:S");
-	SAME(marks_of("a.url", text_of("%s/x", rig.work)), "x:N");
+	SAME(marks_of("a.url", spelt("%s/x", rig.work)), "x:N");
 	SAME(marks_of("core.hookspath", "h"), "");
 	SAME(marks_of("core.hookspath", "~/../work/h"), "h:Hd");
 	IS(unsetenv("HOME"), 0);
@@ -317,7 +317,7 @@ Test(settings, a_script_names_the_scripts_and_paths_on_its_lines)
 	for (size_t size = 1 << 20; size <= (1 << 20) + 1; size++) {
 		put("-script");
 		OK(tree_write(rig.work_fd, "script",
-			      cursor_of_text(text_of("a/b\n#%*s", (int)size - 5, ""))));
+			      cursor_of_text(spelt("a/b\n#%*s", (int)size - 5, ""))));
 		begin();
 		OK(mark_linked_script());
 		SAME(marks(), size == 1 << 20 ? "a/b:N" : "");
@@ -334,8 +334,7 @@ Test(settings, a_repositorys_own_files_and_all_that_they_include_are_read)
 	    "g/config.worktree=[includeIf^\"x\"],path=~/../work/two "
 	    "one=[a],b=x2,[include],path=c/config,path=absent,path=pipe,path=broken two=[a],b=x3 "
 	    "pipe| broken=[");
-	site = (struct site){ rig.work, text_of("%s/g", rig.work), text_of("%s/c", rig.work),
-			      true };
+	site = (struct site){ rig.work, spelt("%s/g", rig.work), spelt("%s/c", rig.work), true };
 	world.remembers_git = true;
 	begin();
 	OK(mark_listing());
@@ -348,9 +347,9 @@ Test(settings, a_repositorys_own_files_and_all_that_they_include_are_read)
 
 Test(settings, a_thousand_files_may_be_included)
 {
-	site = (struct site){ "/", text_of("%s/g", rig.work), text_of("%s/g", rig.work), true };
+	site = (struct site){ "/", spelt("%s/g", rig.work), spelt("%s/g", rig.work), true };
 	for (size_t count = 1000; count <= 1001; count++) {
-		put(text_of("g/config=[include],%s", numbered("path=/#,", count)));
+		put(spelt("g/config=[include],%s", numbered("path=/#,", count)));
 		begin();
 		IS(mark_listing(), count == 1000 ? ERR_NONE : ERR_LIMIT);
 	}
@@ -372,8 +371,8 @@ Test(settings, the_users_own_files_may_lie_in_the_checkout)
 	SAME(marks(),
 	     ".config/git/attributes:N .config/git/config:N .config/git/ignore:N .gitconfig:N");
 	put("global=[include],path=more");
-	IS(setenv("XDG_CONFIG_HOME", text_of("%s/x", rig.work), 1) ||
-		   setenv("GIT_CONFIG_GLOBAL", text_of("%s/global", rig.work), 1),
+	IS(setenv("XDG_CONFIG_HOME", spelt("%s/x", rig.work), 1) ||
+		   setenv("GIT_CONFIG_GLOBAL", spelt("%s/global", rig.work), 1),
 	   0);
 	world.remembers_git = true;
 	begin();
@@ -416,12 +415,12 @@ Test(walk, each_tools_settings_are_read_from_their_own_folder)
 
 Test(walk, repositories_are_found_at_any_depth_and_are_fixtures_if_their_head_is_tracked)
 {
-	put(text_of("%s%s%s%s%s in/.git=gitdir:^../way/store way->real .git/config=[a],b=outer "
-		    "real/store/commondir=../../common common/objects/ common/refs/ only/HEAD "
-		    "loose/HEAD "
-		    "bare/config=[a],b=own fixture/commondir=../fixed/x fixed->. deep/.git/x",
-		    git_folder(".git/"), git_folder("bare/"), git_folder("fixture/"),
-		    git_folder("real/store/"), git_folder("bare/tree/.git/")));
+	put(spelt("%s%s%s%s%s in/.git=gitdir:^../way/store way->real .git/config=[a],b=outer "
+		  "real/store/commondir=../../common common/objects/ common/refs/ only/HEAD "
+		  "loose/HEAD "
+		  "bare/config=[a],b=own fixture/commondir=../fixed/x fixed->. deep/.git/x",
+		  git_folder(".git/"), git_folder("bare/"), git_folder("fixture/"),
+		  git_folder("real/store/"), git_folder("bare/tree/.git/")));
 	shell("git add fixture/HEAD only/HEAD");
 	outer = rig.work;
 	begin();
@@ -484,10 +483,10 @@ Test(walk, it_goes_128_folders_deep_and_passes_over_those_that_are_closed_or_gon
 	static const int errors[] = { EACCES, ENOENT, EIO };
 
 	world.remembers_git = true;
-	put(text_of("%sl->x %sl->x", repeated("d/", 128), repeated("d/", 129)));
+	put(spelt("%sl->x %sl->x", repeated("d/", 128), repeated("d/", 129)));
 	begin();
 	OK(walk());
-	SAME(sorted(&survey.links), text_of("%sl", repeated("d/", 128)));
+	SAME(sorted(&survey.links), spelt("%sl", repeated("d/", 128)));
 	EACH(error, errors)
 	{
 		begin();
@@ -504,8 +503,8 @@ Test(walk, it_goes_128_folders_deep_and_passes_over_those_that_are_closed_or_gon
 Test(walk, no_failure_costs_a_path_its_role)
 {
 	world.remembers_git = true;
-	put(text_of("%s%sf/HEAD f/commondir=. .envrc=s/a CLAUDE.md->real", git_folder(".git/"),
-		    git_folder("in/.git/")));
+	put(spelt("%s%sf/HEAD f/commondir=. .envrc=s/a CLAUDE.md->real", git_folder(".git/"),
+		  git_folder("in/.git/")));
 	shell("git add f/HEAD");
 	outer = rig.work;
 	expect_no_role_lost(walk, "calloc strdup tree_list", ENOMEM);

@@ -12,10 +12,10 @@ static const char *unheld(void)
 	for (const struct step *step = rig.plan.steps; step < rig.plan.steps + rig.plan.step_count;
 	     step++)
 		if (step->unheld || step->takes_your_work)
-			all = text_of("%s%s%s%s", all, *all ? " " : "", step->path,
-				      !step->takes_your_work ? ""
-				      : step->unheld         ? "+"
-							     : "!");
+			all = spelt("%s%s%s%s", all, *all ? " " : "", step->path,
+				    !step->takes_your_work ? ""
+				    : step->unheld         ? "+"
+							   : "!");
 	return all;
 }
 
@@ -101,7 +101,7 @@ Test(unheld, a_subfolder_and_a_small_live_round_ask_for_their_own_files)
 	for (int live = 0; live < 2; live++) {
 		plan_from("a=3, b=1,2,", "");
 		free(rig.plan.start.workspace);
-		rig.plan.start.workspace = strdup(text_of("%s/d", rig.work));
+		rig.plan.start.workspace = strdup(spelt("%s/d", rig.work));
 		rig.plan.offering = live ? &offering : NULL;
 		SAME(unheld(), "b+");
 		rig.plan.offering = NULL;

@@ -100,16 +100,16 @@ Test(verdict, a_list_stops_at_200)
 	for (size_t count = 200; count <= 201; count++) {
 		IS(verdict_give(marked_plan("", numbered("R# ", count))), ERR_REFUSED);
 		SAME(said(),
-		     text_of("refused:\n%s%s", numbered("  R# (why)\n", 200),
-			     count > 200 ? "  and 1 more, which `postern events` shows\n" : ""));
+		     spelt("refused:\n%s%s", numbered("  R# (why)\n", 200),
+			   count > 200 ? "  and 1 more, which `postern events` shows\n" : ""));
 	}
 	plan_from("", "")->undoes = true;
 	for (size_t i = 0; i < 201; i++)
 		OK(strings_addf(&rig.plan.marked_earlier, "%03zu", i));
 	IS(verdict_say_done(&rig.plan), ERR_REFUSED);
-	SAME(said(), text_of("took back 0 files of job in WORK\nwritten before the interruption, "
-			     "and still in conflict:\n%s",
-			     numbered("  #\n", 200)));
+	SAME(said(), spelt("took back 0 files of job in WORK\nwritten before the interruption, "
+			   "and still in conflict:\n%s",
+			   numbered("  #\n", 200)));
 }
 
 #define ADDED "change:add,mode:100644,sha256:6b86,patch:feed,reason:"

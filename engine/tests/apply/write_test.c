@@ -30,9 +30,9 @@ static const char *ledger_paths(void)
 
 	OK(ledger_load(rig.run_fd, &ledger));
 	for (size_t i = 0; i < ledger.count; i++)
-		all = text_of("%s%s%s:%u%s", all, i ? " " : "", ledger.entries[i].path,
-			      ledger.entries[i].round,
-			      ledger.entries[i].mark == LEDGER_CLOSED ? "" : "?");
+		all = spelt("%s%s%s:%u%s", all, i ? " " : "", ledger.entries[i].path,
+			    ledger.entries[i].round,
+			    ledger.entries[i].mark == LEDGER_CLOSED ? "" : "?");
 	return all;
 }
 
@@ -84,8 +84,8 @@ Test(write, an_edit_at_the_last_moment_stays)
 		SAME(saved(SAVED_APPLYING), "absent");
 		if (err)
 			SAME(complaint(),
-			     text_of("you changed %s just now, and it is kept as you left it",
-				     rig.plan.steps->path));
+			     spelt("you changed %s just now, and it is kept as you left it",
+				   rig.plan.steps->path));
 	}
 }
 
@@ -165,8 +165,8 @@ Test(write, a_folder_goes_with_its_last_file_unless_an_undo_found_it_there)
 	OK(progress_write(&rig.plan));
 	SAME(files(), "k/");
 
-	const char *longest = text_of("%s%s", repeated(text_of("%s/", repeated("n", 255)), 15),
-				      repeated("f", 255));
+	const char *longest =
+		spelt("%s%s", repeated(spelt("%s/", repeated("n", 255)), 15), repeated("f", 255));
 
 	put(longest);
 	OK(progress_write(ready(longest, "")));
@@ -241,11 +241,11 @@ Test(write, any_call_that_fails_is_reported_and_a_second_try_finishes)
 		rig.row = write_with((struct mishap){ WRITES " " ALLOCATIONS, turn, ENOSPC }, &err);
 		if (!rig.row)
 			break;
-		rig.row = text_of("%s, turn %zu", rig.row, turn);
+		rig.row = spelt("%s, turn %zu", rig.row, turn);
 		if (err == ERR_NONE) {
 			/* Only these may fail unheard: tidying, and making room that is not needed.
 			 */
-			HAS("malloc create", text_of("%.6s", rig.row));
+			HAS("malloc create", spelt("%.6s", rig.row));
 			HAS(files(), "a=2");
 			continue;
 		}
@@ -277,7 +277,7 @@ Test(write, a_second_try_finishes_after_a_kill_at_any_call)
 				    turn, EIO, true },
 			    &err))
 			break;
-		rig.row = text_of("turn %zu", turn);
+		rig.row = spelt("turn %zu", turn);
 		IS(err == ERR_NONE, false);
 		finish_small();
 		IS(!strstr(said(), "last edit"), true);
@@ -358,7 +358,7 @@ static const char *killed_before_the_swap(void)
 	world.dies_at_rename = true;
 	(void)write_with((struct mishap){ 0 }, &err);
 	world_reset();
-	return text_of("%s", write_staged_of(&rig.plan.ledger, 0).name);
+	return spelt("%s", write_staged_of(&rig.plan.ledger, 0).name);
 }
 
 Test(write, a_leftover_is_kept_unless_it_is_the_start_of_either_version)
@@ -380,7 +380,7 @@ Test(write, a_leftover_is_kept_unless_it_is_the_start_of_either_version)
 		IS(write_is_staged(&rig.plan, name), true);
 		IS(write_is_staged(&rig.plan, name + strlen(".postern-")), false);
 		IS(write_is_staged(&rig.plan, ".postern-mine"), false);
-		put(text_of("%s%s %s", name, row->leftover, row->checkout));
+		put(spelt("%s%s %s", name, row->leftover, row->checkout));
 		IS(write_is_staged(plan_from("", ""), name), false);
 		OK(progress_recover(&rig.plan));
 		IS(rig.plan.unfinished, true);
@@ -412,7 +412,7 @@ Test(write, a_leftover_that_cannot_be_dealt_with_stays)
 	{
 		const char *name = killed_before_the_swap();
 
-		put(text_of("%s=mine", name));
+		put(spelt("%s=mine", name));
 		plan_from("", "");
 		mishap_plan(row->mishap);
 		IS(progress_recover(&rig.plan) == ERR_NONE, false);
@@ -529,10 +529,10 @@ Test(write, the_ledger_holds_each_version_once_and_drops_what_a_stopped_round_le
 	OK(ledger_load(rig.run_fd, &ledger));
 	for (const struct ledger_entry *entry = ledger.entries;
 	     entry < ledger.entries + ledger.count; entry++)
-		all = text_of("%s%.*s>%.*s,%.*s ", all,
-			      CURSOR_ARGS(ledger_version(&ledger, entry->before).bytes),
-			      CURSOR_ARGS(ledger_version(&ledger, entry->after).bytes),
-			      CURSOR_ARGS(ledger_version(&ledger, entry->job).bytes));
+		all = spelt("%s%.*s>%.*s,%.*s ", all,
+			    CURSOR_ARGS(ledger_version(&ledger, entry->before).bytes),
+			    CURSOR_ARGS(ledger_version(&ledger, entry->after).bytes),
+			    CURSOR_ARGS(ledger_version(&ledger, entry->job).bytes));
 	SAME(all, "ours>both,jobs >,same old>new,new ");
 	IS(ledger.contents.bytes.left, strlen("oursbothjobssameoldnew"));
 	IS(ledger.entries->source.bytes[0], 7);
@@ -547,7 +547,7 @@ Test(write, a_file_that_was_written_stays_written_whatever_is_left_beside_it)
 	ready("", "a=1 b=1");
 	(void)write_with((struct mishap){ "pwrite renameat", 5, EIO, true }, &err);
 	HAS(said(), "cannot write to the run's folder");
-	put(text_of("%s=1 a=mine", write_staged_of(&rig.plan.ledger, 0).name));
+	put(spelt("%s=1 a=mine", write_staged_of(&rig.plan.ledger, 0).name));
 	ready("", "");
 	SAME(ledger_paths(), "a:1");
 	world.noted_calls = "renameat";
@@ -579,7 +579,7 @@ Test(kept, the_copies_are_private_and_whole_or_absent)
 
 		if (!mishap_end())
 			break;
-		rig.row = text_of("turn %zu", turn);
+		rig.row = spelt("turn %zu", turn);
 		IS(err, ERR_SYS);
 		HAS(complaint(), "cannot keep a copy of your files in TOP/state/kept: ");
 		SAME(kept(), "nothing");
