@@ -39,8 +39,7 @@ Test(checkout, each_state_of_a_file_has_its_finding)
 		{ "a=1", "-a", "", "a conflict: you have a file there too" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear(row->checkout);
 		put(row->checkout);
 		OK(checkout_compare(plan_from(row->before, row->after)));
@@ -76,8 +75,7 @@ Test(checkout, a_folder_that_cannot_be_read_to_its_end_is_not_taken_for_empty)
 						 { "openat", 1, EACCES, .name = "a" } };
 
 	put("a/b/");
-	EACH(mishap, mishaps)
-	{
+	EACH(mishap, mishaps) {
 		plan_from("", "a=1");
 		mishap_plan(*mishap);
 		OK(checkout_compare(&rig.plan));
@@ -99,8 +97,7 @@ Test(checkout, a_path_that_cannot_be_looked_at_is_an_error)
 						 { "fstatat", 2, EACCES } };
 
 	put("a/b=1");
-	EACH(mishap, mishaps)
-	{
+	EACH(mishap, mishaps) {
 		plan_from("a/b=1", "");
 		mishap_plan(*mishap);
 		IS(checkout_compare(&rig.plan), ERR_SYS);
@@ -147,8 +144,7 @@ Test(links, each_is_followed_as_the_patch_leaves_it)
 	};
 
 	world.remembers_git = true;
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear(row->after);
 		put(row->checkout);
 		OK(judge_read_checkout(plan_from(row->before, row->after)));
@@ -268,8 +264,7 @@ Test(turn, a_lock_that_cannot_be_had_is_an_error)
 						 { "openat", 1, EACCES },
 						 { "malloc", 1, ENOMEM } };
 
-	EACH(mishap, mishaps)
-	{
+	EACH(mishap, mishaps) {
 		AUTO_TURN struct turn turn = { 0 };
 
 		mishap_plan(*mishap);

@@ -24,8 +24,7 @@ Test(judge, closed_folders_and_the_links_to_them_are_refused)
 		{ "", "g->x", "g refused: in a git folder" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		struct survey *survey = &plan_from(row->before, row->after)->survey;
 
 		OK(survey_mark(survey, "g", ROLE_GIT | ROLE_FOLDER_WAY) ?: survey_mark(survey, "h", ROLE_HOOKS) ?:
@@ -95,8 +94,7 @@ Test(judge, a_file_is_sensitive_by_its_name_its_role_or_its_contents)
 					      "{\"version\":1,\"signers\":[]}",
 					      "{\"version\":1,\"signers\":{\"a\":\"+\"}}" };
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		SAME(kind_of("", (*row)[0]), (*row)[1]);
 		SAME(kind_of((*row)[0], ""), (*row)[1]);
 	}
@@ -107,7 +105,7 @@ Test(judge, a_file_is_sensitive_by_its_name_its_role_or_its_contents)
 	SAME(kind_of_json(keys, 256 << 10, false), TRUST);
 	SAME(kind_of_json(keys, (256 << 10) + 1, false), NULL);
 	EACH(other, others)
-	SAME(kind_of_json(*other, 0, false), NULL);
+		SAME(kind_of_json(*other, 0, false), NULL);
 	plan_from("", ".envrc .nvmrc plain")->choice = SENSITIVE_SKIP;
 	step_at(".envrc")->settled = true;
 	judge_sensitive(&rig.plan);

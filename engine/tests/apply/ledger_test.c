@@ -94,8 +94,7 @@ Test(ledger, what_it_names_stays_within_the_checkout_and_its_contents)
 	};
 	AUTO_BUF struct buf text = { 0 };
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		struct ledger header = { row->workspace };
 
 		memcpy(header.tag, row->tag, strlen(row->tag));

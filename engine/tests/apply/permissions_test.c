@@ -4,6 +4,13 @@
 
 SUITE(permissions);
 
+/* Criterion does not tidy up after a skip. */
+static void skip(const char *reason)
+{
+	rig_close();
+	cr_skip_test("%s", reason);
+}
+
 static const char *octal(struct cursor levels)
 {
 	const char *all = "";
@@ -27,8 +34,7 @@ Test(permissions, they_are_read_as_far_as_folders_and_a_plain_file_go)
 	struct cursor levels;
 
 	put(spelt("a/@2750 a/b/@711 a/b/f=@640 l->a a/m->b/f %s=@600", repeated("n", 255)));
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		OK(permissions_read(rig.work_fd, (*row)[0], &rig.texts, &levels));
 		SAME(octal(levels), (*row)[1]);
 	}
@@ -125,8 +131,7 @@ Test(permissions, a_file_is_created_with_those_of_what_it_replaces_or_within_its
 		{ "new", "", "a", "", "failed" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear(row->checkout);
 		put(row->checkout);
 		plan_from(row->before, row->after)->undoes = row->undoes;
@@ -146,7 +151,7 @@ Test(permissions, a_replaced_file_keeps_its_access_list_and_gains_none)
 
 	put("a b");
 	if (setxattr("a", access, list.at, list.left, 0) < 0)
-		cr_skip_test("this file system takes no access list");
+		skip("this file system takes no access list");
 	plan_from("a", "a");
 	SAME(created(), "660");
 	IS(getxattr("new", access, NULL, 0), list.left);
@@ -185,7 +190,7 @@ Test(permissions, root_leaves_a_replaced_file_to_its_owner)
 
 	put("a");
 	if (chown("a", 1, 2) < 0)
-		cr_skip_test("only root can give a file away");
+		skip("only root can give a file away");
 	plan_from("a", "a");
 	for (world.uid = 0; world.uid < 2; world.uid++) {
 		put("-new");

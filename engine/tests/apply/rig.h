@@ -18,8 +18,10 @@
 
 #define OK(call) cr_assert_eq((call), ERR_NONE, "%s", rig.why.text)
 #define SUITE(name) TestSuite(name, .init = rig_open, .fini = rig_close)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH(row, rows) \
 	for (__typeof__(*(rows)) *row = (rows); row < (rows) + COUNT_OF(rows); row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SAME(got, wanted) same(__LINE__, (got), (wanted))
 #define IS(got, wanted) same_number(__LINE__, (uint64_t)(got), (uint64_t)(wanted))
 #define HAS(text, part) has(__LINE__, (text), (part))
@@ -59,8 +61,8 @@ const char *complaint(void);
 const char *said(void);
 const char *recorded(void);
 
-void put(const char *files);
-void put_in(int dir, const char *files);
+void put(const char *list);
+void put_in(int root, const char *list);
 const char *files(void);
 const char *files_in(int dir);
 /* Those of the one folder in kept/, which is then removed. */
@@ -73,7 +75,7 @@ void shell(const char *script);
 const char *git_folder(const char *folder);
 
 /* Starts a box from these files, which it puts in the checkout, and lets its job write. */
-void box_start(const char *start, const char *job);
+void box_start(const char *start_files, const char *job);
 /* Lets the job write, and takes its patch. */
 void box_snapshot(const char *job);
 

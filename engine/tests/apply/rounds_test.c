@@ -96,8 +96,7 @@ Test(rounds, every_stage_has_its_say)
 		  "h/a (in a git folder)" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear((*row)[0]);
 		box_start(*(*row)[1] == '-' ? "a=1,2,3,4,5,6," : "", "");
 		box_snapshot((*row)[0]);
@@ -179,8 +178,7 @@ Test(rounds, a_conflict_takes_back_an_unfinished_apply_unless_something_builds_o
 		  { "pwrite", 1, .edit = "i/b=mine" } },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig.row = row->complaint;
 		stop_half_way();
 		put(row->edit);
@@ -219,8 +217,7 @@ Test(rounds, nothing_is_written_without_the_record_and_its_failure_is_told)
 		{ { "git", 1, EIO }, "" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		start_plain_box("i/a=1");
 		mishap_plan(row->mishap);
 		IS(apply(), ERR_CLOSED);
@@ -456,8 +453,7 @@ Test(live, a_round_that_fails_says_so_and_the_next_finishes_it)
 		  "failed,files:1,undone:0,skipped:0,live:1" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear(row->complaint);
 		box_start("", "");
 		HAS(offer("a=1", row->mishap), row->complaint);

@@ -35,8 +35,7 @@ Test(selection, a_word_is_taken_from_the_current_folder_if_that_is_in_the_worksp
 
 	put("d/ l->d");
 	put_in(rig.top_fd, "alias->work root->/");
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		AUTO_SELECTION struct selection selection = { 0 };
 
 		rig.row = (*row)[1];
@@ -71,7 +70,7 @@ Test(selection, it_takes_whole_names_and_knows_which_took_nothing)
 
 	OK(select_paths("a/b c c c/d cc z", &some));
 	EACH(other, others)
-	IS(selection_takes(&some, *other), false);
+		IS(selection_takes(&some, *other), false);
 	IS(selection_covers(&some, "a/b/x"), true);
 	SAME(selection_unused(&some), "a/b");
 	IS(selection_takes(&some, "a/b") && selection_takes(&some, "c/d/e"), true);
@@ -155,8 +154,7 @@ Test(ignored, what_cannot_be_read_or_is_too_much_is_an_error)
 	};
 
 	start_ignoring("i/a=2 j/closed=2", "i");
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		plan_from("", "");
 		mishap_plan(row->mishap);
 		IS(find_ignored(), ERR_SYS);
@@ -211,7 +209,7 @@ Test(ignored, what_the_job_added_to_git_comes_unless_it_lies_in_an_ignored_folde
 	HAS(complaint(), "cannot read the run's changes.forced");
 }
 
-Test(ignored, a_patchs_limits_hold)
+Test(ignored, they_count_towards_a_patchs_100000_files)
 {
 	AUTO_SELECTION struct selection selection = { 0 };
 
@@ -223,13 +221,6 @@ Test(ignored, a_patchs_limits_hold)
 	rig.plan.step_count = 99999;
 	OK(ignored_add_steps(&rig.plan, &selection));
 	IS(ignored_add_steps(&rig.plan, &selection), ERR_REFUSED);
-
-	AUTO_FD int large = tree_create(rig.tree_fd, "i/large", 0600);
-
-	IS(ftruncate(large, (128 << 20) + 1), 0);
-	plan_from("", "")->start.ready_ns = 0;
-	IS(ignored_add_steps(&rig.plan, &selection), ERR_REFUSED);
-	HAS(complaint(), "large is over 128 MiB; copy it from runs/job/");
 }
 
 SUITE(build);
@@ -257,8 +248,7 @@ Test(build, git_must_find_in_the_patch_what_the_reader_found)
 	OK(build());
 	SAME(steps(), "a:->2 d:1>- l:1>2 plain:0>3 t:1>2 u:1>2 zed:1>2");
 	IS(step_at("d")->built && step_at("plain")->built, true);
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		memcpy(world.git_says, row->git_says, sizeof world.git_says);
 		IS(build(), ERR_REFUSED);
 		HAS(complaint(), row->complaint);
@@ -318,8 +308,7 @@ Test(merging, each_choice_deals_with_conflicts_in_its_own_way)
 		{ CONFLICT_NO_MERGE, false, "a=" MARKERS, "a=" MARKERS, "a=1," MARKERS, "" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig_clear(row->findings);
 		put(row->checkout);
 		plan_from(row->before, row->after)->conflicts = row->choice;

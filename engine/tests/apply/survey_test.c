@@ -247,11 +247,11 @@ Test(settings, a_key_says_whether_its_value_is_a_file_a_folder_or_no_path)
 
 	choose_site("", "/git", true);
 	EACH(key, nameless)
-	SAME(marks_of(*key, "a/b"), "");
+		SAME(marks_of(*key, "a/b"), "");
 	EACH(key, addresses)
-	SAME(marks_of(*key, "a/b"), "a/b:N");
+		SAME(marks_of(*key, "a/b"), "a/b:N");
 	EACH(key, folders)
-	SAME(marks_of(*key, "a"), "a:S");
+		SAME(marks_of(*key, "a"), "a:S");
 	SAME(marks_of("a.b", "run a/b"), "a/b:S run a/b:S run:N");
 	SAME(marks_of("core.hookspath", ""), "");
 	ROLES(":");
@@ -487,8 +487,7 @@ Test(walk, it_goes_128_folders_deep_and_passes_over_those_that_are_closed_or_gon
 	begin();
 	OK(walk());
 	SAME(sorted(&survey.links), spelt("%sl", repeated("d/", 128)));
-	EACH(error, errors)
-	{
+	EACH(error, errors) {
 		begin();
 		mishap_plan((struct mishap){ "openat", 2, *error, .name = "d" });
 		IS(walk(), *error == EIO ? ERR_SYS : ERR_NONE);

@@ -51,8 +51,7 @@ Test(unheld, lines_that_only_the_old_contents_have_are_lost)
 	};
 
 	commit();
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		rig.row = (*row)[0];
 		plan_from((*row)[0], (*row)[1]);
 		SAME(unheld(), (*row)[2]);

@@ -76,8 +76,7 @@ Test(verdict, the_gravest_finding_gives_the_advice)
 		{ "S", .choice = SENSITIVE_SKIP, .said = "sensitive, and skipped:\n  S (why)\n" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		struct plan *plan = marked_plan("", row->steps);
 
 		rig.row = row->steps;
@@ -145,8 +144,7 @@ Test(verdict, each_step_is_recorded_with_its_decision)
 		  "file.allow,path:w," ADDED ",warning:takes away uncommitted work of yours\n" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		struct plan *plan = marked_plan(row->before, row->after);
 
 		plan->choice = row->choice;
@@ -216,8 +214,7 @@ Test(verdict, the_end_says_what_was_written_and_what_is_left)
 	};
 
 	box_start("", "");
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		struct plan *plan = marked_plan("", row->steps);
 
 		rig.row = row->steps;

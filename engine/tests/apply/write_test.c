@@ -71,30 +71,29 @@ Test(write, an_edit_at_the_last_moment_stays)
 	};
 
 	EACH(row, rows)
-	for (int plain = 0; plain < 2; plain++) {
-		err_t err;
+		for (int plain = 0; plain < 2; plain++) {
+			err_t err;
 
-		rig_clear(row->edit);
-		put(row->before);
-		ready(row->before, row->after);
-		world.renames_plainly = plain;
-		(void)write_with((struct mishap){ "pwrite", 1, .edit = row->edit }, &err);
-		IS(err, row->wanted);
-		SAME(files(), row->files);
-		SAME(saved(SAVED_APPLYING), "absent");
-		if (err)
-			SAME(complaint(),
-			     spelt("you changed %s just now, and it is kept as you left it",
-				   rig.plan.steps->path));
-	}
+			rig_clear(row->edit);
+			put(row->before);
+			ready(row->before, row->after);
+			world.renames_plainly = plain;
+			(void)write_with((struct mishap){ "pwrite", 1, .edit = row->edit }, &err);
+			IS(err, row->wanted);
+			SAME(files(), row->files);
+			SAME(saved(SAVED_APPLYING), "absent");
+			if (err)
+				SAME(complaint(),
+				     spelt("you changed %s just now, and it is kept as you left it",
+					   rig.plan.steps->path));
+		}
 }
 
 Test(write, an_edit_that_cannot_be_put_back_is_kept)
 {
 	static const char *const afters[] = { "a=2", "" };
 
-	EACH(after, afters)
-	{
+	EACH(after, afters) {
 		err_t err;
 
 		rig_clear(*after);
@@ -129,8 +128,7 @@ Test(write, over_64_files_are_synced_together)
 		size_t count, failing, syncs;
 	} rows[] = { { 64, 0, 0 }, { 65, 0, 3 }, { 65, 1, 1 }, { 65, 2, 2 }, { 65, 3, 3 } };
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		err_t err;
 
 		rig_clear("");
@@ -185,8 +183,7 @@ Test(write, an_old_name_goes_last_unless_it_is_in_the_way)
 		{ "d/e/a=1", "d=1", "d/e/" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		err_t err;
 
 		rig_clear(row->after);
@@ -320,8 +317,7 @@ Test(write, a_failure_says_how_far_it_came)
 		  "absent" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		err_t err;
 		struct mishap mishap = row->mishap;
 
@@ -372,8 +368,7 @@ Test(write, a_leftover_is_kept_unless_it_is_the_start_of_either_version)
 		{ "->x", "-a", "a->x", "" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		const char *name = killed_before_the_swap();
 
 		rig.row = row->leftover;
@@ -408,8 +403,7 @@ Test(write, a_leftover_that_cannot_be_dealt_with_stays)
 		{ { "reallocarray", 1, ENOMEM }, "cannot read what job has applied" },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		const char *name = killed_before_the_swap();
 
 		put(spelt("%s=mine", name));
@@ -438,8 +432,7 @@ Test(write, an_old_name_is_cleared_up_only_when_all_contents_are_written_and_it_
 		{ "n=1", "a=1", "a=1 n=1", "a:1 b:1 n:1", 4 },
 	};
 
-	EACH(row, rows)
-	{
+	EACH(row, rows) {
 		err_t err;
 
 		rig_clear(row->ledger);
