@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "box/parts.h"
 #include "changes/changes.h"
+#include "changes/git.h"
 #include "changes/start.h"
 #include "job/history.h"
 #include "secrets/secrets.h"
@@ -241,6 +242,8 @@ static err_t prepare(struct box *box, struct why *why)
 	const char *workspace = policy->box.workspace;
 
 	TRY(box_check_variables(policy, why));
+	/* Or the job would do its work, and no patch could be made of it. */
+	TRY(git_find(why, &(struct git_program){ 0 }));
 	/* A VM's limits are its size. */
 	if (policy->wall != WALL_VM)
 		TRY(box_limits_prepare(&box->limits, &policy->limits, why));

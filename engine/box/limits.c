@@ -2,6 +2,9 @@
 
 #include "base/child.h"
 #include "base/fd.h"
+#include "base/text.h"
+#include "record/fields.h"
+#include "wall/scope.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -45,14 +48,20 @@ static err_t make_cgroup(struct box_limits *limits, struct why *why)
 
 	if (!wanted.memory_bytes && !wanted.tasks)
 		return ERR_NONE;
-	if (box_cgroup_make(&limits->cgroup, wanted, why) == ERR_NONE)
+
+	err_t err = box_cgroup_make(&limits->cgroup, wanted, why);
+
+	if (err == ERR_REFUSED && scope_start(getpid(), &(struct scope){ 0 }) == ERR_NONE)
+		err = box_cgroup_make(&limits->cgroup, wanted, why);
+	if (err == ERR_NONE)
 		return ERR_NONE;
 	if (wanted.memory_bytes)
-		return FAIL(why, ERR_REFUSED,
-			    "the limit on memory cannot be enforced: %s. Start Postern with "
-			    "`systemd-run --user --scope`, or limit each process with "
-			    "--process-memory",
-			    why->text);
+		return FAIL(
+			why, ERR_REFUSED,
+			"the limit on memory cannot be enforced: %s. Start Postern from a login "
+			"in which `busctl --user` reaches systemd, or limit each process with "
+			"--process-memory",
+			why->text);
 	return FAIL(why, ERR_REFUSED,
 		    "the limit on processes cannot be enforced for root: %s. Run Postern as an "
 		    "ordinary user",
@@ -103,15 +112,30 @@ static void stop_meter(struct box_limits *limits)
 	limits->meter_pid = 0;
 }
 
-err_t box_limits_end(struct box_limits *limits, struct strings *lines)
+bool box_limits_take_kills(struct box_limits *limits, struct buf *fields)
 {
 	const uint64_t kills = box_cgroup_kills(&limits->cgroup);
 
+	if (kills <= limits->kills)
+		return false;
+	fields_number(fields, "count", kills - limits->kills);
+	fields_number(fields, "limit_bytes", limits->wanted.memory_bytes);
+	limits->kills = kills;
+	return true;
+}
+
+err_t box_limits_end(struct box_limits *limits, struct strings *lines)
+{
+	AUTO_BUF struct buf size = { 0 };
+
 	stop_meter(limits);
-	if (kills == 0)
+	if (limits->kills == 0)
 		return ERR_NONE;
-	return strings_addf(lines, "the limit on memory killed %" PRIu64 " process%s", kills,
-			    kills == 1 ? "" : "es");
+	text_add_size(&size, limits->wanted.memory_bytes);
+	return strings_addf(lines,
+			    "the limit on memory killed %" PRIu64 " process%s; it is %s, and "
+			    "--memory raises it",
+			    limits->kills, limits->kills == 1 ? "" : "es", buf_text(&size));
 }
 
 void box_limits_fini(struct box_limits *limits)

@@ -9,6 +9,7 @@ struct box_limits {
 	bool has_mediator;
 	bool counts_by_cgroup; /* RLIMIT_NPROC does not bind this user */
 	struct box_cgroup cgroup;
+	uint64_t kills;          /* for memory, as far as they have been taken */
 	struct strings measured; /* the folders whose growth counts as disk */
 	pid_t meter_pid;
 	int alarm_fd;
@@ -24,7 +25,9 @@ MUST_USE err_t box_limits_prepare(struct box_limits *limits, const struct limits
 				  struct why *why);
 /* Init hands them down to every command. */
 MUST_USE err_t box_limits_apply(struct box_limits *limits, pid_t init_pid, struct why *why);
-/* Once the job has gone: adds a line if the memory limit killed something. */
+/* Whether the limit on memory has killed since the last call; if so, the fields of memory.kill. */
+bool box_limits_take_kills(struct box_limits *limits, struct buf *fields);
+/* Once the job has gone: adds a line for the kills that were taken. */
 MUST_USE err_t box_limits_end(struct box_limits *limits, struct strings *lines);
 void box_limits_fini(struct box_limits *limits);
 

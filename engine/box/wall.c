@@ -96,6 +96,15 @@ static err_t recount(void *self)
 	return box_pull_record(box->context->job, buf_view(&box->pull_requests));
 }
 
+static void record_kills(void *self)
+{
+	struct box *box = self;
+	AUTO_BUF struct buf fields = { 0 };
+
+	if (box_limits_take_kills(&box->limits, &fields))
+		journal_event(box->context->job, "memory.kill", &fields);
+}
+
 static int explain_stop(void *self, bool alarm, struct why *why)
 {
 	const struct box_limits *limits = &((struct box *)self)->limits;
@@ -137,6 +146,7 @@ static err_t collect(void *self, struct why *why, struct strings *lines)
 	AUTO_CHANGES struct changes changes = { 0 };
 	AUTO_BUF struct buf fields = { 0 };
 
+	record_kills(box);
 	if (box_limits_end(&box->limits, lines) != ERR_NONE ||
 	    box_keep_caches(box, lines) != ERR_NONE)
 		return FAIL_MEMORY(why);
@@ -177,6 +187,7 @@ const struct wall_ops files_wall = {
 	.built = limit,
 	.describe = describe,
 	.recount = recount,
+	.tick = record_kills,
 	.explain_stop = explain_stop,
 	.explain_not_found = explain_not_found,
 	.collect = collect,

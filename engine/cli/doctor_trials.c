@@ -4,10 +4,13 @@
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/tree.h"
+#include "changes/git.h"
 #include "changes/workspace/workspace.h"
+#include "confine/apparmor.h"
 #include "confine/landlock.h"
 #include "confine/mount.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "job/state.h"
 #include "mediator/mediator.h"
 #include "wall/filter.h"
@@ -29,34 +32,46 @@
 enum { STEP_MS = 10000, TRIAL_MS = 30000 };
 
 #define FOUND(why, ...) FAIL((why), ERR_NONE, __VA_ARGS__)
-#define APPARMOR_REFUSES "restricts user namespaces, and they do not work"
+#define STATE_AT_FAULT "the state folder's filesystem cannot hold one"
+#define WITHOUT_OVERLAY "Boxes work, but copy large ignored folders. "
 
 /* AppArmor lets the namespaces be made, and then refuses what their capabilities allow. */
 static err_t try_namespaces(struct why *why)
 {
-	if (mount_new("tmpfs", "/dev", 0, NULL, why) == ERR_NONE)
-		return FOUND(why, "made, with a mount in them");
-	namespaces_explain(why);
-	return ERR_SYS;
-}
-
-static err_t refuse_for_apparmor(struct why *why)
-{
-	char path[PATH_MAX], installed[PATH_MAX];
-
-	if (program_path("../share/postern/apparmor/install", why, path) == ERR_NONE &&
-	    realpath(path, installed))
-		return FAIL(why, ERR_REFUSED, APPARMOR_REFUSES ". Run: sudo %s", installed);
-	return FAIL(why, ERR_REFUSED, APPARMOR_REFUSES);
+	if (mount_new("tmpfs", "/dev", 0, NULL, why) != ERR_NONE)
+		return FAIL_SYS(why, "made, but nothing can be mounted in them");
+	return FOUND(why, "made, with a mount in them");
 }
 
 static err_t try_apparmor(struct why *why)
 {
-	if (!namespaces_restricted_by_apparmor())
+	struct why profile;
+	struct trial_outcome namespaces;
+
+	if (apparmor_confines_us(&profile))
+		why_format(why, "confines this program with the profile %s", profile.text);
+	else if (apparmor_restricts_namespaces())
+		why_format(why, "restricts programs that have no profile");
+	else if (apparmor_excepts_us())
+		return FOUND(why, "Postern's profile allows it user namespaces");
+	else
 		return FOUND(why, "does not restrict user namespaces here");
-	if (trial_run(trial_at(0), why) != ERR_NONE)
-		return refuse_for_apparmor(why);
-	return FOUND(why, "restricts user namespaces, but not this program's");
+	trial_run(trial_at(0), &namespaces);
+	if (namespaces.ok)
+		return FOUND(why, "%s, but user namespaces work", why->text);
+	return FAIL(why, ERR_REFUSED, "%s, and user namespaces do not work", why->text);
+}
+
+static void advise_on_apparmor(UNUSED int error, struct why *remedy)
+{
+	char path[PATH_MAX], installed[PATH_MAX];
+	struct why unused;
+
+	if (apparmor_confines_us(&unused))
+		obstacles_advise(EACCES, remedy);
+	else if (program_path("../share/postern/apparmor/install", &unused, path) == ERR_NONE &&
+		 realpath(path, installed))
+		why_format(remedy, "Run: sudo %s", installed);
 }
 
 static err_t try_proc(struct why *why)
@@ -162,11 +177,17 @@ static err_t use_overlay(const char *folder, struct why *why)
 	if (chdir(folder) < 0 || tree_make(AT_FDCWD, "lower/old", 0700) != ERR_NONE ||
 	    mkdir("upper", 0700) < 0 || mkdir("work", 0700) < 0)
 		return FAIL_SYS(why, "cannot make the layers");
-	TRY(mount_new("overlay", "/dev", 0,
+	if (mount_new("overlay", "/dev", 0,
 		      "lowerdir=lower,upperdir=upper,workdir=work," WORKSPACE_OVERLAY_OPTIONS,
-		      why));
+		      why) != ERR_NONE) {
+		if (errno == ENODEV)
+			return FAIL(why, ERR_SYS, "this kernel has no overlay filesystem loaded");
+		if (errno == EPERM || errno == EACCES)
+			return FAIL_SYS(why, "cannot mount one");
+		return FAIL_SYS(why, STATE_AT_FAULT);
+	}
 	if (rmdir("/dev/old") < 0 || mkdir("/dev/old", 0700) < 0)
-		return FAIL_SYS(why, "cannot replace a folder in it");
+		return FAIL_SYS(why, STATE_AT_FAULT);
 	return FOUND(why, "mounted and written to, in the state folder");
 }
 
@@ -179,10 +200,31 @@ static err_t try_overlay(struct why *why)
 		return FAIL_SYS(why, "cannot make a folder in %s", state);
 
 	const err_t err = use_overlay(name, why);
+	const int error = errno;
 
 	if (chdir(state) < 0 || tree_remove(AT_FDCWD, name) != ERR_NONE)
 		return FAIL_SYS(why, "cannot remove %s/%s", state, name);
+	errno = error;
 	return err;
+}
+
+static void advise_on_overlay(int error, struct why *remedy)
+{
+	if (error == ENODEV)
+		why_format(remedy, WITHOUT_OVERLAY "Run: sudo modprobe overlay");
+	else if (error == EPERM || error == EACCES)
+		why_format(remedy, WITHOUT_OVERLAY "Have AppArmor or SELinux allow overlay mounts");
+	else if (obstacles_place())
+		why_format(remedy, "%s, such as a volume", remedy->text);
+}
+
+static err_t try_git(struct why *why)
+{
+	struct git_program git;
+
+	if (git_find(why, &git) != ERR_NONE)
+		return FAIL(why, ERR_CLOSED, "not installed");
+	return FOUND(why, "%s", git.path);
 }
 
 static err_t try_programs(struct why *why)
@@ -198,34 +240,41 @@ static err_t try_programs(struct why *why)
 }
 
 static const struct trial trials[] = {
-	{ "user namespaces", true, true, try_namespaces,
-	  "Use a kernel with user, network, PID, IPC and mount namespaces, and check the limit on "
-	  "processes" },
-	{ "AppArmor", true, false, try_apparmor,
-	  "In Postern's source folder, run: sudo packaging/apparmor/install" },
-	{ "/proc", true, true, try_proc, "Start the container with /proc unmasked" },
-	{ "network", true, true, try_network,
-	  "Let this program use netlink sockets: see the container's or the service's profile" },
-	{ "seccomp", true, false, try_seccomp,
+	{ "user namespaces", true, RUNS_INSIDE, try_namespaces, "", obstacles_advise },
+	{ "AppArmor", true, NEEDS_NONE, try_apparmor,
+	  "In Postern's source folder, run: sudo packaging/apparmor/install", advise_on_apparmor },
+	{ "/proc", true, RUNS_INSIDE, try_proc, "", obstacles_advise },
+	{ "network", true, RUNS_INSIDE, try_network,
+	  "Let this program use netlink sockets: see the container's or the service's profile",
+	  NULL },
+	{ "seccomp", true, NEEDS_NONE, try_seccomp,
 	  "Use Linux 5.12 or later with CONFIG_SECCOMP_FILTER, outside any sandbox that refuses "
-	  "filters or listens for calls" },
-	{ "helper programs", true, false, try_programs, "Run make again, or reinstall Postern" },
-	{ "state folder", true, false, try_state,
-	  "Set XDG_STATE_HOME to a folder that you can write in" },
-	{ "capture", false, true, try_capture,
+	  "filters or listens for calls",
+	  NULL },
+	{ "helper programs", true, NEEDS_NONE, try_programs, "Run make again, or reinstall Postern",
+	  NULL },
+	{ "state folder", true, NEEDS_NONE, try_state,
+	  "Set XDG_STATE_HOME to a folder that you can write in", NULL },
+	{ "git", false, NEEDS_NONE, try_git,
+	  "No box can start, since git makes its patch; guard, run and trace work. Install git",
+	  NULL },
+	{ "capture", false, RUNS_INSIDE, try_capture,
 	  "The wall holds, but only programs that obey proxy variables get out. Run: sudo modprobe "
-	  "-a nf_tables nft_tproxy" },
-	{ "Landlock", false, false, try_landlock,
+	  "-a nf_tables nft_tproxy",
+	  NULL },
+	{ "Landlock", false, NEEDS_NONE, try_landlock,
 	  "The wall holds, with one layer fewer. Use Linux 5.19 or later, with landlock in its "
-	  "lsm= "
-	  "setting" },
-	{ "Unix sockets", false, false, try_unix_sockets,
+	  "lsm= setting",
+	  NULL },
+	{ "Unix sockets", false, NEEDS_NONE, try_unix_sockets,
 	  "Behind the net wall, a job gets socket pairs only. For a job that needs more, use "
-	  "postern box or --allow-unix-sockets" },
-	{ "overlay", false, true, try_overlay,
-	  "Boxes work, but copy large ignored folders. Set XDG_STATE_HOME to a folder on ext4, xfs "
-	  "or btrfs" },
-	{ "WireGuard", false, false, wireguard_trial, "Only --wireguard needs it. " BROKER_REMEDY },
+	  "postern box or --allow-unix-sockets",
+	  NULL },
+	{ "overlay", false, RUNS_INSIDE, try_overlay,
+	  WITHOUT_OVERLAY "Set XDG_STATE_HOME to a folder on ext4, xfs or btrfs",
+	  advise_on_overlay },
+	{ "WireGuard", false, MAKES_ITS_OWN, wireguard_trial,
+	  "Only --wireguard needs it. " BROKER_REMEDY, NULL },
 };
 
 const struct trial *trial_at(size_t index)
@@ -233,32 +282,46 @@ const struct trial *trial_at(size_t index)
 	return index < COUNT_OF(trials) ? &trials[index] : NULL;
 }
 
+static void conclude(const struct trial *trial, err_t err, struct trial_outcome *outcome)
+{
+	const int error = errno;
+
+	outcome->ok = err == ERR_NONE;
+	why_format(&outcome->remedy, "%s", outcome->ok ? "" : trial->remedy);
+	if (!outcome->ok && trial->advise)
+		trial->advise(error, &outcome->remedy);
+}
+
 static _Noreturn void be_child(const struct trial *trial, uid_t uid, gid_t gid, int report)
 {
-	struct why why = { "cannot prepare the trial" };
+	struct trial_outcome outcome;
 	err_t err = ERR_SYS;
 
+	memset(&outcome, 0, sizeof outcome);
+	why_format(&outcome.detail, "cannot prepare the trial");
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
-		err = trial->in_namespaces ? namespaces_map_ids(uid, gid, &why) : ERR_NONE;
-	if (err == ERR_NONE)
-		err = trial->run(&why);
-	_exit(fd_write_all(report, cursor_of_text(why.text)) != ERR_NONE || err != ERR_NONE);
+		err = trial->namespaces == RUNS_INSIDE
+			      ? namespaces_map_ids(uid, gid, &outcome.detail)
+			      : ERR_NONE;
+	conclude(trial, err ?: trial->run(&outcome.detail), &outcome);
+	_exit(fd_write_all(report, cursor_of(&outcome, sizeof outcome)) != ERR_NONE);
 }
 
-/* The text comes in one write, which is shorter than a pipe's atomic size. */
-static err_t await_child(pid_t child, int report, struct why *why)
+_Static_assert(sizeof(struct trial_outcome) <= PIPE_BUF, "an outcome must come in one write");
+
+static err_t await_child(pid_t child, int report, struct trial_outcome *out)
 {
 	const bool ended = fd_wait(report, POLLIN, clock_ms() + TRIAL_MS) == ERR_NONE;
-	const ssize_t n = ended ? read(report, why->text, sizeof why->text - 1) : 0;
-	const int status = child_end(child, n <= 0 ? SIGKILL : 0);
+	const bool told = ended && read(report, out, sizeof *out) == sizeof *out;
 
-	if (status == -1 || n <= 0)
-		return FAIL(why, ERR_SYS, "the trial %s", ended ? "was killed" : "did not end");
-	why->text[n] = '\0';
-	return status == 0 ? ERR_NONE : ERR_REFUSED;
+	(void)child_end(child, told ? 0 : SIGKILL);
+	if (told)
+		return ERR_NONE;
+	errno = 0;
+	return FAIL(&out->detail, ERR_SYS, "the trial %s", ended ? "was killed" : "did not end");
 }
 
-err_t trial_run(const struct trial *trial, struct why *why)
+static err_t run_in_child(const struct trial *trial, struct trial_outcome *out)
 {
 	const uid_t uid = geteuid();
 	const gid_t gid = getegid();
@@ -266,17 +329,25 @@ err_t trial_run(const struct trial *trial, struct why *why)
 	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return FAIL_SYS(why, "cannot make a pipe");
+		return FAIL_SYS(&out->detail, "cannot make a pipe");
 
 	AUTO_FD int from_child = ends[0];
 	AUTO_FD int to_parent = ends[1];
 
-	if (trial->in_namespaces)
-		TRY(namespaces_fork(why, &child));
+	if (trial->namespaces == RUNS_INSIDE)
+		TRY(namespaces_fork(&out->detail, &child));
 	else if ((child = child_fork()) < 0)
-		return FAIL_SYS(why, "cannot fork");
+		return FAIL_SYS(&out->detail, "cannot fork");
 	if (child == 0)
 		be_child(trial, uid, gid, to_parent);
 	fd_drop(&to_parent);
-	return await_child(child, from_child, why);
+	return await_child(child, from_child, out);
+}
+
+void trial_run(const struct trial *trial, struct trial_outcome *out)
+{
+	const err_t err = run_in_child(trial, out);
+
+	if (err != ERR_NONE)
+		conclude(trial, err, out);
 }

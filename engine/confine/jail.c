@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "confine/mount.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,8 +115,7 @@ static err_t enter_namespaces(bool may_mount, struct why *why)
 
 	if (unshare(CLONE_NEWNS | (may_mount ? 0 : CLONE_NEWUSER)) < 0) {
 		why_format_errno(why, "it needs Landlock or a user namespace");
-		namespaces_explain(why);
-		return ERR_SYS;
+		return obstacles_explain(why);
 	}
 	if (may_mount)
 		return ERR_NONE;
@@ -123,7 +123,7 @@ static err_t enter_namespaces(bool may_mount, struct why *why)
 	if (dumpable < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		return FAIL_SYS(why, "cannot prepare its user namespace");
 
-	const err_t err = namespaces_map_ids(uid, gid, why);
+	const err_t err = namespaces_map_ids(uid, gid, why) ? obstacles_explain(why) : ERR_NONE;
 
 	if (dumpable != 1 && prctl(PR_SET_DUMPABLE, 0) < 0)
 		return FAIL_SYS(why, "cannot protect its memory");

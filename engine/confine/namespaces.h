@@ -1,4 +1,4 @@
-/* The user namespace, and the others that it owns. */
+/* The user namespace, and the others that it owns. confine/obstacles.h explains a failure. */
 #pragma once
 
 #include "base/err.h"
@@ -13,8 +13,3 @@ MUST_USE err_t namespaces_fork(struct why *why, pid_t *pid);
 MUST_USE err_t namespaces_map_ids(uid_t uid, gid_t gid, struct why *why);
 /* The same, but inside they are called 0. */
 MUST_USE err_t namespaces_map_to_root(uid_t uid, gid_t gid, struct why *why);
-
-/* Adds to `why` the setting of this machine that explains a refusal, and its remedy. */
-void namespaces_explain(struct why *why);
-/* Whether AppArmor takes the capabilities from new user namespaces, as on Ubuntu 24.04. */
-bool namespaces_restricted_by_apparmor(void);

@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "confine/landlock.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "image/cache.h"
 #include "wall/filters.h"
 #include "wall/privileges.h"
@@ -46,7 +47,8 @@ static err_t confine(const struct order *order, struct why *why)
 	struct landlock_support support;
 	struct landlock landlock;
 
-	TRY(namespaces_map_ids(order->uid, order->gid, why));
+	if (namespaces_map_ids(order->uid, order->gid, why) != ERR_NONE)
+		return obstacles_explain(why);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || fchdir(order->jail) < 0 || chroot(".") < 0 ||
 	    close_range(FIRST_CLOSED_FD, ~0U, 0) < 0)
 		return FAIL_SYS(why, "cannot confine the unpacker");
@@ -118,7 +120,8 @@ err_t unpack(int archive, enum unpack_kind kind, int jail, struct unpack_budget 
 	AUTO_FD int theirs = ends[1];
 	const struct order order = { archive, jail, theirs, kind, geteuid(), getegid() };
 
-	TRY(namespaces_fork(why, &pid));
+	if (namespaces_fork(why, &pid) != ERR_NONE)
+		return obstacles_explain(why);
 	if (pid == 0)
 		serve(&order, &report);
 	fd_drop(&theirs);

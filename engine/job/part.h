@@ -68,6 +68,7 @@ struct wall_ops {
 	err_t (*recount)(void *self);
 	/* Once the record has begun. Returns when commands can run. */
 	err_t (*boot)(void *self, struct why *why);
+	void (*tick)(void *self);
 	/* A message on init's channel that init itself would not send. */
 	err_t (*receive)(void *self, struct message message);
 	/* Stops or continues the whole job from outside, where its own init is not trusted to. */

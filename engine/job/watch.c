@@ -153,6 +153,8 @@ static void on_tick(struct job *job)
 {
 	name_files_follow(job);
 	journal_blocked(job);
+	if (job->ops->tick)
+		job->ops->tick(job->wall_self);
 	journal_ping(job);
 	journal_send(job);
 	display_flush(&job->display);

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/program.h"
 #include "base/say.h"
+#include "confine/apparmor.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "wall/filter.h"
 #include "wall/privileges.h"
 #include "wall/refusals.h"
@@ -63,10 +65,9 @@ static unsigned choose_filter(const struct policy *policy, enum unix_sockets uni
 
 static err_t build_view(const struct wall_plan *plan, struct why *why)
 {
-	if (plan->private_view)
-		TRY(plan->private_view->enter(plan->private_view, plan->view, why));
-	else
-		TRY(view_enter_shared(plan->view, why));
+	if (plan->private_view ? plan->private_view->enter(plan->private_view, plan->view, why)
+			       : view_enter_shared(plan->view, why))
+		return obstacles_explain_if_found(why);
 	/* By path, since the folder that we came in with may lie under a cover. */
 	if (chdir(plan->folder) < 0)
 		return FAIL_SYS(why, "the job cannot enter %s; start it from another folder",
@@ -126,12 +127,12 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 	if (init_program < 0)
 		return FAIL_SYS(why, "cannot open %s (Postern's programs must stay together)",
 				build->init_path);
-	TRY((as_root ? namespaces_map_to_root : namespaces_map_ids)(build->uid, build->gid, why));
-	if (network_build(&build->plan->policy->forward, why, &network) != ERR_NONE) {
-		if (errno == EPERM || errno == EACCES)
-			namespaces_explain(why);
-		return ERR_SYS;
-	}
+	if ((as_root ? namespaces_map_to_root : namespaces_map_ids)(build->uid, build->gid, why))
+		return obstacles_explain(why);
+	if (!build->plan->policy->allow_user_namespaces)
+		TRY(apparmor_leave_on_exec(why));
+	if (network_build(&build->plan->policy->forward, why, &network) != ERR_NONE)
+		return errno == EPERM || errno == EACCES ? obstacles_explain(why) : ERR_SYS;
 	TRY(reopen_streams(build->plan->reopened_streams, why));
 	TRY(build_view(build->plan, why));
 	TRY(as_root ? privileges_keep_over_files(why) : privileges_drop(why));
@@ -140,7 +141,12 @@ static err_t build_wall(const struct build *build, struct channel *supervisor, s
 
 	const enum unix_sockets unix_sockets = choose_unix_sockets(build);
 
-	TRY(filter_install(choose_filter(build->plan->policy, unix_sockets), why, &notify_fd));
+	if (filter_install(choose_filter(build->plan->policy, unix_sockets), why, &notify_fd))
+		return FAIL(why, ERR_SYS, "%s. %s", why->text,
+			    errno == EBUSY ? "An outer sandbox already listens for calls; run "
+					     "Postern outside it"
+					   : "This kernel or container refuses seccomp filters; "
+					     "see `postern doctor`");
 	TRY(hand_over(supervisor, &network, notify_fd, unix_sockets, why));
 	execveat(init_program, "", argv, envp, AT_EMPTY_PATH);
 	return FAIL_SYS(why, "cannot start %s", build->init_path);

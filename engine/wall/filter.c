@@ -34,12 +34,7 @@ err_t filter_install(unsigned options, struct why *why, int *notify_fd)
 				SECCOMP_FILTER_FLAG_NEW_LISTENER | wait, &whole);
 
 	if (fd < 0)
-		return FAIL(why, ERR_SYS, "cannot install the system-call filter: %s. %s",
-			    strerror(errno),
-			    errno == EBUSY ? "An outer sandbox already listens for calls; run "
-					     "Postern outside it"
-					   : "This kernel or container refuses seccomp filters; "
-					     "see `postern doctor`");
+		return FAIL_SYS(why, "cannot install the system-call filter");
 	*notify_fd = (int)fd;
 	return ERR_NONE;
 }

@@ -1,5 +1,6 @@
 #include "wall/freezer.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 #include <errno.h>
@@ -70,40 +71,56 @@ static bool is_within(uint64_t pid, ino_t wanted)
 	return false;
 }
 
-/* Moves the processes that are behind init's wall; with no `init_pid`, all of them. */
-static err_t sweep(int from, int to, pid_t init_pid, size_t *moved)
+/* The processes of a group that are behind init's wall; with no `init_pid`, all of them. */
+static err_t list_processes(int group, pid_t init_pid, struct strings *pids)
 {
 	const ino_t wanted = init_pid ? pid_namespace_of((uint64_t)init_pid) : 0;
 	AUTO_BUF struct buf list = { 0 };
 	struct cursor line;
-	char text[24];
 	uint64_t pid;
 
 	if (init_pid && !wanted)
 		return ERR_SYS;
-	TRY(fd_read_file(from, "cgroup.procs", MAX_LIST_BYTES, &list));
-	*moved = 0;
+	TRY(fd_read_file(group, "cgroup.procs", MAX_LIST_BYTES, &list));
 	for (struct cursor rest = buf_view(&list); cursor_until(&rest, '\n', &line) == ERR_NONE;) {
 		/* 0 stands for a process that we cannot see, and would mean ourselves. */
 		if (cursor_decimal(line, INT_MAX, &pid) != ERR_NONE || pid == 0 ||
 		    pid == (uint64_t)init_pid || (init_pid && !is_within(pid, wanted)))
 			continue;
-		TRY(cursor_to_text(line, sizeof text, text));
-		if (fd_write_file(to, "cgroup.procs", text) != ERR_NONE && errno != ESRCH)
-			return ERR_SYS;
-		++*moved;
+		TRY(strings_addf(pids, "%d", (int)pid));
 	}
 	return ERR_NONE;
 }
 
-/* Until none is left, since those not yet moved can still fork. */
-static err_t move_all(int from, int to, pid_t init_pid)
-{
-	size_t moved = 1;
+/* With a `scope`, the group is in it, and only systemd may take processes from where they are. */
+struct destination {
+	int group;
+	const struct scope *scope;
+	const char *name;
+};
 
-	for (unsigned sweeps = 0; moved > 0 && sweeps < MAX_SWEEPS; sweeps++)
-		TRY(sweep(from, to, init_pid, &moved));
-	return moved > 0 ? ERR_LIMIT : ERR_NONE;
+static err_t move(const struct strings *pids, struct destination to)
+{
+	if (to.scope)
+		return scope_attach(to.scope, to.name, pids);
+	for (size_t i = 0; i < pids->count; i++)
+		if (fd_write_file(to.group, "cgroup.procs", pids->items[i]) && errno != ESRCH)
+			return ERR_SYS;
+	return ERR_NONE;
+}
+
+/* Until none is left, since those not yet moved can still fork. */
+static err_t move_all(int from, struct destination to, pid_t init_pid)
+{
+	for (unsigned sweeps = 0; sweeps < MAX_SWEEPS; sweeps++) {
+		AUTO_STRINGS struct strings pids = { 0 };
+
+		TRY(list_processes(from, init_pid, &pids));
+		if (pids.count == 0)
+			return ERR_NONE;
+		TRY(move(&pids, to));
+	}
+	return ERR_LIMIT;
 }
 
 static int open_own_group(const struct freezer *freezer)
@@ -111,7 +128,7 @@ static int open_own_group(const struct freezer *freezer)
 	return openat(freezer->parent_fd, freezer->name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-err_t freezer_freeze(struct freezer *freezer, pid_t init_pid)
+static err_t make_group(struct freezer *freezer, pid_t init_pid)
 {
 	AUTO_FD int parent = open_group_of(init_pid);
 	uint32_t noise;
@@ -122,12 +139,29 @@ err_t freezer_freeze(struct freezer *freezer, pid_t init_pid)
 		return ERR_SYS;
 	freezer->parent_fd = fd_move(&parent);
 	freezer->on = true;
+	return ERR_NONE;
+}
+
+err_t freezer_freeze(struct freezer *freezer, pid_t init_pid)
+{
+	/* The job begins in our group, and an earlier hold may have left part of it there. */
+	AUTO_FD int ours = open_group_of(getpid());
+
+	if (make_group(freezer, init_pid) != ERR_NONE) {
+		TRY(ours < 0 ? ERR_SYS : scope_start(init_pid, &freezer->scope));
+		TRY(make_group(freezer, init_pid));
+	}
 
 	AUTO_FD int group = open_own_group(freezer);
 	err_t err = fd_write_file(group, "cgroup.freeze", "1");
 
+	freezer->scope.deadline_ms = clock_ms() + SCOPE_WAIT_MS;
+	if (err == ERR_NONE && *freezer->scope.name)
+		err = move_all(ours, (struct destination){ group, &freezer->scope, freezer->name },
+			       init_pid);
 	if (err == ERR_NONE)
-		err = move_all(freezer->parent_fd, group, init_pid);
+		err = move_all(freezer->parent_fd, (struct destination){ .group = group },
+			       init_pid);
 	if (err != ERR_NONE)
 		freezer_thaw(freezer);
 	return err;
@@ -141,7 +175,7 @@ void freezer_thaw(struct freezer *freezer)
 	AUTO_FD int group = open_own_group(freezer);
 
 	/* Leaving the group thaws a process. Any that cannot leave are thawed in it. */
-	if (move_all(group, freezer->parent_fd, 0) == ERR_NONE ||
+	if (move_all(group, (struct destination){ .group = freezer->parent_fd }, 0) == ERR_NONE ||
 	    fd_write_file(group, "cgroup.freeze", "0") == ERR_NONE)
 		(void)unlinkat(freezer->parent_fd, freezer->name, AT_REMOVEDIR);
 	fd_drop(&freezer->parent_fd);

@@ -1,7 +1,8 @@
-/* Freezes all behind a wall in a control group (version 2), where the user may make one. */
+/* Freezes all behind a wall in a control group (version 2), where the user or their systemd may
+ * make one. */
 #pragma once
 
-#include "base/err.h"
+#include "wall/scope.h"
 
 #include <sys/types.h>
 
@@ -10,6 +11,7 @@ struct freezer {
 	bool on;
 	int parent_fd;
 	char name[32];
+	struct scope scope; /* it has a name once init has been moved there */
 };
 
 /* Init itself goes on running. On failure nothing is frozen. */

@@ -40,11 +40,7 @@ err_t kernel_folders_mount_proc(const char *target, struct why *why)
 {
 	char path[PATH_MAX];
 
-	if (mount_new("proc", target, MS_NODEV | MS_NOEXEC, NULL, why) != ERR_NONE)
-		return FAIL(why, ERR_SYS,
-			    "%s. A container that masks parts of /proc causes this; start it with "
-			    "--security-opt systempaths=unconfined (Podman: unmask=ALL)",
-			    why->text);
+	TRY(mount_new("proc", target, MS_NODEV | MS_NOEXEC, NULL, why));
 	for (size_t i = 0; geteuid() == 0 && i < COUNT_OF(root_writable); i++)
 		if (may_exist(join(target, root_writable[i], path)))
 			TRY(mount_bind(path, path, MOUNT_ATTR_RDONLY, why));

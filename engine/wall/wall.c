@@ -3,7 +3,9 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/program.h"
+#include "confine/apparmor.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "wall/build.h"
 
 #include <sys/socket.h>
@@ -22,6 +24,7 @@ static err_t start_without_wall(struct wall *wall, struct why *why)
 
 	TRY(listeners_add(&wall->network.listeners, LISTENER_HTTP, AF_INET, 0, why));
 	TRY(listeners_add(&wall->network.listeners, LISTENER_SOCKS, AF_INET, 0, why));
+	TRY(apparmor_leave_on_exec(why));
 	TRY(program_start("postern-init", why, &wall->init_pid, &fd));
 	channel_init(&wall->init, fd, sizeof(struct why));
 	return ERR_NONE;
@@ -45,7 +48,8 @@ err_t wall_start(struct wall *wall, const struct wall_plan *plan, struct why *wh
 	AUTO_FD int theirs = pair[1];
 
 	channel_init(&wall->init, pair[0], 2 * sizeof(struct why));
-	TRY(namespaces_fork(why, &wall->init_pid));
+	if (namespaces_fork(why, &wall->init_pid) != ERR_NONE)
+		return obstacles_explain(why);
 	if (wall->init_pid == 0) {
 		build.landlock = wall->landlock;
 		build_and_become_init(&build, theirs);

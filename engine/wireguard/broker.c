@@ -5,6 +5,7 @@
 #include "base/say.h"
 #include "confine/confine.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "path/socket_address.h"
 #include "wireguard/link.h"
 
@@ -33,7 +34,8 @@ static err_t own_namespaces(uid_t uid, gid_t gid, struct why *why)
 	/* The maps of a process that is not dumpable belong to root. */
 	if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0)
 		return FAIL_SYS(why, "cannot prepare the tunnel's namespaces");
-	TRY(namespaces_map_to_root(uid, gid, why));
+	if (namespaces_map_to_root(uid, gid, why) != ERR_NONE)
+		return obstacles_explain(why);
 	/* Or the link would ask its peer for routers. Best effort: /proc/sys may be read-only. */
 	(void)!fd_write_file(AT_FDCWD, "/proc/sys/net/ipv6/conf/default/addr_gen_mode", "1");
 	return prctl(PR_SET_DUMPABLE, 0) < 0 ? FAIL_SYS(why, "cannot protect the key") : ERR_NONE;

@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/fd.h"
 #include "confine/namespaces.h"
+#include "confine/obstacles.h"
 #include "wireguard/link.h"
 
 #include <errno.h>
@@ -47,7 +48,7 @@ err_t tunnel_network_start(struct wireguard *config, unsigned carriers, struct w
 		return FAIL_SYS(why, "cannot make a channel to the tunnel");
 	channel_init(&network.broker, ends[0], BROKER_MAX_MESSAGE_BYTES);
 
-	err_t err = namespaces_fork(why, &network.pid);
+	err_t err = namespaces_fork(why, &network.pid) ? obstacles_explain(why) : ERR_NONE;
 
 	if (err == ERR_NONE && network.pid == 0)
 		broker_main(ends[1], config, carriers, uid, gid);

@@ -1,7 +1,8 @@
 /* Against plain files in the shape of a cgroup tree: the kernel's part is not tested here. */
 #include "base/fd.h"
 #include "base/files.h"
-#include "box/cgroup.h"
+#include "box/limits.h"
+#include "record/fields.h"
 #include "tests/support/bytes.h"
 
 #include <fcntl.h>
@@ -28,6 +29,7 @@ static void put(const char *folder, const char *name, const char *text)
 
 	AUTO_FD int dir = tree_open_folder(AT_FDCWD, folder);
 
+	(void)unlinkat(dir, name, 0);
 	cr_assert_eq(tree_write(dir, name, cursor_of_text(text)), ERR_NONE);
 }
 
@@ -89,4 +91,27 @@ Test(cgroup, each_limit_is_written_or_the_box_is_refused)
 	cr_expect(holds("group/pids.max", "9") && holds("group/memory.max", "4096"));
 	cr_expect(holds("group/memory.swap.max", "0") && holds("group/cgroup.procs", "77"));
 	cr_expect_eq(box_cgroup_kills(&group), 2);
+}
+
+Test(cgroup, each_kill_for_memory_is_taken_once_and_summed_up)
+{
+	struct box_limits limits = { .wanted.memory_bytes = 64 << 20, .cgroup = { "group" } };
+	AUTO_STRINGS struct strings lines = { 0 };
+	AUTO_BUF struct buf fields = { 0 };
+	AUTO_BUF struct buf wanted = { 0 };
+
+	put("group", "memory.events", "oom_kill 0\n");
+	cr_expect_not(box_limits_take_kills(&limits, &fields));
+	put("group", "memory.events", "oom_kill 1\n");
+	cr_expect(box_limits_take_kills(&limits, &fields));
+	cr_expect_not(box_limits_take_kills(&limits, &fields));
+	buf_fini(&fields);
+	put("group", "memory.events", "oom_kill 3\n");
+	cr_expect(box_limits_take_kills(&limits, &fields));
+	fields_number(&wanted, "count", 2);
+	fields_number(&wanted, "limit_bytes", 64 << 20);
+	cr_expect(drained(&fields, buf_view(&wanted)));
+	cr_assert_eq(box_limits_end(&limits, &lines), ERR_NONE);
+	cr_assert_eq(lines.count, 1);
+	cr_expect(strstr(lines.items[0], "killed 3 processes; it is 64.0 MiB"));
 }

@@ -1,5 +1,7 @@
 """Limits on a box's processes, memory and disk."""
 
+import os
+
 import lab
 from engine.tests.box.case import BoxCase
 
@@ -42,6 +44,19 @@ class Limits(BoxCase):
         self.without_cgroups()
         run = self.refused("--memory", "1GiB", saying="cannot be enforced")
         self.assertIn("--process-memory", run.stderr)
+
+    def test_only_a_run_that_lacks_a_cgroup_asks_the_users_systemd(self):
+        """A stand-in notes the call and refuses. `make machine-check` has the real one."""
+        if not os.path.exists("/usr/bin/busctl"):
+            self.skipTest("there is no busctl to cover")
+        self.without_cgroups()
+        asked, env = self.folder_in("/tmp") / "asked", {"XDG_RUNTIME_DIR": "/nowhere"}
+        self.mount("--bind", self.script(self.folder / "busctl", f'echo "$*" >>{asked}; false'),
+                   "/usr/bin/busctl")
+        self.box("true", env=env)
+        self.assertFalse(asked.exists())
+        self.refused("--memory", "1GiB", env=env, saying="cannot be enforced")
+        self.assertRegex(asked.read_text(), r"^--user call .* StartTransientUnit .* PIDs au 1 \d+")
 
     def test_the_memory_of_each_process(self):
         if lab.sanitized():
