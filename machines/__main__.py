@@ -15,7 +15,7 @@ from harness.results import Row
 from machines import disk, machine, package, roots
 from machines.machine import Machine, Unexpected
 
-PARTS = ("system",)
+PARTS = ("system", "cgroups", "signer", "apparmor", "podman", "kvm")
 Check = Callable[[Machine], str]
 
 

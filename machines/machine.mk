@@ -1,4 +1,5 @@
 .PHONY: machine-check
 machine-check: ## As root: the package in an emulated Debian with systemd, KVM and podman (ONLY=, AGAIN=1)
-	@netns-lab/packages machines
+	@netns-lab/packages build machines
+	@+$(SUBMAKE) kernel-package
 	@$(PYTHON) -m machines $(if $(AGAIN),--again) $(ONLY)

@@ -1,6 +1,7 @@
 """What a VM needs in the lab: a kernel, and an image of this machine's own programs."""
 
 import functools
+import os
 import platform
 import re
 import shutil
@@ -9,17 +10,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import users
+from . import system, users
 from .certificates import CA
 from .needs import Unavailable, need
 from .system import CHECKOUT, SCRATCH
 
 IMAGE = "lab.test/guest"
-FLAGS = ("--wall", "vm", "--accel", "tcg", "--image", IMAGE)
+ACCEL = os.environ.get("LAB_ACCEL", "tcg")
+FLAGS = ("--wall", "vm", "--accel", ACCEL, "--image", IMAGE)
 QEMU = f"qemu-system-{platform.machine()}"
 KERNELS = CHECKOUT / "build/guest-kernels"
 # An emulated guest on a busy machine is slow.
-DEADLINE_SECONDS = 240
+DEADLINE_SECONDS = max(240, system.DEADLINE_SECONDS)
 PROGRAMS = """sh bash base64 cat chmod cp curl cut date dd dirname env git find grep head id ln ls
     mkdir mkfifo mv nproc od perl rm sed setsid sha256sum sleep sort stat stty timeout touch tr true
     uname wc yes""".split()

@@ -15,6 +15,8 @@ JOB = """
 
 
 class EndToEnd(VmCase):
+    time_limit_seconds = lab.guest.DEADLINE_SECONDS
+
     def test_fetches_a_secret_a_patch_and_a_bundle(self):
         digest = lab.web.add_file("big", 5 << 20)
         for name in ("kept.txt", "gone.txt", "old/deep/file", "anew/stale", ".env", "same"):
@@ -22,7 +24,7 @@ class EndToEnd(VmCase):
         run = self.vm(JOB, "--allow", "example.test", "--allow", "other.test", "--secret",
                       "KEY=env:REAL@example.test", env={"REAL": VALUE}, input="typed\n", code=120)
         start = run.one("run.start")
-        self.assertEqual((start["wall"], start["accel"]), ("vm", "tcg"))
+        self.assertEqual((start["wall"], start["accel"]), ("vm", lab.guest.ACCEL))
         self.assertEqual(run.stdout.splitlines(), [start["kernel"], "1", "hello from example.test",
                                                    f"{digest}  -", "403", "typed"])
         self.assertIn("complaint\n", run.stderr)
