@@ -321,10 +321,10 @@ Test(requests, a_service_gives_each_user_their_own_records_and_completes_their_c
 }
 
 /* Gives whether the request was granted and any event confirmed. */
-static bool play(enum purpose purpose, size_t passes)
+static bool play(enum purpose purpose, const char *call, size_t passes)
 {
 	REQUEST(.purpose = purpose);
-	pretend_fail("", passes);
+	pretend_fail(call, passes);
 	if (purpose == PURPOSE_APPEND) {
 		served_event("file.apply");
 		signer_ticket_put(&served.supervisor, SIGNER_PING, 4);
@@ -345,16 +345,27 @@ Test(requests, whichever_call_fails_is_reported_and_the_run_can_still_be_sealed)
 {
 	/* The first is the wait for a further message. After the others, it takes a safer way. */
 	static const char excused[] = "poll, lseek events.jsonl, lseek checkpoints, lseek runs.log";
-	static const enum purpose purposes[] = { PURPOSE_APPEND, PURPOSE_SEAL, PURPOSE_SEAL };
+	static const struct {
+		void (*begin)(void);
+		enum purpose purpose;
+		const char *calls;
+	} rows[] = {
+		{ served_begin, PURPOSE_SEAL, "" },
+		{ served_begin, PURPOSE_APPEND, "sync" },
+		{ served_begin, PURPOSE_APPEND, "sendmsg" },
+		{ served_begin_as_service, PURPOSE_APPEND, "write" },
+		{ served_begin_as_service, PURPOSE_SEAL, "write" },
+		{ served_begin_as_service, PURPOSE_SEAL, "mkdir" },
+	};
 
-	for (size_t i = 0; i < COUNT_OF(purposes); i++) {
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		for (size_t passes = 0;; passes++) {
-			(i == 2 ? served_begin_as_service : served_begin)();
+			rows[i].begin();
 			record_a_run();
-			if (i == 1)
+			if (i == 0)
 				(void)fetch(PURPOSE_REHEARSE);
 
-			const bool granted = play(purposes[i], passes);
+			const bool granted = play(rows[i].purpose, rows[i].calls, passes);
 
 			if (!*pretend.failed) {
 				cr_expect(granted);
