@@ -288,6 +288,8 @@ err_t run_take(struct run *run, enum sender sender, const struct message *messag
 						: "malformed");
 	if (err == ERR_MEMORY)
 		run_stop(run, EXIT_BROKEN, "the signer ran out of memory");
+	else if (err == ERR_SYS)
+		run_stop(run, EXIT_BROKEN, "the signer cannot go on: %s", strerror(errno));
 	else
 		run_stop(run, EXIT_BROKEN, "the %s sent the signer %s", run_sender_name(sender),
 			 why.text);

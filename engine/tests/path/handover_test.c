@@ -2,6 +2,7 @@
 #include "path/handover.h"
 #include "tests/path/world.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -35,6 +36,12 @@ Test(handover, a_packet_brings_one_socket_or_a_reason_and_nothing_goes_back)
 	EXPECT(fcntl(got.fd, F_GETFD) == FD_CLOEXEC && close(got.fd) == 0);
 	OK(handover_receive(ends[1], room, &got));
 	EXPECT(got.conn == 3 && !got.connected && cursor_is(got.bytes, "why") && got.fd == -1);
+
+	pretend.error = EINTR;
+	pretend_fail("sendmsg", 0);
+	EXPECT_NUMBER(handover_send(ends[0], &(struct handover){ 0 }), ERR_SHORT);
+	pretend_fail("recvmsg", 0);
+	EXPECT_NUMBER(handover_receive(ends[1], room, &got), ERR_SHORT);
 
 	err_t err = ERR_NONE;
 

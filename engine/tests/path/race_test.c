@@ -171,3 +171,19 @@ Test(socket_address, only_the_two_families_are_read)
 	OK(socket_address_local(fd, &address, &port));
 	EXPECT(address.len == 4 && port == 0);
 }
+
+Test(race, the_last_of_the_most_addresses_can_win_and_with_descriptor_0)
+{
+	const char *addresses = "1.0.0.1";
+
+	for (int i = 2; i <= ADDRESSES_MAX; i++)
+		addresses = spelt("%s 1.0.0.%d", addresses, i);
+	begin(addresses, ECONNREFUSED);
+	world.errors[ADDRESSES_MAX] = EINPROGRESS;
+	pretend_fail(PRETEND_ZERO, ADDRESSES_MAX - 1);
+	for (int again = 0; again < 2; again++)
+		EXPECT_TEXT(step(), "waits");
+	world.errors[ADDRESSES_MAX] = EISCONN;
+	EXPECT_TEXT(step(), "1.0.0.%d", ADDRESSES_MAX);
+	end();
+}

@@ -31,6 +31,8 @@ static void begin_with(const struct name_service *names)
 {
 	struct why why;
 
+	/* The machine's own search list is the signer's to apply. */
+	EXPECT(!setenv("LOCALDOMAIN", "searched.test", 1));
 	world_begin();
 	tasks = (struct tasks){ .direct = world.route };
 	tasks.direct.names = names;
@@ -142,6 +144,7 @@ Test(tasks, a_dial_goes_to_the_judged_addresses_by_the_route_that_was_ordered)
 		    "1 handed a socket: \n2 handed nothing: cannot connect: Connection refused\n");
 	EXPECT_TEXT(world_heard(2), "(closed)");
 
+	pretend_fail(PRETEND_ZERO, 0);
 	order(3, ORDER_DIAL, "a.test:80", "");
 	EXPECT_TEXT(world_dialled(), "10.0.0.200:1080 ");
 	EXPECT_TEXT(world_heard(PROXY), "CONNECT a.test:80 *");
@@ -396,7 +399,13 @@ Test(resolver, records_that_are_absent_broken_or_too_long_are_told_apart)
 	AUTO_BUF struct buf reply = { 0 };
 
 	order(2, ORDER_QUERY, "a.test:16", "");
+	world.servers[1] = dup(world.servers[DNS]);
 	EXPECT_NUMBER(answer(DNS, 2, 0, DNS_TYPE_TXT, 0, ""), 1);
+
+	/* Meanwhile its first socket still serves others. */
+	order(3, ORDER_QUERY, "a.test:16", "");
+	EXPECT_NUMBER(answer(1, 0, 3, 0, 0, ""), 1);
+	EXPECT_TOLD("3 found no name 0: \n");
 	EXPECT(read(world.servers[DNS], query, sizeof query) >= 26);
 
 	const struct cursor records = bytes_of(repeated(big, 31));

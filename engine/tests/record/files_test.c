@@ -218,9 +218,22 @@ Test(key, whichever_call_fails_is_reported)
 
 		in_row(pretend.failed);
 		EXPECT_NUMBER(err != ERR_NONE, *pretend.failed != '\0');
-		EXPECT(!loaded || strstr(why.text, "Input/output") ||
-		       (*why.text && strstr(pretend.failed, "malloc")));
+		EXPECT(!loaded || pretend_cause_is_in(why.text));
 		buf_fini(&note);
 	}
 	pretend_end();
+}
+
+Test(key, any_of_its_descriptors_may_be_number_0)
+{
+	for (int exists = 0; exists < 2; exists++) {
+		for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
+			if (!exists)
+				(void)unlinkat(folder, "key", 0);
+			pretend_begin();
+			pretend_fail(PRETEND_ZERO, passes);
+			errno = ENOENT;
+			OK(load(KEY_SIGNER));
+		}
+	}
 }

@@ -147,7 +147,7 @@ Test(link, a_service_gets_a_copy_in_place_of_the_runs_folder)
 
 		pretend_fail(NULL, 0);
 		in_row(pretend.failed);
-		EXPECT(*pretend.failed ? err && *why.text : !err);
+		EXPECT(*pretend.failed ? err && pretend_cause_is_in(why.text) : !err);
 	}
 	OK(signer_open_get(heard(SIGNER_OPEN), &open));
 	EXPECT(!open.has_out && signer.fd_count == 3);
@@ -302,4 +302,32 @@ Test(link, closing_ends_a_signer_that_is_stuck)
 	if (was_left)
 		(void)kill(pid, SIGKILL);
 	EXPECT(!was_left && link_to.pid == 0);
+}
+
+Test(link, any_of_its_descriptors_may_be_number_0)
+{
+	for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
+		pretend_begin();
+		pretend_fail(PRETEND_ZERO, passes);
+		OK(signer_link_start("socket", &why, &link_to));
+		accept_caller();
+		OK(open_run(-1));
+		pretend_fail(NULL, 0);
+		(void)heard(SIGNER_OPEN);
+		EXPECT(is_file(signer.fds[2], RECORD_EVENTS));
+		expect_nothing_left();
+	}
+	for (size_t passes = 0; passes < 4; passes++) {
+		pretend_begin();
+		if (passes == 3)
+			folder = dup2(folder, 0);
+		pretend_start(mark_gap);
+		pretend_fail(passes < 3 ? PRETEND_ZERO : NULL, passes);
+		EXPECT(pretend_run(0));
+		accept_caller();
+		(void)heard(SIGNER_REQUEST);
+		EXPECT(signer.fd_count == 1 && is_file(signer.fds[0], RECORD_EVENTS));
+		channel_fini(&signer);
+		EXPECT(!pretend_run(0));
+	}
 }

@@ -96,6 +96,8 @@ Test(approvals, one_that_is_under_way_is_not_touched_by_a_later_answer)
 	OK(ASK("a.test"));
 	OK(CONTROL(.op = CONTROL_REJECT, .text = "job:2"));
 	cr_expect(t.run.summary.denied == 1 && t.run.unfinished == 1);
+	OK(CONTROL(.op = CONTROL_APPROVE, .text = "job:2"));
+	EXPECT_HAS(told(), "404 no approval job:2");
 }
 
 Test(approvals, thirty_may_open_in_any_minute)

@@ -534,3 +534,18 @@ Test(attempts, the_signer_listens_to_the_path_only_while_a_report_matters)
 	cr_expect_not(path_link_has_stalled(&t.run.path, first_ms + 12999));
 	cr_expect(path_link_has_stalled(&t.run.path, first_ms + 13000));
 }
+
+Test(attempts, the_last_of_the_most_addresses_is_recorded_and_judged)
+{
+	struct order_resolved resolved = { 1, 0, "", list_of("10.0.0.1") };
+
+	begin(ALLOW_A);
+	resolved.addresses.items[ADDRESSES_MAX - 1] = resolved.addresses.items[0];
+	for (size_t i = 0; i < ADDRESSES_MAX - 1; i++)
+		resolved.addresses.items[i] = list_of(PUBLIC).items[0];
+	resolved.addresses.count = ADDRESSES_MAX;
+	OK(ASK("a.test"));
+	order_resolved_put(&t.outgoing, &resolved);
+	OK(deliver(FROM_PATH));
+	EXPECT_HAS(told(), PUBLIC " 10.0.0.1]\npolicy.deny");
+}

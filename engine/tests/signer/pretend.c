@@ -10,7 +10,7 @@ err_t confine_enter(const struct confinement *confinement, struct why *why)
 
 	for (size_t i = 0; i < confinement->grant_count && !fails; i++)
 		fails = pretend_fails("confine", confinement->grants[i].folder_fd, NULL);
-	return fails ? FAIL(why, ERR_SYS, "it cannot be confined") : ERR_NONE;
+	return fails ? FAIL_SYS(why, "it cannot be confined") : ERR_NONE;
 }
 
 void confine_exit(int code)

@@ -335,6 +335,9 @@ static bool play(enum purpose purpose, const char *call, size_t passes)
 	const char *told = served_told(0);
 
 	pretend_fail(NULL, 0);
+	cr_expect(!strstr(told, "error") || pretend_cause_is_in(told) ||
+			  strstr("flock events.jsonl, sendmsg", pretend.failed),
+		  "%s: %s", pretend.failed, told);
 	cr_expect(!strstr(told, "error 6"), "%s passes for a seal", pretend.failed);
 	return !strstr(told, "error") && strstr(told, purpose == PURPOSE_APPEND ? "written"
 						      : purpose == PURPOSE_SEAL ? "proof"
@@ -343,14 +346,17 @@ static bool play(enum purpose purpose, const char *call, size_t passes)
 
 Test(requests, whichever_call_fails_is_reported_and_the_run_can_still_be_sealed)
 {
-	/* The first is the wait for a further message. After the others, it takes a safer way. */
-	static const char excused[] = "poll, lseek events.jsonl, lseek checkpoints, lseek runs.log";
+	/* The first two can come after the last answer. After the others, it takes a safer way. */
+	static const char excused[] =
+		"poll, recvmsg, lseek events.jsonl, lseek checkpoints, lseek runs.log";
 	static const struct {
 		void (*begin)(void);
 		enum purpose purpose;
 		const char *calls;
 	} rows[] = {
 		{ served_begin, PURPOSE_SEAL, "" },
+		{ served_begin, PURPOSE_SEAL, PRETEND_ZERO },
+		{ served_begin_as_service, PURPOSE_SEAL, PRETEND_ZERO },
 		{ served_begin, PURPOSE_APPEND, "sync" },
 		{ served_begin, PURPOSE_APPEND, "sendmsg" },
 		{ served_begin_as_service, PURPOSE_APPEND, "write" },
@@ -367,12 +373,14 @@ Test(requests, whichever_call_fails_is_reported_and_the_run_can_still_be_sealed)
 
 			const bool granted = play(rows[i].purpose, rows[i].calls, passes);
 
-			if (!*pretend.failed) {
-				cr_expect(granted);
+			if (!*pretend.failed)
 				break;
-			}
-			cr_expect(!granted || strstr(excused, pretend.failed), "%s",
-				  pretend.failed);
+			if (strstr(pretend.failed, PRETEND_ZERO))
+				cr_expect(granted && strstr(served_file(EVENTS), "run.sealed"),
+					  "%s", pretend.failed);
+			else
+				cr_expect(!granted || strstr(excused, pretend.failed), "%s",
+					  pretend.failed);
 			cr_expect_eq(fetch(PURPOSE_SEAL).integrity, INTEGRITY_VERIFIED, "%s",
 				     pretend.failed);
 		}

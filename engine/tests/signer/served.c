@@ -99,7 +99,7 @@ void served_open_with(struct signer_open open, size_t fd_count, int place, int o
 	OK(channel_drain(&served.supervisor, (int[]){ doors, path, place, out }, fd_count, 0));
 }
 
-static int open_place(void)
+int served_open_place(void)
 {
 	return served.store.is_service ? files_open_growing(served.folder, RECORD_EVENTS)
 				       : fcntl(served.folder, F_DUPFD_CLOEXEC, 0);
@@ -107,7 +107,7 @@ static int open_place(void)
 
 void served_open(void)
 {
-	AUTO_FD int place = open_place();
+	AUTO_FD int place = served_open_place();
 
 	served_open_with((struct signer_open){ .save = true, .record_id = SERVED_ID }, 3, place,
 			 -1);
@@ -146,7 +146,7 @@ void served_finish(void)
 
 void served_request(struct signer_request request)
 {
-	AUTO_FD int place = open_place();
+	AUTO_FD int place = served_open_place();
 
 	served_call();
 	request.state_folder = request.state_folder ?: served.state;

@@ -34,6 +34,8 @@ void served_end(void);
 
 /* Starts a signer, and says nothing yet. */
 void served_call(void);
+/* The run's folder or, for a service, its copy of the record. */
+int served_open_place(void);
 /* Calls, and sends SIGNER_OPEN with `fd_count` of the doors, the path, `place` and `out`. */
 void served_open_with(struct signer_open open, size_t fd_count, int place, int out);
 void served_open(void);

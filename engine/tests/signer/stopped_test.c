@@ -199,8 +199,24 @@ Test(stopped, a_call_that_fails_while_it_is_mended_is_reported)
 			pretend_fail(NULL, 0);
 			cr_expect(err == ERR_NONE
 					  ? !*pretend.failed || strstr(pretend.failed, "lseek")
-					  : *why.text,
+					  : pretend_cause_is_in(why.text) ||
+						    strstr(pretend.failed, "flock"),
 				  "%s", pretend.failed);
 		}
+	}
+}
+
+Test(stopped, any_of_its_descriptors_may_be_number_0)
+{
+	struct why why;
+
+	build("sCeC-");
+	for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
+		save();
+		pretend_begin();
+		pretend_fail(PRETEND_ZERO, passes);
+		OK(stopped_open(&record, "job", "", &why));
+		pretend_fail(NULL, 0);
+		EXPECT_HAS(saved_lines(), "signed records are missing");
 	}
 }

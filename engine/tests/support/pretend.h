@@ -24,6 +24,7 @@ struct pretend {
 	/* A call is named as in "malloc" or "fsync runs.log". */
 	const char *failing;
 	size_t passes;
+	int error;          /* of the failure, if not EIO */
 	char failed[96];    /* the call that was made to fail, or empty */
 	const char *logged; /* the functions whose calls go to `log`, each between spaces */
 	char log[2048];
@@ -36,6 +37,13 @@ void pretend_begin(void);
 void pretend_end(void);
 /* Of the calls whose name starts so, lets `passes` pass and fails the next. NULL for none. */
 void pretend_fail(const char *call, size_t passes);
+/*
+ * For pretend_fail(), in place of a failure: a new descriptor gets the number 0, as it can in a
+ * program that was started with its input closed.
+ */
+#define PRETEND_ZERO "zero"
+/* Whether a message names what the failed call gave. Any will do for a want of memory. */
+bool pretend_cause_is_in(const char *text);
 /* For a stand-in of the program's own. `fd` may be -1, and `name` NULL. */
 bool pretend_fails(const char *function, int fd, const char *name);
 

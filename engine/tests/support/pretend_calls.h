@@ -52,7 +52,7 @@ static size_t count_fds(void)
 {
 	size_t count = 0;
 
-	for (int fd = 0; fd < PRETEND_MAX_FD; fd++)
+	for (int fd = 1; fd < PRETEND_MAX_FD; fd++)
 		count += fcntl(fd, F_GETFD) >= 0;
 	return count;
 }
@@ -61,6 +61,8 @@ void pretend_begin(void)
 {
 	pretend = (struct pretend){ .is_on = true, .now_ms = 1000000, .date = { 1767323045, 0 } };
 	books.block_count = books.inheritable = books.unjoined = 0;
+	if (fcntl(0, F_GETFD) < 0)
+		REQUIRE(open("/dev/null", O_RDONLY) == 0);
 	books.fd_count = count_fds();
 }
 
@@ -116,8 +118,22 @@ bool pretend_fails(const char *function, int fd, const char *name)
 		return false;
 	memcpy(pretend.failed, call, sizeof call);
 	pretend.failing = NULL;
-	errno = strstr(function, "alloc") ? ENOMEM : EIO;
+	errno = strstr(function, "alloc") ? ENOMEM : pretend.error ?: EIO;
 	return true;
+}
+
+bool pretend_cause_is_in(const char *text)
+{
+	return strcmp(pretend.failed, "malloc") == 0 ? *text : strstr(text, strerror(EIO)) != NULL;
+}
+
+static int renumber(int fd)
+{
+	if (fd <= 0 || !pretend.failing || strcmp(pretend.failing, PRETEND_ZERO) != 0 ||
+	    !pretend_fails(PRETEND_ZERO, fd, NULL))
+		return fd;
+	REQUIRE(dup3(fd, 0, O_CLOEXEC) == 0 && close(fd) == 0);
+	return 0;
 }
 
 /* Memory */
@@ -177,7 +193,8 @@ STAND_IN(int, openat, int folder, const char *name, int flags, ...)
 
 	va_end(args);
 	books.inheritable += !(flags & O_CLOEXEC);
-	return pretend_fails("open", -1, name) ? -1 : REAL(openat)(folder, name, flags, mode);
+	return pretend_fails("open", -1, name) ? -1
+					       : renumber(REAL(openat)(folder, name, flags, mode));
 }
 
 STAND_IN(int, mkdirat, int folder, const char *name, mode_t mode)
@@ -244,7 +261,8 @@ STAND_IN(ssize_t, getrandom, void *room, size_t n, unsigned flags)
 STAND_IN(int, socket, int family, int type, int protocol)
 {
 	books.inheritable += !(type & SOCK_CLOEXEC);
-	return pretend_fails("socket", -1, NULL) ? -1 : REAL(socket)(family, type, protocol);
+	return pretend_fails("socket", -1, NULL) ? -1
+						 : renumber(REAL(socket)(family, type, protocol));
 }
 
 STAND_IN(int, setsockopt, int fd, int level, int option, const void *value, socklen_t len)
@@ -260,6 +278,17 @@ STAND_IN(int, shutdown, int fd, int how)
 STAND_IN(ssize_t, sendmsg, int fd, const struct msghdr *header, int flags)
 {
 	return ON_FD(sendmsg, header, flags);
+}
+
+STAND_IN(ssize_t, recvmsg, int fd, struct msghdr *header, int flags)
+{
+	const ssize_t n = ON_FD(recvmsg, header, flags);
+	struct cmsghdr *rights = n > 0 ? CMSG_FIRSTHDR(header) : NULL;
+	int *fds = rights ? (int *)CMSG_DATA(rights) : NULL;
+
+	for (size_t i = 0; rights && CMSG_LEN(i * sizeof *fds) < rights->cmsg_len; i++)
+		fds[i] = renumber(fds[i]);
+	return n;
 }
 
 STAND_IN(int, connect, int fd, const struct sockaddr *to, socklen_t len)

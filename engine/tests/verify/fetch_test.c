@@ -110,7 +110,7 @@ Test(fetch, whichever_call_fails_is_reported)
 		const err_t err = fetch(&sample, NULL);
 
 		in_row(pretend.failed);
-		EXPECT(*pretend.failed ? err && *why.text : !err);
+		EXPECT(*pretend.failed ? err && pretend_cause_is_in(why.text) : !err);
 	}
 	sample_fini(&sample);
 	fetched_fini(&fetched);
