@@ -143,7 +143,8 @@ TRIAL(children, a_program_starts_confined_or_not_at_all, .machine = true)
 	CHECK(strstr(confine_loader_path(), "/ld"));
 }
 
-TRIAL(children, trees_are_copied_and_removed_or_the_cause_is_given, .machine = true)
+TRIAL(children, trees_are_copied_and_removed_or_the_cause_is_given, .probes = "fstat",
+      .machine = true)
 {
 	lay_out("/from/a/b=text /from/c /to/ /file /empty/ /link>from");
 

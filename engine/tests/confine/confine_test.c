@@ -47,9 +47,9 @@ static const struct {
 	{ HELPER_MEDIATOR, 7, false, 1 << CAP_NET_ADMIN | 1 << CAP_SYS_PTRACE },
 };
 
-TRIAL(confine, each_helper_gets_its_filter_rights_and_capabilities, .machine = true,
-      .rows = COUNT_OF(helpers), .sweeps = true, .survived = "getcwd,chdir,fstatat,prctl",
-      .unexplained = "fstatat,malloc", .keeps = true)
+TRIAL(confine, each_helper_gets_its_filter_rights_and_capabilities, .probes = "fstat",
+      .machine = true, .rows = COUNT_OF(helpers), .sweeps = true,
+      .survived = "getcwd,chdir,fstatat,prctl", .unexplained = "fstatat,malloc", .keeps = true)
 {
 	const struct grant grants[] = { { GRANT_READ, "/read", 0 },
 					{ GRANT_READ, "/absent", 0 },
@@ -83,7 +83,8 @@ TRIAL(confine, each_helper_gets_its_filter_rights_and_capabilities, .machine = t
 	CHECK(granted("/write") == (domain.abi == 2 ? WRITING & ~MAY_TRUNCATE : WRITING));
 }
 
-TRIAL(confine, a_second_confinement_keeps_the_mounts_and_gains_nothing, .machine = true)
+TRIAL(confine, a_second_confinement_keeps_the_mounts_and_gains_nothing, .probes = "fstat",
+      .machine = true)
 {
 	const struct grant grant = { GRANT_WRITE, "/write", 0 };
 	const struct confinement first = { HELPER_SIGNER_FILES, &grant, 1 };
@@ -122,7 +123,7 @@ static const struct {
 	const char *from, *to;
 } jails[] = { { false, 0, "/run", "/run" }, { false, 1, "/secret", "/" }, { true, 1, "/", "/" } };
 
-TRIAL(jail, it_holds_the_grants_and_no_open_folder_leads_out, .machine = true,
+TRIAL(jail, it_holds_the_grants_and_no_open_folder_leads_out, .probes = "fstat", .machine = true,
       .rows = COUNT_OF(jails), .sweeps = true, .survived = "getcwd,chdir,fcntl,fstatat",
       .unexplained = "fstatat,malloc")
 {
@@ -171,7 +172,7 @@ TRIAL(jail, it_holds_the_grants_and_no_open_folder_leads_out, .machine = true,
 	CHECK(fcntl(inside, F_GETFL) & O_PATH && !(fcntl(base, F_GETFL) & O_PATH));
 }
 
-TRIAL(jail, none_of_its_mounts_reaches_the_machine, .machine = true)
+TRIAL(jail, none_of_its_mounts_reaches_the_machine, .probes = "fstat", .machine = true)
 {
 	const struct confinement nothing = { HELPER_GIT, NULL, 0 };
 

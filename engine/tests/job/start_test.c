@@ -235,6 +235,14 @@ static void check_helpers(void)
 	CHECK_TEXT(job.path_means, "means");
 }
 
+static bool slow_helpers(struct call *call)
+{
+	const bool is_building =
+		strstr(buf_text(&hooks), "build ") && !strstr(buf_text(&hooks), "built");
+
+	return call_waits_for(call, 10000, is_building ? 60000 : 30000) || kernel(call);
+}
+
 #define NO_WALL_NOTE "postern: --wall none: not enforced"
 #define PROXY_NOTE "postern: https_proxy is set, but no path was chosen"
 
@@ -247,6 +255,7 @@ TRIAL(start, each_helper_gets_its_orders_and_then_the_command_starts, .machine =
 	struct cursor body;
 
 	prepare(trial_row == 1 ? WALL_NET : WALL_NONE);
+	trial_stand_in = slow_helpers;
 	request.show_all = trial_row == 1;
 	request.json = trial_row == 2;
 	job.context.inspector = trial_row == 2 ? "postern-inspect" : NULL;
@@ -405,6 +414,7 @@ TRIAL(start, at_a_terminal_the_job_gets_one_of_its_own_or_does_not_start, .machi
 
 	prepare(WALL_NET);
 	sit_at_terminal();
+	trial_stand_in = trial_row ? kernel : slow_helpers;
 	if (trial_row > 3)
 		oddity = (struct oddity){ INIT, trial_row == 4 ? INIT_STATUS : INIT_MADE,
 					  "\0\0\0\0\0\0\0\1\0\0\0\5", 12 };
@@ -443,4 +453,32 @@ TRIAL(start, a_box_that_waits_for_commands_leaves_its_caller, .machine = true, .
 	CHECK(read(ready[0], &(char){ 0 }, 1) == 0 && getsid(0) == getpid());
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		CHECK(is_open_at(fd, "/dev/null") && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR);
+}
+
+#define ALLOCATIONS "malloc,calloc,realloc,reallocarray,strdup,strndup"
+
+TRIAL(start, without_memory_no_job_starts_on_part_of_its_orders, .machine = true, .sweeps = true,
+      .only = ALLOCATIONS, .survived = ALLOCATIONS, .unexplained = ALLOCATIONS, .keeps = true)
+{
+	struct init_spawn spawn = { 0 };
+	struct cursor body;
+	int code;
+
+	prepare(WALL_NONE);
+	trial_stand_in = binds_nowhere;
+	buf_addf(&hooks, "%100s", "");
+	if (!SUCCEEDS((code = job_start(&job, &cause)) ? ERR_MEMORY : ERR_NONE)) {
+		CHECK(code >= EXIT_USAGE && never_spawned());
+		return;
+	}
+	CHECK(was_sent(INIT, INIT_SPAWN, &body) && !init_spawn_get(body, &spawn) &&
+	      spawn.argv.count == 2);
+	CHECK(strlen(job.token) == 32 && strings_has(&spawn.environment, "NODE_USE_ENV_PROXY=1"));
+
+	struct signer_open open;
+	struct buf policy = { 0 };
+
+	policy_write(job.policy, &policy);
+	CHECK(was_sent(SIGNER, SIGNER_OPEN, &body) && !signer_open_get(body, &open));
+	CHECK(cursor_equal(open.policy, buf_view(&policy)));
 }

@@ -119,8 +119,8 @@ TRIAL(mediator, a_call_that_cannot_be_made_gives_its_cause, .machine = true, .ne
 	forget_all();
 }
 
-TRIAL(mediator, only_a_socket_on_which_the_job_listened_is_reached, .machine = true,
-      .network = true)
+TRIAL(mediator, only_a_socket_on_which_the_job_listened_is_reached, .probes = "pidfd_getfd",
+      .machine = true, .network = true)
 {
 	prepare();
 
@@ -264,7 +264,8 @@ TRIAL(mediator, a_thread_is_found_on_a_kernel_that_opens_only_processes, .machin
 	lay_out("/77/status=Name:\tx\nTgid:\t1\n");
 	trial_stand_in = as_linux_6_1;
 	CHECK(WATCHED(caller_open(1, &caller)) == 0 && caller_take(&caller, 0) >= 0);
-	CHECK(close(0) == 0 && WATCHED(caller_open(77, &caller)) == 0 && caller.thread == 77);
+	trial_vacate(0);
+	CHECK(WATCHED(caller_open(77, &caller)) == 0 && caller.thread == 77);
 	CHECK(caller_take(&caller, 1) >= 0 && WATCHED(caller_open(78, &caller)) == -1);
 	caller.thread = 1;
 

@@ -10,6 +10,8 @@
 
 #include <sys/socket.h>
 
+#define PROBES "seccomp,pidfd_getfd"
+
 static struct policy policy;
 static struct job job;
 static struct channel theirs;
@@ -22,7 +24,8 @@ static bool kernel(struct call *call)
 	if (call_is(call, "readlink"))
 		return call_gives(call, snprintf(call_pointer(call, 1), 64, "/postern"));
 	if (!call_is(call, "clone"))
-		return landlock_stand_in(call);
+		return landlock_stand_in(call) ||
+		       (!trial_row && call_waits_for(call, 30000, 60000));
 
 	/* What a child starts from begins with its plan. */
 	const struct child_plan *plan = *(const struct child_plan **)call_pointer(call, 3);
@@ -60,7 +63,7 @@ static void finish(void)
 	CHECK(wait(NULL) < 0 && fcntl(STDIN_FILENO, F_GETFD) >= 0);
 }
 
-TRIAL(part, one_is_offered_only_where_it_is_needed_and_can_work, .machine = true)
+TRIAL(part, one_is_offered_only_where_it_is_needed_and_can_work, .probes = PROBES, .machine = true)
 {
 	const struct {
 		enum wall_kind wall;
@@ -122,9 +125,9 @@ static void turn(void)
 	CHECK(WATCHED(event_base_loop(job.context.loop, EVLOOP_NONBLOCK | EVLOOP_ONCE)) == 0);
 }
 
-TRIAL(part, it_gets_the_listener_and_its_refusals_are_counted_to_the_last, .machine = true,
-      .rows = 2, .sweeps = true, .unexplained = "pidfd_open,malloc,sendmsg,poll,recvmsg",
-      .needs_stdin = true)
+TRIAL(part, it_gets_the_listener_and_its_refusals_are_counted_to_the_last, .probes = PROBES,
+      .machine = true, .rows = 2, .sweeps = true,
+      .unexplained = "pidfd_open,malloc,sendmsg,poll,recvmsg", .needs_stdin = true)
 {
 	struct message order;
 
@@ -144,7 +147,8 @@ TRIAL(part, it_gets_the_listener_and_its_refusals_are_counted_to_the_last, .mach
 	finish();
 }
 
-TRIAL(part, one_that_fails_or_talks_nonsense_stops_the_job, .machine = true, .rows = 6)
+TRIAL(part, one_that_fails_or_talks_nonsense_stops_the_job, .probes = PROBES, .machine = true,
+      .rows = 6)
 {
 	prepare(WALL_FILES);
 	if (trial_row == 5)

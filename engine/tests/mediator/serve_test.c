@@ -134,7 +134,13 @@ TRIAL(serve, a_call_that_waits_is_tried_ever_less_often_until_it_ends, .machine 
 	stories[4] = (struct story){ .comes_ms = 4000, .signal_ms = 4003 };
 	CHECK(serve(5, 9000, NULL, 0) == ERR_CLOSED && answered == 5);
 	CHECK(stories[0].error == 0 && stories[0].answered_ms - 3000 < 100);
-	CHECK(stories[0].tries > 40 && stories[0].tries < 55);
+
+	/* At once, and then after each quarter more of its wait, or each tenth of a second. */
+	int tries = 2;
+
+	for (uint64_t ms = 0; ms < 3000; tries++)
+		ms += ms < 400 ? ms / 4 + 1 : 100;
+	CHECK(stories[0].tries == tries);
 	CHECK(stories[1].error == EAGAIN && stories[1].answered_ms == 1001);
 	CHECK(stories[2].error == EAGAIN && stories[2].answered_ms - 1040 <= 10);
 	CHECK(stories[3].error == 0 && stories[3].answered_ms == 2002);

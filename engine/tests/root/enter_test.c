@@ -394,3 +394,26 @@ TRIAL(show, sysfs_holds_no_socket_unless_something_is_mounted_in_it, .machine = 
 	CHECK_TEXT(names_in("/target"), "closed file inner link state");
 	CHECK_TEXT(flags_of("/target/inner"), SHOWN);
 }
+
+TRIAL(show, a_list_or_an_overlay_that_cannot_be_made_gives_its_cause, .machine = true,
+      .sweeps = true, .survived = "access,lstat /key", .unexplained = "lstat /key")
+{
+	prepare_pieces();
+	CHECK(strings_add(&hidden, "/shown/state/key") == ERR_NONE);
+	show.by_overlay = false;
+	if (SUCCEEDS(box_show(&show, "/shown", "/target", &cause)) && !trial_struck(NULL))
+		CHECK_TEXT(flags_of("/target/state"), SHOWN);
+	if (SUCCEEDS(box_show_overlay("/a", "/programs", "/b", "userxattr", "/c", &cause)))
+		CHECK_TEXT(flags_of("/c"), "overlay " WRITABLE);
+}
+
+TRIAL(show, a_place_whose_path_would_be_cut_is_refused, .machine = true, .rows = 2)
+{
+	char target[PATH_MAX] = "/c";
+
+	prepare();
+	lay_out("/a/key");
+	memset(target + 2, '/', PATH_MAX - sizeof "/c/key" + trial_row);
+	CHECK(strings_add(&hidden, "/a/key") == ERR_NONE);
+	CHECK(WATCHED(box_show(&show, "/a", target, &cause)) == (trial_row ? ERR_LIMIT : ERR_NONE));
+}

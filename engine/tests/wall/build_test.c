@@ -86,6 +86,9 @@ static bool kernel(struct call *call)
 				      own->len * sizeof *own->filter);
 		return call_gives(call, open("/listener", O_RDONLY | O_CLOEXEC));
 	}
+	/* The supervisor's wait for the wall. */
+	if (wall.init_pid > 0 && call_waits_for(call, wall.enforced ? 60000 : 10000, -1))
+		return true;
 	if (!call_is(call, "execveat"))
 		return landlock_stand_in(call);
 	check_init((int)call->arguments[0]);
@@ -212,7 +215,8 @@ TRIAL(wall, a_report_that_is_cut_short_or_lacks_the_listener_is_no_wall)
 		channel_put(&builder, turn == sizeof whole + 2 ? INIT_MADE : INIT_BUILT,
 			    cursor_of(whole, turn < sizeof whole ? turn : sizeof whole));
 		CHECK(!channel_drain(&builder, pair, turn != sizeof whole + 1, CLOCK_NEVER));
-		CHECK(turn != sizeof whole || close(STDIN_FILENO) == 0);
+		if (turn == sizeof whole)
+			trial_vacate(STDIN_FILENO);
 		CHECK(wall_await(&wall, &cause) == (turn == sizeof whole ? ERR_NONE : ERR_SYNTAX));
 	}
 }
@@ -242,7 +246,7 @@ TRIAL(wall, with_none_init_is_let_end_by_itself, .machine = true, .sweeps = true
 	if (SUCCEEDS(wall_start(&wall, &(struct wall_plan){ .policy = &policy }, &cause))) {
 		CHECK(wall_await(&wall, &cause) == ERR_NONE && !wall.enforced);
 		CHECK(wall.unix_sockets == UNIX_SOCKETS_ALL && wall.network.listeners.count == 2);
-		wall_stop(&wall);
+		(void)WATCHED((wall_stop(&wall), 0));
 		CHECK(*(bool *)trial_shared() && wait(NULL) < 0);
 	}
 	wall_fini(&wall);

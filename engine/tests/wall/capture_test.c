@@ -1,6 +1,7 @@
 /* The job's network, built in a namespace that has no uplink. Its sockets are the only targets. */
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "path/socket_address.h"
 #include "tests/support/trial/machine.h"
 #include "wall/capture.h"
@@ -10,6 +11,10 @@
 #include <arpa/inet.h>
 
 #include <ifaddrs.h>
+#include <libnftnl/expr.h>
+#include <libnftnl/rule.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
 #include <linux/rtnetlink.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -42,12 +47,21 @@ static int door(enum listener_kind kind, int family)
 	return -1;
 }
 
+/* Rules that the kernel finds invalid are a fault of ours, and no reason to skip. */
+static void need_ipv6_and_capture(void)
+{
+	const char *lack = network.no_capture.text;
+
+	if (access("/proc/sys/net/ipv6", F_OK) < 0 || strstr(lack, "not supported") ||
+	    strstr(lack, strerror(ENOENT)))
+		trial_skip("this kernel lacks IPv6, or nftables with tproxy");
+	CHECK(network.ipv6 && network.capture_fd >= 0 && !*lack);
+}
+
 static void build(void)
 {
 	CHECK(network_build(&forward, &cause, &network) == ERR_NONE);
-	if (network.capture_fd < 0 || access("/proc/sys/net/ipv6", F_OK) < 0)
-		trial_skip("this kernel lacks IPv6, or nftables with tproxy");
-	CHECK(network.ipv6 && !*network.no_capture.text);
+	need_ipv6_and_capture();
 }
 
 static int serve(const char *text, uint16_t port, int type)
@@ -158,6 +172,76 @@ TRIAL(capture, a_count_that_cannot_be_read_is_an_error, .network = true)
 				      capture_list_closed_ports(fd, &ports)));
 	}
 	CHECK(FAILING("recv", EAGAIN, capture_count_udp(network.capture_fd, &count)));
+}
+
+/* Each value that a rule compares with or masks by, and then what it does. */
+static int describe_step(struct nftnl_expr *step, void *text)
+{
+	const char *name = nftnl_expr_get_str(step, NFTNL_EXPR_NAME);
+	const bool compares = !strcmp(name, "cmp"), is_constant = !strcmp(name, "immediate");
+	uint32_t len = 0;
+
+	if (is_constant && nftnl_expr_is_set(step, NFTNL_EXPR_IMM_VERDICT)) {
+		buf_add_text(text, nftnl_expr_get_u32(step, NFTNL_EXPR_IMM_VERDICT) ? " accept"
+										    : " drop");
+	} else if (compares || is_constant || !strcmp(name, "bitwise")) {
+		const void *value = nftnl_expr_get(step,
+						   compares      ? NFTNL_EXPR_CMP_DATA
+						   : is_constant ? NFTNL_EXPR_IMM_DATA
+								 : NFTNL_EXPR_BITWISE_MASK,
+						   &len);
+
+		buf_add_text(text, compares ? " =" : is_constant ? " to " : " &");
+		text_add_hex(text, cursor_of(value, len));
+	} else if (strcmp(name, "meta") && strcmp(name, "payload")) {
+		buf_addf(text, " %s", name);
+	}
+	return 0;
+}
+
+static int describe_rule(const struct nlmsghdr *header, void *lines)
+{
+	struct nftnl_rule *rule = nftnl_rule_alloc();
+	AUTO_BUF struct buf text = { 0 };
+
+	CHECK(nftnl_rule_nlmsg_parse(header, rule) == 0);
+	buf_add_text(&text, nftnl_rule_get_str(rule, NFTNL_RULE_CHAIN));
+	CHECK(!nftnl_expr_foreach(rule, describe_step, &text) &&
+	      !strings_add(lines, buf_text(&text)));
+	return MNL_CB_OK;
+}
+
+#define IPV6_LOOPBACK "00000000000000000000000000000001"
+#define IPV6_SECOND "fd706f7374ff00000000000000000001"
+
+TRIAL(capture, the_kernel_holds_these_rules_and_no_others, .network = true)
+{
+	const char *const reviewed[] = {
+		"sending =06 =14 =00000000 dynset",
+		"sending =06 accept",
+		"sending =02 =7f accept",
+		"sending =0a =" IPV6_LOOPBACK " accept",
+		"sending =0a =" IPV6_SECOND " accept",
+		"sending =11 =0035 accept",
+		"sending =11 counter drop",
+		"sending drop",
+		"arriving =02 =7f accept",
+		"arriving =0a =" IPV6_LOOPBACK " accept",
+		"arriving =0a =" IPV6_SECOND " accept",
+		"arriving =06 =0035 accept",
+		"arriving =02 =06 &12 =02 to 7f000001 to 0c39 tproxy accept",
+		"arriving =0a =06 &12 =02 to " IPV6_LOOPBACK " to 0c39 tproxy accept",
+	};
+	_Alignas(struct nlmsghdr) char bytes[64];
+	const struct nlmsghdr *dump =
+		nftnl_nlmsg_build_hdr(bytes, NFT_MSG_GETRULE, NFPROTO_UNSPEC, NLM_F_DUMP, 0);
+	struct strings lines = { 0 };
+
+	build();
+	CHECK(!netlink_talk(network.capture_fd, dump, dump->nlmsg_len, describe_rule, &lines));
+	CHECK(lines.count == COUNT_OF(reviewed));
+	for (size_t i = 0; i < lines.count; i++)
+		CHECK_TEXT(lines.items[i], reviewed[i]);
 }
 
 static const char *describe_doors(void)
@@ -271,8 +355,8 @@ TRIAL(network, it_makes_do_with_the_kernel_and_a_guest_is_told_to_do_the_same, .
 	lacks_ipv6 = !kernels[trial_row].ipv6;
 	CHECK(!FAILING(kernels[trial_row].captures ? NULL : "socket#2", EPROTONOSUPPORT,
 		       network_build(&forward, &cause, &network)));
-	if (trial_row == 0 && (network.capture_fd < 0 || !network.ipv6))
-		trial_skip("this kernel lacks IPv6, or nftables with tproxy");
+	if (trial_row == 0)
+		need_ipv6_and_capture();
 	CHECK_TEXT(describe_doors(), kernels[trial_row].doors);
 	CHECK(kernels[trial_row].captures || strstr(network.no_capture.text, "not supported"));
 	CHECK(reach("192.0.2.1", 80, SOCK_STREAM, 0) ==

@@ -195,8 +195,8 @@ TRIAL(init, with_no_wall_it_signals_its_commands_alone_and_kills_them_at_its_end
 	start_init(false, NULL);
 	send_command(0, "waits", STDIN_FILENO);
 	CHECK_TEXT(command_says(), "st");
-	tell(INIT_SIGNAL, (struct init_note){ INIT_EVERYONE, SIGTERM, 0 });
-	CHECK(hears_status(0, SIGTERM, 0) && hears_status(INIT_EVERYONE, 0, 0));
+	tell(INIT_SIGNAL, (struct init_note){ INIT_EVERYONE, SIGUSR1, 0 });
+	CHECK(hears_status(0, SIGUSR1, 0));
 	send_command(0, "parent", STDIN_FILENO);
 	CHECK_TEXT(command_says(), "st");
 	CHECK(shutdown(init.fd, SHUT_WR) == 0 && ends_with(0) && no_command_is_left());
@@ -316,7 +316,8 @@ TRIAL(init, it_makes_what_it_is_asked_for_or_gives_the_cause, .machine = true,
 	lay_out("/dev/shm/ /dev/ptmx>pts/ptmx");
 	CHECK(mount("devpts", "/dev/pts", "devpts", 0, "newinstance,ptmxmode=0666") == 0);
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 && setsid() > 0);
-	CHECK(trial_row % 2 == 0 || close(STDIN_FILENO) == 0);
+	if (trial_row % 2)
+		trial_vacate(STDIN_FILENO);
 	channel_init(&supervisor, pair[0], 0);
 	channel_init(&init, pair[1], 64);
 	CHECK(!FAILING(things[row].failing, EIO, init_make(&supervisor, asked, prepare)));
@@ -369,4 +370,23 @@ TRIAL(init, a_message_is_read_whole_or_refused)
 			init_spawn_release(&got, none);
 		}
 	}
+}
+
+TRIAL(init, a_signal_for_a_command_spares_its_group_and_needs_none, .machine = true, .rows = 2)
+{
+	start_init(false, trial_row ? "kill" : NULL);
+	send_command(1, "parent", STDIN_FILENO);
+	CHECK_TEXT(command_says(), "st");
+	fd_drop(&output[1]);
+	tell(INIT_SIGNAL, (struct init_note){ 1, SIGKILL, (uint32_t)trial_row });
+	CHECK(hears_status(1, SIGKILL, 0));
+	channel_put(&init, INIT_REACH, cursor_of("", 0));
+	tell(INIT_MAKE, (struct init_note){ 7, INIT_UNIX_LISTENER, 0 });
+
+	struct message made;
+
+	CHECK(!channel_await(&init, clock_ms() + TRIAL_PATIENCE_MS, &made) &&
+	      made.type == INIT_MADE);
+	CHECK(init.fd_count > 0 && hears(INIT_MADE, (struct init_note){ 7, 0, ENOENT }));
+	CHECK(fd_wait(output[0], POLLIN, 0) == ERR_LIMIT);
 }

@@ -58,8 +58,23 @@ static int plug(int stream, enum kind kind)
 	return ends[stream == 0];
 }
 
+static bool has_peeked;
+
+/* The streams that we are given may be blocking ones. */
+static bool never_waits(struct call *call)
+{
+	has_peeked |= call_is(call, "tee,recv");
+	CHECK(!call_is(call, "recv") || call->arguments[3] & MSG_DONTWAIT);
+	CHECK(!call_is(call, "socketpair") || call->arguments[1] & SOCK_NONBLOCK);
+	CHECK(!call_is(call, "poll") || (int)call->arguments[2] == 0);
+	CHECK(!call_is(call, "read") || fcntl((int)call->arguments[0], F_GETFL) & O_NONBLOCK ||
+	      is_open_at((int)call->arguments[0], "/dev/zero"));
+	return false;
+}
+
 static void prepare(unsigned relayed)
 {
+	trial_stand_in = never_waits;
 	CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR && (loop = event_base_new()));
 	streams_init(&streams);
 	for (int fd = 0; fd < STREAM_COUNT; fd++)
@@ -118,13 +133,16 @@ TRIAL(streams, input_is_left_just_where_the_job_stopped_reading, .machine = true
 	CHECK(read_bytes(STDIN_FILENO, at, 2) == 2);
 }
 
-TRIAL(streams, input_waits_for_bytes_and_ends_with_its_source_or_its_reader, .rows = 6)
+TRIAL(streams, input_waits_for_bytes_and_ends_with_its_source_or_its_reader, .rows = 10)
 {
+	const char *const failing[] = { NULL, NULL, "write", "event_add",
+					trial_row % 2 ? "recv#2" : "tee" };
 	const int source = plug(STDIN_FILENO, trial_row % 2 ? SOCKET : PIPE);
 
 	start(1);
 	turn(NULL, 0);
 	CHECK(events_awaited() == 1 && event_pending(&streams.inlet.readable, EV_READ, NULL));
+	CHECK(!has_peeked);
 	write_bytes(source, 0, 1);
 	turn(trial_row % 2 ? "recv" : "tee", EAGAIN);
 	turn("write", EAGAIN);
@@ -134,9 +152,10 @@ TRIAL(streams, input_waits_for_bytes_and_ends_with_its_source_or_its_reader, .ro
 		CHECK(close(source) == 0);
 	if (trial_row / 2 == 1)
 		fd_drop(&theirs[0]);
-	if (trial_row / 2 == 2)
+	if (failing[trial_row / 2])
 		write_bytes(source, 1, 1);
-	turn(trial_row / 2 == 2 ? "write" : NULL, EIO);
+	turn(failing[trial_row / 2], EIO);
+	(void)read_bytes(theirs[0], 1, 1);
 	CHECK(events_awaited() == 0 && (theirs[0] < 0 || read(theirs[0], &(char){ 0 }, 1) == 0));
 	finish();
 }
@@ -159,6 +178,65 @@ TRIAL(streams, a_copy_of_a_file_cannot_be_changed_or_read_past_its_end, .machine
 	}
 	finish();
 	CHECK(lseek(STDIN_FILENO, 0, SEEK_CUR) == (trial_row ? 1 : 9));
+}
+
+static bool has_shrunk(struct call *call)
+{
+	return call_is(call, "pread") && call_gives(call, 0);
+}
+
+TRIAL(streams, a_file_of_64_mib_is_copied_as_far_as_it_still_goes, .machine = true)
+{
+	CHECK(ftruncate(plug(STDIN_FILENO, FILE_OF_BYTES), 64 << 20) == 0);
+	prepare(1);
+	trial_stand_in = has_shrunk;
+	CHECK(WATCHED(streams_start(&streams, loop, theirs)) == ERR_NONE);
+	CHECK(lseek(theirs[0], 0, SEEK_END) == 0);
+	finish();
+}
+
+TRIAL(streams, a_disk_keeps_its_place_and_a_copy_that_cannot_be_asked_takes_nothing,
+      .machine = true)
+{
+	const struct input disk = { S_IFBLK, { -1, -1 }, -1 };
+	static uint8_t bytes[INPUT_PEEK_BYTES];
+
+	write_bytes(plug(STDIN_FILENO, FILE_OF_BYTES), 0, 9);
+	CHECK(WATCHED(input_peek(&disk, bytes)) == 9 && input_read_from_copy(STDIN_FILENO) == 0);
+	input_take(&disk, 1);
+	CHECK(input_read_from_copy(STDIN_FILENO) == 1);
+	CHECK(!FAILING("lseek", EIO, input_read_from_copy(STDIN_FILENO)));
+	CHECK(!FAILING("fstat", EIO, input_read_from_copy(STDIN_FILENO)));
+}
+
+TRIAL(streams, a_pipe_that_we_could_read_ourselves_has_not_lost_its_reader, .machine = true)
+{
+	const int output = plug(STDOUT_FILENO, PIPE);
+
+	CHECK(dup2(open("/proc/self/fd/1", O_RDWR), STDOUT_FILENO) == STDOUT_FILENO);
+	start(2);
+	for (unsigned twice = 0; twice < 2; twice++)
+		CHECK(write(theirs[1], "x", 1) == 1 && !turn(NULL, 0));
+	CHECK_TEXT(text_from(output), "xx");
+	finish();
+}
+
+TRIAL(streams, files_of_one_number_on_two_disks_are_two_places, .machine = true, .sweeps = true,
+      .survived = "fstat")
+{
+	lay_out("/a/ /b/");
+	mount_memory("/a");
+	mount_memory("/b");
+	lay_out("/a/twin /b/twin");
+	CHECK(dup2(open("/a/twin", O_WRONLY), 1) == 1 && dup2(open("/b/twin", O_WRONLY), 2) == 2);
+	CHECK(!streams_share_output() && dup2(1, 2) == 2 && streams_share_output());
+	CHECK(!FAILING("fstat", EIO, streams_share_output()) &&
+	      !FAILING("fstat#2", EIO, streams_share_output()));
+	prepare(6);
+	if (SUCCEEDS_QUIETLY(streams_start(&streams, loop, theirs)))
+		CHECK(write(theirs[2], "x", 1) == 1 && WATCHED(streams_flush(&streams)) &&
+		      *text_of("/a/twin") == 'x');
+	finish();
 }
 
 TRIAL(streams, a_device_is_read_as_it_comes, .machine = true)
@@ -360,7 +438,7 @@ TRIAL(stream_way, a_job_gets_as_it_is_only_what_gives_it_nothing_more, .machine 
 	CHECK(!strings_add(&view.hidden, "/disk/twin"));
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0 && pipe(ends) == 0);
 
-	const int terminal = open_terminal(&master);
+	const int terminal = open_terminal(&master), open_null = open("/dev/null", O_RDONLY);
 	const struct {
 		int fd;
 		enum stream_way shared, boxed;
@@ -386,13 +464,14 @@ TRIAL(stream_way, a_job_gets_as_it_is_only_what_gives_it_nothing_more, .machine 
 		CHECK(stream_choose_way(rows[trial_row].fd, &view) == rows[trial_row].shared);
 		CHECK(stream_choose_way(rows[trial_row].fd, NULL) == rows[trial_row].boxed);
 	}
-	CHECK(stream_choose_way(open("/dev/null", O_RDONLY), NULL) ==
+	CHECK(stream_choose_way(open_null, NULL) ==
 	      (status_of("/dev/null").st_uid == geteuid() ? STREAM_REOPENED : STREAM_AS_IT_IS));
 	keep_capabilities(0);
 	for (mode_t mode = 0200; mode <= 0400; mode += 0200)
 		CHECK(!fchmod(terminal, mode) &&
 		      stream_choose_way(terminal, NULL) == STREAM_RELAYED);
 	trial_stand_in = as_stranger;
+	CHECK(WATCHED(stream_choose_way(open_null, NULL)) == STREAM_AS_IT_IS);
 	CHECK(WATCHED(stream_choose_way(terminal, NULL)) == STREAM_AS_IT_IS);
 }
 

@@ -99,7 +99,8 @@ TRIAL(terminal, one_is_wanted_unless_the_output_goes_down_a_pipeline, .machine =
 	CHECK(terminal_is_wanted() && !pipe(ends) && !socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
 	CHECK(dup2(ends[1], 1) == 1 && !terminal_is_wanted());
 	CHECK(dup2(pair[1], 1) == 1 && !terminal_is_wanted());
-	CHECK(close(1) == 0 && !terminal_is_wanted());
+	trial_vacate(1);
+	CHECK(!terminal_is_wanted());
 	CHECK(open("/dev/null", O_WRONLY) == 1 && terminal_is_wanted());
 }
 

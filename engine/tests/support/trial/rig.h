@@ -39,6 +39,7 @@ static struct {
 	bool watching, swept, judged;
 	const char *failing;
 	int error, outer_frames;
+	unsigned vacated; /* a bit for each standard stream */
 	size_t calls, matches, held_count;
 	struct held {
 		long what;
@@ -136,6 +137,26 @@ bool call_gives(struct call *call, long result)
 	return true;
 }
 
+bool call_waits_for(struct call *call, int limit_ms, int other_limit_ms)
+{
+	static bool is_full;
+
+	if (call_is(call, "poll"))
+		CHECK((int)call->arguments[2] == limit_ms ||
+		      (int)call->arguments[2] == other_limit_ms);
+	if (call_is(call, "clock_gettime"))
+		*(struct timespec *)call_pointer(call, 1) = (struct timespec){ .tv_sec = 1000000 };
+	if (call_is(call, "sendmsg") && (is_full = !is_full))
+		return call_gives(call, -EAGAIN);
+	return call_is(call, "clock_gettime") && call_gives(call, 0);
+}
+
+void trial_vacate(int fd)
+{
+	rig.vacated |= 1U << fd;
+	CHECK(close(fd) == 0);
+}
+
 bool trial_struck(const char *calls)
 {
 	const struct call struck = { .name = findings->run.name, .path = findings->run.path };
@@ -225,6 +246,8 @@ static bool is_target(const struct call *call, enum call_kind kind)
 		return false;
 	if (!rig.swept || !rig.trial->sweeps || (rig.target && rig.target->name != call->name))
 		return false;
+	if (rig.trial->only && !call_is(call, rig.trial->only))
+		return false;
 
 	const struct site site = { chain_of_callers(), call->name, kind == GIVES_DESCRIPTOR };
 
@@ -236,6 +259,21 @@ static bool is_target(const struct call *call, enum call_kind kind)
 	CHECK(findings->site_count < MAX_SITES);
 	findings->sites[__atomic_fetch_add(&findings->site_count, 1, __ATOMIC_RELAXED)] = site;
 	return false;
+}
+
+/* After a failure, code may pass its -1 on to the next call. */
+static long call_checked(struct wrapped *wrapped, const long *words, const struct call *call)
+{
+	if (call_is(call, "poll") && call->arguments[1] == 1)
+		CHECK(*(const int *)call_pointer(call, 0) >= 0);
+
+	const long result = call_real(wrapped, words);
+	const bool is_bad = result == -1 && (errno == EBADF || errno == EFAULT);
+
+	trial_check(!is_bad || trial_struck(NULL) || findings->run.met ||
+			    call_is(call, rig.trial->probes),
+		    call->name, 0, "it was given a bad descriptor or address");
+	return result;
 }
 
 static long watch_call(struct wrapped *wrapped, const long *words)
@@ -259,10 +297,11 @@ static long watch_call(struct wrapped *wrapped, const long *words)
 		return is_memory || as.kind == GIVES_POINTER ? 0 : -1;
 	}
 	if (!trial_stand_in || !trial_stand_in(&call))
-		call.result = call_real(wrapped, words);
+		call.result = call_checked(wrapped, words, &call);
 	if (as.kind == GIVES_DESCRIPTOR && call.result > 0 && strikes) {
 		CHECK(dup3((int)call.result, 0, O_CLOEXEC) == 0 && close((int)call.result) == 0);
 		call.result = 0;
+		rig.vacated |= 1;
 	}
 	if (as.kind == MOVES_MEMORY && call.result)
 		let_go(arguments[0], true);
@@ -278,6 +317,8 @@ static long intercept(struct wrapped *wrapped, const long arguments[7])
 {
 	const bool frees = wrapped->kind == FREES, closes = wrapped->kind == CLOSES;
 
+	if (closes && rig.outer_frames && (unsigned)arguments[0] <= STDERR_FILENO)
+		CHECK(rig.vacated >> (unsigned)arguments[0] & 1);
 	if (frees || closes || (wrapped->kind == MOVES_MEMORY && !rig.watching))
 		let_go(closes ? (int)arguments[0] : arguments[0], !closes);
 	if (!rig.watching || frees || closes)

@@ -23,6 +23,8 @@ struct trial {
 	bool machine; /* among the made-up files of machine.h, and none of this machine's */
 	bool network; /* in a network of its own, with no interface but loopback */
 	bool sweeps;
+	const char *only;        /* if set, no other calls are swept */
+	const char *probes;      /* calls that may be given a bad descriptor or address */
 	const char *survived;    /* calls whose failure the code may get over */
 	const char *unexplained; /* calls whose errno it need not pass on */
 	bool keeps;              /* it holds on to descriptors or memory until its process ends */
@@ -91,6 +93,14 @@ bool call_is(const struct call *call, const char *calls);
 void *call_pointer(const struct call *call, size_t argument);
 /* For `return call_gives(call, -ENOENT)`. A negative result is an errno. */
 bool call_gives(struct call *call, long result);
+
+/* Closes a standard stream. To close one that it did not open is otherwise a failure. */
+void trial_vacate(int fd);
+/*
+ * A stand-in with which time stands still, and each message must wait for room once. It checks that
+ * every wait has one of these two limits.
+ */
+bool call_waits_for(struct call *call, int limit_ms, int other_limit_ms);
 
 /* Memory that a scenario shares with its children, zeroed for each run. */
 void *trial_shared(void);
