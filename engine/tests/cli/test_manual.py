@@ -15,8 +15,8 @@ from engine.tests.cli.manual import PAGES, ROOT, Page
 sys.path.append(str(ROOT / "packaging"))
 import usage  # noqa: E402
 
-FOREIGN_OPTIONS = {"--security-opt", "--no-sandbox", "--flag", "--user", "--share", "--remove",
-                   "--no-api"}
+FOREIGN_OPTIONS = {"--security-opt", "--cap-add", "--no-sandbox", "--flag", "--user", "--share",
+                   "--remove", "--no-api"}
 
 
 @cache
