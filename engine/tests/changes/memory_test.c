@@ -50,3 +50,18 @@ Test(names_memory, without_memory_a_name_gets_the_answer_that_refuses)
 		cr_expect(is_within);
 	}
 }
+
+static err_t read_list(void)
+{
+	/* One file: its path, its two modes, and zeros for all else. */
+	static const uint8_t list[4 + 2 + 8 + 25] = "\0\0\0\1f\0\0\0\0\0\0\0\201\244";
+	AUTO_PATCH struct patch patch = { 0 };
+	struct why why;
+
+	return patch_read_list(cursor_of(list, sizeof list), BYTES(""), &why, &patch);
+}
+
+Test(patch_memory, so_is_each_in_the_confined_readers_list)
+{
+	expect_each_failed_allocation_reported(read_list);
+}

@@ -48,3 +48,25 @@ Test(patch_confined, a_reader_that_was_broken_into_can_name_nothing_that_a_patch
 		cr_expect_neq(read_list(entries, 2, 0), ERR_NONE, "%s", seconds[i].path);
 	}
 }
+
+Test(patch_confined, the_list_has_100000_files_at_most_and_nothing_after_them)
+{
+	AUTO_BUF struct buf list = { 0 };
+	struct why why;
+
+	for (uint32_t count = 100000; count <= 100001; count++) {
+		AUTO_PATCH struct patch patch = { 0 };
+
+		buf_truncate(&list, 0);
+		buf_add_u32(&list, count);
+		for (uint32_t i = 0; i < count; i++) {
+			buf_addf(&list, "%06u%c", i, '\0');
+			buf_add_u32(&list, PATCH_MODE_PROGRAM);
+			buf_add(&list, (uint8_t[29]){ 0 }, 29);
+		}
+		cr_expect_eq(patch_read_list(buf_view(&list), BYTES(""), &why, &patch),
+			     count == 100000 ? ERR_NONE : ERR_REFUSED);
+	}
+	cr_expect_eq(patch_read_list(BYTES("\0\0\0\0x"), BYTES(""), &why, &(struct patch){ 0 }),
+		     ERR_REFUSED);
+}
