@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from harness.results import ROOT
 from mutants.planted import faults
 
 ROUND_SECONDS = 6
@@ -47,6 +48,9 @@ def plan(tests: dict[str, float], files: Collection[str],
             spent += cost(each)
     sanitized = [test.replace("unit:", "unit-asan:") for each in kept for test in each
                  if test.startswith("unit:") and not is_far(test)]
+    # There, one test stands for all of a folder's scenarios: see engine/tests/support/trial/.
+    sanitized += [f"unit-asan:{folder}/trials" for folder in sorted(folders)
+                  if sanitized and (ROOT / "engine/tests" / folder / "trials.c").exists()]
     return [*kept, sanitized] if sanitized else kept
 
 

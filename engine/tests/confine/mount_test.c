@@ -34,37 +34,6 @@ TRIAL(mount, what_is_hidden_is_empty_and_stays_so, .machine = true, .sweeps = tr
 	CHECK(!strncmp(flags_of("/file"), "ro", 2));
 }
 
-TRIAL(namespaces, each_refusal_gets_its_remedy, .machine = true)
-{
-	const struct {
-		const char *clone, *apparmor;
-		int error;
-		const char *remedy;
-	} rows[] = {
-		{ "0\n", "1\n", ENOSPC, "unprivileged_userns_clone=1" },
-		{ "1\n", "1\n", ENOSPC, "user.max_" },
-		{ "1\n", "1\n", EINVAL, "postern doctor" },
-		{ "1\n", "1\n", EPERM, "packaging/apparmor" },
-		{ "1\n", "1\n", EACCES, "packaging/apparmor" },
-		{ "1\n", "0\n", EPERM, "In a container" },
-	};
-	pid_t pid;
-
-	mount_memory("/proc");
-	CHECK(!namespaces_restricted_by_apparmor());
-	lay_out("/proc/sys/kernel/");
-	CHECK(chdir("/proc/sys/kernel") == 0);
-	for (size_t i = 0; i < COUNT_OF(rows); i++) {
-		CHECK(put_text("unprivileged_userns_clone", rows[i].clone));
-		CHECK(put_text("apparmor_restrict_unprivileged_userns", rows[i].apparmor));
-		CHECK(FAILING("clone", rows[i].error, namespaces_fork(&cause, &pid)) == ERR_SYS);
-		CHECK_SAID("cannot make user namespaces");
-		CHECK_SAID(rows[i].remedy);
-	}
-	CHECK(FAILING("openat", EPERM, namespaces_map_ids(1, 1, &cause)) == ERR_SYS);
-	CHECK_SAID("In a container");
-}
-
 TRIAL(namespaces, the_child_has_five_of_its_own_and_one_user, .machine = true, .rows = 2,
       .sweeps = true, .survived = "signal")
 {

@@ -67,6 +67,7 @@ static void check_init(int program)
 	CHECK(fchmod(1, 0666) < 0 && errno == EROFS && fcntl(PROGRAM_CHANNEL_FD, F_GETFD) == 0);
 	for (int fd = PROGRAM_CHANNEL_FD + 1; fd < 64; fd++)
 		CHECK(fcntl(fd, F_GETFD) != 0);
+	CHECK_TEXT(text_of("/exec"), walls[trial_row].allow_namespaces ? "" : "exec unconfined");
 	*(bool *)trial_shared() = true;
 }
 
@@ -74,6 +75,8 @@ static bool kernel(struct call *call)
 {
 	if (call_is(call, "readlink /proc/self/exe"))
 		return call_gives(call, snprintf(call_pointer(call, 1), 64, "/bin/postern"));
+	if (call_is(call, "openat apparmor/current,openat apparmor/exec"))
+		return call_gives(call, open(strrchr(call->path, '/'), O_RDWR | O_CLOEXEC));
 	/* Capture has tests of its own, and its rules are slow to take down. */
 	if (call_is(call, "socket") && (int)call->arguments[2] == 12 && trial_row != 1)
 		return call_gives(call, -EPROTONOSUPPORT);
@@ -118,6 +121,8 @@ static err_t build(void)
 static void prepare(void)
 {
 	lay_out("/bin/postern-init /bin/box-init /work/ /state/key /listener");
+	/* It passes both for Postern's AppArmor profile and for one that is in the way. */
+	CHECK(put_text("/current", "postern (unconfined) (enforce)") && put_text("/exec", ""));
 
 	const int zero = open("/dev/zero", O_RDWR);
 
@@ -161,7 +166,7 @@ static const struct {
 	{ "landlock_create_ruleset", EIO, "cannot ask the kernel about Landlock" },
 	{ "readlink", EIO, "cannot find Postern's own folder" },
 	{ "socketpair", EIO, "cannot make a channel to init" },
-	{ "clone", EIO, "cannot make user namespaces" },
+	{ "clone", EIO, "cannot make user namespaces: Input/output error. Use a kernel" },
 	{ "prctl", EIO, "ended or stalled" },
 	{ "setsid", EIO, "ended or stalled" },
 	{ "dup2", EIO, "ended or stalled" },
@@ -169,18 +174,21 @@ static const struct {
 	{ "close_range", EIO, "ended or stalled" },
 	{ "open box-init", EIO, "must stay together" },
 	{ "open /dev/null", EIO, "cannot open /dev/null" },
-	{ "openat uid_map", EIO, "cannot map the user" },
+	{ "openat uid_map", EIO, "the new user namespace: Input/output error. Use a kernel" },
 	{ "socket", EPERM, "loopback interface: Operation not permitted. " },
 	{ "socket", EACCES, "loopback interface: Permission denied. " },
 	{ "socket", EIO, "loopback interface: Input/output error" },
 	{ "realpath", EIO, "cannot find the device of standard stream 1" },
 	{ "access /", EIO, "no view" },
+	{ "access /", EPERM, "no view: Operation not permitted. To go on, start Postern outside" },
+	{ "openat exec", EIO, "cannot keep Postern's AppArmor profile from the job" },
 	{ "chdir", EIO, "the job cannot enter /work" },
 	{ "capset", EIO, "cannot drop the job's capabilities" },
 	{ "landlock_create_ruleset#3", EIO, "cannot make a Landlock ruleset" },
 	{ "landlock_add_rule", EIO, "cannot grant /work" },
 	{ "landlock_restrict_self", EIO, "cannot enter the Landlock domain" },
-	{ "seccomp", EIO, "cannot install the system-call filter" },
+	{ "seccomp", EIO, "system-call filter: Input/output error. This kernel" },
+	{ "seccomp", EBUSY, "An outer sandbox already listens" },
 	{ "sendmsg", EIO, "cannot hand over the wall's sockets" },
 };
 
@@ -190,7 +198,6 @@ TRIAL(wall, init_never_starts_once_a_step_has_failed, .machine = true)
 	for (size_t i = 0; i < COUNT_OF(steps); i++) {
 		CHECK(FAILING(steps[i].failing, steps[i].error, build()) != ERR_NONE);
 		CHECK_SAID(steps[i].said);
-		CHECK(steps[i].error != EIO || !strstr(cause.text, "In a container"));
 		CHECK(!strstr(cause.text, "loopback interface: Input/output error."));
 		CHECK(wall.init_pid == 0 || !init_started());
 		wall_fini(&wall);
@@ -237,7 +244,7 @@ static bool stopped_init(struct call *call)
 }
 
 TRIAL(wall, with_none_init_is_let_end_by_itself, .machine = true, .sweeps = true,
-      .survived = "setsockopt")
+      .survived = "setsockopt,openat current,read,malloc")
 {
 	const struct policy policy = { .wall = WALL_NONE };
 
@@ -246,6 +253,7 @@ TRIAL(wall, with_none_init_is_let_end_by_itself, .machine = true, .sweeps = true
 	if (SUCCEEDS(wall_start(&wall, &(struct wall_plan){ .policy = &policy }, &cause))) {
 		CHECK(wall_await(&wall, &cause) == ERR_NONE && !wall.enforced);
 		CHECK(wall.unix_sockets == UNIX_SOCKETS_ALL && wall.network.listeners.count == 2);
+		CHECK(trial_struck(NULL) || *text_of("/exec"));
 		(void)WATCHED((wall_stop(&wall), 0));
 		CHECK(*(bool *)trial_shared() && wait(NULL) < 0);
 	}

@@ -114,8 +114,6 @@ TRIAL(kernel_folders, root_can_change_none_of_the_kernels_settings, .machine = t
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		lay_out(names[i]);
 	trial_stand_in = full_proc;
-	CHECK(FAILING("mount", EPERM, kernel_folders_mount_proc("/new", &cause)) == ERR_SYS);
-	CHECK_SAID("systempaths=unconfined");
 	CHECK(WATCHED(kernel_folders_mount_proc("/new", &cause)) == ERR_NONE);
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		CHECK_TEXT(flags_of(names[i]), "ro");

@@ -21,7 +21,7 @@ static const char *describe(void)
 	return buf_text(&text);
 }
 
-TRIAL(plan, the_system_is_these_folders_and_no_others, .machine = true)
+TRIAL(root_plan, the_system_is_these_folders_and_no_others, .machine = true)
 {
 	lay_out("/usr/ /etc/ /opt/ /bin/ /sbin/ /lib/ /lib32/ /lib64/ /libx32/ /nix/store/ "
 		"/nix/var/ "
@@ -47,7 +47,7 @@ TRIAL(plan, the_system_is_these_folders_and_no_others, .machine = true)
 	box_root_fini(&root);
 }
 
-TRIAL(plan, a_link_is_kept_and_a_closed_folder_left_out, .machine = true, .sweeps = true,
+TRIAL(root_plan, a_link_is_kept_and_a_closed_folder_left_out, .machine = true, .sweeps = true,
       .survived = "access,realpath")
 {
 	lay_out("/usr/bin/ /bin>usr/bin /data/opt/ /opt>data/opt /etc/");
@@ -62,7 +62,7 @@ TRIAL(plan, a_link_is_kept_and_a_closed_folder_left_out, .machine = true, .sweep
 	box_root_fini(&root);
 }
 
-TRIAL(plan, the_deepest_and_latest_mount_leads_to_a_path, .sweeps = true)
+TRIAL(root_plan, the_deepest_and_latest_mount_leads_to_a_path, .sweeps = true)
 {
 	const struct box_mount layered = { BOX_WARM, "/lower",  "/a/b", "/upper",
 					   "/work",  "options", false };
@@ -103,7 +103,7 @@ static const struct {
 	gid_t group;
 } users[] = { { 0, 1 }, { 1, 0 }, { 1, 1 } };
 
-TRIAL(plan, for_root_all_is_hidden_that_others_may_not_read, .machine = true,
+TRIAL(root_plan, for_root_all_is_hidden_that_others_may_not_read, .machine = true,
       .rows = COUNT_OF(users))
 {
 	const char *const hidden[] = {
@@ -133,7 +133,7 @@ TRIAL(plan, for_root_all_is_hidden_that_others_may_not_read, .machine = true,
 	box_root_fini(&root);
 }
 
-TRIAL(plan, a_search_that_fails_stops_the_box_unless_the_file_is_out_of_reach, .machine = true,
+TRIAL(root_plan, a_search_that_fails_stops_the_box_unless_the_file_is_out_of_reach, .machine = true,
       .sweeps = true, .survived = "realpath")
 {
 	close_to_others("/etc/folder/key /opt/not-shown");
