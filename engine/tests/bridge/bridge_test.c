@@ -30,11 +30,12 @@ static struct {
 	int link, console, dns;
 	struct sockaddr_in dns_at;
 	struct buf calls;
-	bool emulated, cannot_pack, no_store;
+	bool emulated, cannot_pack, no_store, no_network;
 	err_t change_fails;
 	uint64_t failures;
 	struct vm_spawn spawn; /* the latest that the guest got */
 	size_t sockets_left;
+	int opened_with;
 } t;
 
 err_t vm_tool_add(struct strings *argv, const char *const words[])
@@ -77,6 +78,12 @@ void vm_rounds_fini(struct vm_rounds *rounds)
 int open_without_a_store(const char *path, int flags, unsigned mode) __asm__("open");
 int open_without_a_store(const char *path, int flags, unsigned mode)
 {
+	/* The bridge's descriptors are those of its thread. */
+	if (is_stepped && !strncmp(path, "/proc/self/", 11)) {
+		path = spelt("/proc/thread-self/%s", path + 11);
+		t.opened_with = flags;
+	}
+	REQUIRE(!is_stepped || flags & O_CLOEXEC);
 	if (strcmp(path, VM_ROUND_STORE) != 0)
 		return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 	errno = EIO;
@@ -89,6 +96,10 @@ int connect_to_stand_in(int fd, const struct sockaddr_in *to, socklen_t len)
 {
 	if (is_stepped) {
 		REQUIRE(to->sin_family == AF_INET && ntohl(to->sin_addr.s_addr) == INADDR_LOOPBACK);
+		REQUIRE(fcntl(fd, F_GETFD) == FD_CLOEXEC && fcntl(fd, F_GETFL) & O_NONBLOCK);
+		errno = ENETUNREACH;
+		if (t.no_network)
+			return -1;
 		to = ntohs(to->sin_port) == DNS_PORT ? &t.dns_at : to;
 	}
 	return (int)syscall(SYS_connect, fd, to, len);
@@ -383,7 +394,11 @@ Test(bridge, each_step_of_its_start_can_fail_with_a_reason)
 		EXPECT_TEXT(last_words(), "failed 122 %s|\n",
 			    turn ? "no disk" : "cannot open the file *");
 	}
-	t.cannot_pack = t.no_store = false;
+	t.no_network = true;
+	launch();
+	send_plan();
+	EXPECT_TEXT(last_words(), "failed 122 cannot reach the DNS stub: *");
+	t.cannot_pack = t.no_store = t.no_network = false;
 	launch();
 	send_plan();
 	send_link(VM_MESSAGE_READY);
@@ -397,6 +412,9 @@ Test(bridge, each_step_of_its_start_can_fail_with_a_reason)
 	}
 	start();
 	note(INIT_STATUS, 0, 0, 0);
+	EXPECT_TEXT(last_words(), "failed 124 the supervisor has gone|\n");
+	start();
+	order(INIT_SPAWN, "without its streams");
 	EXPECT_TEXT(last_words(), "failed 124 the supervisor has gone|\n");
 	start_until(BRIDGE_FINISHING);
 	REQUIRE(!shutdown(t.supervisor.fd, SHUT_RD));
@@ -503,6 +521,7 @@ Test(bridge, the_last_lines_of_the_console_up_to_a_cause_are_quoted)
 	const char *const rows[][2] = {
 		{ "1\n2\n\n \r\n3\n 4 \r\n5", "console: 2|console: 3|console: 4|console: 5|" },
 		{ "1\n[0.1] Kernel panic\n2\n", "console: 1|console: [0.1] Kernel panic|" },
+		{ "1", "console: 1|" },
 		{ "postern-guest: no\n2\n", "console: postern-guest: no|" },
 		{ repeated("x", 201), spelt("console: %s|", repeated("x", 200)) },
 		{ spelt("lost%s", spelt("kept%s", repeated("\n", 16380))), "console: kept|" },
@@ -690,6 +709,9 @@ Test(commands, a_terminal_is_made_raw_shared_and_followed_in_size)
 	EXPECT_TEXT(guest_heard(), "spawn h1 *");
 	EXPECT_TEXT(spawned(), "012 0x0");
 	EXPECT(is_cooked(end) && !(fcntl(end, F_GETFL) & O_NONBLOCK));
+	EXPECT_NUMBER(t.opened_with, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	EXPECT_NUMBER(stepper_count("/dev/pts/"), 2);
+	t.opened_with = 0;
 	spawn(2, INIT_FOREGROUND, "", (int[]){ end, other, end });
 	EXPECT_TEXT(guest_heard(), "spawn h4 *%%00\n");
 	EXPECT_TEXT(spawned(), "010 terminal settings 24x80");
@@ -706,6 +728,8 @@ Test(commands, a_terminal_is_made_raw_shared_and_followed_in_size)
 	spawn(3, INIT_OWN_SESSION, "", (int[]){ end, end, end });
 	EXPECT_TEXT(guest_heard(), "spawn h7 *");
 	EXPECT_TEXT(spawned(), "000 terminal 1x1");
+	spawn(4, INIT_OWN_SESSION, "", (int[]){ other, end, end });
+	EXPECT(*guest_heard() && !t.spawn.has_terminal && t.opened_with == 0);
 }
 
 Test(commands, new_streams_pass_over_those_in_use_and_never_wrap_around)
@@ -762,6 +786,10 @@ Test(network, a_visitor_reaches_only_a_running_guest)
 		EXPECT(t.supervisor.fd_count == 0 && !*guest_heard());
 	}
 	start();
+	t.no_network = true;
+	order(INIT_REACH, "poaddr");
+	EXPECT_TEXT(supervisor_heard(), "made 0 0 0\n");
+	t.no_network = false;
 	order(INIT_REACH, "poaddr");
 	EXPECT_TEXT(supervisor_heard(), "made 0 2 0\n");
 	EXPECT(t.supervisor.fd_count == 2 && stepper_count("socket") == 4);

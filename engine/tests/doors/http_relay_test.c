@@ -335,3 +335,34 @@ Test(plain_http, a_bad_body_is_refused_but_never_inside_a_response, .init = star
 		EXPECT_TEXT(signer_heard_later(), "open *close *what=malformed_request count=1\n");
 	}
 }
+
+Test(plain_http, a_response_is_delivered_whole_before_anything_follows_it, .init = start)
+{
+	static const char *const heads[] = {
+		"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 600000\r\n\r\n",
+		"HTTP/1.1 200 OK\r\n\r\n",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(heads); i++) {
+		const struct pair pair = checked_tunnel();
+		struct flow down = { .from = pair.server, .to = pair.job };
+
+		expect_exchange(pair, GET, heads[i]);
+		for (fill(&down, 600000); down.sent < 600000; fill(&down, 600000))
+			pour(&down, down.received + 20000);
+		ends(pair.server);
+		pour(&down, 600000);
+		EXPECT_TEXT(got(pair.job), "<end>");
+	}
+
+	/* The end of the job's stream waits behind its next request. */
+	const struct pair pair = checked_tunnel();
+
+	order(DOORS_HOLD, "%01tick");
+	sends(pair.job, GET GET);
+	ends(pair.job);
+	order(DOORS_HOLD, "%00tock");
+	EXPECT_TEXT(got(pair.server), GET);
+	sends(pair.server, OK);
+	EXPECT_TEXT(got(pair.server), GET "<end>");
+}

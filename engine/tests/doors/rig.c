@@ -62,6 +62,8 @@ void launch(uint8_t type, size_t fd_count, size_t setup_bytes)
 {
 	int supervisor[2], signer[2], path[2];
 
+	if (!servers_fd)
+		servers_fd = new_listener(SOCK_STREAM, 1, &servers_at);
 	REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, supervisor) &&
 		!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, signer) &&
 		!handover_open(path));
@@ -99,14 +101,17 @@ void listen_at(enum listener_kind kind, uint8_t host)
 	pass_ms(0);
 }
 
-void start(void)
+void count_from_now(void)
 {
-	if (!servers_fd)
-		servers_fd = new_listener(SOCK_STREAM, 1, &servers_at);
-	launch(DOORS_SETUP, 2, sizeof rig.setup);
-	EXPECT_TEXT(supervisor_heard(), "ready %s\n", rig.inspector_setup);
 	idle_sockets = stepper_count("socket");
 	idle_pipes = stepper_count("pipe");
+}
+
+void start(void)
+{
+	launch(DOORS_SETUP, 2, sizeof rig.setup);
+	EXPECT_TEXT(supervisor_heard(), "ready %s\n", rig.inspector_setup);
+	count_from_now();
 	for (enum listener_kind kind = 0; kind < LISTENER_KINDS; kind++)
 		if (kind != LISTENER_CAPTURE || !rig.no_capture)
 			listen_at(kind, kind == LISTENER_CAPTURE ? 2 : 1);
@@ -119,6 +124,11 @@ void stop(void)
 	EXPECT(exit_code() != RUNNING);
 	channel_fini(&rig.signer);
 	(void)close(rig.path_fd);
+}
+
+bool is_in_doors(void)
+{
+	return is_stepped;
 }
 
 int exit_code(void)

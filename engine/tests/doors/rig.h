@@ -39,11 +39,14 @@ void start(void);
 /* Ends the doors as a supervisor that has gone does, so that they can start again. */
 void stop(void);
 int exit_code(void);
+/* For a call of libc's that a test replaces. */
+bool is_in_doors(void);
 const char *confinement(void);
 void pass_ms(uint64_t ms);
 /* Of connections, to the job and to servers. */
 size_t sockets_held(void);
 size_t pipes_held(void);
+void count_from_now(void);
 
 void order(uint8_t type, const char *body);
 const char *supervisor_heard(void);

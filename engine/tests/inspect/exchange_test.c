@@ -1,5 +1,5 @@
 /* What is judged, swapped, left out and recorded in a request and its response. */
-#include "secrets/inspect/range.h"
+#include "secrets/inspect/websocket.h"
 #include "tests/inspect/rig.h"
 
 #define TO(host, line) line " HTTP/1.1\r\nHost: " host "\r\n"
@@ -451,4 +451,75 @@ Test(grpc, no_byte_of_a_message_waits_for_the_next)
 	OPEN(.no_secrets = true);
 	job_says(POST GRPC "Content-Length: 1\r\n\r\n!");
 	EXPECT_TEXT(server_got(), "*!");
+}
+
+/* The parsers refuse these too, so they are put to the exchange directly. */
+Test(exchange, it_trusts_no_parser_with_a_second_host_or_a_framing_trailer)
+{
+	AUTO_BUF struct buf fields = { 0 }, target = { 0 }, out = { .secret = true };
+	struct exchange exchange = { .connection = &rig.connection };
+	struct request request = { bytes_of("GET"), bytes_of("/"), bytes_of(""), bytes_of("") };
+
+	OPEN();
+	for (int hosts = 0; hosts <= 2; hosts++) {
+		request.headers = buf_view(&fields);
+		EXPECT_NUMBER(exchange_request(&exchange, &request, &target, &out),
+			      hosts == 1 ? ERR_NONE : ERR_REFUSED);
+		headers_add_text(&fields, "host", "api.test");
+	}
+	headers_add_text(&fields, "content-length", "1");
+	headers_add_text(&fields, "transfer-encoding", "chunked");
+	buf_fini(&out);
+	EXPECT(!exchange_trailers(&exchange, UP, buf_view(&fields), &out) && out.len == 0);
+	exchange_finish(&exchange);
+}
+
+Test(exchange, each_step_says_that_its_output_was_lost)
+{
+	struct exchange exchange = { .connection = &rig.connection };
+	const struct request request = { bytes_of("GET"), bytes_of("/"), bytes_of("api.test"),
+					 bytes_of("") };
+	struct buf lost = { .failed = true };
+	struct websocket socket = { 0 };
+	struct cursor none = bytes_of("");
+
+	for (int ruled = 0; ruled < 2; ruled++) {
+		AUTO_BUF struct buf kept = { 0 }, other = { 0 };
+
+		OPEN(.deny = ruled ? "* api.test/closed" : NULL);
+		EXPECT(exchange_request(&exchange, &request, &lost, &kept));
+		EXPECT_NUMBER(exchange_request(&exchange, &request, &other, &lost), ERR_MEMORY);
+	}
+	EXPECT_NUMBER(exchange_response(&exchange, 200, none, &lost), ERR_MEMORY);
+	EXPECT_NUMBER(exchange_body(&exchange, DOWN, none, true, &lost), ERR_MEMORY);
+	EXPECT_NUMBER(exchange_trailers(&exchange, DOWN, none, &lost), ERR_MEMORY);
+	EXPECT_NUMBER(websocket_pass(&socket, &exchange, DOWN, &none, &lost), ERR_MEMORY);
+	for (int turn = 0; turn < 4; turn++) {
+		OPEN(.type = turn < 2 ? &relay_http1 : &relay_http2);
+		(turn % 2 ? &rig.ends.job : &rig.ends.server)->out.failed = true;
+		step();
+		EXPECT_NUMBER(rig.next, INSPECT_CUT);
+	}
+}
+
+Test(exchange, a_value_stays_masked_where_another_begins_or_lies_within_it)
+{
+	static const char *const rows[][2] = {
+		{ "Zq8/Vb+3mN_x7?Lr", "!" },
+		{ "Ty~Hd5-and-more-of-it", "-and-less!" },
+		{ "5-and-more-of-it", "-and-less!" },
+	};
+	enum renewed outcome;
+
+	for (size_t i = 0; i < 2 * COUNT_OF(rows); i++) {
+		OPEN();
+		EXPECT(!vault_renew(&rig.vault, 1, cursor_of_text(rows[i / 2][0]), &outcome));
+		EXPECT(!vault_renew(&rig.vault, 1, cursor_of_text(rows[0][0]), &outcome));
+		job_says(GET "\r\n");
+		rig.bytewise = i % 2;
+		server_says(OK "\r\n(" VALUE);
+		server_says(rows[i / 2][1]);
+		EXPECT_TEXT(job_got(), OK "\r\n(" MASKED "%s", rows[i / 2][1]);
+		EXPECT_TEXT(events(), REDACTED);
+	}
 }

@@ -1,6 +1,7 @@
 /* The whole inspector between two ends that OpenSSL plays, and the certificates that it makes. */
 #include "secrets/inspect/authority.h"
 #include "tests/inspect/rig.h"
+#include "tests/support/failing_library.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -10,6 +11,43 @@
 #define UNFRAMED "HTTP/1.1 200 OK\r\n\r\n"
 #define REFUSED(reason) \
 	"inspect.error error=the server's certificate is refused (" reason "); --ca *"
+
+/* clang-format off */
+FAILS_TO_MAKE(X509_new)
+FAILS_TO_MAKE(X509V3_EXT_conf_nid)
+FAILS_TO_MAKE(SSL_CTX_new)
+FAILS_TO_MAKE(SSL_new)
+FAILS_TO_MAKE(BIO_new)
+FAILS_TO_MAKE(BIO_meth_new)
+FAILS_TO_MAKE(i2d_X509)
+FAILS_WITH_0(RAND_bytes)
+FAILS_WITH_0(ASN1_STRING_set)
+FAILS_WITH_0(X509_NAME_add_entry_by_NID)
+FAILS_WITH_0(X509_add_ext)
+FAILS_WITH_0(X509_set_version)
+FAILS_WITH_0(X509_set_issuer_name)
+FAILS_WITH_0(X509_gmtime_adj)
+FAILS_WITH_0(X509_time_adj_ex)
+FAILS_WITH_0(X509_set_pubkey)
+FAILS_WITH_0(X509_sign)
+FAILS_WITH_0(SSL_use_cert_and_key)
+FAILS_WITH_0(SSL_CTX_set_num_tickets)
+FAILS_WITH_0(SSL_CTX_set_ciphersuites)
+FAILS_WITH_0(OPENSSL_init_ssl)
+FAILS_WITH_0(X509_VERIFY_PARAM_set1_host)
+FAILS_WITH_0(SSL_set_ex_data)
+FAILS_WITH_0(BIO_meth_set_read_ex)
+FAILS_WITH_0(BIO_meth_set_write_ex)
+FAILS_WITH_0(BIO_meth_set_ctrl)
+FAILING(SSL_set_alpn_protos, 1, true)
+FAILING(nghttp2_session_callbacks_new, -901, false)
+FAILING(nghttp2_option_new, -901, false)
+FAILING(nghttp2_session_server_new2, -901, false)
+FAILING(nghttp2_session_client_new2, -901, false)
+FAILING(nghttp2_submit_settings, -901, true)
+FAILING(nghttp2_session_set_local_window_size, -901, true)
+FAILING(nghttp2_session_mem_send, -901, false)
+/* clang-format on */
 
 static const struct inspector *const door = &secrets_inspector;
 
@@ -150,10 +188,16 @@ static void prepare(struct meeting meeting)
 	OPEN(.host = meeting.host, .inspect = meeting.host);
 	rig_put_vault(&setup);
 	make_server(&setup);
-	EXPECT_NUMBER(door->start(buf_view(&setup), &why, &reply), ERR_NONE);
-	make_job(&reply);
-	tls.inspection = door->open(&rig.connection.destination, rig.connection.conn,
-				    rig.connection.sink, &tls.ends);
+	library.watched = true;
+
+	const err_t err = door->start(buf_view(&setup), &why, &reply);
+
+	if (err == ERR_NONE)
+		tls.inspection = door->open(&rig.connection.destination, rig.connection.conn,
+					    rig.connection.sink, &tls.ends);
+	library.watched = false;
+	if (tls.inspection)
+		make_job(&reply);
 }
 
 static void take_from(SSL *ssl, struct inspect_end *end)
@@ -178,8 +222,10 @@ static void step_door(void)
 	take_from(tls.job, &tls.ends.job);
 	take_from(tls.server, &tls.ends.server);
 	ERR_clear_error();
+	library.watched = true;
 	if (tls.next == INSPECT_MORE)
 		tls.next = door->step(tls.inspection);
+	library.watched = false;
 	EXPECT_NUMBER(ERR_peek_error(), 0);
 }
 
@@ -429,6 +475,20 @@ Test(tls, a_connection_that_runs_out_of_memory_is_cut)
 	EXPECT_TEXT(reads(tls.job), "<shut>");
 }
 
+Test(tls, no_request_passes_if_any_call_of_a_library_fails)
+{
+	for (size_t turn = 1;; turn++) {
+		library.calls_left = turn;
+		prepare((struct meeting){ .job_offers = "%02h2", .server_picks = "h2" });
+		if (tls.inspection)
+			shake_hands(4);
+		in_row(library.failed ?: "");
+		EXPECT_NUMBER(tls.inspection && tls.next == INSPECT_MORE, library.calls_left > 0);
+		if (library.calls_left > 0 || !strcmp(library.failed, "nghttp2_session_mem_send"))
+			break;
+	}
+}
+
 Test(tls, the_inspector_answers_from_its_own_vault)
 {
 	struct destination other = { .host.text = "free.test", .port = 443 };
@@ -577,6 +637,14 @@ Test(authority, the_latest_hosts_keep_their_certificates)
 	EXPECT_TEXT(leaf_for(authority, ssl, 0), "%s", first);
 	(void)leaf_for(authority, ssl, 64);
 	EXPECT(strcmp(leaf_for(authority, ssl, 0), first) != 0);
+
+	struct host longest = { .is_address = false };
+
+	memset(longest.text, 'a', sizeof longest.text - 1);
+	EXPECT(!authority_certify(authority, &longest, ssl));
+	EXPECT_TEXT(printed(SSL_get_certificate(ssl)), "*DNS:%s ", longest.text);
+	EXPECT_NUMBER(authority_put_certificate(authority, &(struct buf){ .failed = true }),
+		      ERR_MEMORY);
 	authority_free(authority);
 	SSL_free(ssl);
 }

@@ -1,7 +1,24 @@
 /* Host keys, their signatures, and the lines of known_hosts that name them. */
 #include "tests/ssh/rig.h"
+#include "tests/support/failing_library.h"
 
 #include <openssl/err.h>
+
+/* clang-format off */
+FAILS_TO_MAKE(OSSL_PARAM_BLD_new)
+FAILS_TO_MAKE(OSSL_PARAM_BLD_to_param)
+FAILS_TO_MAKE(EVP_PKEY_CTX_new_from_name)
+FAILS_TO_MAKE(EVP_MD_CTX_new)
+FAILS_TO_MAKE(ECDSA_SIG_new)
+FAILS_TO_MAKE(ECDSA_SIG_set0)
+FAILS_TO_MAKE(i2d_ECDSA_SIG)
+FAILS_WITH_0(EVP_PKEY_fromdata_init)
+FAILS_WITH_0(OSSL_PARAM_BLD_push_utf8_string)
+FAILS_WITH_0(OSSL_PARAM_BLD_push_octet_string)
+FAILS_WITH_0(OSSL_PARAM_BLD_push_BN)
+FAILS_WITH_0(EVP_DigestVerifyInit_ex)
+FAILS_WITH_0(EVP_Digest)
+/* clang-format on */
 
 static bool signed_by(const char *blob, const char *data, struct cursor signature)
 {
@@ -42,7 +59,22 @@ Test(host_key, only_a_whole_signature_of_that_text_under_its_own_name_counts)
 		EXPECT(!signed_by(i ? STRINGS(key.type, "no", "key") : STRINGS(key.type, "no key"),
 				  "text", good));
 		EXPECT_NUMBER(ERR_peek_error(), 0);
+		library.watched = true;
+		for (size_t turn = 1; library.calls_left == 0; turn++) {
+			library.calls_left = turn;
+
+			const bool accepted = signed_by(key.blob, "text", good);
+
+			EXPECT_NUMBER(accepted, library.calls_left > 0);
+		}
+		library.calls_left = 0;
 	}
+
+	char fingerprint[SSH_FINGERPRINT_SIZE] = "stale";
+
+	library.calls_left = 1;
+	key_fingerprint(cursor_of_text("key"), fingerprint);
+	EXPECT_NOTHING(fingerprint);
 }
 
 Test(host_key, it_is_read_whole_and_equals_only_itself_and_its_certificate)

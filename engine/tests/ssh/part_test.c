@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static struct {
@@ -211,6 +212,9 @@ static const char *listens(uint8_t type, size_t fd_count)
 
 	const char *outcome = outcome_of(ssh_part.listen(t.self, &t.why));
 
+	EXPECT_TEXT(heard(&t.init), "%s",
+		    t.wall.unix_sockets == UNIX_SOCKETS_REFUSED ? ""
+								: spelt("%d *%%03*", INIT_MAKE));
 	channel_fini(&t.wall.init);
 	channel_fini(&t.init);
 	return outcome;
@@ -245,7 +249,10 @@ Test(part, it_starts_only_for_hosts_that_can_be_reached_and_an_agent_that_answer
 		EXPECT_TEXT(reads(TWO_HOSTS), "--ssh-agent needs an agent of yours *");
 	}
 	REQUIRE(!setenv("SSH_AUTH_SOCK", at_home("gone"), 1));
+	REQUIRE(dup2(t.agent_listener, STDIN_FILENO) >= 0);
 	EXPECT_TEXT(reads(TWO_HOSTS), "--ssh-agent cannot reach your agent at */gone: No such *");
+	end_part();
+	EXPECT(fcntl(STDIN_FILENO, F_GETFD) >= 0 && fcntl(STDOUT_FILENO, F_GETFD) >= 0);
 }
 
 Test(part, the_job_is_shown_its_hosts_and_not_the_users_agent)
@@ -362,6 +369,31 @@ Test(part, the_users_agent_is_asked_only_once_the_request_is_written)
 			    way == 2 ? "it cannot be reached*" : "*held or stopping");
 		EXPECT_TEXT(heard(&t.helper), "%d ", SSH_ANSWER);
 	}
+}
+
+Test(part, the_users_agent_has_two_minutes_and_may_answer_slowly)
+{
+	start_all();
+
+	const struct broker *broker = t.self;
+	struct timeval now, due;
+
+	says(&t.helper, SSH_LIST, bytes_of(packed(0, "")));
+	EXPECT(*turn() && !gettimeofday(&now, NULL) && written(1));
+	EXPECT(event_pending(broker->agent_watch, EV_TIMEOUT, &due) &&
+	       due.tv_sec - now.tv_sec >= 119 && due.tv_sec - now.tv_sec < 150);
+	EXPECT(fcntl(broker->agent_fd, F_GETFD) == FD_CLOEXEC &&
+	       fcntl(broker->agent_fd, F_GETFL) & O_NONBLOCK);
+
+	AUTO_FD int agent = accept(t.agent_listener, NULL, NULL);
+
+	for (struct cursor rest = bytes_of("%00%00%00%01%06%00%00%00%01"); rest.left > 0;
+	     rest.left--) {
+		EXPECT_NUMBER(write(agent, rest.at++, 1), 1);
+		EXPECT_NOTHING(turn());
+	}
+	event_active(broker->agent_watch, EV_TIMEOUT, 0);
+	EXPECT_TEXT(turn(), "ssh.error #0 error=it gave no answer within two minutes\n");
 }
 
 Test(part, each_denial_is_recorded_with_its_reason_and_asks_nobody)

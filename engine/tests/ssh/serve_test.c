@@ -4,6 +4,7 @@
 #include "tests/support/stepper.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 
 #define NO_KEYS "%0c%00%00%00%00"
@@ -21,6 +22,8 @@ static int serve(void)
 	const int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	static struct channel theirs;
 
+	address_len = sizeof address;
+	buf_fini(&theirs.in);
 	REQUIRE(!bind(listener, &address, sizeof address.sun_family) && !listen(listener, 200) &&
 		!getsockname(listener, &address, &address_len));
 	channel_init(&theirs, PROGRAM_CHANNEL_FD, SSH_MAX_MESSAGE_BYTES);
@@ -158,4 +161,21 @@ Test(serve, each_client_has_its_own_binding_and_one_too_many_waits)
 	EXPECT_TEXT(got(fds[128]), "%s", STRINGS(NO_KEYS));
 	sends(fds[127], STRINGS("%0b"));
 	EXPECT_NUMBER(consulted(SSH_ANSWER, "").type, SSH_LIST);
+}
+
+Test(serve, it_ends_if_it_cannot_take_a_client_or_wait_for_one)
+{
+	struct rlimit files;
+
+	for (rlim_t most = 5; most > 0; most = most == 5 ? 1 : 0) {
+		const int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+		REQUIRE(!connect(fd, &address, address_len) && !getrlimit(RLIMIT_NOFILE, &files) &&
+			!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, files.rlim_max }));
+		stepper_run(0);
+		REQUIRE(!setrlimit(RLIMIT_NOFILE, &files));
+		EXPECT_NUMBER(stepper.code, ERR_SYS);
+		channel_fini(&supervisor);
+		start();
+	}
 }
