@@ -204,9 +204,9 @@ Test(websocket, fragments_are_cut_anew_and_keep_their_mask)
 Test(websocket, a_malformed_frame_ends_it)
 {
 	static const char *const heads[] = {
-		"%81%80" MASK, "%83%00",   "%87%00", "%8b%00",
-		"%09%00",      "%88~%00~", "%80%00", "%01%00%81%00",
-		"%91%00",      "%a1%00",   "%c1%00", "%82%7f@%00%00%00%00%00%00%01",
+		"%81%80mask", "%83%00",   "%87%00", "%8b%00",
+		"%09%00",     "%88~%00~", "%80%00", "%01%00%81%00",
+		"%91%00",     "%a1%00",   "%c1%00", "%82%7f@%00%00%00%00%00%00%01",
 	};
 
 	for (size_t i = 0; i < 2 * COUNT_OF(heads); i++) {

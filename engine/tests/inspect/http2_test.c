@@ -300,7 +300,7 @@ Test(http2, a_stream_that_stops_short_is_reset_at_its_other_end)
 	EXPECT_TEXT(heard(&job), "1 PROTOCOL_ERROR|");
 	EXPECT_TEXT(events(), "inspect.error error=the server's response is malformed\n");
 
-	for (uint8_t flags = MORE; flags <= LAST; flags++) {
+	for (uint8_t flags = MORE; flags <= (uint8_t)LAST; flags++) {
 		open_with_request(flags);
 		queue_head(&server, 1, MORE, ":status=103");
 		queue_head(&server, 1, flags == LAST ? MORE : LAST, OK);
@@ -311,7 +311,7 @@ Test(http2, a_stream_that_stops_short_is_reset_at_its_other_end)
 	}
 
 	/* A leak stops a response that has begun, but takes nothing from one that is whole. */
-	for (uint8_t flags = MORE; flags <= LAST; flags++) {
+	for (uint8_t flags = MORE; flags <= (uint8_t)LAST; flags++) {
 		open_with_request(MORE);
 		head(&server, 1, flags, OK);
 		queue(&job, NGHTTP2_DATA, 0, 1, cursor_of_text("first " VALUE " "));

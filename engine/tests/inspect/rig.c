@@ -1,11 +1,13 @@
 #include "tests/inspect/rig.h"
 
+/* Before the replacements of what it declares. */
+#include <malloc.h>
+
 #include "record/fields.h"
 #include "secrets/inspect/watch.h"
 #include "tests/support/scarce_memory.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 
 enum { MOST_ALLOCATIONS = 1000 };
 

@@ -128,7 +128,7 @@ Test(matcher, any_first_bytes_are_found_after_any_run_that_is_skipped)
 {
 	static const char *const fillers[] = { "Q", "\x01", "\t", "\n", "! " };
 
-	for (char first = ' '; first <= '~'; first++) {
+	for (int first = ' '; first <= '~'; first++) {
 		const char *text = spelt("%c%c%cVb3mNx7Lr2TyH", first, first, first);
 
 		learn(text, NULL);

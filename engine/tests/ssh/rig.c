@@ -44,7 +44,7 @@ static const char *number_of(EVP_PKEY *pair, const char *name)
 
 struct key key_new(const char *type)
 {
-	static EVP_PKEY *volatile kept[16];
+	static void *volatile kept[16];
 	static size_t count;
 	const char *curve = strstr(type, "nistp");
 	struct key key = { .type = type };
