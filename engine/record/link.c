@@ -123,8 +123,6 @@ void signer_link_fini(struct signer_link *link)
 void signer_link_close(struct signer_link *link)
 {
 	signer_link_fini(link);
-	if (link->pid <= 0)
-		return;
 	/* All that it confirmed has been synced, and one that is stuck must not hold us. */
 	(void)child_end(link->pid, SIGKILL);
 	link->pid = 0;

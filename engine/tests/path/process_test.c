@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 20000, LINGERED = 77 };
+enum { PATIENCE_MS = 10000, LINGERED = 77 };
 
 static struct channel supervisor, signer;
 static int doors;

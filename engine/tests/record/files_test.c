@@ -220,6 +220,8 @@ Test(key, whichever_call_fails_is_reported)
 		EXPECT_NUMBER(err != ERR_NONE, *pretend.failed != '\0');
 		EXPECT(!loaded || pretend_cause_is_in(why.text));
 		buf_fini(&note);
+		pretend_fail(NULL, 0);
+		OK(load(KEY_SIGNER));
 	}
 	pretend_end();
 }

@@ -176,6 +176,8 @@ Test(requests, each_purpose_has_its_own_messages)
 			REQUEST(.purpose = rows[i].purpose);
 			signer_ticket_put(&served.supervisor, types[type], 0);
 			EXPECT_HAS(served_told(0), rows[i].answers[type]);
+			cr_expect_eq(served.supervisor.fd_count, i == 1 || i == 3 || i == 4,
+				     "only a record brings a descriptor");
 		}
 	}
 	REQUEST(.purpose = PURPOSE_SEAL);
@@ -339,9 +341,13 @@ static bool play(enum purpose purpose, const char *call, size_t passes)
 			  strstr("flock events.jsonl, sendmsg", pretend.failed),
 		  "%s: %s", pretend.failed, told);
 	cr_expect(!strstr(told, "error 6"), "%s passes for a seal", pretend.failed);
-	return !strstr(told, "error") && strstr(told, purpose == PURPOSE_APPEND ? "written"
-						      : purpose == PURPOSE_SEAL ? "proof"
-										: "granted");
+	if (strstr(told, "error"))
+		return false;
+	if (strstr(told, purpose == PURPOSE_APPEND ? "written" : "proof"))
+		return true;
+	cr_expect(*pretend.failed && strstr("getsockopt, poll, recvmsg, malloc", pretend.failed),
+		  "%s is not told", pretend.failed);
+	return false;
 }
 
 Test(requests, whichever_call_fails_is_reported_and_the_run_can_still_be_sealed)
@@ -385,5 +391,26 @@ Test(requests, whichever_call_fails_is_reported_and_the_run_can_still_be_sealed)
 				     pretend.failed);
 		}
 	}
+	served_end();
+}
+
+Test(requests, an_added_line_has_a_limit)
+{
+	static char text[1 << 16];
+
+	memset(text, 'x', sizeof text);
+	served_begin();
+	record_a_run();
+	REQUEST(.purpose = PURPOSE_APPEND);
+
+	struct buf *body = channel_begin(&served.supervisor, SIGNER_EVENT);
+
+	buf_add_cursor(body, BYTES("\0\0\0\0\0\0\0\0file.apply\0\1a\0"));
+	(void)buf_reserve(body, LINE_MAX_BYTES + 1);
+	for (size_t i = 0; i < LINE_MAX_BYTES / sizeof text; i++)
+		buf_add(body, text, sizeof text);
+	buf_add_u8(body, 0);
+	channel_end(&served.supervisor);
+	EXPECT_HAS(served_told(0), "> supervisor: error 3 at most 268435456 bytes");
 	served_end();
 }

@@ -141,6 +141,8 @@ Test(serve, new_lines_are_synced_and_then_signed_once_a_second)
 	served_start();
 	pretend.logged = " sync write ";
 	EXPECT_AFTER(999, "");
+	signer_ticket_put(&served.supervisor, SIGNER_PING, 1);
+	EXPECT_AFTER(0, "> supervisor: written 1\n");
 	cr_expect_eq(pretend_wait_ms(), 1);
 	EXPECT_AFTER(1, "sync events.jsonl\n"
 			"write checkpoints\n"
