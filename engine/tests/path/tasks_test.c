@@ -107,7 +107,7 @@ static const char *told(void)
 	struct message message;
 	struct handover got;
 
-	for (size_t i = 0; i < COUNT_OF(peers); i++) {
+	for (size_t i = 0; i < 2; i++) {
 		struct channel reader = { .max_body_bytes = ORDER_MAX_BYTES, .in = peers[i]->out };
 
 		while (channel_next(&reader, &message) == ERR_NONE)

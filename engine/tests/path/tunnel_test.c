@@ -9,7 +9,7 @@
 #define GREETING "%05%01%00"
 #define GREETING_WITH_LOGIN "%05%02%00%02"
 #define LOGIN "%01%02me%04word"
-#define BOUND "%00%01%00%00%00%00%00%00"
+#define SOCKS_REPLY(status, rest) ("%05" status "%00%01%00%00%00%00%00%00" rest)
 #define CONNECT(to) "CONNECT " to " HTTP/1.1\r\nHost: " to "\r\n"
 
 Test(tunnel, each_reply_opens_it_or_names_what_is_wrong)
@@ -25,14 +25,14 @@ Test(tunnel, each_reply_opens_it_or_names_what_is_wrong)
 		  "",
 		  "a.test",
 		  ERR_NONE,
-		  { GREETING, "%05%00", "%05%01%00%03%06a.test%01%bb", "%05%00" BOUND "early",
+		  { GREETING, "%05%00", "%05%01%00%03%06a.test%01%bb", SOCKS_REPLY("%00", "early"),
 		    "early" } },
 		{ PATH_SOCKS5,
 		  "me",
 		  "11.0.0.1:80",
 		  ERR_REFUSED,
 		  { GREETING_WITH_LOGIN, "%05%02", LOGIN, "%01%00", "%05%01%00%01%0b%00%00%01%00P",
-		    "%05%01" BOUND, "general failure" } },
+		    SOCKS_REPLY("%01", ""), "general failure" } },
 		{ PATH_SOCKS5, "me", NULL, ERR_NONE, { GREETING_WITH_LOGIN, "%05%00", "" } },
 		{ PATH_SOCKS5,
 		  "me",

@@ -3,11 +3,18 @@
 #include "tests/signer/served.h"
 #include "tests/support/pretend_calls.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
+
 err_t confine_enter(const struct confinement *confinement, struct why *why)
 {
 	bool fails =
 		confinement->helper == HELPER_SIGNER && pretend_fails("confine", -1, "for good");
+	int death_signal;
 
+	REQUIRE(!served.listener ||
+		(fcntl(served.listener, F_GETFD) < 0 &&
+		 prctl(PR_GET_PDEATHSIG, &death_signal) == 0 && death_signal == SIGKILL));
 	for (size_t i = 0; i < confinement->grant_count && !fails; i++)
 		fails = pretend_fails("confine", confinement->grants[i].folder_fd, NULL);
 	return fails ? FAIL_SYS(why, "it cannot be confined") : ERR_NONE;

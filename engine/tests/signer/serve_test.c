@@ -305,6 +305,19 @@ Test(serve, a_first_message_that_it_cannot_use_is_refused)
 	served_end();
 }
 
+Test(serve, a_state_folder_whose_path_would_be_cut_is_not_used)
+{
+	char folder[PATH_MAX] = { 0 };
+	struct why why;
+
+	served_begin();
+	for (size_t over = 0; over <= 1; over++) {
+		memset(folder, 'x', PATH_MAX - sizeof "/signer" + over);
+		*folder = '/';
+		cr_expect_eq(store_open(&served.store, folder, &why), over ? ERR_SYNTAX : ERR_SYS);
+	}
+}
+
 Test(serve, the_start_is_not_confirmed_over_an_old_record_or_unconfined)
 {
 	served_begin();

@@ -11,6 +11,7 @@
 struct served served;
 
 static struct channel *const peers[] = { &served.doors, &served.path, &served.supervisor };
+static const char *const names[] = { "doors", "path", "supervisor" };
 static int signers_end;
 
 void served_begin(void)
@@ -40,7 +41,7 @@ void served_begin_as_service(void)
 
 void served_hang_up(void)
 {
-	for (size_t i = 0; i < COUNT_OF(peers); i++)
+	for (size_t i = 0; i < COUNT_OF(names); i++)
 		channel_fini(peers[i]);
 	cr_assert_not(pretend_run(0), "the signer outlives its peers");
 }
@@ -158,7 +159,7 @@ void served_request(struct signer_request request)
 
 void served_run(uint64_t ms)
 {
-	for (size_t i = 0; i < COUNT_OF(peers); i++)
+	for (size_t i = 0; i < COUNT_OF(names); i++)
 		while (peers[i]->fd >= 0 && peers[i]->out.len > 0) {
 			const size_t before = peers[i]->out.len;
 
@@ -171,11 +172,10 @@ void served_run(uint64_t ms)
 
 const char *served_told(uint64_t ms)
 {
-	static const char *const names[] = { "doors", "path", "supervisor" };
 	AUTO_BUF struct buf messages = { 0 };
 
 	served_run(ms);
-	for (size_t i = 0; i < COUNT_OF(peers); i++) {
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		err_t err = ERR_SHORT;
 
 		while (peers[i]->fd >= 0 && (err = channel_fill(peers[i])) == ERR_NONE)

@@ -21,6 +21,7 @@ struct served {
 
 	bool counts_children; /* in place of fork() */
 	pid_t children, ended_child;
+	int listener; /* with one, confinement expects to be in a child of the service */
 };
 
 extern struct served served;

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -93,6 +94,27 @@ Test(service, a_caller_that_it_cannot_take_does_not_end_it)
 	cr_expect_gt(pretend_wait_ms(), 1000);
 	cr_expect(is_served(1));
 	EXPECT_WHOLE(end(), "postern: refused uid 1: Input/output error\n");
+}
+
+Test(service, a_caller_is_served_by_a_child_that_cannot_outlive_it_or_take_other_callers)
+{
+	struct channel caller;
+	struct message answer;
+	int status;
+
+	begin();
+	served.counts_children = false;
+	served.listener = listener;
+	channel_init(&caller, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), 4096);
+	cr_assert_eq(connect(caller.fd, (struct sockaddr *)&address, sizeof address), 0);
+	signer_request_put(&caller, &(struct signer_request){ .purpose = PURPOSE_KEY });
+	OK(channel_flush(&caller));
+	cr_assert(pretend_run(0));
+	served.counts_children = true;
+	cr_assert(wait(&status) > 0 && status == 0);
+	cr_expect(channel_await(&caller, 0, &answer) == ERR_NONE && answer.type == SIGNER_GRANTED);
+	channel_fini(&caller);
+	EXPECT_WHOLE(end(), "");
 }
 
 Test(service, it_does_not_start_or_serve_unless_it_can_be_confined)

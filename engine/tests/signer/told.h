@@ -22,7 +22,7 @@ static inline const char *told(void)
 	buf_truncate(&told_text, 0);
 	transcribe_lines(cursor_of_text(record() + told_bytes), &told_text);
 	told_bytes = t.record.len;
-	for (size_t i = 0; i < COUNT_OF(peers); i++) {
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		carry(peers[i], &t.heard);
 		transcribe_messages(names[i], &t.heard, &told_text);
 	}
