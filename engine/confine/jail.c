@@ -95,7 +95,7 @@ static err_t reopen_folders(const struct folders *folders)
 	struct cursor fds = buf_view(&folders->fds);
 	uint32_t old;
 
-	for (size_t i = 0; !cursor_u32(&fds, &old); i++) {
+	for (size_t i = 0; i < folders->paths.count && !cursor_u32(&fds, &old); i++) {
 		const int flags = O_DIRECTORY | O_CLOEXEC | (fcntl((int)old, F_GETFL) & O_PATH);
 		AUTO_FD int fd = open(folders->paths.items[i], flags);
 

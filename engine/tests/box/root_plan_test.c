@@ -109,7 +109,7 @@ TRIAL(root_plan, for_root_all_is_hidden_that_others_may_not_read, .machine = tru
 	const char *const hidden[] = {
 		"/etc/shadow",        "/etc/closed",          "/opt/a/key",
 		"/usr/etc/key",       "/usr/local/etc/key",   "/etc/way/beside",
-		"/etc/way/on/beside", "/opt/a/way/on/beside", "/etc" DOWN_30 "/a/key",
+		"/etc/way/on/beside", "/opt/a/way/on/beside", ("/etc" DOWN_30 "/a/key"),
 	};
 
 	lay_out("/etc/open /etc/link>shadow /etc/way/beside /etc/way/on/beside /etc/way/on/read "

@@ -189,8 +189,7 @@ TRIAL(children, one_that_even_sigkill_does_not_end_is_left_after_a_minute)
 {
 	const pid_t child = fork();
 
-	while (child == 0)
-		(void)pause();
+	trial_idle_if(child == 0);
 	trial_stand_in = stuck_in_kernel;
 	CHECK(WATCHED(confine_end(child)) == -1);
 	trial_stand_in = NULL;

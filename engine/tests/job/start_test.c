@@ -229,7 +229,8 @@ static void check_helpers(void)
 	CHECK(was_sent(DOORS, DOORS_SETUP, &body) && body.left == sizeof doors);
 	memcpy(&doors, body.at, sizeof doors);
 	CHECK(strlen(doors.token) == (has_wall ? 0 : 32) && !strcmp(doors.token, job.token));
-	CHECK(!memcmp(doors.upload_limits, job.policy->upload_limits, sizeof doors.upload_limits));
+	CHECK(cursor_equal(cursor_of(doors.upload_limits, sizeof doors.upload_limits),
+			   cursor_of(job.policy->upload_limits, sizeof doors.upload_limits)));
 	CHECK(was_sent(DOORS, DOORS_LISTEN, &body) && body.at[0] == has_wall);
 	CHECK(body.at[1] == (has_wall ? 1 : 3) && helpers[DOORS].fd_count == 2U + body.at[1]);
 	CHECK_TEXT(job.path_means, "means");

@@ -30,8 +30,7 @@ static void prepare(void)
 	lay_out("/work/deep/");
 	CHECK(chdir("/work") == 0 && !WATCHED(own_sockets_init(&own)));
 	job = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
-	while (job == 0)
-		(void)pause();
+	trial_idle_if(job == 0);
 	CHECK(chdir("/proc") == 0 && own_sockets_lower_capabilities());
 	trial_stand_in = kernel;
 }

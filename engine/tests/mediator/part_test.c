@@ -31,8 +31,7 @@ static bool kernel(struct call *call)
 	const struct child_plan *plan = *(const struct child_plan **)call_pointer(call, 3);
 	const pid_t child = fork();
 
-	while (child == 0)
-		(void)pause();
+	trial_idle_if(child == 0);
 	starts++;
 	channel_init(&theirs, dup(plan->channel_fd), 0);
 	channel_put(&theirs, first_word, cursor_of_text("its own words"));

@@ -70,8 +70,7 @@ static pid_t start_job(void)
 	const long all = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
 	const pid_t job = (pid_t)syscall(SYS_clone, all | SIGCHLD, 0, 0, 0, 0);
 
-	while (job == 0)
-		(void)pause();
+	trial_idle_if(job == 0);
 	CHECK(chdir("/proc") == 0);
 	for (size_t i = 0; i < COUNT_OF(spaces); i++)
 		jobs_spaces[i] = space_of(job, i);

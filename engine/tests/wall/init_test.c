@@ -190,8 +190,7 @@ TRIAL(init, with_no_wall_it_signals_its_commands_alone_and_kills_them_at_its_end
 {
 	const pid_t bystander = fork();
 
-	while (bystander == 0)
-		(void)pause();
+	trial_idle_if(bystander == 0);
 	start_init(false, NULL);
 	send_command(0, "waits", STDIN_FILENO);
 	CHECK_TEXT(command_says(), "st");

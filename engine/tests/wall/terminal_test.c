@@ -183,8 +183,7 @@ TRIAL(terminal, in_the_background_the_users_is_left_alone, .machine = true)
 
 	const pid_t shell = fork();
 
-	while (shell == 0)
-		(void)pause();
+	trial_idle_if(shell == 0);
 	CHECK(setpgid(shell, shell) == 0 && tcsetpgrp(0, shell) == 0);
 	start();
 	terminal_take(&terminal);

@@ -107,3 +107,11 @@ void *trial_shared(void);
 /* Ends a child without the exit handlers. */
 _Noreturn void trial_exit(int code);
 int trial_status_of(pid_t child);
+
+/* For a child that has only to be there. It ends with the scenario's namespace. */
+static inline void trial_idle_if(bool is_child)
+{
+	if (is_child)
+		for (;;)
+			(void)pause();
+}
