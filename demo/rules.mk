@@ -12,7 +12,8 @@ WASM_OBJECTS := $(WASM_SOURCES:%.c=$(DEMO)/obj/%.o)
 $(DEMO)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  WASM  $@"
-	@$(WASM_CC) $(WASM_FLAGS) -std=gnu17 -D_GNU_SOURCE -Iengine $(WARNINGS) -MMD -MP -c -o $@ $<
+	@$(WASM_CC) $(WASM_FLAGS) -std=gnu17 -D_GNU_SOURCE -Iengine $(WARNINGS) $(CLANG_WARNINGS) \
+		-MMD -MP -c -o $@ $<
 
 # The stack comes first, so that an overflow traps and does not run into the data.
 $(DEMO)/engine.wasm: $(WASM_OBJECTS)

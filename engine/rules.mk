@@ -4,6 +4,9 @@ OUT ?= $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
 
 WARNINGS := -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wimplicit-fallthrough -Wswitch-enum
+# Our tables leave fields zero. Newer versions of clang warn of that in rows where gcc does not.
+CLANG_WARNINGS := -Wno-missing-field-initializers
+WARNINGS += $(if $(findstring clang,$(CC)),$(CLANG_WARNINGS))
 # Before version 16, clang refuses to zero variables; it has no warning for a jump past one.
 GCC_ONLY = $(if $(findstring clang,$(CC)),,-ftrivial-auto-var-init=zero -Wjump-misses-init)
 # Some distributions' compilers fortify by default, so every file asks for it and fails alike.
