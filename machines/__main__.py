@@ -5,7 +5,9 @@ import contextlib
 import functools
 import importlib
 import platform
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -23,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m machines", description=__doc__)
     parser.add_argument("only", nargs="*", metavar="PART[/CHECK]", help=" ".join(PARTS))
     parser.add_argument("--again", action="store_true", help="forget the rows that passed")
+    parser.add_argument("--jobs", type=int, default=2, help="machines at once, of 6 GiB each")
     parser.add_argument("--machine", type=Path, metavar="FOLDER",
                         help="use the one that `python3 -m machines.machine FOLDER` keeps up")
     return parser.parse_args()
@@ -56,6 +59,18 @@ def run_checks(guest: Machine, chosen: dict[str, Check]) -> Iterator[Row]:
         yield Row(name, status, detail, figures={"seconds": round(time.monotonic() - began)})
 
 
+def run_parts(parts: deque[dict[str, Check]], built: Path, kept_up: Path | None) -> Iterator[Row]:
+    """In one machine, the parts that no other machine has taken. The last are the longest."""
+    with contextlib.nullcontext(Machine(kept_up)) if kept_up else machine.started() as guest:
+        guest.install(built)
+        while True:
+            try:
+                part = parts.pop()
+            except IndexError:
+                return
+            yield from run_checks(guest, part)
+
+
 def origin() -> dict[str, str]:
     root = disk.root()
     return {"kernel": f"Linux {next(root.glob('usr/lib/modules/*')).name}",
@@ -72,14 +87,23 @@ def main() -> list[Row]:
     rows = {name: Row(name, "skipped", "not run") for name in known} | earlier_rows()
     kept = checks.shown(rows[name] for name in names
                         if rows[name].status == "passed" and not options.again)
-    if chosen := {name: known[name] for name in names if rows[name] not in kept}:
-        built, where = package.build(), origin()
-        with (contextlib.nullcontext(Machine(options.machine)) if options.machine
-              else machine.started()) as guest:
-            guest.install(built)
-            for row in run_checks(guest, chosen):
-                rows[row.id] = checks.shown([row])[0]
-                results.write("machine", rows.values(), command="make machine-check", origin=where)
+    waiting: dict[str, dict[str, Check]] = {}
+    for name in names:
+        if rows[name] not in kept:
+            waiting.setdefault(name.partition("/")[0], {})[name] = known[name]
+    if waiting:
+        built, where, writing = package.build(), origin(), threading.Lock()
+        parts = deque(waiting.values())
+
+        def work(_number: int) -> None:
+            for row in run_parts(parts, built, options.machine):
+                with writing:
+                    rows[row.id] = checks.shown([row])[0]
+                    results.write("machine", rows.values(), command="make machine-check",
+                                  origin=where)
+
+        count = 1 if options.machine else min(max(options.jobs, 1), len(parts))
+        list(checks.in_parallel(work, range(count), count))
     return [rows[name] for name in names]
 
 

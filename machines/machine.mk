@@ -2,4 +2,4 @@
 machine-check: ## As root: the package in an emulated Debian with systemd, KVM and podman (ONLY=, AGAIN=1)
 	@netns-lab/packages build machines
 	@+$(SUBMAKE) kernel-package
-	@$(PYTHON) -m machines $(if $(AGAIN),--again) $(ONLY)
+	@$(PYTHON) -m machines $(MACHINES:%=--jobs %) $(if $(AGAIN),--again) $(ONLY)
