@@ -15,6 +15,8 @@
 /* The new root is built over a folder that every machine has, and that holds no grant. */
 #define NEW_ROOT "/proc"
 
+enum { DETACH = 2 }; /* MNT_DETACH */
+
 static const uint64_t attributes_of[] = {
 	[GRANT_READ] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
 	[GRANT_LOAD] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY,
@@ -161,6 +163,14 @@ static err_t build_root(const struct confinement *confinement, const struct stri
 	return mount_restrict(NEW_ROOT, MOUNT_ATTR_RDONLY, false, why);
 }
 
+/* podman's filter refuses chroot() to a container that was started without CAP_SYS_CHROOT. */
+static bool enter_root(void)
+{
+	return chroot(NEW_ROOT) == 0 ||
+	       (chdir(NEW_ROOT) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+		syscall(SYS_umount2, ".", DETACH) == 0);
+}
+
 err_t jail_enter(const struct confinement *confinement, bool may_mount, struct why *why)
 {
 	__attribute__((cleanup(folders_fini))) struct folders folders = { 0 };
@@ -174,7 +184,7 @@ err_t jail_enter(const struct confinement *confinement, bool may_mount, struct w
 	TRY(enter_namespaces(may_mount, why));
 	TRY(build_root(confinement, &paths, why));
 	/* Only chroot() or an open folder leads out of a chroot, and the helper has neither. */
-	if (chroot(NEW_ROOT) < 0 || (chdir(here) < 0 && chdir("/") < 0) ||
+	if (!enter_root() || (chdir(here) < 0 && chdir("/") < 0) ||
 	    reopen_folders(&folders) != ERR_NONE)
 		return FAIL_SYS(why, "cannot enter its root");
 	return ERR_NONE;

@@ -37,6 +37,7 @@ static const struct refusal refusals[] = {
 	{ "userns", SYS_unshare, EPERM, { CLONE_NEWUSER, CLONE_NEWUSER }, { 0 } },
 	{ "userns", SYS_clone, EPERM, { CLONE_NEWUSER, CLONE_NEWUSER }, { 0 } },
 	{ "userns", SYS_clone3, ENOSYS, { 0 }, { 0 } },
+	{ "chroot", SYS_chroot, EPERM, { 0 }, { 0 } },
 	{ "signals", SYS_kill, EACCES, { 0 }, { 0 } },
 	{ "seccomp", SYS_seccomp, ENOSYS, { 0 }, { 0 } },
 	{ "seccomp", SYS_prctl, EINVAL, { ~0u, PR_SET_SECCOMP }, { 0 } },
@@ -74,8 +75,9 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], refusals[i].feature) == 0)
 			add_refusal(&program, &refusals[i]);
 	if (program.length == 0 || strcmp(argv[2], "--") != 0)
-		errx(EXIT_USAGE, "usage: without landlock|mediator|capture|userns|seccomp|signals "
-				 "-- COMMAND...");
+		errx(EXIT_USAGE,
+		     "usage: without landlock|mediator|capture|userns|seccomp|signals|chroot "
+		     "-- COMMAND...");
 	program.code[program.length++] =
 		(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	const struct sock_fprog filter = { .len = program.length, .filter = program.code };

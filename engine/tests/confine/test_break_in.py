@@ -169,6 +169,12 @@ class NoConfinement(lab.TestCase):
                 self.assertIn("it needs Landlock or a user namespace", run.stderr)
         self.assertFalse((self.work / "file").exists())
 
+    def test_a_box_keeps_its_patch_where_chroot_is_refused(self):
+        """As under podman's filter with --cap-drop all, on a kernel that needs the jail."""
+        run = self.box("echo made >file",
+                       under=["without", "chroot", "--", "without", "landlock", "--"])
+        self.assertEqual(run.one("file.patch")["files"], 1)
+
     def test_helpers_that_open_nothing_need_neither(self):
         run = self.postern("run", "--wall", "none", "--", "true", under=self.NEITHER, code=0)
         self.assertEqual(run.one("run.end")["code"], 0)
