@@ -1,4 +1,7 @@
-/* The tunnel's one link to the outside: UDP between its loopback and one peer's endpoint. */
+/*
+ * The tunnel's one link to the outside: UDP between its loopback and one peer's endpoint. After the
+ * run, the kernel answers a late datagram with ICMP's "port unreachable", as for any closed port.
+ */
 #pragma once
 
 #include "path/route.h"

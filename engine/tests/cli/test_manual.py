@@ -134,7 +134,7 @@ STAND_INS = {
     "npm": "curl -sSf https://mirror.example.com/ >package-lock.json",
     "apt-get": "true",
     "chromium": "curl -sSf https://example.com/",
-    "git": '[ "$1" != push ] || exec curl -sSf "${2%/acme*}"\nexec /usr/bin/git "$@"',
+    "git": '[ "$1" != push ] || exec curl -sSf "$2/info/refs"\nexec /usr/bin/git "$@"',
 }
 PROJECT = {
     "build.sh": "#!/bin/sh\ncurl -sSf https://example.com/\n",
@@ -155,7 +155,7 @@ class Examples(BoxCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.addClassCleanup(lab.Site(*HOSTS).close)
+        cls.addClassCleanup(lab.Site(*HOSTS, config='return 200 "hello";').close)
 
     def setUp(self):
         super().setUp()
