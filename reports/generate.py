@@ -19,7 +19,7 @@ PUBLISHED_MAX_BYTES = 800_000
 NOT_PUBLISHED = ("fuzz-replay", "compat-part", "compat-suites-part", "bench-selection",
                  "stress-selection",
                  "scoreboard-selection")
-BLOCK = re.compile(r"(<!-- results: (checks|speed) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- results -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def sections_of(found: list[Result], source: str = "") -> list[document.Section]:
@@ -48,9 +48,8 @@ def published_pages() -> dict[Path, str]:
     found = published.read_all(PUBLISHED)
     source = PUBLISHED_SOURCE.read_text(encoding="utf-8").strip()
     sections = sections_of(found, source)
-    blocks = {each.anchor: markdown.table_of(each, str(TOPICS.relative_to(ROOT)))
-              for each in (headlines.checks(found, source), headlines.speed(found, source))}
-    readme = BLOCK.sub(lambda block: f"{block[1]}{blocks[block[2]]}\n{block[3]}",
+    figures = markdown.list_of(headlines.lines(found, source), str(TOPICS.relative_to(ROOT)))
+    readme = BLOCK.sub(lambda block: f"{block[1]}{figures}\n{block[2]}",
                        README.read_text(encoding="utf-8"))
     topics = {TOPICS / f"{topic}.md": markdown.render([each for each in sections
                                                        if each.topic == topic])

@@ -1,6 +1,7 @@
 """The report as Markdown. Long tables keep only the rows that did not pass."""
 
 import re
+from collections.abc import Iterable
 
 from harness.results import visible
 from reports.document import Cell, Section, Table
@@ -24,6 +25,10 @@ def table_of(section: Section, folder: str = "") -> str:
     if len(table.rows) <= FULL_TABLE_MAX_ROWS:
         return _table(table, folder)
     return _table(Table(table.headings, table.rows[:len(table.rows) - table.passed]), folder)
+
+
+def list_of(lines: Iterable[list[Cell]], folder: str = "") -> str:
+    return "\n".join(f"- {' '.join(_cell(cell, folder) for cell in line)}" for line in lines)
 
 
 def plot_file(section: Section) -> str:

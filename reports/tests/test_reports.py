@@ -166,8 +166,16 @@ class Figures(unittest.TestCase):
                         "postern": 8, "other": 4})
 
     def test_a_row_counts_once_on_however_many_walls(self):
-        self.assertIn("Distinct rows: 2 blocked, 1 open or not proven, 1 skipped. Walls: net, vm.",
-                      markdown.table_of(headlines.checks(self.WALLS, "s")))
+        self.assertRegex(markdown.list_of(headlines.lines(self.WALLS, "s")),
+                         r"blocked 2 of 4 distinct .* \*\*Open or not proven: 1\.\*\* Skipped: 1\.")
+
+    def test_each_kill_rate_names_its_code_and_a_missed_goal(self):
+        first, second = markdown.list_of(headlines.lines([
+            result("generated", variant=scope, figures={
+                "killed_percent": 90.0, "built": 250, "goal_percent": goal, "interval_95": "a to b"})
+            for scope, goal in (("enforcement", 85), ("parsers", 95))], None)).splitlines()
+        self.assertRegex(first, r"250 random edits to the code that enf.* 90.0% .*: a to b\)\.$")
+        self.assertRegex(second, r"to the parsers .*\*\*That misses the goal of 95%\.\*\*$")
 
     def test_the_page_opens_with_what_fell_short(self):
         top = generate.sections_of([*self.WALLS, planted("failed"), result("bench", self.SLOW)])[0]
@@ -179,8 +187,9 @@ class Figures(unittest.TestCase):
         self.assertIn("Firecracker", str(top.table.rows[-1][2].links))
 
     def test_a_ratio_is_marked_and_a_loss_is_not_green(self):
-        self.assertIn("| 2x beside x (stale) | at most 1x | **missed** |",
-                      markdown.table_of(headlines.speed([result("bench", self.SLOW)], "s")))
+        self.assertRegex(markdown.list_of(headlines.lines([result("bench", self.SLOW)], "s")),
+                         r"8 ms, which is 2 times as long as under x\. \*\*That misses the target "
+                         r"of at most 1x\.\*\* \(Measured on earlier code\.\)\n.* meets 0 of 1 ")
         met = replace(self.SLOW, status="passed", figures={**self.SLOW.figures,
                                                            "target": "at most 3"})
         section = generate.sections_of([result("bench", met)])[-1]
