@@ -62,8 +62,8 @@ def _generated(result: Result, source: str) -> Line:
     within = f" (95% interval: {figures['interval_95']})" if "interval_95" in figures else ""
     missed = figures["killed_percent"] < figures.get("goal_percent", 0)
     return _line("Blind kill rate", [result], source,
-                 Cell(f"A program made {figures['built']:,} random edits to {scope}, one at a time, "
-                      f"and the tests caught {figures['killed_percent']}%{within}."),
+                 Cell(f"A program made {figures['built']:,} random edits to {scope}, one at a "
+                      f"time, and the tests caught {figures['killed_percent']}%{within}."),
                  *([Cell(f"That misses the goal of {figures['goal_percent']}%.", "failed")]
                    if missed else []))
 

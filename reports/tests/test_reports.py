@@ -172,7 +172,8 @@ class Figures(unittest.TestCase):
     def test_each_kill_rate_names_its_code_and_a_missed_goal(self):
         first, second = markdown.list_of(headlines.lines([
             result("generated", variant=scope, figures={
-                "killed_percent": 90.0, "built": 250, "goal_percent": goal, "interval_95": "a to b"})
+                "killed_percent": 90.0, "built": 250, "goal_percent": goal,
+                "interval_95": "a to b"})
             for scope, goal in (("enforcement", 85), ("parsers", 95))], None)).splitlines()
         self.assertRegex(first, r"250 random edits to the code that enf.* 90.0% .*: a to b\)\.$")
         self.assertRegex(second, r"to the parsers .*\*\*That misses the goal of 95%\.\*\*$")

@@ -16,7 +16,7 @@ sys.path.append(str(ROOT / "packaging"))
 import usage  # noqa: E402
 
 FOREIGN_OPTIONS = {"--security-opt", "--cap-add", "--no-sandbox", "--flag", "--user", "--share",
-                   "--remove", "--no-api"}
+                   "--remove", "--no-api", "--cap-drop"}
 
 
 @cache
