@@ -1,4 +1,7 @@
-"""A decision among 100,000 rules beside one among 10. decision.c does the work."""
+"""A decision among 100,000 rules beside one among 10. decision.c does the work.
+
+It decides 4,096 scattered destinations, each of which passes every step.
+"""
 
 from functools import partial
 

@@ -1,4 +1,8 @@
-"""Inspected TLS beside direct TLS, and beside nginx as a TLS reverse proxy."""
+"""Inspected TLS beside direct TLS, and beside nginx as a TLS reverse proxy.
+
+Downloads go by HTTP/1.1, by HTTP/2, and as base64 text, the worst case for the search for secrets.
+The row beside nginx is the time added to a request on a kept connection.
+"""
 
 import base64
 import os

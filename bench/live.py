@@ -1,4 +1,7 @@
-"""A live box on a large checkout: how soon an edit crosses, and what idling costs."""
+"""A live box on a large checkout: how soon an edit crosses, and what idling costs.
+
+An edit is timed from either side until the other has it, and the row gives the 95th percentile.
+"""
 
 import os
 import time

@@ -1,4 +1,8 @@
-"""What the mediator of older kernels adds, beside a guard that needs none."""
+"""What the mediator of older kernels adds, beside a guard that needs none.
+
+Landlock is taken away, and the other guard has --allow-unix-sockets. A round takes the median of
+many connections to a server of the job's own, by Unix socket and by TCP, then a fetch and a start.
+"""
 
 from functools import partial
 

@@ -1,4 +1,8 @@
-"""The memory of an idle run, and of many boxes at once."""
+"""The memory of an idle run, and of many boxes at once.
+
+The first is the summed RSS of Postern's processes under guard, after one fetch. The second is their
+summed PSS in the largest box; every box fetches and edits, and its bundle must verify.
+"""
 
 import re
 import statistics

@@ -1,4 +1,9 @@
-"""Postern beside srt, the Codex sandbox and pasta. A peer that fails is shown as not run."""
+"""Postern beside srt, the Codex sandbox and pasta. A peer that fails is shown as not run.
+
+srt and Codex come from npm into build/peers/, without their install scripts, and run only in the
+lab. A round is some starts, connections one at a time and then four at a time, a download, and the
+summed RSS while idle. With srt the client first waits 300 ms, untimed, for the proxy to listen.
+"""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""A whole box on a large checkout: beside `cp -a`, at ten times the size, and what it keeps."""
+"""A whole box on a large checkout: beside `cp -a`, at ten times the size, and what it keeps.
+
+The box runs `true`, in memory. The rows about size run a box, its `apply` and `rm` on many files,
+on many folders with a .gitignore each, and with --branch on many commits, beside a tenth as many.
+"""
 
 import json
 from functools import cache, partial

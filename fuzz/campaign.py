@@ -1,4 +1,8 @@
-"""Runs AFL++ on each target, keeps what it finds, and adds the run to the target's totals."""
+"""Runs AFL++ on each target, keeps what it finds, and adds the run to the target's totals.
+
+The corpus stays in build/afl/corpus/. A target's verdict is that of its latest run. Its seconds are
+wall-clock time, so on a busy machine its executions say more.
+"""
 
 import argparse
 import fcntl

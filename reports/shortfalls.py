@@ -25,4 +25,4 @@ def by_heading(results: list[Result]) -> dict[str, dict[str, tuple[Result, str]]
 def never_run() -> list[str]:
     """The first column of the manual's table."""
     section = LIMITS.read_text(encoding="utf-8").partition("## What has never been run")[2]
-    return re.findall(r"^\| ([^|\s][^|]*) \|", section.partition("\n## ")[0], re.MULTILINE)
+    return re.findall(r"^\| ?([^|]*?) \|", section.partition("\n## ")[0], re.MULTILINE)[1:]

@@ -1,4 +1,8 @@
-"""Runs the load scenarios in the lab. docs/reviewing/stress.md says what each must show."""
+"""Runs the load scenarios in the lab. docs/reviewing/stress.md says what each must show.
+
+The first word of a scenario's name is its group. A group that ran whole and at full size writes
+build/results/stress-GROUP.json, and the rest go to stress-selection.json.
+"""
 
 import argparse
 import os

@@ -1,4 +1,9 @@
-"""Many connections: open at once, one after another, and stalled beside a healthy client."""
+"""Many connections: open at once, one after another, and stalled beside a healthy client.
+
+The open ones come by CONNECT, SOCKS and capture, and each one's echo must have the right SHA-256.
+The stalled ones are half a request head, half a SOCKS request, half a ClientHello, and a dial with
+no answer.
+"""
 
 import asyncio
 import hashlib

@@ -1,4 +1,7 @@
-"""Processor time and peak memory at the usual size of each input, and at ten times that."""
+"""Processor time and peak memory at the usual size of each input, and at ten times that.
+
+Each may grow twelvefold: ten, and a fifth for noise. The best of three runs counts.
+"""
 
 import json
 from collections.abc import Callable, Iterator

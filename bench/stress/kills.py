@@ -1,6 +1,9 @@
 """SIGKILL for one of Postern's processes at a seeded moment, and what is left afterwards.
 
 A victim is always found among the children of the command that the scenario started.
+
+The moment is a share of the victim's usual lifetime or, for `apply`, a system call that writes.
+Without subordinate user ids, which tell Postern's processes from the lab's, the kills are skipped.
 """
 
 import itertools

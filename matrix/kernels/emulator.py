@@ -1,4 +1,9 @@
-"""Boots a guest, which runs one command and leaves one result."""
+"""Boots a guest, which runs one command and leaves one result.
+
+A guest has one processor, a serial console and three disks: the root, whose changes are dropped,
+the checkout and the result. Its clock counts instructions, 2 ns each. It has no Node, Java, Go or
+tmux, and its kernel loads modules on demand, as on a user's machine.
+"""
 
 import tempfile
 from pathlib import Path

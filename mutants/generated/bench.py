@@ -1,4 +1,8 @@
-"""Builds one mutant in a scratch copy and runs the unit tests of its file on it."""
+"""Builds one mutant in a scratch copy and runs the unit tests of its file on it.
+
+A mutant that compiles to the original's object is equivalent. The others meet first the tests that
+killed their neighbours, then the rest of their set's suites, then some again under ASan and UBSan.
+"""
 
 import re
 import tempfile

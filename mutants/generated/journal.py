@@ -1,4 +1,8 @@
-"""The verdicts so far, a line each, so that a run can be stopped and taken up again."""
+"""The verdicts so far, a line each, so that a run can be stopped and taken up again.
+
+They are in build/mutants-generated/journal.jsonl. A verdict stands until the source or the tests
+that gave it change, and a mutant's id holds while its line and function keep their text.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,10 @@
-"""Runs Postern under the tracer, inside a lab, and collects what can be seen from outside."""
+"""Runs Postern under the tracer, inside a lab, and collects what can be seen from outside.
+
+A ptrace driver fails the calls, and a preloaded allocator shows it the allocations. The job checks
+twelve parts of the wall from inside, which a control with no wall must all miss, and tries three
+allowed destinations and four refused ones. A packet capture and the DNS server's log are compared
+with the record. A fork is named for its parent, as in postern.1.
+"""
 
 import os
 import shutil

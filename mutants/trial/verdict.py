@@ -1,4 +1,8 @@
-"""Runs the picked tests on an edit until one catches it beyond doubt."""
+"""Runs the picked tests on an edit until one catches it beyond doubt.
+
+A catch fails twice with the edit and passes without it; a time-out does not count. Tests run in
+labs from which the checkout is hidden, and see only the unedited text of the source.
+"""
 
 import threading
 from dataclasses import dataclass, field

@@ -5,6 +5,13 @@
     results.write("matrix", rows, variant="net-root", figures={"wall": "net"})
 
 That writes build/results/matrix-net-root.json (under $RESULTS_DIR, if set).
+
+    version, tool, variant   1, and for example "matrix" and "net-root"
+    source                   a digest of the measured code, which a rebase does not change
+    time, commit, kernel, compiler, machine    "+edits" marks tracked files that differed
+    command, seed            what repeats the run
+    figures                  the tool's own totals
+    rows                     id, status (passed, failed or skipped); perhaps detail, claim, figures
 """
 
 import functools

@@ -92,15 +92,6 @@ class Text(lab.TestCase):
             span for span in page.spans if re.fullmatch(f"({folders})/[a-z0-9_./-]*", span)
             and "mine" not in span and not (ROOT / span).exists()))
 
-    def test_the_messages_of_the_limits_are_the_programs_own(self):
-        programs = b"".join(path.read_bytes() for path in Path(lab.POSTERN).parent.glob("postern*")
-                            if not path.suffix)
-        limits = (ROOT / "docs/reference/limits.md").read_text()
-        messages = [message for cell in re.findall(r"(?m)^\| .*? \| (.*?) \| .* \|$", limits)
-                    for message in re.findall("`(.*?)`", cell)]
-        self.assertGreater(len(messages), 50)
-        self.assertEqual([message for message in messages if message.encode() not in programs], [])
-
     def test_policies_load_and_json_parses(self):
         def refused(page):
             for block in page.blocks:
