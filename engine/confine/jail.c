@@ -167,7 +167,7 @@ static err_t build_root(const struct confinement *confinement, const struct stri
 static bool enter_root(void)
 {
 	return chroot(NEW_ROOT) == 0 ||
-	       (chdir(NEW_ROOT) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+	       (errno == EPERM && chdir(NEW_ROOT) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
 		syscall(SYS_umount2, ".", DETACH) == 0);
 }
 

@@ -172,6 +172,18 @@ TRIAL(jail, it_holds_the_grants_and_no_open_folder_leads_out, .probes = "fstat",
 	CHECK(fcntl(inside, F_GETFL) & O_PATH && !(fcntl(base, F_GETFL) & O_PATH));
 }
 
+TRIAL(jail, it_is_the_same_where_chroot_is_refused, .probes = "fstat", .machine = true)
+{
+	const struct grant grant = { GRANT_READ, "/read", 0 };
+	const struct confinement confinement = { HELPER_GIT, &grant, 1 };
+
+	lay_out("/read/file /secret");
+	CHECK(FAILING("chroot", EPERM, jail_enter(&confinement, false, &cause)) == ERR_NONE);
+	CHECK_TEXT(names_in("/"), "read");
+	CHECK_TEXT(names_in("/.."), "read");
+	CHECK_TEXT(flags_of("/"), "ro nosuid nodev noexec");
+}
+
 TRIAL(jail, none_of_its_mounts_reaches_the_machine, .probes = "fstat", .machine = true)
 {
 	const struct confinement nothing = { HELPER_GIT, NULL, 0 };

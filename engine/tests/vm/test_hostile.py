@@ -62,7 +62,8 @@ class Hostile(VmCase):
         rounds = (f"for n in range(48): guest.change(FILE, '{self.work}/%d' % ({{}}), 'x' * 2**20);"
                   "guest.send_now()")
         self.write(".gitignore", "*\n")
-        self.vm(rounds.format("n % 2"), "--disk", "16MiB", "--rm")
+        self.vm(rounds.format("n % 2"), "--disk", "16MiB")
+        self.postern("rm", "--force", "job", code=0)
         self.broken(rounds.format("n"), "--disk", "16MiB", saying="raise --disk", code=125)
         self.assertLess(len(list((self.state / "runs/job/workspace/tree").iterdir())), 35)
 
