@@ -27,6 +27,7 @@ class Step:
 
 MATRIX_RESULTS = tuple(f"matrix-*-{user}" for user in ("ordinary", "root"))
 TEST = Step(("test",), ("tests", *MATRIX_RESULTS))
+SANITIZERS = Step(("test-sanitizers",), ("tests-sanitizers",))
 MUTANTS = Step(("mutants",), ("planted",))
 FAULTS = Step(("faults",), ("faults",))
 FUZZ_SECONDS = int(os.environ.get("FUZZ_SECONDS", 10))
@@ -48,10 +49,10 @@ REVIEW_MUTANTS_UNTIL_SECONDS = 15 * 60
 
 def plan(mode: str) -> list[Step]:
     if mode == "release-check":
-        return [TEST, Step(("lint",)), Step(("test-asan",), ("tests-asan",)), TEST_VM, MUTANTS,
-                FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE, *LEFT_OUT]
+        return [TEST, Step(("lint",)), SANITIZERS, Step(("test-asan",), ("tests-asan",)), TEST_VM,
+                MUTANTS, FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE, *LEFT_OUT]
     longer = [replace(step, why_skipped="`make release-check` runs it")
-              for step in (TEST_VM, FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE)]
+              for step in (SANITIZERS, TEST_VM, FAULTS, FUZZ, COMPAT, AGENTS, DEMO_PAGE, COVERAGE)]
     mutants = replace(MUTANTS, ends_by_seconds=REVIEW_MUTANTS_UNTIL_SECONDS)
     if os.environ.get("POSTERN"):
         about_source = "it tests this source tree, not the given binary"
@@ -102,6 +103,12 @@ def stale_rows(committed: list[Result], source: str) -> list[Row]:
             for each in committed if document.is_stale(each, source)]
 
 
+def publish_if_passed(steps: list[Row], found: list[Result]) -> None:
+    """Else a release would run every step twice: to publish, and to see that nothing is stale."""
+    if not checks.has_failed([*steps, *findings(found)]):
+        generate.publish([each.name for each in found])
+
+
 def digests() -> list[str]:
     given = os.environ.get("POSTERN") or str(ROOT / "build" / "postern")
     postern = Path(shutil.which(given) or given).resolve(strict=True)
@@ -123,6 +130,8 @@ def main() -> list[Row]:
     started = time.monotonic()
     outcomes = [run_step(step, started) for step in plan(mode)]
     found = [result for _, written in outcomes for result in written]
+    if mode == "release-check":
+        publish_if_passed([row for row, _ in outcomes], found)
     committed, source = published.read_all(PUBLISHED), results.source_digest()
     # Kill rates take hours, so the published ones stand in while they are of this source.
     found += [replace(each, rows=[]) for each in committed

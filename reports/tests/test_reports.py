@@ -154,6 +154,13 @@ class Files(unittest.TestCase):
                                                                results.source_digest())],
                          ["published old"])
 
+    def test_a_release_publishes_only_when_every_step_and_row_passed(self):
+        for step, row, calls in (("passed", "passed", [mock.call(["t"])]), ("failed", "passed", []),
+                                 ("passed", "failed", [])):
+            with mock.patch.object(generate, "publish") as publish:
+                verdict.publish_if_passed([Row("make t", step)], [result("t", Row("r", row))])
+            self.assertEqual(publish.mock_calls, calls)
+
 
 class Figures(unittest.TestCase):
     WALLS = [result("matrix", Row("a", "passed"), Row("b", b), Row("c", c), Row("d", "skipped"),
