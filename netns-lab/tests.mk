@@ -10,7 +10,7 @@ lint: ## Check format, static analysis, types and house rules (FILES="..." for a
 	@echo "lint: clean"
 
 # Whatever else the end-to-end tests or the matrix need built is a prerequisite of test-programs.
-.PHONY: test test-asan test-binary test-programs test-packages
+.PHONY: test test-sanitizers test-asan test-binary test-programs test-packages
 test-programs: lab-programs
 test-packages:
 	@netns-lab/packages build lab
@@ -18,10 +18,14 @@ test-packages:
 	@# Each of some hundreds of labs would compile them anew.
 	@$(PYTHON) -m compileall -q netns-lab/lab netns-lab/harness matrix
 
-test: test-packages ## Install what is missing, build, and run every test (ONLY="ID..." for some)
+test: test-packages ## Install what is missing, build, and run the tests (ONLY="ID..." for some)
 	@+$(SUBMAKE) all unit-programs
-	@+$(SUBMAKE) VARIANT=asan unit-programs
 	@netns-lab/run-tests $(ONLY)
+
+# Apart from `test`, because this second build and run take nearly as long again.
+test-sanitizers: test-packages ## Run the unit tests and the fuzzers' past findings under ASan and UBSan
+	@+$(SUBMAKE) VARIANT=asan unit-programs fuzz-programs
+	@netns-lab/run-tests --json $(RESULTS)/tests-sanitizers.json fuzz: unit-asan:
 
 test-asan: test-packages ## Run the end-to-end tests against the sanitizer build
 	@+$(SUBMAKE) VARIANT=asan all

@@ -21,8 +21,8 @@ class Kind:
 
 
 KINDS = {
-    "tests": Kind("Tests", "Unit tests in the release and sanitizer builds, end-to-end tests in "
-                  "the lab, fuzz replay and the matrix."),
+    "tests": Kind("Tests", "Unit tests, end-to-end tests in the lab and the matrix; under the "
+                  "sanitizers, unit tests and fuzz replay."),
     "matrix": Kind("Ways out", "Each row tries one way out behind the wall, and again without it. "
                    "It is blocked only if that control got through.",
                    ("blocked", "open or not proven", "skipped")),

@@ -1,4 +1,4 @@
-"""Builds and runs the tests that the ids name, or all of them.
+"""Builds and runs the tests that the ids name, or all that need no sanitizer.
 
 ids (a prefix picks all that it begins; "unit:" is every unit test):
   unit:FOLDER/SUITE/TEST        Criterion
@@ -26,6 +26,7 @@ from harness.runner.batch import Batch, Build, broken, is_broken, named_by
 
 # Slow kinds first, so that the quick ones fill the gaps at the end.
 KINDS = ("matrix", "e2e", "fuzz", "py", "unit-asan", "unit")
+SANITIZED = ("fuzz", "unit-asan")
 Selection = dict[str, list[str]]
 
 
@@ -40,7 +41,7 @@ def parse_arguments() -> tuple[argparse.Namespace, Selection]:
     parser.add_argument("--build-only", action="store_true", help="build what the tests need")
     options = parser.parse_args()
     selection: Selection = {}
-    for test_id in options.ids or KINDS:
+    for test_id in options.ids or [kind for kind in KINDS if kind not in SANITIZED]:
         kind, _, pattern = test_id.partition(":")
         if kind not in KINDS:
             parser.error(f"{test_id!r} is no test id: it must begin with {':, '.join(KINDS)}:")
