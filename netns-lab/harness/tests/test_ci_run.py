@@ -21,5 +21,5 @@ class Totals(unittest.TestCase):
         return run.returncode, run.stdout.splitlines()[-1]
 
     def test_a_step_without_counts_adds_one(self):
-        self.assertEqual(self.ending(0), (0, "11 passed, 0 failed, 2 skipped"))
-        self.assertEqual(self.ending(2), (1, "10 passed, 1 failed, 2 skipped"))
+        self.assertEqual(self.ending(0), (0, "16 passed, 0 failed, 3 skipped"))
+        self.assertEqual(self.ending(2), (1, "15 passed, 1 failed, 3 skipped"))
