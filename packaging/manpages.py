@@ -50,7 +50,7 @@ def _command_page(command: Command, footer: str) -> str:
 def _table(markdown: str, heading: str) -> str:
     """The two-column table under a heading of the manual."""
     section = markdown.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| ?(.*?) \| ?(.*?) ?\|$", section, re.MULTILINE)[1:]
+    rows = re.findall(r"^\| (.*?) \| ?(.*?) \|$", section, re.MULTILINE)[1:]
     return _items([(_prose(term), meaning) for term, meaning in rows])
 
 
