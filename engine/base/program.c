@@ -37,11 +37,8 @@ void program_silence_helpers(void)
 	helpers_are_silent = true;
 }
 
-/*
- * Moves a new helper to another processor and frees it again, so that it loads while we go on. In
- * a VM the scheduler takes a halted processor for a busy one, and would queue the helper behind us.
- */
-static void move_aside(pid_t pid)
+/* In a VM the scheduler takes a halted processor for a busy one, and would queue it behind us. */
+void program_move_aside(pid_t pid)
 {
 	const int ours = sched_getcpu();
 	cpu_set_t allowed, others;
@@ -54,7 +51,7 @@ static void move_aside(pid_t pid)
 		(void)sched_setaffinity(pid, sizeof allowed, &allowed);
 }
 
-err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd)
+err_t program_start_here(const char *name, struct why *why, pid_t *pid, int *channel_fd)
 {
 	char path[PATH_MAX];
 	int pair[2];
@@ -78,7 +75,13 @@ err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_
 	if (child_start(&plan, pid) != ERR_NONE)
 		return FAIL_SYS(why, "cannot start %s (Postern's programs must stay together)",
 				path);
-	move_aside(*pid);
 	*channel_fd = fd_move(&ours);
+	return ERR_NONE;
+}
+
+err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd)
+{
+	TRY(program_start_here(name, why, pid, channel_fd));
+	program_move_aside(*pid);
 	return ERR_NONE;
 }

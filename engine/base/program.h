@@ -20,6 +20,10 @@ MUST_USE err_t program_path(const char *name, struct why *why, char out[PATH_MAX
  * Starts a helper in a session of its own, with an empty environment, /dev/null for input and
  * output, and one end of a new socket at PROGRAM_CHANNEL_FD. The caller owns the other end.
  */
+MUST_USE err_t program_start_here(const char *name, struct why *why, pid_t *pid, int *channel_fd);
+/* Moves a new child to another processor and frees it again, so that it works while we go on. */
+void program_move_aside(pid_t pid);
+/* Both of those. */
 MUST_USE err_t program_start(const char *name, struct why *why, pid_t *pid, int *channel_fd);
 
 /* Helpers started from now on get /dev/null for standard error too. */

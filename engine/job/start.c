@@ -21,11 +21,15 @@
 
 enum { STREAMS = 3, HELPER_READY_MS = 30000, TOKEN_BYTES = 16 };
 
+/* The doors and the path are started in one of two turns. */
+enum turn { ALWAYS, BEFORE_WALL, BESIDE_WALL };
+
 /* What one stage leaves for a later one. */
 struct start {
 	struct job *job;
 	int doors_to_signer, path_to_signer, doors_from_path;
 	int terminal; /* the job's side of its private terminal, or -1 */
+	enum turn turn;
 	uint8_t reopened_streams;
 	bool doors_ready;
 };
@@ -61,24 +65,46 @@ static err_t take_secrets(struct start *start, struct why *why)
 	return ERR_NONE;
 }
 
+/*
+ * The doors and the path load while the wall is built, which takes longest. But its builder is a
+ * fork of ours, so a secret must have gone to them by then.
+ */
+static err_t choose_turn(struct start *start, UNUSED struct why *why)
+{
+	const struct job *job = start->job;
+	const bool has_secret =
+		job->context.inspector || job->context.path_program || *job->policy->path.password;
+
+	start->turn = has_secret || job->policy->wall == WALL_NONE ? BEFORE_WALL : BESIDE_WALL;
+	return ERR_NONE;
+}
+
 static err_t read_name_files(struct start *start, struct why *why)
 {
 	return name_files_read(&start->job->name_files, why);
 }
 
-/* Early, so that they load while the rest is prepared. */
-static err_t start_helpers(struct start *start, struct why *why)
+/* Early, so that it loads while the rest is prepared. */
+static err_t start_signer(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
-	int fd;
 
 	TRY(signer_link_start(signer_link_choose(job->request->signer_socket), why, &job->signer));
-	TRY(program_start(job->context.inspector ?: "postern-doors", why, &job->doors_pid, &fd));
-	channel_init(&job->doors, fd, DOORS_MAX_MESSAGE_BYTES);
-	TRY(program_start(job->context.path_program ?: "postern-path", why, &job->path_pid, &fd));
-	channel_init(&job->path, fd, PATH_MAX_MESSAGE_BYTES);
 	job->context.loop = loop_new();
 	return job->context.loop ? ERR_NONE : FAIL_SYS(why, "cannot make an event loop");
+}
+
+static err_t start_doors_and_path(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	/* Aside is where the wall is being built. */
+	typeof(program_start) *run =
+		start->turn == BESIDE_WALL ? program_start_here : program_start;
+
+	job->doors.max_body_bytes = DOORS_MAX_MESSAGE_BYTES;
+	job->path.max_body_bytes = PATH_MAX_MESSAGE_BYTES;
+	TRY(run(job->context.inspector ?: "postern-doors", why, &job->doors_pid, &job->doors.fd));
+	return run(job->context.path_program ?: "postern-path", why, &job->path_pid, &job->path.fd);
 }
 
 static err_t make_run_folder(struct start *start, struct why *why)
@@ -169,45 +195,24 @@ static err_t make_token(struct start *start, struct why *why)
 	return ERR_NONE;
 }
 
-/* After this, only the path holds the proxy's password. */
-static err_t set_up_path(struct start *start, struct why *why)
+static err_t write_path_setup(struct start *start, UNUSED struct why *why)
 {
 	struct job *job = start->job;
 	struct path *path = &job->policy->path;
-	int ends[2];
 
-	if (handover_open(ends) != ERR_NONE)
-		return FAIL_SYS(why, "cannot make a channel from the path to the doors");
-
-	AUTO_FD int to_signer = fd_move(&start->path_to_signer);
-	AUTO_FD int to_doors = ends[0];
-	const int fds[] = { to_signer, to_doors };
-
-	start->doors_from_path = ends[1];
 	job->path.out.secret = true;
 	buf_add(channel_begin(&job->path, PATH_SETUP), path, sizeof *path);
 	EACH_PART(job, set_up_path, i)
 		CALL_PART(job, set_up_path, i, &job->path.out);
 	channel_end(&job->path);
-
-	const err_t err = channel_drain(&job->path, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
-
-	buf_fini(&job->path.out);
 	explicit_bzero(path->password, sizeof path->password);
-	/* One that has gone may have said why, which await_path() finds. */
-	return err == ERR_NONE || err == ERR_CLOSED
-		       ? ERR_NONE
-		       : FAIL(why, err, "the path process did not start");
+	return ERR_NONE;
 }
 
-/* After this, only the doors hold a secret. */
-static err_t set_up_doors(struct start *start, struct why *why)
+static err_t write_doors_setup(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	struct policy *policy = job->policy;
-	AUTO_FD int to_signer = fd_move(&start->doors_to_signer);
-	AUTO_FD int from_path = fd_move(&start->doors_from_path);
-	const int fds[] = { to_signer, from_path };
 	struct doors_setup setup = { .limits = policy->limits,
 				     .allow_ech = policy->allow_ech,
 				     .may_reach_private = policy_may_reach_private(policy),
@@ -227,7 +232,38 @@ static err_t set_up_doors(struct start *start, struct why *why)
 		}
 	}
 	channel_end(&job->doors);
+	return ERR_NONE;
+}
 
+/* After this, only the path holds the proxy's password. */
+static err_t set_up_path(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	int ends[2];
+
+	if (handover_open(ends) != ERR_NONE)
+		return FAIL_SYS(why, "cannot make a channel from the path to the doors");
+
+	AUTO_FD int to_signer = fd_move(&start->path_to_signer);
+	AUTO_FD int to_doors = ends[0];
+	const int fds[] = { to_signer, to_doors };
+	const err_t err = channel_drain(&job->path, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
+
+	start->doors_from_path = ends[1];
+	buf_fini(&job->path.out);
+	/* One that has gone may have said why, which await_path() finds. */
+	return err == ERR_NONE || err == ERR_CLOSED
+		       ? ERR_NONE
+		       : FAIL(why, err, "the path process did not start");
+}
+
+/* After this, only the doors hold a secret. */
+static err_t set_up_doors(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+	AUTO_FD int to_signer = fd_move(&start->doors_to_signer);
+	AUTO_FD int from_path = fd_move(&start->doors_from_path);
+	const int fds[] = { to_signer, from_path };
 	const err_t err = channel_drain(&job->doors, fds, COUNT_OF(fds), clock_ms() + JOB_SEND_MS);
 
 	buf_fini(&job->doors.out);
@@ -287,7 +323,7 @@ static err_t equip(struct start *start, struct why *why)
 	return ERR_NONE;
 }
 
-static err_t build_wall(struct start *start, struct why *why)
+static err_t begin_wall(struct start *start, struct why *why)
 {
 	struct job *job = start->job;
 	struct wall_plan plan = {
@@ -302,11 +338,20 @@ static err_t build_wall(struct start *start, struct why *why)
 		TRY(own_files_protect(job, why));
 	plan.reopened_streams = start->reopened_streams = job_choose_streams(job);
 	TRY(wall_start(&job->wall, &plan, why));
+	if (start->turn == BESIDE_WALL)
+		program_move_aside(job->wall.init_pid);
 	if (job->ops->build)
 		TRY(job->ops->build(job->wall_self, why));
 	/* Only now: a child that is not dumpable cannot write its own id maps. */
 	if (prctl(PR_SET_DUMPABLE, 0) < 0)
 		return FAIL_SYS(why, "cannot shield the supervisor");
+	return ERR_NONE;
+}
+
+static err_t await_wall(struct start *start, struct why *why)
+{
+	struct job *job = start->job;
+
 	TRY(wall_await(&job->wall, why));
 	return job->ops->built ? job->ops->built(job->wall_self, why) : ERR_NONE;
 }
@@ -458,31 +503,40 @@ static err_t spawn_command(struct start *start, struct why *why)
 static const struct {
 	err_t (*run)(struct start *start, struct why *why);
 	int code;
+	enum turn turn;
 } stages[] = {
 	/* clang-format off */
-	{ check_streams, EXIT_USAGE },
-	{ take_secrets, EXIT_USAGE },
-	{ read_name_files, EXIT_BROKEN },
-	{ start_helpers, EXIT_BROKEN },
-	{ make_run_folder, EXIT_BROKEN },
-	{ open_out_file, EXIT_USAGE },
-	{ open_record, EXIT_BROKEN },
-	{ prepare_wall, EXIT_NO_WALL },
-	{ gather_command, EXIT_USAGE },
-	{ make_token, EXIT_BROKEN },
-	{ set_up_path, EXIT_BROKEN },
-	{ set_up_doors, EXIT_BROKEN },
-	{ equip, EXIT_USAGE },
-	{ build_wall, EXIT_NO_WALL },
-	{ publish_ports, EXIT_USAGE },
-	{ open_doors, EXIT_BROKEN },
-	{ await_path, EXIT_BROKEN },
-	{ make_terminal, EXIT_NO_WALL },
-	{ let_parts_listen, EXIT_BROKEN },
-	{ begin_record, EXIT_BROKEN },
-	{ hand_over_listeners, EXIT_BROKEN },
-	{ boot, EXIT_NO_WALL },
-	{ spawn_command, EXIT_BROKEN },
+	{ check_streams, EXIT_USAGE, ALWAYS },
+	{ take_secrets, EXIT_USAGE, ALWAYS },
+	{ choose_turn, EXIT_BROKEN, ALWAYS },
+	{ read_name_files, EXIT_BROKEN, ALWAYS },
+	{ start_signer, EXIT_BROKEN, ALWAYS },
+	{ start_doors_and_path, EXIT_BROKEN, BEFORE_WALL },
+	{ make_run_folder, EXIT_BROKEN, ALWAYS },
+	{ open_out_file, EXIT_USAGE, ALWAYS },
+	{ open_record, EXIT_BROKEN, ALWAYS },
+	{ prepare_wall, EXIT_NO_WALL, ALWAYS },
+	{ gather_command, EXIT_USAGE, ALWAYS },
+	{ make_token, EXIT_BROKEN, ALWAYS },
+	{ write_path_setup, EXIT_BROKEN, ALWAYS },
+	{ write_doors_setup, EXIT_BROKEN, ALWAYS },
+	{ set_up_path, EXIT_BROKEN, BEFORE_WALL },
+	{ set_up_doors, EXIT_BROKEN, BEFORE_WALL },
+	{ equip, EXIT_USAGE, ALWAYS },
+	{ begin_wall, EXIT_NO_WALL, ALWAYS },
+	{ start_doors_and_path, EXIT_BROKEN, BESIDE_WALL },
+	{ set_up_path, EXIT_BROKEN, BESIDE_WALL },
+	{ set_up_doors, EXIT_BROKEN, BESIDE_WALL },
+	{ await_wall, EXIT_NO_WALL, ALWAYS },
+	{ publish_ports, EXIT_USAGE, ALWAYS },
+	{ open_doors, EXIT_BROKEN, ALWAYS },
+	{ await_path, EXIT_BROKEN, ALWAYS },
+	{ make_terminal, EXIT_NO_WALL, ALWAYS },
+	{ let_parts_listen, EXIT_BROKEN, ALWAYS },
+	{ begin_record, EXIT_BROKEN, ALWAYS },
+	{ hand_over_listeners, EXIT_BROKEN, ALWAYS },
+	{ boot, EXIT_NO_WALL, ALWAYS },
+	{ spawn_command, EXIT_BROKEN, ALWAYS },
 	/* clang-format on */
 };
 
@@ -496,7 +550,8 @@ int job_start(struct job *job, struct why *why)
 	int code = 0;
 
 	for (size_t i = 0; code == 0 && i < COUNT_OF(stages); i++) {
-		const err_t err = stages[i].run(&start, why);
+		const bool is_due = stages[i].turn == ALWAYS || stages[i].turn == start.turn;
+		const err_t err = is_due ? stages[i].run(&start, why) : ERR_NONE;
 
 		if (err != ERR_NONE)
 			code = job->context.exit_code ? job->context.exit_code

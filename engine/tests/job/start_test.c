@@ -20,6 +20,7 @@ static struct buf hooks;
 static const char *failing_hook;
 static err_t hook_error = ERR_REFUSED;
 static int terminal[2] = { -1, -1 };
+static int setups_held_at_fork = -1;
 
 /* What one helper says in place of its usual first word. With no words, it has gone. */
 static struct oddity {
@@ -136,7 +137,13 @@ static bool kernel(struct call *call)
 		last_pair = call_pointer(call, 3);
 	if (!call_is(call, "clone"))
 		return landlock_stand_in(call);
-	stand_in_for(started++, last_pair[1]);
+
+	/* Only the wall's builder is cloned with no stack of its own. */
+	const bool is_wall = call->arguments[1] == 0;
+
+	if (is_wall)
+		setups_held_at_fork = !!job.doors.out.store + !!job.path.out.store;
+	stand_in_for(is_wall ? INIT : started++, last_pair[1]);
 	return call_gives(call, NO_SUCH_PROCESS);
 }
 
@@ -276,6 +283,15 @@ TRIAL(start, each_helper_gets_its_orders_and_then_the_command_starts, .machine =
 	CHECK(spawn.environment.count > 2 && !strstr(getenv("https_proxy") ?: "", "made-up"));
 	CHECK(!!job.view.state_folder == (trial_row == 1) && job.context.signal_fd >= 0);
 	CHECK(!strncmp(text_of("/said"), notes[trial_row], strlen(notes[trial_row]) ?: 1));
+}
+
+TRIAL(start, a_secret_leaves_before_the_wall_is_forked, .machine = true, .rows = 4, .keeps = true)
+{
+	prepare(WALL_NET);
+	job.context.inspector = trial_row == 1 ? "postern-inspect" : NULL;
+	job.context.path_program = trial_row == 2 ? "postern-wireguard" : NULL;
+	*job.policy->path.password = trial_row == 3 ? 'x' : '\0';
+	CHECK(start(NULL, 0) == 0 && setups_held_at_fork == (trial_row ? 0 : 2));
 }
 
 static const struct {
