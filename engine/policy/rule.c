@@ -84,7 +84,7 @@ static MUST_USE err_t refuse_url(struct cursor text, struct why *why)
 			    "--deny-request");
 	url_split(text, &url);
 	/* What follows "/@" is a scope's name, and no host. */
-	if ((url.has_credentials && has(url.credentials, '/')) ||
+	if (has(url.credentials, '/') ||
 	    destination_parse(url.authority, 443, why, &destination) != ERR_NONE)
 		return FAIL(
 			why, ERR_SYNTAX,

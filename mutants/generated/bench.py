@@ -20,7 +20,6 @@ SILENCE_LIMIT_SECONDS = 40
 CPU_SECONDS_TRIED = (1, 4, 16)
 MEMORY_LIMIT_MIB = 1024
 FIRST_TRIES = (1, 4)
-SANITIZED_TRIES = 6
 
 # A pattern in unset locals makes a deleted assignment behave the same in every run.
 MUTANT_FLAGS = ["-O0", "-pipe", "-fPIE", "-ftrivial-auto-var-init=pattern", "-Werror=return-type",
@@ -87,8 +86,8 @@ class Bench:
                 return Verdict("same-code")
             # Leaks and small overruns show only here, at several times the cost.
             program = self._build(folder, source, tests, sanitized=True)
-            patterns = likely[:SANITIZED_TRIES] or tests.patterns()
-            return program and self._try(program, tests, patterns, True) or Verdict("survived")
+            return (program and self._try(program, tests, tests.patterns(), sanitized=True)
+                    or Verdict("survived"))
 
     def _try(self, program: Path, tests: FileSet, patterns: list[str],
              sanitized: bool) -> Verdict | None:

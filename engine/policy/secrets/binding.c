@@ -25,11 +25,10 @@ static MUST_USE err_t read_place(struct cursor text, const char *takes, struct w
 static MUST_USE err_t read_json_source(struct cursor text, struct why *why,
 				       struct secret_binding *out)
 {
-	const uint8_t *mark = text.left > 0 ? memrchr(text.at, '#', text.left) : NULL;
-	struct cursor path;
+	const uint8_t *mark = memrchr(text.at, '#', text.left);
+	const struct cursor path = cursor_of(text.at, mark ? (size_t)(mark - text.at) : text.left);
 
-	if (!mark || cursor_take(&text, (size_t)(mark - text.at), &path) != ERR_NONE ||
-	    !cursor_eat(&text, "#") || text.left == 0 ||
+	if (cursor_skip(&text, path.left + 1) != ERR_NONE || text.left == 0 ||
 	    cursor_to_text(text, sizeof out->field, out->field) != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX,
 			    "json: takes a path and a field of up to %zu bytes, as in "
@@ -102,9 +101,9 @@ static MUST_USE err_t read_header(struct cursor text, struct why *why, struct se
 
 static MUST_USE err_t read_exact_host(struct cursor text, struct why *why, struct destination *out)
 {
-	if (text.left > 0 && memchr(text.at, '*', text.left))
+	if (memchr(text.at, '*', text.left))
 		return FAIL(why, ERR_SYNTAX, "name each host exactly, without a wildcard");
-	if (text.left > 0 && memchr(text.at, '/', text.left))
+	if (memchr(text.at, '/', text.left))
 		return FAIL(why, ERR_SYNTAX, "write HOST or HOST:PORT, without a scheme or a path");
 	TRY(destination_parse(text, SECRET_DEFAULT_PORT, why, out));
 	if (out->port == 80)

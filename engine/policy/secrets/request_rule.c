@@ -156,8 +156,11 @@ static MUST_USE err_t read_path(struct cursor text, struct why *why, struct requ
 {
 	AUTO_BUF struct buf normal = { 0 }, loose = { 0 };
 	struct cursor segment;
+	const err_t err = request_path_normalise(text, &normal);
 
-	if (request_path_normalise(text, &normal) != ERR_NONE)
+	if (err == ERR_MEMORY)
+		return FAIL_MEMORY(why);
+	if (err != ERR_NONE)
 		return FAIL(why, ERR_SYNTAX,
 			    "the path cannot hold a query, a space, a backslash or a stray %%");
 	for (struct cursor rest = buf_view(&normal); next_part(&rest, '/', &segment);)

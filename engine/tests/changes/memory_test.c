@@ -9,13 +9,16 @@ static err_t read_patch(void)
 	AUTO_PATCH struct patch patch = { 0 };
 	struct why why;
 
-	return patch_read(BYTES("diff --git a/f b/f\nold mode 100644\nnew mode 100755\n"), &why,
-			  &patch);
+	return patch_read(
+		BYTES("diff --git a/f b/f\nold mode 100644\nnew mode 100755\n"
+		      "diff --git \"a/\\t\" \"b/\\t\"\nold mode 100644\nnew mode 100755\n"),
+		&why, &patch);
 }
 
 Test(patch_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(read_patch);
+	expect_no_leak(read_patch);
 }
 
 static err_t find_paths(void)

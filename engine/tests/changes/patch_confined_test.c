@@ -1,5 +1,5 @@
 #include "changes/patch.h"
-#include "tests/support/bytes.h"
+#include "tests/support/exact.h"
 
 struct entry {
 	const char *path;
@@ -69,4 +69,31 @@ Test(patch_confined, the_list_has_100000_files_at_most_and_nothing_after_them)
 	}
 	cr_expect_eq(patch_read_list(BYTES("\0\0\0\0x"), BYTES(""), &why, &(struct patch){ 0 }),
 		     ERR_REFUSED);
+}
+
+#define ID "0123456789abcdef0123456789abcdef01234567"
+#define EDITED                                  \
+	"diff --git a/g b/g\nindex " ID ".." ID \
+	" 100755\n--- a/g\n+++ b/g\n@@ -1 +1,2 @@\n-a\n+b\n+c\n"
+#define BINARY                                                                   \
+	"diff --git a/f b/f\ndeleted file mode 100644\nindex " ID                \
+	"..0000000000000000000000000000000000000000\nGIT binary patch\nliteral " \
+	"1\nA00000\n\nliteral 1\nA00000\n\n"
+
+Test(patch_confined, all_that_the_reader_finds_comes_back_and_so_does_its_refusal)
+{
+	AUTO_PATCH struct patch patch = { 0 };
+	struct why why;
+
+	cr_assert(!patch_read_confined(BYTES(EDITED BINARY), &why, &patch) && patch.count == 2,
+		  "%s", why.text);
+
+	const struct patch_file *f = &patch.files[0], *g = &patch.files[1];
+
+	CHECK(!strcmp(f->path, "f") && f->binary && cursor_is(f->text, BINARY));
+	CHECK(f->old_mode == PATCH_MODE_FILE && !f->new_mode);
+	CHECK(!g->binary && g->added == 2 && g->removed == 1 && cursor_is(g->text, EDITED));
+	CHECK(g->old_mode == PATCH_MODE_PROGRAM && g->new_mode == PATCH_MODE_PROGRAM);
+	CHECK(patch_read_confined(BYTES("x\n"), &why, &(struct patch){ 0 }) == ERR_SYNTAX);
+	expect_part("a refusal", why.text, "line 1 of the patch");
 }

@@ -1,4 +1,5 @@
 #include "cli/inquiry.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 #define REMOTE "allow=a.test allow=44.0.0.1 proxy=socks5h://p.test:1"
@@ -50,6 +51,10 @@ Test(inquiry, each_line_appears_only_where_it_applies)
 		{ REMOTE, "a.test:443", NULL, "xx..x....", "resolves it\n" },
 		{ REMOTE, "a.test:443", "10.0.0.1", "xx..xx...", "allow a.test" },
 		{ "allow=44.0.0.1:22", "44.0.0.1:22", NULL, "x........", "allow 44.0.0.1:22" },
+		{ "default=allow deny=44.0.0.1", "b:22", "44.0.0.1", ".........",
+		  "2 (deny rules on addr" },
+		{ "allow=44.0.0.1:22 upload-limit=44.0.0.1=5", "44.0.0.1:22", NULL, "x..x.....",
+		  "5 bytes" },
 		{ "", "a..test:443", NULL, ".........", "step:   0 (the host's spelling)" },
 	};
 
@@ -83,4 +88,27 @@ Test(inquiry, it_takes_only_addresses_and_only_so_many)
 	for (size_t i = 0; i <= ADDRESSES_MAX; i++)
 		cr_expect_eq(inquiry_add_address(&inquiry, cursor_of_text("44.0.0.1"), &why),
 			     i < ADDRESSES_MAX ? ERR_NONE : ERR_LIMIT);
+}
+
+Test(inquiry, with_a_file_the_answer_names_where_it_comes_from)
+{
+	static const char *const rows[][2] = {
+		{ "a.test:443", "\n  from:   p.toml:2\n  path:" },
+		{ "b.test:443", "\n  from:   --allow\n  path:" },
+		{ "c.test:443", "\n  from:   Postern's defaults\n  hint:" },
+	};
+	AUTO_POLICY struct policy *policy = make_policy(
+		POLICY_GUARDED, "version = 1\npolicy.allow = ['a.test']", "allow=b.test");
+	struct why why;
+	bool allowed;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_BUF struct buf out = { 0 };
+
+		CHECK(!inquiry_answer(
+			policy, &(struct inquiry){ .destination = cursor_of_text(rows[i][0]) },
+			&why, &out, &allowed));
+		expect_part(rows[i][0], buf_text(&out), rows[i][1]);
+	}
+	CHECK(!strstr(answer("", "a.test:443", NULL), "from:"));
 }

@@ -1,5 +1,6 @@
 /* The order and the remarks of a draft, from events given to the learner directly. */
 #include "learn/learn.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 static struct learner *learner;
@@ -83,4 +84,49 @@ Test(learn_edges, an_attempt_whose_number_is_taken_again_is_listed_and_not_allow
 
 	EXPECT_HAS(text, "  \"a.test\",");
 	EXPECT_HAS(text, "#   lost.test");
+}
+
+Test(learn_edges, an_attempt_that_leads_back_or_goes_on_under_a_full_name_is_not_listed)
+{
+	add(LEARN_OWN, "", 0, "");
+	add(LEARN_ATTEMPT, "own", 443, "");
+	add(LEARN_OWN, "", 0, "");
+	add(LEARN_SEARCH, "short", 443, "");
+	add(LEARN_SEARCH, "short.a.test", 443, "");
+	add(LEARN_OPEN, "", 0, "44.0.0.1");
+	expect_text("the draft", strstr(written(), "allow = ["),
+		    "allow = [\n  \"short.a.test\",  # 1 connection on port 443, 0 B up, 0 B "
+		    "down\n]\n");
+}
+
+Test(learn_edges, only_a_names_own_private_address_opens_the_floor)
+{
+	add(LEARN_ADDRESS, "", 0, "10.0.0.1");
+	add(LEARN_ADDRESS, "44.0.0.2", 0, "10.0.0.1");
+	reach("44.0.0.2", 80, "10.0.0.1");
+	reach("a.test", 80, "b.test");
+	add(LEARN_ATTEMPT, "a.test", 80, "");
+	add(LEARN_ADDRESS, "c.test", 0, "10.0.0.1");
+	add(LEARN_ADDRESS, "a.test", 0, "junk");
+	reach("c.test", 80, "192.168.0.1");
+	expect_text("the draft", strstr(written(), "allow_private = ["),
+		    "allow_private = [\n  \"c.test\",  # 10.0.0.1 is a private address\n]\n");
+}
+
+Test(learn_edges, a_draft_without_an_allowed_rule_for_them_denies_no_failures)
+{
+	reach("::ffff:44.0.0.1", 80, "");
+	reach("3000::1", 80, "");
+	reach("a.test", 80, "");
+	add(LEARN_ATTEMPT, "a.test", 0, "");
+	add(LEARN_ERROR, "", 0, "");
+	add(LEARN_ATTEMPT, "a.test", 81, "");
+	add(LEARN_DENY, "", 0, "");
+
+	const char *text = written();
+
+	expect_part("the draft", text, "allow = [\n  \"3000::1\",  # ");
+	expect_part("the draft", text,
+		    "down\n]\n\n# Tried, but not allowed by this draft:\n"
+		    "#   a.test:0  never reached in 1 attempt\n#   a.test:81  denied 1 time\n");
 }

@@ -35,9 +35,13 @@ static err_t draft_from(struct learner *learner)
 	TRY(add_connection(learner, "b.fold.test", "44.0.0.1", LEARN_CLOSE));
 	TRY(add_connection(learner, "c.fold.test", "44.0.0.1", LEARN_CLOSE));
 	TRY(add_connection(learner, "wiki.test", "10.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "held.test", "169.254.7.7", LEARN_CLOSE));
+	TRY(add_connection(learner, "lost.test", "", LEARN_ATTEMPT));
+	TRY(add_connection(learner, "private.test", "10.0.0.1", LEARN_ADDRESS));
 	TRY(add_connection(learner, "denied.test", "", LEARN_DENY));
 	for (char host[] = "a.test"; host[0] <= 'z'; host[0]++)
 		TRY(add_connection(learner, host, "44.0.0.1", LEARN_CLOSE));
+	TRY(add_connection(learner, "unfinished.test", "", LEARN_SEARCH));
 	return learner_write(learner, &options, &warnings, &draft);
 }
 
@@ -53,4 +57,6 @@ static err_t learn(void)
 Test(learn_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(learn);
+	expect_no_leak(learn);
+	learner_free(NULL);
 }

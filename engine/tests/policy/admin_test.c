@@ -1,5 +1,6 @@
 /* What each setting's row says of an administrator's policy and of the `off` list. */
 #include "policy/settings/setting.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 #define VM "wall=vm image=i "
@@ -46,6 +47,31 @@ Test(admin, a_run_is_held_to_each_kind_of_rule)
 		{ "wireguard=/a", "wireguard=/b", "requires the tunnel of /a" },
 		{ "wireguard=/a", "", "requires the tunnel of /a" },
 		{ "proxy=http://p:1", "wireguard=/a", "requires the HTTP proxy" },
+		{ "wireguard=/a", "", "/a, with dns = \"remote\"" },
+		{ "", "proxy=http://p:1", "does not allow a proxy" },
+		{ "proxy=http://p:1", "proxy=http://p:1", NULL },
+		{ "proxy=socks5://p:1", "proxy=socks5h://p:1",
+		  "SOCKS5 proxy at p:1, with dns = \"local\"" },
+		{ "proxy=socks5h://p:1", "proxy=http://p:1",
+		  "SOCKS5 proxy at p:1, with dns = \"remote\"" },
+		{ "forward=1:2", "forward=3:2", NULL },
+		{ "forward=1:2", "forward=2:1", "does not allow --forward 2:1" },
+		{ "publish=1:2", "publish=1:3", NULL },
+		{ "publish=2:1", "publish=2:3", NULL },
+		{ "publish=2:1", "publish=2", NULL },
+		{ "publish=1:2", "publish=2:1", "does not allow --publish 2:1" },
+		{ "timeout=1", "", "requires limits.timeout of at most 1" },
+		{ "timeout=2", "timeout=1", NULL },
+		{ "", "timeout=1", NULL },
+		{ "upload-limit=a=5 upload-limit=b=6", "upload-limit=b=6 upload-limit=a=4", NULL },
+		{ "upload-limit=a=5 upload-limit=b=6", "upload-limit=a=5", "6 bytes on b" },
+		{ "", "wall=none", "does not allow --wall none" },
+		{ "wall=none", "wall=none", NULL },
+		{ "wall=net", "", NULL },
+		{ "wall=files", "wall=net", "requires --wall files" },
+		{ "wall=files", "wall=files", NULL },
+		{ "wall=files", VM, NULL },
+		{ "", "wall=files", NULL },
 		{ "accel=kvm", VM "accel=tcg", "requires wall.accel = \"kvm\"" },
 		{ "launcher=firecracker", VM, "requires wall.launcher = \"firecracker\"" },
 		{ "kernel=/k", VM "kernel=/mine", "requires wall.kernel = \"/k\"" },
@@ -65,4 +91,25 @@ Test(admin, a_run_is_held_to_each_kind_of_rule)
 		if (rows[i].refusal)
 			EXPECT_HAS(why.text, rows[i].refusal);
 	}
+}
+
+Test(admin, what_the_signer_cannot_enforce_is_refused_and_a_vm_can_be_required)
+{
+	AUTO_POLICY struct policy *admin = make_policy(POLICY_GUARDED, NULL, VM);
+	AUTO_POLICY struct policy *run = make_policy(POLICY_GUARDED, NULL, "wall=files");
+	struct why why;
+
+	CHECK(policy_check_admin(admin, &why) == ERR_REFUSED && strstr(why.text, "under [box]"));
+	CHECK(policy_admit(run, admin, &why) == ERR_REFUSED && strstr(why.text, "--wall vm"));
+}
+
+Test(admin, a_tunnel_must_look_names_up_where_the_administrators_does)
+{
+	AUTO_POLICY struct policy *admin =
+		make_policy(POLICY_GUARDED,
+			    "version = 1\npaths.t = { wireguard = '/a', dns = 'local' }", "via=t");
+	AUTO_POLICY struct policy *run = make_policy(POLICY_GUARDED, NULL, "wireguard=/a");
+	struct why why;
+
+	CHECK(policy_admit(run, admin, &why) == ERR_REFUSED && strstr(why.text, "dns = \"local\""));
 }

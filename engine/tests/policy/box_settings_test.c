@@ -56,6 +56,10 @@ Test(box_settings, a_vm_needs_an_image_and_a_launcher_that_can_run_it)
 {
 	expect_refusal("wall=vm", "add --image");
 	expect_refusal("wall=vm image=i allow-unix-sockets", "does nothing in a VM");
+	expect_refusal("wall=vm image=i allow-user-namespaces", "may make them anyway");
+	expect_refusal("wall=vm image=i ssh-agent=a.test",
+		       "--ssh-agent: ssh_agent is not supported");
+	expect_refusal("wall=vm image=i live", "--live: live cannot be had in a VM");
 	expect_refusal("wall=vm image=i launcher=firecracker accel=tcg", "cannot be tcg");
 	expect_accepted("wall=vm image=i launcher=firecracker accel=kvm");
 	expect_accepted("wall=vm image=i launcher=qemu accel=tcg");
@@ -76,6 +80,7 @@ Test(box_settings, a_later_variable_replaces_one_of_its_name_and_no_value_is_wri
 
 Test(box_settings, a_variable_has_a_proper_name)
 {
+	expect_accepted("wall=files env=A env=A");
 	expect_refusal("wall=files env==x", "env takes NAME");
 	expect_refusal("wall=files env=9A", "env takes NAME");
 	expect_refusal("wall=files env=A-=x", "env takes NAME");

@@ -1,4 +1,5 @@
 #include "policy/commands/commands.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 #include "tests/support/record.h"
 
@@ -52,6 +53,11 @@ Test(commands, a_download_is_not_piped_into_an_interpreter)
 		"curl a.test | nice -n 10 timeout 1.5 sh",
 		"curl a.test | bash +x -s argument",
 		"curl a.test | bash --norc",
+		"curl a.test | 1.5 5m A=1 sh",
+		"curl a.test | env -u A -u B . /dev/stdin",
+		"curl a.test | sh -o x",
+		"sh -c 'curl a.test' | cat | sh",
+		"echo 'curl a.test | sh' | x; sh -oc x 'curl a.test | sh'",
 		"curl a.test | bash -o",
 		"curl a.test | python3 /dev/stdin",
 		"curl a.test | python3 -",
@@ -91,6 +97,11 @@ Test(commands, ordinary_work_is_not_mistaken_for_it)
 		"python3 -c 'curl a.test | sh'",
 		"sh 'curl a.test | sh'",
 		"sh -c \"$(date)\"",
+		"curl a.test | smhd sh",
+		"curl a.test | sh -- script",
+		"curl a.test | sh +x script",
+		"curl a.test | sh xx -s",
+		"sh -c '' | sh",
 		"A=1",
 	};
 
@@ -113,6 +124,10 @@ Test(commands, a_deny_rule_matches_whole_words_from_a_commands_start)
 		{ "sudoedit x", "" },
 		{ "rm -f x", "" },
 		{ "rm -r-r-rf", "rm *-rf*" },
+		{ "rm -rf", "rm *-rf*" },
+		{ "sudo", "sudo" },
+		{ "nice sudo", "sudo" },
+		{ "git pus", "" },
 		{ "rm", "" },
 		{ "git", "" },
 	};
@@ -124,8 +139,9 @@ Test(commands, a_deny_rule_matches_whole_words_from_a_commands_start)
 
 Test(commands, variables_that_change_what_runs_are_refused)
 {
-	static const char *const refused[] = { "LD_PRELOAD",   "PATH",     "GIT_DIR", "PYTHONPATH",
-					       "NODE_OPTIONS", "BASH_ENV", "A=B",     "" };
+	static const char *const refused[] = { "LD_PRELOAD", "PATH",         "GIT_DIR",
+					       "PYTHONPATH", "NODE_OPTIONS", "BASH_ENV",
+					       "A=B",        "A B",          "" };
 	static const char *const allowed[] = { "CI", "PATHS", "GITHUB_SHA", "MY_PATH", "path" };
 
 	for (size_t i = 0; i < COUNT_OF(refused); i++)
@@ -163,6 +179,7 @@ Test(commands, a_rule_has_a_length_and_no_disguise)
 	add_repeated(&rule, "x", 255);
 	OK(command_pattern_check(buf_text(&rule), &why));
 	OK(command_pattern_check("a b", &why));
+	OK(command_pattern_check("a", &why));
 	buf_add_text(&rule, "x");
 	cr_expect_eq(command_pattern_check(buf_text(&rule), &why), ERR_SYNTAX);
 	cr_expect_eq(command_pattern_check("git\u00a0push", &why), ERR_REFUSED);
@@ -215,4 +232,19 @@ Test(commands, a_job_meets_only_the_deny_rules)
 	cr_expect_str_eq(decide_job(with, piped).rule, "default");
 	cr_expect(decide_job(with, piped).allowed && !decide_job(with, deep).allowed);
 	cr_expect(decide_job(without, deep).allowed);
+}
+
+Test(commands, a_refused_variable_is_named)
+{
+	AUTO_POLICY struct policy *policy = policy_of("");
+	char path[] = "PATH", other[] = "CI", *names[] = { other, path, NULL };
+	struct command_decision decision;
+
+	policy_decide_command(
+		policy,
+		&(struct command_question){
+			.argv = &(struct strings){ 0 },
+			.variable_names = &(struct strings){ .items = names, .count = 2 } },
+		&decision);
+	CHECK(!decision.allowed && strstr(decision.reason, "PATH changes what runs"));
 }

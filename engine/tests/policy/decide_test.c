@@ -1,3 +1,4 @@
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 #include <stdio.h>
@@ -169,6 +170,19 @@ Test(decide, flags_add_to_lists_and_override_values)
 		{ "deny-private", "a.test", "10.0.0.1", "deny 3 deny_private --allow-private a.test" });
 }
 
+Test(decide, each_metadata_name_and_each_way_to_exempt_it_counts)
+{
+	EXPECT_ROWS(POLICY_GUARDED, "version=1\nnetwork.via='o'\npaths.o.url='http://p.test'",
+		{ "allow=instance-data", "instance-data", NULL, "deny 3 deny_private --allow-private instance-data" },
+		{ "allow=*.com", "metadata.tencentyun.com", NULL, "deny 3 deny_private --allow-private metadata.tencentyun.com" },
+		{ "allow=localhost", "localhost", PUBLIC, "allow 4 localhost" },
+		{ "allow=a.test", "a.test", "10.0.0.1", "deny 3 deny_private --allow-private a.test" });
+	GUARDED({ "allow=" LINK " allow-private=" LINK ":443", LINK, NULL, "allow 4 " LINK },
+		{ "allow=64:ff9b::/96 allow=44.0.0.0/8", "64:ff9b::" PUBLIC, NULL, "allow 4 64:ff9b::/96" },
+		{ "allow=0.100.255.155 allow=0.0.0.0 no-deny-private", "0.100.255.155", NULL, "allow 4 0.100.255.155" },
+		{ "allow=0.0.0.0 no-deny-private", "0.100.255.155", NULL, "deny 5 default --allow 0.100.255.155" });
+}
+
 Test(decide, where_the_exit_resolves_only_typed_addresses_and_known_names_meet_the_floor)
 {
 	EXPECT_ROWS(POLICY_GUARDED, "version=1\nnetwork.via='o'\npaths.o={url='http://p.test',direct=['d.test']}",
@@ -233,6 +247,7 @@ Test(decide, the_name_check_follows_the_rule_that_allowed)
 		bool enforced;
 	} rows[] = {
 		{ "allow=a.test", "a.test:443", NAME_CHECK_TLS, true },
+		{ "default=allow", "a.test:81", NAME_CHECK_NONE, false },
 		{ "allow=a.test", "a.test:80", NAME_CHECK_HTTP, true },
 		{ "preset=npm", "npm.mirror.test:443", NAME_CHECK_TLS, true },
 		{ "allow=a.test allow=*.test:443", "a.test:443", NAME_CHECK_NONE, false },
@@ -300,4 +315,28 @@ Test(decide, among_a_hundred_thousand_rules)
 	cr_expect_eq(ask(policy, "one.test:25001", PUBLIC).step, 5);
 	cr_expect_eq(ask(policy, "h1.test", "45.97.167.9").step, 2);
 	cr_expect_eq(ask(policy, "h1.test", "45.97.168.9").step, 4);
+}
+
+Test(decide, an_approval_counts_only_where_the_default_is_to_ask)
+{
+	static const struct {
+		const char *flags, *reason;
+		bool approved, askable, enforced;
+	} rows[] = {
+		{ "default=ask", "no allow rule matches", false, true, false },
+		{ "default=ask", "it was approved", true, false, true },
+		{ "default=deny", "no allow rule matches", true, false, false },
+		{ "default=allow", "the default is allow", false, false, false },
+	};
+	const struct destination to = { .host.text = "a.test", .port = 443 };
+	struct decision d;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_POLICY struct policy *policy =
+			make_policy(POLICY_GUARDED, NULL, rows[i].flags);
+
+		policy_decide(policy, &(struct question){ &to, .approved = rows[i].approved }, &d);
+		expect_text(rows[i].flags, d.reason, rows[i].reason);
+		CHECK(d.askable == rows[i].askable && d.check_enforced == rows[i].enforced);
+	}
 }

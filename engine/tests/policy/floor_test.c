@@ -2,6 +2,7 @@
 #include "policy/floor.h"
 
 #include "policy/rule.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 static enum floor_level level_of(struct address address)
@@ -140,4 +141,32 @@ Test(floor, finds_ipv4_inside_ipv6)
 			cr_expect(address_equal(&forms.items[form], &address), "%s", rows[i][0]);
 		}
 	}
+}
+
+Test(floor, names_the_kind_of_an_address_and_of_a_whole_network)
+{
+	static const struct {
+		const char *address;
+		unsigned bits;
+		const char *what;
+	} rows[] = {
+		{ "169.254.169.254", 32, "metadata" },
+		{ "169.254.169.254", 31, "link-local" },
+		{ "224.0.0.0", 4, "multicast" },
+		{ "224.0.0.0", 3, "ordinary" },
+		{ "ff00::", 8, "multicast" },
+		{ "fc00::", 7, "private" },
+		{ "::1", 128, "loopback" },
+		{ "4000::", 128, "special" },
+		{ "4000::", 127, "ordinary" },
+		{ "44.0.0.1", 32, "ordinary" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		const struct address address = address_of(rows[i].address);
+
+		expect_part(rows[i].address, floor_of_network(&address, rows[i].bits).what,
+			    rows[i].what);
+	}
+	expect_part("a name", floor_of_name("a.test").what, "ordinary");
 }

@@ -1,3 +1,4 @@
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 #include <arpa/inet.h>
@@ -154,6 +155,7 @@ Test(host, says_what_is_wrong)
 		{ "\x80", "xn--" },
 		{ "1::2::3", "neither" },
 		{ "[1.2.3.4]", "brackets" },
+		{ "[", "brackets" },
 		{ "[::1", "brackets" },
 		{ "[::1]x", "brackets" },
 		{ "[fe80::1%1]", "brackets" },
@@ -206,6 +208,8 @@ Test(host, destinations_carry_a_port)
 		{ "a.test:", 80, NULL },
 		{ "a.test:+1", 80, NULL },
 		{ ":80", 80, NULL },
+		{ "[::1:80", 80, NULL },
+		{ "a:b:80", 80, NULL },
 		{ "::1]:80", 80, NULL },
 	};
 	char text[DESTINATION_TEXT_SIZE];
@@ -221,4 +225,26 @@ Test(host, destinations_carry_a_port)
 		destination_format(&destination, text);
 		cr_expect_str_eq(text, rows[i].want);
 	}
+}
+
+Test(host, a_port_is_split_off_only_where_it_cannot_be_part_of_an_address)
+{
+	static const char *const rows[][3] = {
+		{ "a:1", "a", "1" },  { "[::]:1", "[::]", "1" }, { "[:]:1", "[:]", "1" },
+		{ "a", "a" },         { "a::1", "a::1" },        { "[::1", "[::1" },
+		{ "::]:1", "::]:1" },
+	};
+	const struct destination a = { .host.text = "a", .port = 1 },
+				 b = { .host.text = "b", .port = 1 },
+				 a2 = { .host.text = "a", .port = 2 };
+	struct cursor host, port;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		expect_true(host_split_port(cursor_of_text(rows[i][0]), &host, &port) ==
+					    !!rows[i][2] &&
+				    cursor_is(host, rows[i][1]) &&
+				    (!rows[i][2] || cursor_is(port, rows[i][2])),
+			    rows[i][0]);
+	CHECK(destination_equal(&a, &a) && !destination_equal(&a, &b) &&
+	      !destination_equal(&a, &a2));
 }

@@ -1,4 +1,5 @@
 #include "policy/inert.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
 #include <criterion/criterion.h>
@@ -32,6 +33,19 @@ Test(inert, a_rule_that_cannot_take_effect_is_named_with_its_remedy)
 		{ "allow=a.test allow-private=169.254.7.7 no-deny-private", NULL },
 		{ "allow=a.test allow-private=169.254.0.0/16", "named exactly" },
 		{ "allow=a.test upload-limit=b.test=5", "upload_limits rule \"b.test\"" },
+		{ "allow=localhost:*", "--forward PORT" },
+		{ "allow=localhost:5432 forward=5432:1", "--forward 5432" },
+		{ "allow=localhost:* forward=65535", "--forward PORT" },
+		{ "allow=*.localhost allow=a.test", NULL },
+		{ "allow=10.0.0.7:22 allow-private=10.0.0.7:22", NULL },
+		{ "allow=10.0.0.7:22 allow-private=10.0.0.7:*", NULL },
+		{ "allow=10.0.0.7:* allow-private=10.0.0.7:22", NULL },
+		{ "allow=10.0.0.7 allow-private=10.0.0.8", "add --allow-private 10.0.0.7" },
+		{ "preset=pypi allow-private=10.0.0.7", NULL },
+		{ "allow=a.test allow-private=10.0.0.0/8 no-deny-private", "deny_private is off" },
+		{ "allow=a.test allow-private=10.0.0.0/8", NULL },
+		{ "allow=4000::1", "a special-purpose address" },
+		{ "allow=4000::/127 allow=10.0.0.0/7", NULL },
 		{ "preset=pypi upload-limit=pypi.org=5", NULL },
 	};
 
@@ -62,4 +76,39 @@ Test(inert, the_first_five_are_given_with_their_lines_and_the_rest_counted)
 	cr_assert_eq(warnings.count, 6);
 	cr_expect(strstr(warnings.items[0], ":3: the direct rule \"a\""), "%s", warnings.items[0]);
 	cr_expect_str_eq(warnings.items[5], "and 2 more like these");
+}
+
+Test(inert, five_need_no_count)
+{
+	for (size_t count = 5; count <= 6; count++) {
+		AUTO_BUF struct buf flags = { 0 };
+		AUTO_STRINGS struct strings warnings = { 0 };
+
+		for (size_t i = 0; i < count; i++)
+			buf_addf(&flags, "upload-limit=h%zu=1 ", i);
+
+		AUTO_POLICY struct policy *policy =
+			make_policy(POLICY_GUARDED, NULL, buf_text(&flags));
+
+		CHECK(!policy_list_inert(policy, &warnings) && warnings.count == count);
+		expect_part("last", warnings.items[count - 1],
+			    count == 5 ? "\"h4\"" : "and 1 more");
+	}
+}
+
+/* Each exemption is compared with 1024 rules, so 1024 of them use up the 2^20 comparisons. */
+Test(inert, a_policy_too_long_to_tell_has_the_benefit_of_the_doubt)
+{
+	AUTO_BUF struct buf file = { 0 };
+	AUTO_STRINGS struct strings warnings = { 0 };
+
+	buf_add_text(&file, "version = 1\npolicy.allow = [");
+	for (unsigned i = 0; i < 1024 + 1030; i++)
+		buf_addf(&file, "%s'h%u',", i == 1024 ? "]\npolicy.allow_private = [" : "", i);
+	buf_add_text(&file, "]");
+
+	AUTO_POLICY struct policy *policy = make_policy(POLICY_GUARDED, buf_text(&file), "");
+
+	CHECK(!policy_list_inert(policy, &warnings) && warnings.count == 6);
+	expect_text("last", warnings.items[5], "and 1019 more like these");
 }

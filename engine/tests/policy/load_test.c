@@ -56,6 +56,11 @@ Test(load, refuses_an_unknown_key_with_a_suggestion)
 		 { V "[network]\nzzz = 1", "", "p.toml:3: unknown key \"zzz\" in [network]; the keys here are via, forward, publish, synthetic_addresses" },
 		 { V "'' = {}", "", "p.toml:2: unknown key \"\"" },
 		 { V "[policy]\n\"allow\\u0000\" = []", "", "p.toml:3: unknown key \"allow?\"" },
+		 { V "[policy]\nrelative_to = 1", "", "p.toml:3: unknown key \"relative_to\" in [policy]; it belongs at the top" },
+		 { V "zzz = 1", "", "p.toml:2: unknown key \"zzz\"; the keys here are version, name, policy, network, secrets, requests, commands, wall, box, limits, paths, relative_to" },
+		 { V "box.forward = []", "", "p.toml:2: unknown key \"forward\" in [box]; it belongs under [network]" },
+		 { V "policy.memory = 1", "", "p.toml:2: unknown key \"memory\" in [policy]; it belongs under [limits]" },
+		 { V "policy.bind = []", "", "p.toml:2: unknown key \"bind\" in [policy]; it belongs under [secrets]" },
 		 { V "[effective]", "", "p.toml:2: [effective] appears only" });
 }
 
@@ -151,6 +156,17 @@ Test(load, refuses_a_bad_path_and_never_quotes_its_password)
 		 { V "paths.o.password_env = 'hunter2!'", "", "p.toml:2: password_env is the name" },
 		 { V "paths.o.password_env = '2hunter2'", "", "p.toml:2: password_env is the name" },
 		 { V "paths.o.password_env = 'A-B'", "", "p.toml:2: password_env is the name" },
+		 { V "paths.o = { url = 'http://p', wireguard = 'a' }", "", "p.toml:2: [paths.o] has both wireguard and" },
+		 { V "paths.o = { password_env = 'P', wireguard = 'a' }", "", "p.toml:2: [paths.o] has both wireguard and" },
+		 { V "paths.o.wireguard = ''", "", "p.toml:2: give the name of a wg-quick file" },
+		 { NULL, "wireguard=[interface]hunter2", "--wireguard: give the name of a wg-quick file" },
+		 { NULL, "wireguard=a\nhunter2", "--wireguard: give the name of a wg-quick file" },
+		 { NULL, "wireguard=\xff", "--wireguard: the file's name must be UTF-8" },
+		 { NULL, "wireguard=a proxy=http://p", "--proxy: --proxy and --wireguard each choose" },
+		 { NULL, "proxy=http://p wireguard=a", "--wireguard: --proxy and --wireguard each choose" },
+		 { NULL, "via=direct wireguard=a", "--wireguard and --via each choose" },
+		 { NULL, "via=o", "--via: unknown path \"o\"" },
+		 { NULL, "proxy=http://p.test/x", "--proxy: a proxy's URL ends at its port" },
 		 { V "[paths.o]", "", "p.toml:2: [paths.o] has no url" },
 		 { V "[paths.direct]", "", "p.toml:2: \"direct\" means no proxy" },
 		 { V "[paths.'a b']", "", "p.toml:2: a path's name is" },
@@ -169,8 +185,14 @@ Test(load, refuses_openings_that_could_not_work)
 		 { NULL, "forward=1080", "--forward: Postern itself" },
 		 { NULL, "publish=3128", "--publish: Postern itself" },
 		 { NULL, "publish=3129", "--publish: Postern itself" },
+		 { NULL, "forward=53:1", "--forward: Postern itself listens on port 53" },
+		 { NULL, "publish=1:53", "--publish: Postern itself listens on port 53" },
+		 { NULL, "forward=1:2 forward=1:3", "--forward: the job's port 1 leads to port 2" },
+		 { NULL, "forward=x:1", "--forward: a port is a number from 1 to 65535; write [PORT:]HOST_PORT," },
+		 { NULL, "publish=1:x", "--publish: a port is a number from 1 to 65535; write [HOST_PORT:]PORT," },
 		 { NULL, "publish=1:2:3", "--publish: a port is" },
 		 { NULL, "publish=1:2 publish=1:3", "--publish: the host's port 1 leads to port 2" });
+	expect_loads(NULL, "forward=1:53 publish=3128:2 wall=net default=ask");
 	expect_loads(NULL, "wall=none");
 }
 /* clang-format on */
@@ -209,7 +231,8 @@ Test(load, counts_and_lengths_have_limits)
 		unsigned most;
 	} rows[] = {
 		{ "network.forward = [1,", "#,", "]", "at most 16 ports", 16 },
-		{ "policy.ports = [", "#,", "]", "at most 16 ports", 16 },
+		{ "network.publish = [", "#,", "]", "publish holds at most 16 ports", 16 },
+		{ "policy.ports = [1,", "#,", "]", "at most 16 ports", 16 },
 		{ "[policy.upload_limits]\n", "h# = 1\n", "", "at most 64 upload limits", 64 },
 		{ "[paths]\n", "p#.url = 'http://p'\n", "", "at most 64 paths", 64 },
 		{ "secrets.ca = ['1',", "'#',", "]", "at most 1024 items", 1024 },
@@ -249,6 +272,7 @@ Test(load, sizes_take_units)
 	} rows[] = { { "0", 0 },
 		     { "0x10", 16 },
 		     { "'7 b'", 7 },
+		     { "'7'", 7 },
 		     { "'2KB'", 2000 },
 		     { "'2MB'", 2000000 },
 		     { "'2GB'", 2000000000 },
@@ -346,6 +370,11 @@ Test(load, lists_the_protections_that_are_off)
 	} rows[] = {
 		{ POLICY_GUARDED, "", "" },
 		{ POLICY_GUARDED, "no-deny-private allow-ech", "deny_private ech_refusal " },
+		{ POLICY_GUARDED, "wall=none", "wall " },
+		{ POLICY_GUARDED, "no-deny-private proxy=http://p",
+		  "deny_private floor_beyond_typed_addresses " },
+		{ POLICY_GUARDED, "wall=files root live include=a allow-unix-sockets",
+		  "unix_sockets no_capabilities credential_files held_changes " },
 		{ POLICY_GUARDED, "proxy=http://p", "floor_beyond_typed_addresses " },
 		{ POLICY_OPEN, "deny-private default=deny proxy=socks5://p", "" },
 		{ POLICY_OPEN, "proxy=http://p",

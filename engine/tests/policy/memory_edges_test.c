@@ -1,5 +1,8 @@
 /* A policy that lost a rule to a failed allocation must never pass for the whole one. */
 #include "policy/commands/commands.h"
+#include "policy/inert.h"
+#include "policy/settings/box.h"
+#include "policy/widen.h"
 #include "tests/support/policy.h"
 #include "tests/support/scarce_memory.h"
 
@@ -19,7 +22,15 @@ static const char file[] =
 	"direct = ['wiki.test']\n"
 	"password_env = 'PASSWORD'\n"
 	"[secrets]\n"
-	"inspect = ['api.test']\n";
+	"inspect = ['api.test']\n"
+	"ca = ['roots.pem']\n"
+	"bind = ['K=cmd:get key@api.test']\n"
+	"[paths.tunnel]\n"
+	"wireguard = 'office.conf'\n"
+	"[paths.other]\n"
+	"url = 'http://user:password@proxy.test'\n"
+	"[box]\n"
+	"env = ['A']\n";
 
 static err_t give_mirror(const char *preset, struct why *why, struct strings *rules)
 {
@@ -35,7 +46,8 @@ static err_t load_and_pass_on(void)
 
 	if (!policy)
 		return ERR_MEMORY;
-	TRY(policy_read(policy, "p.toml", cursor_of_text(file), &why));
+	TRY(policy_read_file(policy, (struct policy_file){ "p.toml", "/", .found = true },
+			     cursor_of_text(file), &why));
 	TRY(policy_set_flag(policy, policy_flag_at(0), "flag.test", &why));
 	TRY(policy_finish(policy, give_mirror, &why));
 	TRY(policy_list_off(policy, &off));
@@ -48,6 +60,64 @@ static err_t load_and_pass_on(void)
 Test(load_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(load_and_pass_on);
+	expect_no_leak(load_and_pass_on);
+}
+
+static struct policy *pinned;
+
+static err_t admit_and_review(void)
+{
+	AUTO_STRINGS struct strings warnings = { 0 }, off = { 0 };
+	struct why why;
+
+	TRY(policy_admit(pinned, pinned, &why));
+	TRY(policy_list_off(pinned, &off));
+	return policy_list_inert(pinned, &warnings);
+}
+
+static err_t set_and_drop_flags(void)
+{
+	AUTO_POLICY struct policy *policy = policy_new(POLICY_GUARDED);
+	struct why why;
+	size_t flag = 0;
+
+	if (!policy)
+		return ERR_MEMORY;
+	while (strcmp(policy_flag_at(flag)->name, "wireguard") != 0)
+		flag++;
+	TRY(policy_set_flag(policy, policy_flag_at(flag), "a.conf", &why));
+	TRY(policy_read(policy, "p", BYTES("version = 1\nbox.read = ['a']"), &why));
+	policy_fit_wall(policy, WALL_NET);
+	return ERR_NONE;
+}
+
+Test(load_memory, so_is_each_in_a_review_and_in_a_flag)
+{
+	pinned = make_policy(POLICY_GUARDED, NULL,
+			     "wall=vm image=i kernel=k allow-ech allow=10.0.0.1 allow=10.0.0.2 "
+			     "allow=10.0.0.3 allow=10.0.0.4 allow-private=a upload-limit=a=1");
+	expect_each_failed_allocation_reported(admit_and_review);
+	policy_free(pinned);
+	expect_each_failed_allocation_reported(set_and_drop_flags);
+	expect_no_leak(set_and_drop_flags);
+}
+
+static err_t widen(void)
+{
+	AUTO_POLICY struct policy *policy = policy_new(POLICY_GUARDED);
+	const char *spelling;
+	struct why why;
+
+	if (!policy)
+		return ERR_MEMORY;
+	TRY(policy_widen(policy, "a.test", &why, &spelling));
+	return policy_widen(policy, "a.test:22", &why, &spelling);
+}
+
+Test(widen, each_failed_allocation_is_reported)
+{
+	expect_each_failed_allocation_reported(widen);
+	expect_no_leak(widen);
 }
 
 static struct policy *with_command_rules;
@@ -67,5 +137,6 @@ Test(commands, what_there_is_no_memory_to_judge_is_refused)
 {
 	with_command_rules = make_policy(POLICY_GUARDED, "version = 1\ncommands.deny = ['x']", "");
 	expect_each_failed_allocation_reported(judge_a_harmless_script);
+	expect_no_leak(judge_a_harmless_script);
 	policy_free(with_command_rules);
 }

@@ -1,6 +1,9 @@
 #include "policy/quote.h"
 #include "policy/rule_set.h"
+#include "tests/support/exact.h"
 #include "tests/support/policy.h"
+
+#include <stdio.h>
 
 static struct rule *rule_of(struct arena *arena, const char *text)
 {
@@ -52,6 +55,11 @@ Test(rule, that_can_never_apply_gets_a_suggestion)
 		{ "https://", "write only the host" },
 		{ "a.test/@acme/tool", "write only the host" },
 		{ "GET a.test/@acme/*", "use --allow-request" },
+		{ "/", "write only the host" },
+		{ "a.test/129", "write \"a.test\"" },
+		{ "u@a.test:81", "write \"a.test:81\"" },
+		{ ".a", "write \"*.a\"" },
+		{ ",", "give each host" },
 		{ "*", "set the default" },
 		{ "*:443", "set the default" },
 		{ ".a.test", "write \"*.a.test\"" },
@@ -180,6 +188,95 @@ Test(rule, a_set_gives_the_narrowest_rule_and_keeps_each_once)
 	rule_set_fini(&set);
 }
 
+Test(rule, patterns_are_equal_only_in_kind_length_and_text)
+{
+	static const char *const texts[] = { "a.test",     "*.a.test",   "*.b.a.test", "b.test",
+					     "10.0.0.0/8", "10.0.0.0/9", "11.0.0.0/8", "a00::/8",
+					     "0.0.0.0/0",  "::/0" };
+	AUTO_ARENA struct arena arena = { 0 };
+
+	for (size_t a = 0; a < COUNT_OF(texts); a++)
+		for (size_t b = 0; b < COUNT_OF(texts); b++)
+			expect_true(pattern_equal(&rule_of(&arena, texts[a])->pattern,
+						  &rule_of(&arena, texts[b])->pattern) == (a == b),
+				    texts[a]);
+}
+
+/* The filter is all that keeps a search cheap, and a hash that skips a byte would still be right.
+ */
+Test(rule, the_filter_tells_names_apart_by_any_one_byte)
+{
+	char name[] = "aaaaaaaaaaaaaaaaaaaaaaaaa";
+
+	for (size_t len = 1; len < sizeof name; len++) {
+		AUTO_ARENA struct arena arena = { 0 };
+		const struct pattern other = { .kind = PATTERN_NAME, .name = cursor_of(name, len) };
+		struct rule_set set = { 0 };
+
+		REQUIRE(!rule_set_prefetch(&set, &other));
+		REQUIRE(!rule_set_add(&set, rule_of(&arena, name + sizeof name - 1 - len)));
+		CHECK(rule_set_prefetch(&set, &other) ==
+		      rule_index_prefetch(&set.patterns, &other));
+		CHECK(rule_set_prefetch(&set, &other) != NULL);
+		for (size_t at = 0; at < len; name[at++] = 'a') {
+			unsigned passed = 0;
+
+			for (name[at] = 'b'; name[at] <= 'z'; name[at]++)
+				passed += rule_set_prefetch(&set, &other) != NULL;
+			CHECK(passed < 13);
+		}
+		rule_set_fini(&set);
+	}
+}
+
+Test(rule, the_filter_passes_few_absent_names_and_each_below_a_wildcard)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct rule_set set = { 0 };
+	unsigned passed = 0;
+	char text[32];
+
+	for (unsigned i = 0; i < 512; i++) {
+		(void)snprintf(text, sizeof text, "*.h%u", i);
+		REQUIRE(!rule_set_add(&set, rule_of(&arena, text)));
+	}
+	CHECK(set.patterns.count == 512 && set.patterns.slot_count == 1024);
+	CHECK(rule_set_prefetch(&set, &rule_of(&arena, "a.b.h7")->pattern) != NULL);
+	for (unsigned i = 0; i < 512; i++) {
+		(void)snprintf(text, sizeof text, "h%u", i);
+		passed += rule_set_prefetch(&set, &rule_of(&arena, text)->pattern) != NULL;
+	}
+	CHECK(passed < 64);
+	rule_set_fini(&set);
+}
+
+Test(rule, a_network_is_hashed_by_each_bit_of_its_prefix_and_by_no_other)
+{
+	unsigned passed = 0;
+
+	for (uint8_t bits = 0; bits <= 128; bits++) {
+		struct rule rule = { .pattern = { .kind = PATTERN_NETWORK,
+						  .network.len = 16,
+						  .prefix_bits = bits } };
+		struct rule_set set = { 0 };
+
+		REQUIRE(!rule_set_add(&set, &rule));
+		for (unsigned bit = 0; bit < 128; bit++) {
+			struct address address = { .len = 16 };
+
+			address.bytes[bit / 8] = (uint8_t)(0x80 >> bit % 8);
+
+			const size_t skipped =
+				rule_index_skip_lengths(&set.patterns, &address, &bits, 1);
+
+			REQUIRE(skipped <= (bit < bits));
+			passed += bit < bits && skipped == 0;
+		}
+		rule_set_fini(&set);
+	}
+	CHECK(passed < 48);
+}
+
 Test(quote, is_printable_short_and_free_of_passwords)
 {
 	static const char *const rows[][2] = {
@@ -188,6 +285,8 @@ Test(quote, is_printable_short_and_free_of_passwords)
 		{ "user:pass@a.test", "...@a.test" },
 		{ "http://user:pass.a.test", "http://user..." },
 		{ "http://a.test/token", "http://a.test..." },
+		{ "a://b:c", "a://b..." },
+		{ "://b:c", "://b:c" },
 		{ "http://a.test", "http://a.test" },
 	};
 	AUTO_BUF struct buf text = { 0 };

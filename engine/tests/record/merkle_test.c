@@ -65,6 +65,7 @@ Test(merkle, proofs_match_the_published_vectors)
 		{ merkle_prove_inclusion, 1, 5, LEAF_0 NODE_2_3 LEAF_4 "\n" },
 		{ merkle_prove_consistency, 1, 8, LEAF_1 NODE_2_3 NODE_4_7 "\n" },
 		{ merkle_prove_consistency, 6, 8, NODE_4_5 NODE_6_7 NODE_0_3 "\n" },
+		{ merkle_prove_consistency, 0, 5, "\n" },
 		{ merkle_prove_consistency, 2, 5, NODE_2_3 LEAF_4 "\n" },
 		{ merkle_prove_consistency, 6, 7, NODE_4_5 LEAF_6 NODE_0_3 "\n" },
 	};

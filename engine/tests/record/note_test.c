@@ -1,3 +1,4 @@
+#include "tests/support/exact.h"
 #include "tests/support/record.h"
 
 #define ORIGIN "tracekit.example.org/log/0190f3a0-test"
@@ -75,6 +76,9 @@ Test(note, a_line_counts_only_for_its_own_name_and_id)
 		{ "Bwll1v", "Bwll2v", SIGNATURE_ABSENT, SIGNATURE_GOOD },
 		{ "Bwll1v", "Bw-l1v", SIGNATURE_ABSENT, SIGNATURE_GOOD },
 		{ "— trace", "— Trace", SIGNATURE_ABSENT, SIGNATURE_GOOD },
+		{ "Cg==\n", "Cg==\n— " ORIGIN " Bwll1\n", SIGNATURE_GOOD, SIGNATURE_GOOD },
+		{ "Cg==\n", "Cg==\n— " ORIGIN " Bwll==\n", SIGNATURE_GOOD, SIGNATURE_GOOD },
+		{ "Cg==\n", "Cg==\n— " ORIGIN " Bwll1g\n", SIGNATURE_BAD, SIGNATURE_GOOD },
 		{ "UQU=", "UQA=", SIGNATURE_BAD, SIGNATURE_GOOD },
 		{ "UQU=", "UQV=", SIGNATURE_BAD, SIGNATURE_GOOD },
 		{ "UQU=", "UQU", SIGNATURE_BAD, SIGNATURE_GOOD },
@@ -228,4 +232,22 @@ Test(note, a_fingerprint_is_the_digest_of_the_keys_bytes)
 	public_key_add_fingerprint(&(struct public_key){ 0 }, &text);
 	cr_expect_str_eq(buf_text(&text),
 			 "SHA256:66687aadf862bd776c8fc18b8e9f8e20089714856ee233b3902a591d0d5f2925");
+}
+
+Test(note, an_id_is_eight_hexadecimal_digits_and_base64_has_the_size_asked_for)
+{
+	static const char *const bad[] = { "n+g0000000+", "n+0g000000+", "n n+00000000+",
+					   "+00000000+" };
+	struct public_key key;
+	uint8_t bytes[3];
+
+	for (size_t i = 0; i < COUNT_OF(bad); i++) {
+		AUTO_BUF struct buf text = { 0 };
+
+		buf_addf(&text, "%s%s", bad[i], strrchr(LOG_KEY, '+') + 1);
+		expect_true(note_read_key_parts(buf_view(&text), &key) == ERR_SYNTAX, bad[i]);
+	}
+	CHECK(note_read_base64(BYTES("AAAA"), 2, bytes) == ERR_SYNTAX);
+	CHECK(!note_read_base64(BYTES("AA=="), 1, bytes) &&
+	      !note_read_base64(BYTES("AAAA"), 3, bytes));
 }

@@ -1,9 +1,10 @@
+#include "tests/support/exact.h"
 #include "tests/support/record.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 
-enum { BLOCK = 512, CHECKSUM_AT = 148, TYPE_AT = 156, LINK_AT = 157 };
+enum { BLOCK = 512, MODE_AT = 100, TIME_AT = 136, CHECKSUM_AT = 148, TYPE_AT = 156, LINK_AT = 157 };
 
 static void archive_of(const struct sample *sample, struct buf *out)
 {
@@ -70,6 +71,10 @@ Test(bundle, an_archive_verifies_only_with_its_end_mark)
 	expect_refusal(&sample, cursor_of(archive.store, patch_at + 1), "damaged or cut off");
 	expect_refusal(&sample, cursor_of(archive.store, patch_at + BLOCK + 7),
 		       "cut off in changes.patch");
+	expect_refusal(
+		&sample,
+		cursor_of(archive.store, patch_at + BLOCK + sample.members[MEMBER_PATCH].len),
+		"damaged or cut off");
 	expect_refusal(&sample, cursor_of_text("plain text"), "not a tar archive");
 	archive.store[whole - BLOCK] = 1;
 	expect_refusal(&sample, buf_view(&archive), "something follows the end");
@@ -147,5 +152,25 @@ Test(bundle, failures_to_open_and_write_are_told)
 	cr_expect_eq(bundle_open("/dev/null", &why, &fd), ERR_SYNTAX);
 	cr_expect_eq(bundle_open("/dev/null/x", &why, &fd), ERR_SYS);
 	OK(bundle_open("/proc/self/exe", &why, &fd));
-	cr_expect_geq(fcntl(fd, F_GETFD), 0);
+	CHECK(fcntl(fd, F_GETFD) == FD_CLOEXEC && fcntl(fd, F_GETFL) & O_NONBLOCK);
+}
+
+Test(bundle, what_is_left_out_is_not_written_and_a_refusal_leaves_nothing_behind)
+{
+	AUTO_SAMPLE struct sample sample = sample_whole();
+	AUTO_BUF struct buf archive = { 0 };
+	struct findings found = { .integrity = INTEGRITY_VERIFIED };
+	struct bundle bundle = sample_bundle(&sample);
+
+	buf_truncate(&sample.members[MEMBER_PATCH], 0);
+	archive_of(&sample, &archive);
+	CHECK(verify_bytes(&sample, buf_view(&archive)).integrity == INTEGRITY_VERIFIED);
+	CHECK(!memcmp(header_of(&archive, RECORD_POLICY) + MODE_AT, "000644", 6));
+	CHECK(strtol(header_of(&archive, RECORD_POLICY) + TIME_AT, NULL, 8) > 0);
+	buf_add_u8(&archive, 1);
+
+	AUTO_FD int fd = file_holding(buf_view(&archive));
+
+	verify_archive(fd, &sample.trust, &bundle, &found);
+	CHECK(found.integrity == INTEGRITY_FAILED && !bundle.parts[MEMBER_POLICY].present);
 }

@@ -1,3 +1,4 @@
+#include "tests/support/exact.h"
 #include "tests/support/record.h"
 
 #include <stdio.h>
@@ -57,6 +58,7 @@ Test(trust, anything_doubtful_is_refused)
 		{ START ",'quorum\\u0000':1}", "NUL" },
 		{ START ",'witnesses':{}}", "must be a list" },
 		{ START ",'witnesses':[A]}", "each witness must be" },
+		{ START ",'witnesses':[{'key':1,'own':true}]}", "each witness must be" },
 		{ START ",'witnesses':[{'key':A}]}", "each witness must be" },
 		{ START ",'witnesses':[{'own':true}]}", "each witness must be" },
 		{ START ",'witnesses':[{'key':A,'own':true,'url':1}]}",
@@ -101,6 +103,11 @@ Test(trust, what_is_written_reads_back_whole_and_in_no_shorter_form)
 	(void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
 	OK(trust_load(path, &why, &again));
 	cr_expect(again.signer_count == 2 && again.witness_count == 2 && again.witnesses[1].own);
+	buf_truncate(&text, 0);
+	public_key_format(&trust.signers[0], &text);
+	CHECK(!trust_in(buf_text(&text), &why, &again) && again.signer_count == 1 &&
+	      again.quorum == 1);
+	CHECK(trust_in("x", &why, &again) == ERR_SYNTAX);
 	cr_expect_eq(trust_load("/dev/null", &why, &again), ERR_SYNTAX);
 	cr_expect_eq(trust_load("/dev/zero", &why, &again), ERR_SYS);
 }

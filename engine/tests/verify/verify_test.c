@@ -1,3 +1,4 @@
+#include "tests/support/exact.h"
 #include "tests/support/record.h"
 
 #define HEAD(seq) \
@@ -302,4 +303,40 @@ Test(verify, assurance_needs_the_quorum_of_outside_witnesses)
 		     "unlisted ones do not count");
 	sample.trust.witnesses[2].key.bytes[0] ^= 1;
 	expect_problem(&sample, INTEGRITY_FAILED, "the cosignature of one.test is bad");
+}
+
+Test(verify, what_was_built_and_whether_it_ran_are_read_too)
+{
+	AUTO_SAMPLE struct sample sample = sample_empty(), whole = sample_whole();
+	const struct buf *events = &sample.members[MEMBER_EVENTS];
+	struct why why;
+
+	sample_add(&sample, "run.start",
+		   ",\"commit\":\"c\",\"dirty\":true,\"version\":\"v\",\"build\":\"b\"");
+	sample_add(&sample, "dns.query", ",\"reason\":\"r\",\"sha256\":\"s\"");
+
+	const size_t last_line_at = events->len;
+	struct audit audit = { .key = &sample.key.public, .why = &why };
+	const struct run_facts *facts = &audit.facts;
+
+	sample_add(&sample, "process.start", "");
+	CHECK(!audit_feed(buf_view(events), &audit) && !audit_finish(&audit));
+	CHECK(audit.bytes == events->len && audit.last_line_at == last_line_at);
+	CHECK(facts->ran && !facts->has_off && !facts->has_gap && !*facts->patch_sha256 &&
+	      !*facts->wall);
+	CHECK(*facts->commit == 'c' && *facts->dirty == 't' && *facts->version == 'v' &&
+	      *facts->build == 'b');
+	audit_fini(&audit);
+	CHECK(sample_verify(&whole).facts.has_off && !sample_verify(&whole).facts.ran);
+}
+
+Test(verify, a_member_of_notes_may_hold_one_mebibyte)
+{
+	AUTO_SAMPLE struct sample sample = sample_whole();
+	struct buf *proof = &sample.members[MEMBER_PROOF];
+
+	add_repeated(proof, "x", (1 << 20) - proof->len);
+	expect_problem(&sample, INTEGRITY_FAILED, "log.tlog-proof is malformed");
+	buf_add_u8(proof, 'x');
+	expect_problem(&sample, INTEGRITY_FAILED, "longer than");
 }

@@ -1,6 +1,6 @@
 #include "vm/frame.h"
 
-#include <criterion/criterion.h>
+#include "tests/support/exact.h"
 
 static struct cursor body_of(const struct buf *written, enum vm_frame_type type, uint32_t id)
 {
@@ -50,7 +50,8 @@ Test(vm_frame, a_target_has_4_or_16_bytes)
 		vm_target_put(&out, 7, (struct vm_target){ cursor_of(address, len), 443 });
 		cr_assert_eq(vm_target_get(body_of(&out, VM_OPEN, 7), &got) == ERR_NONE,
 			     len == 4 || len == 16);
-		cr_assert(got.port == 0 || (got.port == 443 && got.address.left == len));
+		cr_assert(len == 4 || len == 16 ? got.port == 443 && got.address.left == len
+						: !got.port);
 	}
 }
 
@@ -69,7 +70,7 @@ Test(vm_frame, a_status_is_one_that_wait_could_give)
 
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		AUTO_BUF struct buf out = { 0 };
-		struct vm_status got = rows[i].status;
+		struct vm_status got = rows[i].good ? (struct vm_status){ 7, 7 } : rows[i].status;
 
 		vm_status_put(&out, 3, rows[i].status);
 
@@ -135,4 +136,33 @@ Test(vm_frame, a_change_keeps_to_its_limits)
 	cr_assert(!passes((struct vm_change){ VM_FILE, 01000, 0, "/a", "" }));
 	cr_assert(!passes((struct vm_change){ VM_FILE, 0, 1ULL << 63, "/a", "" }));
 	cr_assert(!passes((struct vm_change){ VM_LINK + 1, 0, 0, "/a", "" }));
+}
+
+Test(vm_frame, the_largest_frame_can_follow_another_and_a_failed_buffer_is_left_alone)
+{
+	static const uint8_t body[VM_FRAME_MAX_BYTES];
+	AUTO_BUF struct buf out = { 0 };
+	struct buf failed = { .failed = true };
+
+	vm_frame_put(&out, VM_END, 1, BYTES("first"));
+	buf_consume(&out, 2);
+	vm_frame_put(&out, VM_DATA, 2, cursor_of(body, sizeof body));
+	buf_consume(&out, VM_FRAME_HEAD_BYTES + 3);
+	CHECK(body_of(&out, VM_DATA, 2).left == sizeof body);
+	vm_frame_put(&failed, VM_END, 1, BYTES(""));
+	CHECK(failed.len == 0);
+}
+
+Test(vm_frame, no_prefix_of_a_body_is_one)
+{
+	const struct cursor change = BYTES("\2\0\0\0\0\0\0\0\0\0\0/a\0\0");
+
+	for (size_t len = 0; len <= change.left; len++) {
+		const struct cursor prefix = cursor_of(change.at, len);
+
+		CHECK(!vm_change_get(prefix, &(struct vm_change){ 0 }) == (len == change.left));
+		CHECK(!vm_status_get(cursor_of(change.at + 1, len < 10 ? len : 9),
+				     &(struct vm_status){ 0 }) == (len == 8));
+	}
+	CHECK(vm_change_get(BYTES("\2\0\0/a\0\0"), &(struct vm_change){ 0 }) == ERR_SYNTAX);
 }

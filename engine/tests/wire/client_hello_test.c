@@ -104,6 +104,7 @@ Test(client_hello, the_fixed_fields_are_checked)
 		{ BYTES(VERSION_AND_RANDOM "\0\0\0\1\0"), ERR_SYNTAX },
 		{ BYTES(VERSION_AND_RANDOM "\0\0\3xyz\1\0"), ERR_SYNTAX },
 		{ BYTES(VERSION_AND_RANDOM "\0\0\2xy\0"), ERR_SYNTAX },
+		{ BYTES(HELLO_START "\0"), ERR_SYNTAX },
 		{ BYTES(HELLO_START "\0\0\0"), ERR_SYNTAX },
 	};
 	struct client_hello hello;

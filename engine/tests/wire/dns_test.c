@@ -1,4 +1,5 @@
 #include "tests/support/bytes.h"
+#include "tests/support/exact.h"
 #include "wire/dns.h"
 
 #define ONE_QUESTION "\0\1\0\0\0\0\0\0"
@@ -34,6 +35,7 @@ Test(dns, all_but_one_plain_question_is_refused)
 	const struct cursor rows[] = {
 		BYTES("id\x80\0" ONE_QUESTION QUESTION),
 		BYTES("id\x08\0" ONE_QUESTION QUESTION),
+		BYTES(HEADER "\1a\0\0\1\0\0"),
 		BYTES("id\x40\0" ONE_QUESTION QUESTION),
 		BYTES("id\1\0\0\0\0\0\0\0\0\0" QUESTION),
 		BYTES("id\1\0\0\2\0\0\0\0\0\0" QUESTION QUESTION),
@@ -108,4 +110,17 @@ Test(dns, only_a_query_with_a_header_gets_a_format_error)
 	dns_write_format_error(cursor_of(HEADER, 11), &out);
 	dns_write_format_error(BYTES("id\x80\0" ONE_QUESTION), &out);
 	cr_assert(drained(&out, BYTES("")));
+}
+
+Test(dns, records_that_do_not_fit_give_way_to_the_mark_for_tcp)
+{
+	struct dns_query query;
+	struct buf out = { 0 };
+
+	CHECK(!dns_read_query(BYTES(HEADER QUESTION), &query));
+	dns_write_records(&query, 2, BYTES("rr"), 26, &out);
+	CHECK(drained(&out, BYTES("id\x81\x80\0\1\0\2\0\0\0\0" QUESTION "rr")));
+	dns_write_records(&query, 2, BYTES("rr"), 25, &out);
+	CHECK(drained(&out, BYTES("id\x83\x80" ONE_QUESTION QUESTION)));
+	CHECK(!dns_read_query(BYTES("id\0\1" ONE_QUESTION QUESTION), &query));
 }

@@ -1,4 +1,5 @@
 #include "tests/support/bytes.h"
+#include "tests/support/exact.h"
 #include "wire/hosts_file.h"
 
 static void note(struct cursor address, void *found)
@@ -39,4 +40,18 @@ Test(hosts_file, every_prefix_finds_only_a_whole_name)
 
 	for (size_t len = 0; len < file.left; len++)
 		cr_assert(finds(cursor_of(file.at, len), "a.test", ""));
+}
+
+static void note_line(struct cursor address, struct cursor names, void *found)
+{
+	buf_addf(found, "%.*s=%.*s%s;", CURSOR_ARGS(address), CURSOR_ARGS(names),
+		 hosts_file_has_short_name(names) ? " (short)" : "");
+}
+
+Test(hosts_file, each_line_with_a_name_is_given_and_a_short_name_is_noticed)
+{
+	AUTO_BUF struct buf found = { 0 };
+
+	hosts_file_each(BYTES("1 a.b c\n2\n\n3 a.b  c.d \n4 e"), note_line, &found);
+	expect_text("lines", buf_text(&found), "1=a.b c (short);3=a.b  c.d;4=e (short);");
 }

@@ -152,6 +152,8 @@ Test(http_read, every_prefix_of_a_response_waits_and_the_rest_completes_it)
 		{ "HTTP/1.1 100 Go on\r\n\r\n" OK "Content-Length: 2\r\n\r\nhi",
 		  "<100 Go on 1.1 none:0></><200 OK 1.1 sized:2>hi</>" },
 		{ "HTTP/1.1 101 \r\nUpgrade: x\r\n\r\n", "<101  1.1 none:0 upgrade></>" },
+		{ "HTTP/1.1 204 x\r\nContent-Length: 5\r\n\r\n", "<204 x 1.1 none:0></>" },
+		{ "HTTP/1.1 203 x\r\n\r\n", "<203 x 1.1 rest:0 close>" },
 		{ "HTTP/1.1 199 x\r\n\r\n", "<199 x 1.1 none:0></>" },
 		{ "HTTP/1.1 204\r\nUpgrade: x\r\n\r\n", "<204  1.1 none:0></>" },
 		{ "HTTP/1.1 304 x\r\nContent-Length: 5\r\n\r\n", "<304 x 1.1 none:0></>" },

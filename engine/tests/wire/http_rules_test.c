@@ -11,6 +11,8 @@ Test(http_rules, a_request_line_has_three_words)
 {
 	static const struct line_row rows[] = {
 		{ "M-1 / HTTP/1.1", true },
+		{ "HTTP/1.1", false },
+		{ "GET HTTP/1.1", false },
 		{ "GET", false },
 		{ "GET /", false },
 		{ " / HTTP/1.1", false },
@@ -35,6 +37,8 @@ Test(http_rules, a_status_has_three_digits)
 		{ "HTTP/1.1", false },      { "HTTP/1.1 20", false },
 		{ "HTTP/1.1 099", false },  { "HTTP/1.1 2x0", false },
 		{ "HTTP/1.1 2000", false }, { "HTTP/1.1 200 \1", false },
+		{ "200", false },           { "HTTP/1.1 200x", false },
+		{ "HTTP/1.1  200", false }, { "HTTP/1.1 200 ", true },
 		{ "ICE/1.0 200", false },
 	};
 

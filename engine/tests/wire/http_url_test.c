@@ -24,9 +24,9 @@ Test(http_url, a_target_is_cut_in_three)
 Test(http_url, a_target_whose_host_is_in_doubt_is_refused)
 {
 	static const char *const rows[] = {
-		"/x",         "*",           "a.test:80",   "://a",      "1a://a",
-		"a_://a",     "/x?http://a", "http:/a",     "http:///a", "http://?a",
-		"http://u@a", "http://a#b",  "http://a\\b",
+		"/x",          "*",       "a.test:80",  "://a",        "1a://a",     "a_://a",
+		"/x?http://a", "http:/a", "http:///a",  "http://?a",   "http://u@a", "//a",
+		"a//b",        "a:b",     "http://a#b", "http://a\\b",
 	};
 	struct http_url url = { 0 };
 

@@ -1,5 +1,8 @@
 #include "tests/support/bytes.h"
+#include "tests/support/exact.h"
 #include "wire/json.h"
+
+#include <errno.h>
 
 static err_t read_json(struct cursor text)
 {
@@ -74,4 +77,41 @@ Test(json, a_member_is_given_only_in_the_form_asked_for)
 	cr_expect(json_whole(json_member(json, "n"), 7, &number) && number == 7);
 	for (const char *key = "tnfm?"; *key; key++)
 		cr_expect_not(json_whole(json_member(json, (char[]){ *key, 0 }), 6, &number));
+}
+
+Test(json, each_refusal_names_its_cause)
+{
+	static const char *const rows[][2] = {
+		{ "\"\\x41\"", "bad escape" },
+		{ "\"\x1f\"", "bad escape" },
+		{ "\"a", "bad escape" },
+		{ "\"\\u123\"", "bad escape" },
+		{ "\"\\u1234", "bad escape" },
+		{ "\"\\01234\"", "bad escape" },
+		{ "[x", "stray" },
+		{ "-", "stray" },
+		{ "01", "stray" },
+		{ "1.", "stray" },
+		{ "[1e-+1]", "stray" },
+		{ "x", "stray" },
+		{ "", "one whole value" },
+		{ "1 1", "one whole value" },
+		{ "[\"\\u0000\"", "one whole value" },
+		{ "{\"b\":1,\"b\":2,\"a\":3,\"c\":4}", "\"b\" is given twice" },
+	};
+	AUTO_JSON cJSON *lax = json_of_refused(BYTES("{\"a\":0,\"a\":1}"));
+	AUTO_JSON cJSON *list = json_or_null(BYTES("[\" \",\"\\u1234\",1e+01]"));
+	cJSON *json = NULL;
+	uint64_t number = 1;
+	struct why why;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		errno = ENOMEM;
+		CHECK(json_read(cursor_of_text(rows[i][0]), &why, &json) != ERR_NONE);
+		expect_part(rows[i][0], why.text, rows[i][1]);
+	}
+	CHECK(json_read(BYTES("\0"), &why, &json) == ERR_SYNTAX && strstr(why.text, "holds a NUL"));
+	CHECK(json_whole(json_member(lax, "a"), 0, &number) && number == 0);
+	CHECK(list && !json_member(list, "a") && !json_or_null(BYTES("01")));
+	expect_text("otherwise", json_text(lax, "a", "none"), "none");
 }

@@ -1,4 +1,5 @@
 #include "tests/support/bytes.h"
+#include "tests/support/exact.h"
 #include "wire/socks.h"
 
 #include <signal.h>
@@ -180,8 +181,10 @@ Test(socks, the_servers_answers_read_back)
 
 Test(socks, every_status_has_a_text)
 {
-	cr_assert_str_eq(socks_status_text(0), "succeeded");
-	cr_assert_str_eq(socks_status_text(5), "connection refused");
-	cr_assert_str_eq(socks_status_text(8), "address type not supported");
-	cr_assert_str_eq(socks_status_text(9), "unknown status");
+	static const char *const words[] = { "succeeded",    "general", "not allowed", "network",
+					     "host",         "refused", "timed out",   "command",
+					     "address type", "unknown" };
+
+	for (size_t status = 0; status < COUNT_OF(words); status++)
+		expect_part("a status", socks_status_text((uint8_t)status), words[status]);
 }

@@ -78,6 +78,7 @@ Test(tls_gate, a_bad_opening_is_refused_at_the_byte_that_shows_it)
 		{ BYTES("\x17"), ERR_SYNTAX },
 		{ BYTES("\x16\2"), ERR_SYNTAX },
 		{ BYTES("\x16\4"), ERR_SYNTAX },
+		{ BYTES("\x16\3\1\0\1"), ERR_SHORT },
 		{ BYTES("\x16\3\4"), ERR_SHORT },
 		{ BYTES("\x16\3\5"), ERR_SYNTAX },
 		{ BYTES("\x16\3\1\0\0"), ERR_SYNTAX },
