@@ -71,12 +71,19 @@ err_t login_read_file(struct cursor text, const struct reference *name, struct w
 		      struct login *out)
 {
 	AUTO_BUF struct buf pair = { .secret = true };
-	AUTO_JSON cJSON *json = cursor_trim(text).left ? json_or_null(text) : cJSON_CreateObject();
+	AUTO_JSON cJSON *json = NULL;
+
+	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	if (cursor_trim(text).left == 0)
+		return ERR_NONE;
+	if (json_read(text, why, &json) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "it is %s", why->text);
+
 	const cJSON *entry = closest(json_member(json, "auths"), name);
 	const char *helper = cJSON_GetStringValue(closest(json_member(json, "credHelpers"), name));
 
 	if (!cJSON_IsObject(json))
-		return FAIL(why, ERR_SYNTAX, "it is not a JSON object in UTF-8");
+		return FAIL(why, ERR_SYNTAX, "it is not a JSON object");
 	if (!helper || !*helper) {
 		if (text_read_loose_base64(cursor_of_text(json_text(entry, "auth", "")), &pair))
 			return FAIL(why, ERR_SYNTAX, "the registry's \"auth\" is not base64");

@@ -1,5 +1,6 @@
 #include "secrets/source.h"
 
+#include "base/disguise.h"
 #include "base/fd.h"
 #include "confine/call.h"
 #include "secrets/matcher.h"
@@ -36,6 +37,21 @@ static MUST_USE err_t read_file(const struct source *source, size_t max_bytes, s
 		return FAIL(why, err, "from its file, which has over %zu bytes",
 			    max_bytes == MAX_OUTPUT_BYTES ? MATCHER_MAX_TEXT_BYTES : max_bytes);
 	return err == ERR_NONE ? ERR_NONE : FAIL_MEMORY(why);
+}
+
+/* As Notepad and PowerShell save it. A password may start like any other disguise. */
+static MUST_USE err_t read_value(const struct source *source, struct why *why, struct buf *out)
+{
+	TRY(read_file(source, MAX_OUTPUT_BYTES, why, out));
+
+	struct cursor value = buf_view(out);
+
+	if (strlen(buf_text(out)) < value.left && disguise_of_file(value))
+		return FAIL(why, ERR_SYNTAX, "from %s: %s", secret_shown(source->binding->place),
+			    disguise_of_file(value));
+	if (cursor_eat(&value, "\xef\xbb\xbf"))
+		buf_consume(out, out->len - value.left);
+	return ERR_NONE;
 }
 
 static MUST_USE err_t read_field(const struct source *source, struct why *why, struct buf *out)
@@ -133,7 +149,7 @@ static MUST_USE err_t run_command(struct source *source, struct why *why, struct
 static MUST_USE err_t fetch(struct source *source, struct why *why, struct buf *out)
 {
 	if (source->binding->source == SECRET_FROM_FILE)
-		return read_file(source, MAX_OUTPUT_BYTES, why, out);
+		return read_value(source, why, out);
 	if (source->binding->source == SECRET_FROM_JSON)
 		return read_field(source, why, out);
 

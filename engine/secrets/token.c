@@ -25,15 +25,17 @@ static const cJSON *step_into(const cJSON *parent, struct cursor step, bool is_p
 
 err_t token_from_json(struct cursor text, const char *field, struct why *why, struct buf *out)
 {
-	AUTO_JSON cJSON *root = json_or_null(text);
+	AUTO_JSON cJSON *root = NULL;
+	const err_t err = json_read(text, why, &root);
 	struct cursor rest = cursor_of_text(field);
 	const bool is_pointer = cursor_eat(&rest, "/");
 	const cJSON *found = root;
 
-	if (!root)
-		return FAIL(why, ERR_SYNTAX,
-			    "the file is not JSON in UTF-8, or repeats a key; file: takes a "
-			    "plain value");
+	/* That refusal would quote a key, and any text of this file may be a secret. */
+	if (err == ERR_REFUSED)
+		return FAIL(why, ERR_SYNTAX, "the file repeats a key, or holds \\u0000; mend it");
+	if (err != ERR_NONE)
+		return FAIL(why, err, "the file is %s (file: takes a plain value)", why->text);
 	while (found && rest.left > 0)
 		found = step_into(found, cursor_field(&rest, is_pointer ? '/' : '.'), is_pointer);
 	if (!found || !cJSON_IsString(found))

@@ -1,5 +1,6 @@
 #include "wire/json.h"
 
+#include "base/disguise.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -48,29 +49,64 @@ static bool eat_string(struct cursor *in, bool *holds_nul)
 	return false;
 }
 
-/* The spelling of each token, in which cJSON is lax. Their order is left to it. */
-static err_t check_tokens(struct cursor in, struct why *why, bool *holds_nul)
+static size_t line_at(struct cursor text, const void *at)
 {
+	size_t line = 1;
+
+	for (const uint8_t *byte = text.at; byte != at; byte++)
+		line += *byte == '\n';
+	return line;
+}
+
+static err_t refuse_token(struct cursor text, struct cursor token, struct why *why)
+{
+	const size_t line = line_at(text, token.at);
+
+	if (eat_any(&token, "\""))
+		return NOT_JSON(
+			why, "a string on line %zu has a bad escape, a control character or no end",
+			line);
+	if (eat_any(&token, "/#"))
+		return NOT_JSON(why, "line %zu has a comment; remove it", line);
+
+	const err_t err = NOT_JSON(
+		why, "line %zu has a stray character, a bad number or text without \"quotes\"",
+		line);
+
+	disguise_add_clue(cursor_word(&token, ""), why);
+	return err;
+}
+
+/* Any but a bracket. An exponent is one by itself, since it may start with zeros. */
+static bool eat_token(struct cursor *in, bool *holds_nul)
+{
+	if (eat_any(in, "\""))
+		return eat_string(in, holds_nul);
+	if (eat_any(in, "eE")) {
+		(void)eat_any(in, "+-");
+		return eat_digits(in);
+	}
+	return eat_any(in, ",: \t\r\n") || cursor_eat(in, "true") || cursor_eat(in, "false") ||
+	       cursor_eat(in, "null") || eat_number(in);
+}
+
+/* The spelling of each token, in which cJSON is lax. Their order is left to it. */
+static err_t check_tokens(struct cursor text, struct why *why, bool *holds_nul)
+{
+	struct cursor in = text;
+
 	for (long depth = 0; in.left > 0;) {
-		if (eat_any(&in, "\"")) {
-			if (!eat_string(&in, holds_nul))
-				return NOT_JSON(
-					why,
-					"a string has a bad escape, a control character or no end");
-		} else if (eat_any(&in, "[{")) {
+		const struct cursor token = in;
+
+		if (eat_any(&in, "[{")) {
 			if (++depth > JSON_MAX_DEPTH)
 				return FAIL(why, ERR_SYNTAX,
 					    "JSON that is nested more than %d deep",
 					    JSON_MAX_DEPTH);
 		} else if (eat_any(&in, "]}")) {
 			depth--;
-		} else if (eat_any(&in, "eE")) { /* an exponent, which may start with zeros */
-			(void)eat_any(&in, "+-");
-			(void)eat_digits(&in);
-		} else if (!eat_any(&in, ",: \t\r\n") && !cursor_eat(&in, "true") &&
-			   !cursor_eat(&in, "false") && !cursor_eat(&in, "null") &&
-			   !eat_number(&in)) {
-			return NOT_JSON(why, "it has a stray character or a bad number");
+		} else if (!eat_token(&in, holds_nul)) {
+			return refuse_token(text, token, why);
 		}
 	}
 	return ERR_NONE;
@@ -113,19 +149,29 @@ err_t json_read(struct cursor text, struct why *why, cJSON **out)
 	bool holds_nul = false;
 
 	(void)cursor_eat(&text, "\xef\xbb\xbf");
-	text = cursor_trim(text);
-	if (text.left > 0 && memchr(text.at, '\0', text.left))
+
+	const struct cursor value = cursor_trim(text);
+	const char *disguise = disguise_of_file(text);
+
+	if (disguise)
+		return NOT_JSON(why, "%s", disguise);
+	if (value.left == 0)
+		return NOT_JSON(why, "it is empty");
+	if (memchr(text.at, '\0', text.left))
 		return NOT_JSON(why, "it holds a NUL; save it as UTF-8 text");
 	TRY(check_tokens(text, why, &holds_nul));
 	errno = 0;
 
 	AUTO_JSON cJSON *root =
-		cJSON_ParseWithLengthOpts((const char *)text.at, text.left, &end, false);
+		cJSON_ParseWithLengthOpts((const char *)value.at, value.left, &end, false);
 
 	if (!root && errno == ENOMEM)
 		return FAIL_MEMORY(why);
-	if (!root || end != (const char *)text.at + text.left)
-		return NOT_JSON(why, "it is not one whole value");
+	if (!root || end != (const char *)value.at + value.left)
+		return NOT_JSON(why,
+				"it is not one whole value; look for a missing or extra comma or "
+				"bracket near line %zu",
+				line_at(text, end));
 	if (holds_nul)
 		return FAIL(why, ERR_REFUSED, "ambiguous: no string may hold \\u0000, a NUL");
 	TRY(check_keys(root, why));

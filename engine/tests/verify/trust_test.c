@@ -44,7 +44,7 @@ Test(trust, a_good_file_is_read)
 Test(trust, anything_doubtful_is_refused)
 {
 	static const char *const rows[][2] = {
-		{ "", "not one whole value" },
+		{ "", "it is empty" },
 		{ "[S]", "not one JSON object" },
 		{ START "} {}", "not one whole value" },
 		{ "{'signers':[S]}", "\"version\" must be 1" },
@@ -80,7 +80,7 @@ Test(trust, anything_doubtful_is_refused)
 		cr_expect_neq(parse(rows[i][0], &why, &trust), ERR_NONE, "%s", rows[i][0]);
 		EXPECT_HAS(why.text, rows[i][1]);
 	}
-	cr_expect_eq(trust_parse(cursor_of("{\0}", 3), &why, &trust), ERR_SYNTAX);
+	cr_expect_eq(trust_parse(cursor_of("{ \0}", 4), &why, &trust), ERR_SYNTAX);
 	EXPECT_HAS(why.text, "NUL");
 }
 
