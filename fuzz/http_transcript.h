@@ -78,7 +78,7 @@ static inline void http_transcribe(struct http_reading how, struct cursor input,
 	http_reader_expect_no_body(reader, how.no_body);
 	while (input.left > 0 && err == ERR_SHORT)
 		err = note_part(reader, fuzz_take(&input, how.step), how.splice, out);
-	buf_addf(out, "error %d, idle %d", err, http_reader_is_idle(reader));
+	buf_addf(out, "error %d", err);
 	REQUIRE(http_reader_problem(reader) != NULL);
 	http_reader_free(reader);
 }

@@ -1,5 +1,6 @@
 #include "verify/trust.h"
 
+#include "base/disguise.h"
 #include "base/fd.h"
 #include "wire/json.h"
 
@@ -22,14 +23,24 @@ static err_t check_keys(const cJSON *object, const char *const *known, struct wh
 	return ERR_NONE;
 }
 
+/* Keys are pasted from mail and chat. */
+static err_t refuse_key(struct cursor key, err_t err, struct why *why)
+{
+	disguise_add_clue(key, why);
+	return err;
+}
+
 static err_t add_signer(struct trust *trust, const char *key, struct why *why)
 {
+	const struct cursor text = cursor_of_text(key ?: "");
+
 	if (trust->signer_count == TRUST_MAX_SIGNERS)
 		return BAD(why, "there are more than %d signers", TRUST_MAX_SIGNERS);
-	if (!key || public_key_parse(cursor_of_text(key), KEY_SIGNER,
-				     &trust->signers[trust->signer_count]) != ERR_NONE)
-		return BAD(why, "signer %zu is not a key as `postern key` prints it",
-			   trust->signer_count + 1);
+	if (public_key_parse(text, KEY_SIGNER, &trust->signers[trust->signer_count]) != ERR_NONE)
+		return refuse_key(text,
+				  BAD(why, "signer %zu is not a key as `postern key` prints it",
+				      trust->signer_count + 1),
+				  why);
 	trust->signer_count++;
 	return ERR_NONE;
 }
@@ -52,8 +63,11 @@ err_t trust_add_witness(struct trust *trust, struct cursor key, bool own, struct
 	if (trust->witness_count == TRUST_MAX_WITNESSES)
 		return BAD(why, "there are more than %d witnesses", TRUST_MAX_WITNESSES);
 	if (public_key_parse(key, KEY_WITNESS, &witness.key) != ERR_NONE)
-		return BAD(why, "witness %zu has no key as `postern key --witness` prints it",
-			   trust->witness_count + 1);
+		return refuse_key(key,
+				  BAD(why,
+				      "witness %zu has no key as `postern key --witness` prints it",
+				      trust->witness_count + 1),
+				  why);
 	/* A cosignature does not cover the witness's name, so one key could pass for many. */
 	if (has_key(trust, &witness.key))
 		return FAIL(why, ERR_REFUSED, "the key of witness %s is given twice",
@@ -100,7 +114,7 @@ static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
 		return BAD(why, "it is not one JSON object");
 	TRY(check_keys(root, known, why));
 	if (cJSON_GetNumberValue(json_member(root, "version")) != 1)
-		return BAD(why, "\"version\" must be 1");
+		return BAD(why, "\"version\" must be 1, a number");
 	if (!cJSON_IsArray(signers) || !signers->child)
 		return BAD(why, "\"signers\" must list at least one key");
 	if (witnesses && !cJSON_IsArray(witnesses))

@@ -50,8 +50,6 @@ void http_reader_free(struct http_reader *reader);
 MUST_USE err_t http_read(struct http_reader *reader, struct cursor *in, struct http_piece *out);
 /* What was wrong, as a constant phrase that quotes nothing. */
 const char *http_reader_problem(const struct http_reader *reader);
-/* Whether it is between messages, with no byte of the next one taken. */
-bool http_reader_is_idle(const struct http_reader *reader);
 /* Says whether the coming responses answer HEAD or CONNECT, and so have no body. */
 void http_reader_expect_no_body(struct http_reader *reader, bool no_body);
 

@@ -316,13 +316,6 @@ const char *http_reader_problem(const struct http_reader *reader)
 	return reader->problem ? reader->problem : "the message is incomplete";
 }
 
-bool http_reader_is_idle(const struct http_reader *reader)
-{
-	return reader->stage == BETWEEN_MESSAGES ||
-	       (reader->stage == FIRST_LINE && reader->failure == ERR_NONE &&
-		reader->top.line_at == reader->top.text.len);
-}
-
 void http_reader_expect_no_body(struct http_reader *reader, bool no_body)
 {
 	reader->no_body = no_body;

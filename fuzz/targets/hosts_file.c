@@ -12,11 +12,18 @@ static void note(struct cursor address, void *found)
 	buf_add_u8(found, ' ');
 }
 
+static void check_line(UNUSED struct cursor address, struct cursor names, UNUSED void *context)
+{
+	REQUIRE(hosts_file_has_short_name(names) ||
+		(memchr(names.at, '.', names.left) && !hosts_file_lists(names, "a")));
+}
+
 void fuzz_one(struct cursor input)
 {
 	AUTO_BUF struct buf whole = { 0 }, by_line = { 0 };
 	struct cursor line;
 
+	hosts_file_each(input, check_line, NULL);
 	hosts_file_find(input, "a.test", note, &whole);
 	while (cursor_until(&input, '\n', &line) == ERR_NONE)
 		hosts_file_find(line, "A.TEST", note, &by_line);

@@ -97,5 +97,5 @@ class Logins(test_pull.PullCase):
                              ("lab", "docker-credential-lab failed")):
             self.log_in(credsStore=store)
             self.assertNotIn(PASSWORD, self.image("pull", "odd.test/a", saying=cause).stderr)
-        self.write(self.home / DOCKER, "{" + PAIR)
-        self.assertNotIn(PAIR, self.image("pull", "odd.test/a", saying="not a JSON object").stderr)
+        self.write(self.home / DOCKER, "{\r\n" + PAIR)
+        self.assertNotIn(PAIR, self.image("pull", "odd.test/a", saying="JSON: line 2 has").stderr)

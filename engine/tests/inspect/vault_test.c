@@ -97,7 +97,10 @@ Test(token, a_field_is_named_by_dots_or_by_a_pointer)
 		EXPECT_TEXT(err == ERR_NONE ? taken(&value) : why.text, "%s", rows[i][1]);
 	}
 	EXPECT_NUMBER(token_from_json(cursor_of_text("{"), "a", &why, &value), ERR_SYNTAX);
-	EXPECT_TEXT(why.text, "the file is not JSON*");
+	EXPECT_TEXT(why.text, "the file is not valid JSON: *near line 1*");
+	EXPECT_NUMBER(token_from_json(cursor_of_text("{\"k\":1,\"k\":1}"), "k", &why, &value),
+		      ERR_SYNTAX);
+	EXPECT_TEXT(why.text, "the file repeats a key*");
 	value.failed = true;
 	EXPECT_NUMBER(token_from_json(cursor_of_text(file), "a.b", &why, &value), ERR_MEMORY);
 }

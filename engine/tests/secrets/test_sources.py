@@ -105,10 +105,18 @@ class Fields(SourceCase):
             self.assertEqual(self.box(f"cat {path}; {FETCH}", "--read", path.parent).stdout, "")
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"] * 2)
         for source, words in ((f"{path}#a", "not a string"), (f"{path}#a.1", "no such field"),
-                              (path, "a path and a field"), (f"{self.kept}#a", "not JSON"),
-                              ("gone#a", "No such file")):
+                              (f"{self.kept}#a", "not valid JSON: line 1"),
+                              (path, "a path and a field"), ("gone#a", "No such file")):
             with self.subTest(source):
                 self.assert_refused(f"json:{source}", words)
+
+    def test_a_plain_file_may_be_as_windows_saves_it(self):
+        self.source = f"file:{self.kept}"
+        self.kept.write_text(f"{VALUE}\r\n", "utf-8-sig")
+        self.box(FETCH)
+        self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"])
+        self.kept.write_text(f"{VALUE}\r\n", "utf-16")
+        self.assert_refused(self.source, "the file is UTF-16; save it as UTF-8")
 
 
 class Picky(standin.Handler):

@@ -83,12 +83,11 @@ static err_t outcome(enum http_kind kind, struct cursor text, size_t step)
 	while (err == ERR_SHORT && text.left > 0 &&
 	       cursor_take(&text, step < text.left ? step : text.left, &part) == ERR_NONE)
 		err = transcribe(reader, part, &seen);
-	if (err == ERR_SHORT && http_reader_is_idle(reader))
+	if (err == ERR_SHORT && strstr(buf_text(&seen), "</"))
 		err = ERR_NONE;
 	if (err == ERR_SYNTAX || err == ERR_LIMIT) {
 		cr_assert(!strstr(buf_text(&seen), "</"), "a bad message was read to its end");
 		cr_assert_eq(transcribe(reader, BYTES("\r\n\r\n"), &seen), err, "errors stick");
-		cr_assert(!http_reader_is_idle(reader));
 		cr_assert_str_neq(http_reader_problem(reader), "the message is incomplete");
 	}
 	http_reader_free(reader);
@@ -296,13 +295,13 @@ Test(http_read, a_piece_takes_no_byte_of_the_next_and_the_head_lasts)
 	http_reader_free(NULL);
 }
 
-Test(http_read, it_is_idle_only_between_messages)
+Test(http_read, a_message_ends_only_with_its_last_byte)
 {
 	const struct cursor text = BYTES("\r\n" POST "Content-Length: 1\r\n\r\nx");
 
 	for (size_t len = 0; len <= text.left; len++)
 		cr_assert_eq(outcome(HTTP_REQUESTS, cursor_of(text.at, len), SIZE_MAX),
-			     len == 0 || len == 2 || len == text.left ? ERR_NONE : ERR_SHORT);
+			     len == text.left ? ERR_NONE : ERR_SHORT);
 }
 
 Test(http_read, an_answer_to_head_has_no_body)
@@ -332,7 +331,7 @@ Test(http_read, only_sized_and_endless_bodies_may_go_past_it)
 	http_reader_skip(reader, 1);
 	cr_assert_eq(transcribe(reader, BYTES(""), &seen), ERR_SHORT);
 	http_reader_skip(reader, 0);
-	cr_assert(http_reader_is_idle(reader));
+	cr_assert(drained(&seen, BYTES("<200 OK 1.1 sized:5>x</>")));
 	cr_assert_eq(transcribe(reader, BYTES(OK CHUNKED "2\r\nx"), &seen), ERR_SHORT);
 	cr_assert_eq(http_reader_opaque_bytes(reader), 0);
 	cr_assert_eq(transcribe(reader, BYTES("y\r\n0\r\n\r\n" OK "\r\nz"), &seen), ERR_SHORT);
