@@ -63,8 +63,9 @@ err_t replacement_open(const char *path, struct why *why, struct replacement *ou
 	*output = (struct replacement){ .dir = AT_FDCWD, .fd = -1, .path = path };
 	if (is_stream(path))
 		output->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
-	else if (fd_random(sizeof random, &random) == ERR_NONE &&
-		 snprintf(output->temporary, PATH_MAX, "%s.%08x", path, random) < PATH_MAX)
+	else if (fd_random(sizeof random, &random) != ERR_NONE)
+		output->fd = -1;
+	else if (snprintf(output->temporary, PATH_MAX, "%s.%08x", path, random) < PATH_MAX)
 		output->fd = tree_create(AT_FDCWD, output->temporary, 0666);
 	else
 		errno = ENAMETOOLONG;

@@ -111,9 +111,11 @@ static int make_folder(char *path)
 	if (errno != ENOENT)
 		return -1;
 	*slash = '\0';
-	(void)mkdir(path, S_IRWXU);
+
+	const bool has_parent = mkdir(path, S_IRWXU) == 0 || errno == EEXIST;
+
 	*slash = '/';
-	return mkdir(path, S_IRWXU);
+	return has_parent ? mkdir(path, S_IRWXU) : -1;
 }
 
 err_t run_folder_create(const char *name, struct why *why, struct run_folder *out)
