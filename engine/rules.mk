@@ -89,7 +89,8 @@ define link_program
 $(1): $(2) $(or $(4),$$(ENGINE_ARCHIVE))
 	@mkdir -p $$(@D)
 	@echo "  LINK  $$@"
-	@$$(CC) $$(ENGINE_CFLAGS) $$(ENGINE_LDFLAGS) -o $$@ $$^ $(3) $$(ENGINE_LIBS)
+	@$$(CC) $$(ENGINE_CFLAGS) $$(ENGINE_LDFLAGS) -o $$@ $$(filter %.o,$$^) $$(filter-out %.o,$$^) \
+		$(3) $$(ENGINE_LIBS)
 endef
 $(foreach main,$(ENGINE_MAINS),\
 	$(eval $(call link_program,$(call program_of,$(main)),$(OUT)/obj/$(main:.c=.o))))

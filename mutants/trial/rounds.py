@@ -49,8 +49,8 @@ def plan(tests: dict[str, float], files: Collection[str],
     sanitized = [test.replace("unit:", "unit-asan:") for each in kept for test in each
                  if test.startswith("unit:") and not is_far(test)]
     # There, one test stands for all of a folder's scenarios: see engine/tests/support/trial/.
-    sanitized += [f"unit-asan:{folder}/trials" for folder in sorted(folders)
-                  if sanitized and (ROOT / "engine/tests" / folder / "trials.c").exists()]
+    sanitized += [f"unit-asan:{folder}/trials" for folder in sorted(folders) if sanitized and any(
+        "\nTRIAL(" in file.read_text() for file in (ROOT / "engine/tests" / folder).glob("*.c"))]
     return [*kept, sanitized] if sanitized else kept
 
 

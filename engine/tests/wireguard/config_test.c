@@ -72,6 +72,23 @@ Test(config, a_mistake_is_named_with_its_line_and_no_key)
 		{ OWN "Endpoint = a:1", "f:4: Endpoint: it belongs under [Peer]" },
 		{ OWN "MTU = 575\n" PEER, "f:4: MTU: write a number" },
 		{ OWN "MTU = 576\n" PEER, "accepted" },
+		{ OWN "MTU = 65440\n" PEER, "accepted" },
+		{ OWN "MTU = 65441\n" PEER, "f:4: MTU: write a number from 576 to 65440" },
+		{ OWN "MTU = \"576\"\n", "f:4: MTU: write the value without quotes" },
+		{ OWN "\r\n\r\nx = 1\n", "f:6: this is not KEY = VALUE with a key of [Interface]: "
+					 "PrivateKey, Address, DNS," },
+		{ OWN "[Peer]\nx",
+		  "f:5: this is not KEY = VALUE with a key of [Peer]: PublicKey, PresharedKey," },
+		{ OWN "DNS = a b c d e f g h i j k l m n o p\n" PEER, "accepted" },
+		{ OWN "DNS = a b c d e f g h i j k l m n o p q\n", "f:4: DNS: at most 16 search" },
+		{ OWN "Address = x", "f:4: Address: write" },
+		{ OWN "Address = ::1/128 ::2/129", "f:4: Address: write" },
+		{ OWN PEER "PresharedKey = AAAA", "f:8: PresharedKey: a key is 44" },
+		{ OWN PEER "PresharedKey = " KEY_C "!", "f:8: PresharedKey: a key is 44" },
+		{ PEER OWN, "accepted" },
+		{ PEER, "f:1: the file has no [Interface]" },
+		{ "[Interface]\nAddress = ,\nPrivateKey = " KEY,
+		  "f:1: this [Interface] has no Address" },
 		{ OWN "Address = 10.0.0.1/33", "f:4: Address: write" },
 		{ OWN "Address = 10.0.0.1/", "f:4: Address: write" },
 		{ OWN "Address = ::ffff:10.0.0.1/8", "f:4: Address: write" },
@@ -124,6 +141,19 @@ Test(config, networks_and_peers_fit_up_to_their_limits)
 		buf_addf(&peers, "[Peer]\nPublicKey = %02zu%s\n", i, &KEY_C[2]);
 	}
 	cr_expect(strstr(refusal(buf_view(&peers), &why), "at most 64 peers"));
+}
+
+Test(config, an_address_counts_once_towards_its_limit)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct why why;
+
+	buf_add_text(&text, PEER OWN "Address =");
+	for (size_t i = 1; i < ADDRESSES_MAX; i++)
+		buf_addf(&text, " fd00::%zu 10.0.0.2", i);
+	cr_expect_str_eq(refusal(buf_view(&text), &why), "accepted");
+	buf_add_text(&text, " 10.0.0.3");
+	cr_expect(strstr(refusal(buf_view(&text), &why), "addresses fit"));
 }
 
 Test(routing, the_longest_prefix_and_then_the_last_peer_takes_an_address)
