@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "record/fields.h"
 #include "tests/support/trial/rig.h"
+#include "tests/support/trial/scarce_memory.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -124,4 +125,21 @@ void channel_say(struct channel *from, uint8_t type, const char *bytes, size_t l
 {
 	channel_put(from, type, cursor_of(bytes, len));
 	CHECK(channel_drain(from, NULL, 0, CLOCK_NEVER) == ERR_NONE);
+}
+
+void expect_each_failed_allocation_reported(err_t (*work)(void))
+{
+	static struct findings own;
+
+	findings = &own;
+	for (size_t turn = 1; turn == 1 || own.run.met; turn++) {
+		trial_watch(false, text_for("malloc,calloc,reallocarray,strdup#%zu", turn), ENOMEM);
+
+		const err_t err = work();
+
+		rig.watching = false;
+		cr_assert_eq(err, own.run.met ? ERR_MEMORY : ERR_NONE, "allocation %zu gave %d",
+			     turn, err);
+		cr_assert(turn > 1 || own.run.met, "nothing was allocated");
+	}
 }
