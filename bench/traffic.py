@@ -6,6 +6,7 @@ import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import lab
@@ -53,6 +54,9 @@ class Traffic:
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
+        # The lab inherits it, and BBR's timers make a transfer dearer.
+        control = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+        bench.versions["TCP congestion control"] = control
         bench.add_host(SINK, bench.enter_context(lab.Listener(_swallow, port=80)).address)
 
     @cached_property
