@@ -112,9 +112,9 @@ static const struct key agent_keys[] = {
 	{ 0 },
 };
 
-#define FAIL_AT(profile, value, why, format, ...)                                  \
-	FAIL((why), ERR_SYNTAX, "%s:%u: " format, buf_text(&(profile)->file_name), \
-	     (value)->line ?: 1, __VA_ARGS__)
+#define FAIL_AT(profile, value, why, format, ...)                                                 \
+	FAIL((why), ERR_SYNTAX, "%s:%u: " format, buf_text(&(profile)->file_name), (value)->line, \
+	     __VA_ARGS__)
 
 static err_t refuse_key(const struct profile *profile, const struct key *keys,
 			const struct toml_value *value, struct why *why)
@@ -138,7 +138,7 @@ static err_t refuse_key(const struct profile *profile, const struct key *keys,
 
 static bool holds_nul(struct cursor text)
 {
-	return text.left > 0 && memchr(text.at, '\0', text.left);
+	return memchr(text.at, '\0', text.left);
 }
 
 /* What JSON and TOML can both hold. */
@@ -215,7 +215,8 @@ static err_t check_table(const struct profile *profile, const struct key *keys,
 	for (const struct key *key = keys; key->name; key++)
 		if (key->is_required && !(key->shape == TEXTS ? profile_first(table, key->name)
 							      : profile_member(table, key->name)))
-			return FAIL_AT(profile, table, why, "this table needs its %s", key->name);
+			return FAIL_AT(profile, table, why, "this table needs its \"%s\"",
+				       key->name);
 	return ERR_NONE;
 }
 

@@ -76,8 +76,14 @@ err_t login_read_file(struct cursor text, const struct reference *name, struct w
 	(void)cursor_eat(&text, "\xef\xbb\xbf");
 	if (cursor_trim(text).left == 0)
 		return ERR_NONE;
-	if (json_read(text, why, &json) != ERR_NONE)
-		return FAIL(why, ERR_SYNTAX, "it is %s", why->text);
+
+	const err_t err = json_read(text, why, &json);
+
+	/* That refusal would quote a key. */
+	if (err == ERR_REFUSED)
+		return FAIL(why, ERR_SYNTAX, "it repeats a key, or holds \\u0000");
+	if (err != ERR_NONE)
+		return FAIL(why, err, "it is %s", why->text);
 
 	const cJSON *entry = closest(json_member(json, "auths"), name);
 	const char *helper = cJSON_GetStringValue(closest(json_member(json, "credHelpers"), name));
@@ -90,6 +96,8 @@ err_t login_read_file(struct cursor text, const struct reference *name, struct w
 		if (pair.len == 0 && json_text(entry, "password", NULL))
 			buf_addf(&pair, "%s:%s", json_text(entry, "username", ""),
 				 json_text(entry, "password", ""));
+		if (pair.failed)
+			return FAIL_MEMORY(why);
 		if (pair.len > 0 || *json_text(entry, "identitytoken", ""))
 			return keep(buf_view(&pair), json_text(entry, "identitytoken", ""), out);
 		helper = json_text(json, "credsStore", "");
@@ -104,7 +112,11 @@ err_t login_read_file(struct cursor text, const struct reference *name, struct w
 err_t login_read_answer(struct cursor text, struct login *out)
 {
 	AUTO_BUF struct buf pair = { .secret = true };
-	AUTO_JSON cJSON *json = json_or_null(text);
+	AUTO_JSON cJSON *json = NULL;
+	struct why unsaid;
+
+	TRY(json_read(text, &unsaid, &json));
+
 	const char *user = json_text(json, "Username", NULL),
 		   *secret = json_text(json, "Secret", NULL);
 

@@ -206,7 +206,7 @@ class OwnProfiles(AgentCase):
                 (MINE.replace('"claude"', "“claude”"), "curly quote"),
                 (MINE.replace("command", "Command"), ':5: unknown key "Command"; did you mean'),
                 (MINE.replace('["claude"]', '"claude"'), ":5: command must be a list"),
-                (MINE.replace('["claude"]', "[]"), "needs its command"),
+                (MINE.replace('["claude"]', "[]"), 'needs its "command"'),
                 (MINE.replace("env", "envs"), ':3: unknown key "envs" in [box]'),
                 ("version = 1\n", "needs the table [agent]"),
                 (carry + '["~/../x"]', ":8: paths must be a path in the home"),

@@ -85,6 +85,8 @@ Test(token, a_field_is_named_by_dots_or_by_a_pointer)
 		{ "n", "that field is not a string" },
 		{ "a.c.2", "the file has no such field*" },
 		{ "a.c.x", "the file has no such field*" },
+		{ "a.c.4294967296", "the file has no such field*" },
+		{ "/n", "that field is not a string" },
 		{ "x.b", "the file has no such field*" },
 	};
 	AUTO_BUF struct buf value = { 0 };
@@ -111,5 +113,7 @@ Test(token, its_claims_are_the_second_of_three_parts_in_the_urls_alphabet)
 #define CLAIMS "eyJleHAiOjcsImEiOiI_Pz4-Pj4_Pz8ifQ"
 	EXPECT_NUMBER(token_expiry(cursor_of_text("h." CLAIMS ".s")), 7);
 	EXPECT_NUMBER(token_expiry(cursor_of_text("h." CLAIMS)), 0);
+	EXPECT_NUMBER(token_expiry(cursor_of_text(CLAIMS)), 0);
+	EXPECT_NUMBER(token_expiry(cursor_of_text("h.e30.s")), 0);
 	EXPECT_NUMBER(token_expiry(cursor_of_text("h.eyJleHAiOjd9!.s")), 0);
 }
