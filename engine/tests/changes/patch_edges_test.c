@@ -3,6 +3,8 @@
 #include "changes/patch_path.h"
 #include "tests/support/bytes.h"
 
+#include <sys/mman.h>
+
 #define NO_ID "0000000000000000000000000000000000000000"
 #define ID_START "0123456789abcdef0123456789abcdef0123456"
 #define ID ID_START "0"
@@ -160,4 +162,21 @@ Test(patch_edges, paths_are_quoted_as_git_quotes_them_and_read_back)
 		buf_fini(&header);
 	}
 	cr_expect_not_null(patch_path_fault(BYTES("a\0b")));
+
+	AUTO_BUF struct buf path = { 0 };
+
+	cr_expect_eq(patch_path_read(BYTES("\"a/\\\0\""), &path), ERR_SYNTAX);
+}
+
+Test(patch_edges, a_patch_may_hold_512_mebibytes)
+{
+	const size_t most = 512 << 20;
+	char *text = mmap(NULL, most + 1, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct why why;
+
+	REQUIRE(text != MAP_FAILED);
+	text[0] = '\n';
+	cr_expect_eq(patch_read(cursor_of(text, most), &why, &(struct patch){ 0 }), ERR_SYNTAX);
+	cr_expect_eq(patch_read(cursor_of(text, most + 1), &why, &(struct patch){ 0 }), ERR_LIMIT);
 }

@@ -3,6 +3,8 @@
 #include "tests/support/exact.h"
 #include "tests/support/policy.h"
 
+#include <stdio.h>
+
 static struct learner *learner;
 static struct buf draft;
 
@@ -28,7 +30,7 @@ static void add(enum learn_event_type type, const char *host, uint16_t port, con
 					   .port = port,
 					   .address = cursor_of_text(address) };
 
-	cr_assert_eq(learner_add(learner, &event), ERR_NONE);
+	REQUIRE(learner_add(learner, &event) == ERR_NONE);
 }
 
 static void reach(const char *host, uint16_t port, const char *address)
@@ -129,4 +131,37 @@ Test(learn_edges, a_draft_without_an_allowed_rule_for_them_denies_no_failures)
 	expect_part("the draft", text,
 		    "down\n]\n\n# Tried, but not allowed by this draft:\n"
 		    "#   a.test:0  never reached in 1 attempt\n#   a.test:81  denied 1 time\n");
+}
+
+/* Each takes 512 bytes of the draft's 15 MiB, and four times its name's 32. */
+static void reach_many(unsigned first, unsigned end)
+{
+	char host[33];
+
+	for (unsigned i = first; i < end; i++) {
+		(void)snprintf(host, sizeof host, "h%05u.abcdefghijklmnopqrst.test", i % 100000);
+		reach(host, 443, "");
+	}
+}
+
+Test(learn_edges, what_was_not_reached_gets_half_of_the_room_and_the_rest_all_of_it)
+{
+	enum { ALL = (15 << 20) / 640 };
+	AUTO_STRINGS struct strings warnings = { 0 };
+
+	add(LEARN_DENY, "", 0, "");
+	reach_many(0, ALL / 2 - 1);
+	add(LEARN_ATTEMPT, "listed.abcdefghijklmnopqrst.test", 443, "");
+	add(LEARN_DENY, "", 0, "");
+	add(LEARN_ATTEMPT, "a", 443, "");
+	add(LEARN_DENY, "", 0, "");
+	add(LEARN_ADDRESS, "h20000.abcdefghijklmnopqrst.test", 0, "10.0.0.1");
+	add(LEARN_ADDRESS, "h00000.abcdefghijklmnopqrst.test", 0, "10.0.0.2");
+	reach_many(ALL / 2, ALL + 3);
+	CHECK(!learner_write(learner, &(struct learn_options){ 0 }, &warnings, &draft));
+	expect_items(
+		"warnings", &warnings,
+		"the trace has too many destinations or unfinished attempts; 3 more have no rule|"
+		"1 more denied or failed attempts are not listed, so no subdomains are folded|");
+	CHECK(strstr(buf_text(&draft), "# 10.0.0.2 is") && !strstr(buf_text(&draft), "10.0.0.1"));
 }

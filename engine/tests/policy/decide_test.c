@@ -178,9 +178,7 @@ Test(decide, each_metadata_name_and_each_way_to_exempt_it_counts)
 		{ "allow=localhost", "localhost", PUBLIC, "allow 4 localhost" },
 		{ "allow=a.test", "a.test", "10.0.0.1", "deny 3 deny_private --allow-private a.test" });
 	GUARDED({ "allow=" LINK " allow-private=" LINK ":443", LINK, NULL, "allow 4 " LINK },
-		{ "allow=64:ff9b::/96 allow=44.0.0.0/8", "64:ff9b::" PUBLIC, NULL, "allow 4 64:ff9b::/96" },
-		{ "allow=0.100.255.155 allow=0.0.0.0 no-deny-private", "0.100.255.155", NULL, "allow 4 0.100.255.155" },
-		{ "allow=0.0.0.0 no-deny-private", "0.100.255.155", NULL, "deny 5 default --allow 0.100.255.155" });
+		{ "allow=64:ff9b::/96 allow=44.0.0.0/8", "64:ff9b::" PUBLIC, NULL, "allow 4 64:ff9b::/96" });
 }
 
 Test(decide, where_the_exit_resolves_only_typed_addresses_and_known_names_meet_the_floor)

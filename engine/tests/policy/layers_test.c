@@ -282,7 +282,10 @@ Test(layers, flags_end_and_each_preset_lists_its_own_rules)
 	AUTO_POLICY struct policy *policy =
 		make_policy(POLICY_OPEN, NULL, "preset=npm preset=codex");
 	AUTO_BUF struct buf text = { 0 };
+	struct why why = { "as it was" };
 
+	CHECK(policy_blame((struct origin){ 0 }, ERR_LIMIT, &why) == ERR_LIMIT &&
+	      why.text[0] == 'a');
 	for (size_t i = 0; policy_flag_at(i); i++)
 		REQUIRE(policy_flag_at(i)->name && i < POLICY_MAX_SETTINGS);
 	policy_write(policy, &text);

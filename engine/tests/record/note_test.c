@@ -236,8 +236,8 @@ Test(note, a_fingerprint_is_the_digest_of_the_keys_bytes)
 
 Test(note, an_id_is_eight_hexadecimal_digits_and_base64_has_the_size_asked_for)
 {
-	static const char *const bad[] = { "n+g0000000+", "n+0g000000+", "n n+00000000+",
-					   "+00000000+" };
+	static const char *const bad[] = { "n+g0000000+",  "n+0g000000+",   "n+0000000+",
+					   "n+000000000+", "n n+00000000+", "+00000000+" };
 	struct public_key key;
 	uint8_t bytes[3];
 

@@ -181,6 +181,7 @@ Test(secret_edges, a_deny_rule_covers_each_lenient_reading)
 		{ "GET a/*/y", "GET", "/%5C/y", false, true },
 		{ "GET a/*/y", "GET", "//y", false, true },
 		{ "GET a/*/y", "GET", "/%2F/y", false, true },
+		{ "GET a/x%2f*", "GET", "/xy", false, false },
 		{ "GET a/x%2f*", "GET", "/x%2Fy", true, true },
 		{ "GET a/x%2f*", "GET", "/x%2F", false, true },
 		{ "GET a/x%2f*", "GET", "/z%2Fy", false, false },
@@ -293,6 +294,7 @@ Test(secret_edges, a_bad_setting_stops_the_plan)
 		    "A is given twice");
 	expect_plan(&(struct secret_settings){ .secrets = LIST("A") }, "A has no host: write");
 	expect_plan(&(struct secret_settings){ .secrets = LIST("A@*") }, "without a wildcard");
+	expect_plan(&(struct secret_settings){ .secrets = LIST("A=cmd:a '") }, "lacks a closing");
 	expect_plan(&(struct secret_settings){ .secrets = LIST("GH_TOKEN") },
 		    "add --preset github");
 	expect_plan(&(struct secret_settings){ .inspect = LIST("a:80") }, "plain HTTP");

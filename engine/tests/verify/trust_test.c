@@ -110,6 +110,10 @@ Test(trust, what_is_written_reads_back_whole_and_in_no_shorter_form)
 	public_key_format(&trust.signers[0], &text);
 	CHECK(!trust_in(buf_text(&text), &why, &again) && again.signer_count == 1 &&
 	      again.quorum == 1);
+	buf_truncate(&text, 0);
+	trust_write(&again, &text);
+	expect_text("the end", strrchr(buf_text(&text), ':'), ": []\n}\n");
+	expect_part("the start", buf_text(&text), "\"signers\": [\n    \"s.test+");
 	CHECK(trust_in("x", &why, &again) == ERR_SYNTAX);
 	cr_expect_eq(trust_load("/dev/null", &why, &again), ERR_SYNTAX);
 	cr_expect_eq(trust_load("/dev/zero", &why, &again), ERR_SYS);

@@ -71,3 +71,13 @@ Test(http_write, a_body_keeps_its_framing_and_harmless_trailers)
 		http_write_body(&pieces[i], &out);
 	cr_assert(drained(&out, BYTES("0123456789x")));
 }
+
+Test(http_write, a_reply_states_its_length_and_closes)
+{
+	struct buf out = { 0 };
+
+	http_write_reply(403, "No", "text/plain", BYTES("why"), &out);
+	cr_assert(drained(&out,
+			  BYTES("HTTP/1.1 403 No\r\nContent-Type: text/plain\r\nContent-Length: "
+				"3\r\nConnection: close\r\n\r\nwhy")));
+}
