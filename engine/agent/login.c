@@ -1,6 +1,7 @@
 /* Finds the key or the login that the agent would use outside a box. */
 #include "agent/parts.h"
 #include "base/fd.h"
+#include "base/lex.h"
 #include "base/text.h"
 #include "box/tools/catalog.h"
 #include "secrets/source.h"
@@ -44,7 +45,7 @@ static struct cursor find_assignment(struct cursor text, const char *name)
 {
 	struct cursor value = { 0 };
 
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	while (text.left > 0) {
 		struct cursor line = cursor_trim(cursor_field(&text, '\n'));
 

@@ -1,5 +1,6 @@
 #include "agent/redact.h"
 
+#include "base/lex.h"
 #include "base/text.h"
 #include "changes/git_config.h"
 
@@ -52,11 +53,6 @@ static bool starts_with_any(struct cursor word, const char *const *list, size_t 
 static bool is_alphanumeric(uint8_t c)
 {
 	return ascii_is_letter(c) || ascii_is_digit(c);
-}
-
-static bool is_one_of(uint8_t c, const char *set)
-{
-	return c != '\0' && strchr(set, c);
 }
 
 static bool is_in_word(uint8_t c)
@@ -190,7 +186,7 @@ static enum due what_is_due(const struct scan *scan, struct cursor gap)
 	if (scan->before.left == 0 || gap.left > MAX_GAP_BYTES)
 		return DUE_NOTHING;
 	for (size_t i = 0; i < gap.left; i++) {
-		if (!is_one_of(gap.at[i], " \t\"'`*=:\\/"))
+		if (!lex_is_one_of(gap.at[i], " \t\"'`*=:\\/"))
 			return DUE_NOTHING;
 		assigns |= gap.at[i] == '=' || gap.at[i] == ':';
 	}
@@ -209,7 +205,7 @@ static struct cursor value_at(struct cursor text, uint8_t opening)
 	size_t n = 0;
 
 	while (n < text.left && n < MAX_VALUE_BYTES && text.at[n] != '\n' &&
-	       (is_quoted ? text.at[n] != opening : !is_one_of(text.at[n], " \t\r\"'`&,;)}\\")))
+	       (is_quoted ? text.at[n] != opening : !lex_is_one_of(text.at[n], " \t\r\"'`&,;)}\\")))
 		n++;
 	return cursor_of(text.at, n);
 }
@@ -253,8 +249,8 @@ bool redact(struct cursor text, enum redact_kind kind, struct buf *out)
 	AUTO_BUF struct buf plain = { .secret = true };
 	const bool had_login = git_config_scrub_urls(text, &plain);
 	/* A path may hold a digest, as in Nix's store. */
-	const bool is_path =
-		text.left > 0 && is_one_of(text.at[0], "/~") && !memchr(text.at, ' ', text.left);
+	const bool is_path = text.left > 0 && lex_is_one_of(text.at[0], "/~") &&
+			     !memchr(text.at, ' ', text.left);
 	struct scan scan = { kind, .distrusts_noise = kind == REDACT_SETTING && !is_path };
 
 	out->failed |= plain.failed;

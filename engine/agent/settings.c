@@ -1,5 +1,6 @@
 #include "agent/settings.h"
 
+#include "base/lex.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -127,7 +128,7 @@ static err_t read_json(struct cursor text, cJSON **out)
 {
 	AUTO_BUF struct buf plain = { .secret = true };
 
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	add_less_comments(text, &plain);
 	TRY(buf_status(&plain));
 	*out = cursor_trim(buf_view(&plain)).left > 0 ? json_or_null(buf_view(&plain))

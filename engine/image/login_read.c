@@ -1,4 +1,5 @@
 /* The formats of containers-auth.json(5) and of Docker's credential helpers. No I/O. */
+#include "base/lex.h"
 #include "base/text.h"
 #include "image/login.h"
 #include "wire/json.h"
@@ -73,7 +74,7 @@ err_t login_read_file(struct cursor text, const struct reference *name, struct w
 	AUTO_BUF struct buf pair = { .secret = true };
 	AUTO_JSON cJSON *json = NULL;
 
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	if (cursor_trim(text).left == 0)
 		return ERR_NONE;
 

@@ -1,6 +1,7 @@
 #include "learn/trace_reader.h"
 
 #include "base/disguise.h"
+#include "base/lex.h"
 #include "wire/json.h"
 
 #include <inttypes.h>
@@ -123,7 +124,7 @@ static MUST_USE err_t read_line(struct trace_reader *reader, struct why *why)
 {
 	struct cursor line = buf_view(&reader->line);
 
-	(void)cursor_eat(&line, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&line);
 	if (reader->line_count == 1)
 		reader->form = name_form(line);
 	if (reader->line_too_long)

@@ -2,6 +2,7 @@
 
 #include "base/disguise.h"
 #include "base/fd.h"
+#include "base/lex.h"
 #include "confine/call.h"
 #include "secrets/matcher.h"
 #include "secrets/reach.h"
@@ -49,8 +50,8 @@ static MUST_USE err_t read_value(const struct source *source, struct why *why, s
 	if (strlen(buf_text(out)) < value.left && disguise_of_file(value))
 		return FAIL(why, ERR_SYNTAX, "from %s: %s", secret_shown(source->binding->place),
 			    disguise_of_file(value));
-	if (cursor_eat(&value, "\xef\xbb\xbf"))
-		buf_consume(out, out->len - value.left);
+	lex_skip_byte_order_mark(&value);
+	buf_consume(out, out->len - value.left);
 	return ERR_NONE;
 }
 

@@ -1,5 +1,6 @@
 #include "ssh/known_hosts.h"
 
+#include "base/lex.h"
 #include "base/text.h"
 
 #include <openssl/evp.h>
@@ -72,12 +73,6 @@ static bool matches(struct cursor names, const char *name)
 	return found;
 }
 
-static struct cursor next_word(struct cursor *line)
-{
-	*line = cursor_trim(*line);
-	return cursor_word(line, "");
-}
-
 static bool holds(struct cursor keys, const struct host_key *key)
 {
 	struct host_key each;
@@ -93,21 +88,21 @@ static bool holds(struct cursor keys, const struct host_key *key)
 static MUST_USE err_t collect(struct cursor text, const char *marker, const char *name,
 			      struct cursor but, struct buf *out)
 {
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	while (text.left > 0) {
 		AUTO_BUF struct buf blob = { 0 };
 		struct cursor line = cursor_field(&text, '\n');
 		struct host_key key;
 
-		if (*marker && !cursor_is(next_word(&line), marker))
+		if (*marker && !cursor_is(lex_word(&line), marker))
 			continue;
 
-		const struct cursor names = next_word(&line), type = next_word(&line);
+		const struct cursor names = lex_word(&line), type = lex_word(&line);
 
 		if (names.left == 0 || names.at[0] == '#' || names.at[0] == '@' ||
 		    !matches(names, name))
 			continue;
-		if (text_read_base64(next_word(&line), &blob) == ERR_NONE &&
+		if (text_read_base64(lex_word(&line), &blob) == ERR_NONE &&
 		    host_key_read(buf_view(&blob), &key) == ERR_NONE &&
 		    cursor_is(type, host_key_type(&key)) && !holds(but, &key))
 			ssh_add_string(out, buf_view(&blob));

@@ -1,17 +1,11 @@
 #include "wire/hosts_file.h"
 
+#include "base/lex.h"
 #include "base/text.h"
-
-/* Empty at the end of the line. */
-static struct cursor take_word(struct cursor *line)
-{
-	*line = cursor_trim(*line);
-	return cursor_word(line, "");
-}
 
 bool hosts_file_lists(struct cursor names, const char *name)
 {
-	for (struct cursor word = take_word(&names); word.left > 0; word = take_word(&names))
+	for (struct cursor word = lex_word(&names); word.left > 0; word = lex_word(&names))
 		if (cursor_is_folded(word, name))
 			return true;
 	return false;
@@ -19,7 +13,7 @@ bool hosts_file_lists(struct cursor names, const char *name)
 
 bool hosts_file_has_short_name(struct cursor names)
 {
-	for (struct cursor word = take_word(&names); word.left > 0; word = take_word(&names))
+	for (struct cursor word = lex_word(&names); word.left > 0; word = lex_word(&names))
 		if (!memchr(word.at, '.', word.left))
 			return true;
 	return false;
@@ -32,7 +26,7 @@ void hosts_file_each(struct cursor file,
 	while (file.left > 0) {
 		struct cursor line = cursor_field(&file, '\n');
 		struct cursor entry = cursor_field(&line, '#');
-		const struct cursor address = take_word(&entry), names = cursor_trim(entry);
+		const struct cursor address = lex_word(&entry), names = cursor_trim(entry);
 
 		if (names.left > 0)
 			take(address, names, context);

@@ -1,22 +1,18 @@
 #include "wire/json.h"
 
 #include "base/disguise.h"
+#include "base/lex.h"
 #include "base/text.h"
 
 #include <errno.h>
 
 #define NOT_JSON(why, ...) FAIL(why, ERR_SYNTAX, "not valid JSON: " __VA_ARGS__)
 
-static bool eat_any(struct cursor *in, const char *bytes)
-{
-	return in->left > 0 && in->at[0] && strchr(bytes, in->at[0]) && !cursor_skip(in, 1);
-}
-
 static bool eat_digits(struct cursor *in)
 {
 	const size_t before = in->left;
 
-	while (eat_any(in, "0123456789"))
+	while (lex_eat_any(in, "0123456789"))
 		continue;
 	return in->left < before;
 }
@@ -24,10 +20,10 @@ static bool eat_digits(struct cursor *in)
 /* Section 6. cJSON takes whatever strtod() does, such as 010 and -.5. */
 static bool eat_number(struct cursor *in)
 {
-	(void)eat_any(in, "-");
-	if (eat_any(in, "0") ? eat_digits(in) : !eat_digits(in))
+	(void)lex_eat_any(in, "-");
+	if (lex_eat_any(in, "0") ? eat_digits(in) : !eat_digits(in))
 		return false;
-	return !eat_any(in, ".") || eat_digits(in);
+	return !lex_eat_any(in, ".") || eat_digits(in);
 }
 
 /* Section 7. cJSON reads a bad \u escape as a NUL, and a NUL ends the string. */
@@ -36,14 +32,14 @@ static bool eat_string(struct cursor *in, bool *holds_nul)
 	for (uint8_t byte; cursor_u8(in, &byte) == ERR_NONE && byte >= ' ';) {
 		if (byte == '"')
 			return true;
-		if (byte != '\\' || eat_any(in, "\"\\/bfnrt"))
+		if (byte != '\\' || lex_eat_any(in, "\"\\/bfnrt"))
 			continue;
 		if (cursor_eat(in, "u0000")) {
 			*holds_nul = true;
 			continue;
 		}
 		for (int i = 0; i < 5; i++)
-			if (!eat_any(in, i == 0 ? "u" : "0123456789abcdefABCDEF"))
+			if (!lex_eat_any(in, i == 0 ? "u" : "0123456789abcdefABCDEF"))
 				return false;
 	}
 	return false;
@@ -62,11 +58,11 @@ static err_t refuse_token(struct cursor text, struct cursor token, struct why *w
 {
 	const size_t line = line_at(text, token.at);
 
-	if (eat_any(&token, "\""))
+	if (lex_eat_any(&token, "\""))
 		return NOT_JSON(
 			why, "a string on line %zu has a bad escape, a control character or no end",
 			line);
-	if (eat_any(&token, "/#"))
+	if (lex_eat_any(&token, "/#"))
 		return NOT_JSON(why, "line %zu has a comment; remove it", line);
 
 	const err_t err = NOT_JSON(
@@ -80,13 +76,13 @@ static err_t refuse_token(struct cursor text, struct cursor token, struct why *w
 /* Any but a bracket. An exponent is one by itself, since it may start with zeros. */
 static bool eat_token(struct cursor *in, bool *holds_nul)
 {
-	if (eat_any(in, "\""))
+	if (lex_eat_any(in, "\""))
 		return eat_string(in, holds_nul);
-	if (eat_any(in, "eE")) {
-		(void)eat_any(in, "+-");
+	if (lex_eat_any(in, "eE")) {
+		(void)lex_eat_any(in, "+-");
 		return eat_digits(in);
 	}
-	return eat_any(in, ",: \t\r\n") || cursor_eat(in, "true") || cursor_eat(in, "false") ||
+	return lex_eat_any(in, ",: \t\r\n") || cursor_eat(in, "true") || cursor_eat(in, "false") ||
 	       cursor_eat(in, "null") || eat_number(in);
 }
 
@@ -98,12 +94,12 @@ static err_t check_tokens(struct cursor text, struct why *why, bool *holds_nul)
 	for (long depth = 0; in.left > 0;) {
 		const struct cursor token = in;
 
-		if (eat_any(&in, "[{")) {
+		if (lex_eat_any(&in, "[{")) {
 			if (++depth > JSON_MAX_DEPTH)
 				return FAIL(why, ERR_SYNTAX,
 					    "JSON that is nested more than %d deep",
 					    JSON_MAX_DEPTH);
-		} else if (eat_any(&in, "]}")) {
+		} else if (lex_eat_any(&in, "]}")) {
 			depth--;
 		} else if (!eat_token(&in, holds_nul)) {
 			return refuse_token(text, token, why);
@@ -148,7 +144,7 @@ err_t json_read(struct cursor text, struct why *why, cJSON **out)
 	const char *end = NULL;
 	bool holds_nul = false;
 
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 
 	const struct cursor value = cursor_trim(text);
 	const char *disguise = disguise_of_file(text);

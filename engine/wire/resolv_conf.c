@@ -1,15 +1,10 @@
 #include "wire/resolv_conf.h"
 
+#include "base/lex.h"
+
 #include <sys/param.h>
 
 enum { MAX_WORD_BYTES = 254 };
-
-/* Empty at the end of the line. */
-static struct cursor take_word(struct cursor *line)
-{
-	*line = cursor_trim(*line);
-	return cursor_word(line, "");
-}
 
 static err_t add_word(struct strings *list, size_t most, struct cursor word)
 {
@@ -23,7 +18,7 @@ static err_t add_word(struct strings *list, size_t most, struct cursor word)
 static err_t read_domains(struct cursor line, size_t most, struct strings *domains)
 {
 	strings_fini(domains);
-	for (struct cursor word = take_word(&line); word.left > 0; word = take_word(&line))
+	for (struct cursor word = lex_word(&line); word.left > 0; word = lex_word(&line))
 		TRY(add_word(domains, most, word));
 	return ERR_NONE;
 }
@@ -32,7 +27,7 @@ static void read_options(struct cursor line, struct search_list *search)
 {
 	uint64_t ndots;
 
-	for (struct cursor word = take_word(&line); word.left > 0; word = take_word(&line))
+	for (struct cursor word = lex_word(&line); word.left > 0; word = lex_word(&line))
 		if (cursor_eat(&word, "ndots:") && !cursor_decimal(word, UINT64_MAX, &ndots))
 			search->ndots = (uint8_t)MIN(ndots, SEARCH_MAX_NDOTS);
 }
@@ -40,17 +35,17 @@ static void read_options(struct cursor line, struct search_list *search)
 err_t resolv_conf_read(struct cursor file, struct strings *servers, struct search_list *search)
 {
 	search->ndots = 1;
-	(void)cursor_eat(&file, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&file);
 	while (file.left > 0) {
 		struct cursor line = cursor_field(&file, '\n');
 
 		line = cursor_field(&line, '#');
 		line = cursor_field(&line, ';');
 
-		const struct cursor key = take_word(&line);
+		const struct cursor key = lex_word(&line);
 
 		if (cursor_is(key, "nameserver"))
-			TRY(add_word(servers, RESOLV_CONF_MAX_SERVERS, take_word(&line)));
+			TRY(add_word(servers, RESOLV_CONF_MAX_SERVERS, lex_word(&line)));
 		else if (cursor_is(key, "search"))
 			TRY(read_domains(line, SEARCH_MAX_DOMAINS, &search->domains));
 		else if (cursor_is(key, "domain"))

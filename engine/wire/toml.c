@@ -1,9 +1,8 @@
 /* The structure of a document: lines, tables, arrays and dotted keys. */
 #include "base/disguise.h"
+#include "base/lex.h"
 #include "base/text.h"
 #include "wire/toml_reader.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void toml_fini(struct toml *document)
 {
@@ -277,7 +276,7 @@ static MUST_USE err_t read_document(struct toml_reader *r)
 	if (r->in.left > TOML_MAX_BYTES)
 		return FAIL(r->why, ERR_LIMIT, "the file is larger than %d MiB",
 			    TOML_MAX_BYTES >> 20);
-	(void)cursor_eat(&r->in, BYTE_ORDER_MARK);
+	lex_skip_byte_order_mark(&r->in);
 	TRY(check_characters(r));
 	for (skip_empty_lines(r); r->in.left > 0; skip_empty_lines(r)) {
 		TRY(cursor_eat(&r->in, "[") ? read_header(r, &table) : read_pair(r, table));
@@ -295,7 +294,7 @@ static struct cursor line_numbered(struct cursor text, unsigned number)
 {
 	struct cursor line = { 0 };
 
-	(void)cursor_eat(&text, BYTE_ORDER_MARK);
+	lex_skip_byte_order_mark(&text);
 	while (number-- > 0)
 		line = cursor_field(&text, '\n');
 	return cursor_field(&line, '#');

@@ -1,11 +1,7 @@
 /* Booleans, numbers, dates and times. */
+#include "base/lex.h"
 #include "base/text.h"
 #include "wire/toml_reader.h"
-
-static bool eat_any(struct cursor *c, const char *choices)
-{
-	return c->left > 0 && strchr(choices, c->at[0]) && cursor_skip(c, 1) == ERR_NONE;
-}
 
 static bool eat_digit(struct cursor *c, int base, uint64_t *value)
 {
@@ -51,7 +47,7 @@ static MUST_USE err_t read_integer(struct cursor word, int64_t *out)
 	} else if (cursor_eat(&word, "0b")) {
 		ok = eat_digits(&word, 2, &value);
 	} else {
-		(void)eat_any(&word, "+-");
+		(void)lex_eat_any(&word, "+-");
 		ok = eat_whole_part(&word, &value);
 	}
 	if (!ok || word.left > 0)
@@ -64,16 +60,16 @@ static bool is_float(struct cursor word)
 {
 	uint64_t ignored;
 
-	(void)eat_any(&word, "+-");
+	(void)lex_eat_any(&word, "+-");
 	if (cursor_is(word, "inf") || cursor_is(word, "nan"))
 		return true;
 	if (!eat_whole_part(&word, &ignored))
 		return false;
 	if (cursor_eat(&word, ".") && !eat_digits(&word, 10, &ignored))
 		return false;
-	if (!eat_any(&word, "eE"))
+	if (!lex_eat_any(&word, "eE"))
 		return word.left == 0;
-	(void)eat_any(&word, "+-");
+	(void)lex_eat_any(&word, "+-");
 	return eat_digits(&word, 10, &ignored) && word.left == 0;
 }
 
@@ -132,12 +128,13 @@ static bool is_moment(struct cursor word, enum toml_type *type)
 	if (word.left == 0)
 		return true;
 	*type = TOML_LOCAL_DATE_TIME;
-	if (!eat_any(&word, "Tt ") || !eat_time(&word))
+	if (!lex_eat_any(&word, "Tt ") || !eat_time(&word))
 		return false;
 	if (word.left == 0)
 		return true;
 	*type = TOML_OFFSET_DATE_TIME;
-	return (eat_any(&word, "Zz") || (eat_any(&word, "+-") && eat_hour_and_minute(&word))) &&
+	return (lex_eat_any(&word, "Zz") ||
+		(lex_eat_any(&word, "+-") && eat_hour_and_minute(&word))) &&
 	       word.left == 0;
 }
 

@@ -1,6 +1,7 @@
 #include "wireguard/config.h"
 
 #include "base/disguise.h"
+#include "base/lex.h"
 #include "base/text.h"
 
 enum { USUAL_MTU = 1420, LEAST_MTU = 576, MOST_MTU = 65440 };
@@ -308,7 +309,7 @@ static struct cursor take_line(struct cursor *text)
 
 static err_t read_lines(struct reader *r, struct cursor text, struct why *why)
 {
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	if (disguise_of_file(text))
 		return FAIL(why, ERR_SYNTAX, "%s", disguise_of_file(text));
 	for (; text.left > 0; r->line += text.left > 0) {

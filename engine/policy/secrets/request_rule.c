@@ -2,18 +2,14 @@
 
 #include "base/disguise.h"
 #include "base/files.h"
+#include "base/lex.h"
 #include "base/text.h"
 
 #define SHAPE "write 'METHOD HOST/PATH', as in 'GET api.github.com/repos/acme/app/*'"
 
-static bool is_one_of(uint8_t c, const char *set)
-{
-	return c != '\0' && strchr(set, c);
-}
-
 static bool is_unreserved(uint8_t c)
 {
-	return ascii_is_letter(c) || ascii_is_digit(c) || is_one_of(c, "-._~");
+	return ascii_is_letter(c) || ascii_is_digit(c) || lex_is_one_of(c, "-._~");
 }
 
 /* Takes the part up to the next separator. False once the last part has been taken. */
@@ -45,9 +41,9 @@ static MUST_USE err_t add_segment(struct cursor segment, struct buf *out)
 
 		if (!escaped)
 			TRY(cursor_u8(&segment, &c));
-		if (c < ' ' || c == 0x7f || (!escaped && is_one_of(c, "%\\#? ")))
+		if (c < ' ' || c == 0x7f || (!escaped && lex_is_one_of(c, "%\\#? ")))
 			return ERR_SYNTAX;
-		if (is_unreserved(c) || (!escaped && is_one_of(c, "!$&'()*+,;=:@")))
+		if (is_unreserved(c) || (!escaped && lex_is_one_of(c, "!$&'()*+,;=:@")))
 			buf_add_u8(out, c);
 		else
 			buf_addf(out, "%%%02X", c);

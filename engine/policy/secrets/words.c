@@ -1,11 +1,7 @@
 #include "policy/secrets/words.h"
 
 #include "base/buf.h"
-
-static bool is_among(uint8_t c, const char *marks)
-{
-	return c && strchr(marks, c);
-}
+#include "base/lex.h"
 
 static MUST_USE err_t read_word(struct cursor *in, struct why *why, struct buf *out)
 {
@@ -13,12 +9,12 @@ static MUST_USE err_t read_word(struct cursor *in, struct why *why, struct buf *
 
 	while (cursor_u8(in, &c) == ERR_NONE && (quote || c != ' ')) {
 		if (c == '\\' && in->left > 0 &&
-		    (!quote || (quote == '"' && is_among(in->at[0], "\"\\$`")))) {
+		    (!quote || (quote == '"' && lex_is_one_of(in->at[0], "\"\\$`")))) {
 			TRY(cursor_u8(in, &c));
 			buf_add_u8(out, c);
-		} else if (quote ? c == quote : is_among(c, "'\"")) {
+		} else if (quote ? c == quote : lex_is_one_of(c, "'\"")) {
 			quote = quote ? 0 : c;
-		} else if (quote != '\'' && is_among(c, quote ? "$`" : "$`|&;<>")) {
+		} else if (quote != '\'' && lex_is_one_of(c, quote ? "$`" : "$`|&;<>")) {
 			return FAIL(
 				why, ERR_SYNTAX,
 				"no shell reads a secret's command, so its %c would do nothing; "
