@@ -306,19 +306,21 @@ static bool go_up(struct cursor *path)
 	return true;
 }
 
+bool names_folded_is_in_git(struct cursor rest)
+{
+	do {
+		if (cursor_is(last_name(rest), ".git") || cursor_is(last_name(rest), "git~1"))
+			return true;
+	} while (go_up(&rest));
+	return false;
+}
+
 bool names_is_in_git(const char *path)
 {
 	AUTO_BUF struct buf folded = { 0 };
 
 	names_fold(path, &folded);
-
-	struct cursor rest = buf_view(&folded);
-
-	do {
-		if (cursor_is(last_name(rest), ".git") || cursor_is(last_name(rest), "git~1"))
-			return true;
-	} while (go_up(&rest));
-	return folded.failed;
+	return names_folded_is_in_git(buf_view(&folded)) || folded.failed;
 }
 
 static const char *kind_of_last_name(struct cursor path)

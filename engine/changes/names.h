@@ -10,6 +10,8 @@ bool names_is_within(const char *path, const char *folder);
 
 /* Whether one of its names is ".git". */
 bool names_is_in_git(const char *path);
+/* The same for what names_fold() gave. It needs no memory. */
+bool names_folded_is_in_git(struct cursor rest);
 /* Whether its last name is that of a credential file or folder. This one is quick. */
 bool names_is_credential(const char *path);
 /* The same for any of its names. */

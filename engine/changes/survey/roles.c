@@ -67,6 +67,12 @@ unsigned survey_roles(const struct survey *survey, const char *path)
 	return roles;
 }
 
+err_t survey_known_roles(const struct survey *survey, const char *path, unsigned *out)
+{
+	*out = survey_roles(survey, path);
+	return *out == ~0U ? ERR_MEMORY : ERR_NONE;
+}
+
 static err_t mark_if_inside(struct survey *survey, const char *real, unsigned roles)
 {
 	const char *inside = path_within(real, survey->workspace);

@@ -240,11 +240,14 @@ static err_t mark_hooks(struct survey *survey, const struct site *site, const ch
 
 	AUTO_FREE char *real = folder.failed ? NULL : repository_resolve("", buf_text(&folder));
 	const char *inside = path_within(site->top, survey->workspace);
+	unsigned roles = 0;
 
 	if (!real)
 		return ERR_MEMORY;
+	if (inside)
+		TRY(survey_known_roles(survey, inside, &roles));
 
-	const bool is_fixture = inside && (survey_roles(survey, inside) & ROLE_FIXTURE);
+	const bool is_fixture = roles & ROLE_FIXTURE;
 	const bool is_closed = site->is_outer || (path_within(real, site->top) && !is_fixture);
 
 	TRY(survey_trace(survey, "", buf_text(&folder), is_closed ? ROLE_HOOKS : ROLE_STEERS));

@@ -47,6 +47,8 @@ MUST_USE err_t survey_follow_links(struct survey *survey);
 
 /* roles.c. A lack of memory gives every role. */
 unsigned survey_roles(const struct survey *survey, const char *path);
+/* For where a role would make the survey less strict. */
+MUST_USE err_t survey_known_roles(const struct survey *survey, const char *path, unsigned *out);
 MUST_USE err_t survey_mark(struct survey *survey, const char *path, unsigned roles);
 /* Marks where `path`, taken from the absolute `base`, leads, and what is looked up on the way. */
 MUST_USE err_t survey_trace(struct survey *survey, const char *base, const char *path,

@@ -117,11 +117,17 @@ static err_t read_tool_settings(struct walk *walk, const char *name)
 static err_t walk_entry(struct walk *walk, int dir, struct folder_entry entry, struct owner *owner,
 			unsigned depth)
 {
+	AUTO_BUF struct buf name = { 0 };
+	unsigned roles;
+
 	TRY(buf_status(&walk->path));
 	if (entry.type == DT_LNK)
 		return strings_add(&walk->survey->links, relative(walk));
-	if (depth >= TREE_MAX_DEPTH || names_is_in_git(entry.name) ||
-	    (survey_roles(walk->survey, relative(walk)) & ROLE_STATE))
+	names_fold(entry.name, &name);
+	TRY(buf_status(&name));
+	TRY(survey_known_roles(walk->survey, relative(walk), &roles));
+	if (depth >= TREE_MAX_DEPTH || names_folded_is_in_git(buf_view(&name)) ||
+	    roles & ROLE_STATE)
 		return ERR_NONE;
 
 	const struct strings *guide = walk->survey->guide;

@@ -282,6 +282,8 @@ Test(settings, hooks_are_closed_unless_they_are_files_of_the_project)
 	SAME(marks_of("core.hookspath", "h"), "h/a:S h:Hd target:S tools/a:N");
 	WAYS("h/b:f h/c.sample:");
 	expect_no_role_lost(mark_listing, ALLOCATIONS, ENOMEM);
+	choose_site("/in", "/git", false);
+	expect_no_role_lost(mark_listing, ALLOCATIONS, ENOMEM);
 	choose_site("/in", "/git", true);
 	SAME(marks_of("core.hookspath", "../x"), "in:d x:Hd");
 	choose_site("/in", "/git", false);
@@ -507,7 +509,7 @@ Test(walk, no_failure_costs_a_path_its_role)
 	shell("git add f/HEAD");
 	outer = rig.work;
 	expect_no_role_lost(walk, "calloc strdup tree_list", ENOMEM);
-	put("-f -in -.git");
+	put("-f -in -.git d/.envrc=s/b");
 	outer = NULL;
 	expect_no_role_lost(walk, ALLOCATIONS, ENOMEM);
 }
