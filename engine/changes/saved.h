@@ -26,8 +26,8 @@
 #define SAVED_LEDGER_CONTENTS "changes.contents"
 /* Likewise the ignored paths that the job added to git, which makes them part of the patch. */
 #define SAVED_FORCED "changes.forced"
-/* In the state folder, a folder for each apply or undo: what it replaced, and git does not hold. */
-#define SAVED_KEPT "kept"
+/* "DIGEST MODE PATH" of the user's ignored files, as the box started with them. */
+#define SAVED_IGNORED_BASES "changes.ignored-bases"
 /* Left by a release without rounds, whose VM ended midway, in this box or one that it resumes. */
 #define SAVED_INCOMPLETE "incomplete"
 #define SAVED_INCOMPLETE_TEXT \

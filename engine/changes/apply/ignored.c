@@ -1,5 +1,6 @@
 /* Ignored paths, which come back only when the user names them or the job added them to git. */
 #include "base/files.h"
+#include "base/replace.h"
 #include "changes/apply/plan.h"
 #include "changes/saved.h"
 #include "changes/scan.h"
@@ -125,30 +126,82 @@ static bool is_in_your_ignored_folder(const struct plan *plan, const char *path)
 	return real.failed;
 }
 
-/* No copy is kept of an ignored file's start, but one that is no newer than the box is that copy.
+struct bases {
+	struct strings known; /* SAVED_IGNORED_BASES */
+	struct buf found;     /* to add to it */
+};
+
+/*
+ * No copy is kept of an ignored file's start, but one that is no newer than the box is that copy.
+ * Its digest is noted, since an undo puts it back as a new file.
  */
-static err_t find_base(struct plan *plan, struct step *step)
+static err_t find_base(struct plan *plan, struct step *step, struct bases *bases)
 {
+	AUTO_BUF struct buf note = { 0 };
+	char sha256[DIGEST_HEX_SIZE];
+	struct version yours;
 	const char *name;
 	struct stat status;
 	AUTO_FD int dir = tree_open_parent(plan->checkout_fd, step->path, false, &name);
 
-	if (step->base.mode || dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    start_nanoseconds(status.st_ctim) >= plan->start.ready_ns)
+	if (step->base.mode || dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return ERR_NONE;
-	TRY(read_version(plan, plan->checkout_fd, step->path, &step->base));
-	plan->patch.files[step - plan->steps].old_mode = step->base.mode;
-	step->old = step->base.bytes;
+
+	const bool is_newer = start_nanoseconds(status.st_ctim) >= plan->start.ready_ns;
+
+	if (is_newer && (bases->known.count == 0 || status.st_size > PATCH_MAX_FILE_BYTES))
+		return ERR_NONE;
+	TRY(read_version(plan, plan->checkout_fd, step->path, &yours));
+
+	const struct digest digest = digest_of(yours.bytes);
+
+	digest_format(&digest, sha256);
+	buf_addf(&note, "%s %o %s", sha256, yours.mode, step->path);
+	if (note.failed)
+		return FAIL_MEMORY(plan->why);
+	if (!paths_have(&bases->known, buf_text(&note))) {
+		if (is_newer)
+			return ERR_NONE;
+		buf_add_string(&bases->found, buf_text(&note));
+	}
+	step->base = yours;
+	plan->patch.files[step - plan->steps].old_mode = yours.mode;
+	step->old = yours.bytes;
 	return ERR_NONE;
+}
+
+static err_t read_list(const struct plan *plan, const char *name, struct strings *out)
+{
+	return tree_has(plan->run_fd, name) && saved_read_paths(plan->run_fd, name, out) != ERR_NONE
+		       ? FAIL_SYS(plan->why, "cannot read the run's %s", name)
+		       : ERR_NONE;
+}
+
+static err_t save_bases(const struct plan *plan, struct bases *bases)
+{
+	if (bases->found.len == 0 && !bases->found.failed)
+		return ERR_NONE;
+	for (size_t i = 0; i < bases->known.count; i++)
+		buf_add_string(&bases->found, bases->known.items[i]);
+	if (bases->found.failed ||
+	    replacement_write(plan->run_fd, SAVED_IGNORED_BASES, buf_view(&bases->found), true))
+		return FAIL_SYS(plan->why, "cannot write to the run's folder");
+	return ERR_NONE;
+}
+
+static void bases_fini(struct bases *bases)
+{
+	strings_fini(&bases->known);
+	buf_fini(&bases->found);
 }
 
 err_t ignored_admit(struct plan *plan)
 {
+	__attribute__((cleanup(bases_fini))) struct bases bases = { 0 };
 	AUTO_STRINGS struct strings forced = { 0 };
 
-	if (tree_has(plan->run_fd, SAVED_FORCED) &&
-	    saved_read_paths(plan->run_fd, SAVED_FORCED, &forced) != ERR_NONE)
-		return FAIL_SYS(plan->why, "cannot read the run's " SAVED_FORCED);
+	TRY(read_list(plan, SAVED_FORCED, &forced));
+	TRY(read_list(plan, SAVED_IGNORED_BASES, &bases.known));
 	for (size_t i = 0; i < plan->patch.count; i++) {
 		struct step *step = &plan->steps[i];
 		const bool is_forced = paths_have(&forced, step->path);
@@ -160,7 +213,7 @@ err_t ignored_admit(struct plan *plan)
 		}
 		step->may_be_ignored = is_forced || plan->request->path_count > 0;
 		if (is_forced || !step->section)
-			TRY(find_base(plan, step));
+			TRY(find_base(plan, step, &bases));
 	}
-	return ERR_NONE;
+	return save_bases(plan, &bases);
 }

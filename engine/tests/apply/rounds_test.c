@@ -348,6 +348,39 @@ Test(rounds, an_ignored_file_goes_on_from_what_came_back_and_is_no_second_step_o
 	IS(rig.plan.steps->job.mode, 0);
 }
 
+/* The checkout's files are older than the box until this is called, and newer afterwards. */
+static void let_time_pass(void)
+{
+	REQUIRE(utimensat(rig.run_fd, START_INDEX, (struct timespec[2]){ { 1, 0 }, { 1, 0 } }, 0) ==
+		0);
+}
+
+Test(rounds, an_ignored_file_that_undo_put_back_is_still_the_one_that_the_job_edited)
+{
+	start_plain_box("i/a=job i/b=job i/c=job");
+	put("i/a=mine i/b=mine i/c=mine");
+	only("i/a");
+	mishap_plan((struct mishap){ "renameat renameat2", 1, ENOSPC });
+	IS(apply(), ERR_SYS);
+	HAS(complaint(), "cannot write to the run's folder: No space");
+	OK(apply());
+	only("i");
+	OK(apply());
+	let_time_pass();
+	only("");
+	OK(undo());
+	OK(undo());
+	SAME(files(), ".gitignore=i i/a=mine i/b=mine i/c=mine");
+	only("i");
+	for (size_t i = 0; i < 2; i++) {
+		put(i ? "i/c=mine@755" : "i/c=later");
+		IS(apply(), ERR_REFUSED);
+	}
+	put("i/c=mine");
+	OK(apply());
+	SAME(files(), ".gitignore=i i/a=job i/b=job i/c=job");
+}
+
 static struct offering offering;
 static struct offer offers[10];
 

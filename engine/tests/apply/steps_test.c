@@ -133,6 +133,7 @@ Test(ignored, only_named_files_that_the_job_wrote_come_back)
 		struct stat status;
 
 		IS(fstatat(rig.work_fd, "i/a", &status, 0), 0);
+		put_in(rig.run_fd, "-" SAVED_IGNORED_BASES);
 		plan_from("", "i/a=2")->start.ready_ns = start_nanoseconds(status.st_ctim) + later;
 		OK(ignored_admit(&rig.plan));
 		SAME(steps(), later ? "i/a:1>2?" : "i/a:->2?");
