@@ -9,6 +9,7 @@
 #include "changes/commits/tips.h"
 #include "confine/trees.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -294,7 +295,7 @@ static err_t carry_refs_of(struct pair *pair)
 	if (!pair->user.top || pair->copy_fd < 0 || !tree_has(pair->copy_fd, ALTERNATES))
 		return ERR_NONE;
 	TRY(store_prepare(carry->stores_fd, pair->number, &pair->user, KNOW_REFS, carry->why));
-	TRY(store_open(carry->stores_fd, pair->number, carry->why, &pair->store));
+	TRY(store_load(carry->stores_fd, pair->number, carry->why, &pair->store));
 	if (check_history(pair) != ERR_NONE) {
 		say("the earlier job's commits stay in %s, since %s lacks what they build on",
 		    carry->earlier_name, pair->user.top);
@@ -315,6 +316,12 @@ static err_t carry_refs_of(struct pair *pair)
 	return replacement_write(pair->copy_fd, ALTERNATES, buf_view(&alternates), false);
 }
 
+/* After a folder could not be opened: whether that is the job's doing, and no fault of ours. */
+static bool is_out_of_reach(void)
+{
+	return errno == ENOENT || errno == ENOTDIR || errno == EACCES;
+}
+
 /* A folder of the earlier job's, if it has that one, to the same place in the new box. */
 static err_t copy_beneath(const struct carry *carry, int from_root, int to_root, const char *folder)
 {
@@ -327,7 +334,7 @@ static err_t copy_beneath(const struct carry *carry, int from_root, int to_root,
 	AUTO_FD int to = from < 0 ? -1 : tree_open_parent(to_root, path, true, &name);
 
 	if (from < 0)
-		return ERR_NONE;
+		return from_root < 0 || is_out_of_reach() ? ERR_NONE : ERR_SYS;
 	return to < 0 ? ERR_SYS : confine_copy(from, to, carry->why);
 }
 
@@ -343,7 +350,7 @@ static err_t carry_own_repository(struct pair *pair, int from, int to)
 
 	if (copy < 0 || tree_has(copy, "index") || !head || !*head->id.text)
 		return ERR_NONE;
-	TRY(store_open(carry->stores_fd, pair->number, carry->why, &pair->store));
+	TRY(store_load(carry->stores_fd, pair->number, carry->why, &pair->store));
 	TRY(STORE_GIT(&pair->store, NO_INPUT, NULL, "read-tree", head->id.text));
 	return renameat(pair->store.fd, "index", copy, "index") < 0 ? ERR_SYS : ERR_NONE;
 }
@@ -382,6 +389,8 @@ static err_t visit_pair(struct carry *carry, size_t number, const struct source 
 		.copy_fd = source_open_copy(now, carry->request->run_fd),
 	};
 
+	if (pair.copy_fd < 0 && !is_out_of_reach())
+		return ERR_SYS;
 	TRY(source_locate(now, carry->request->workspace, carry->why, &pair.user));
 	return visit(&pair);
 }
@@ -412,10 +421,10 @@ static err_t carry_with(const struct carry_request *request, err_t (*visit)(stru
 		.stores_fd = -1,
 	};
 
-	if (!tree_has(carry.earlier_fd, COMMITS_FOLDER))
+	if (carry.earlier_fd >= 0 && !tree_has(carry.earlier_fd, COMMITS_FOLDER))
 		return ERR_NONE;
 
-	const err_t err = visit_pairs(&carry, visit);
+	const err_t err = carry.earlier_fd < 0 ? ERR_SYS : visit_pairs(&carry, visit);
 
 	if (err == ERR_NONE)
 		return ERR_NONE;

@@ -12,7 +12,7 @@ static err_t open_crossing(struct branching *b, size_t number)
 	TRY(source_locate(crossing->source, b->workspace, b->why, &crossing->user));
 	TRY(store_prepare(b->stores_fd, number, &crossing->user, KNOW_REFS, b->why));
 	crossing->git_fd = source_open_copy(crossing->source, b->run_fd);
-	return store_open(b->stores_fd, number, b->why, &crossing->store);
+	return store_load(b->stores_fd, number, b->why, &crossing->store);
 }
 
 static bool is_ref_named(const char *ref, const char *name)

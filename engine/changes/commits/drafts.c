@@ -1,6 +1,7 @@
 /*
- * Drafts are what no ref of the job's leads to: commits that it amended, reset away or deleted, and
- * what it only staged. A file of which the job has a later version is not work that the box owes.
+ * Drafts are what no ref of the job's leads to: commits that it amended, reset away or deleted,
+ * stashes that it dropped, and what it only staged. A file of which the job has a later version is
+ * not work that the box owes.
  */
 #include "base/files.h"
 #include "base/mapping.h"
@@ -17,6 +18,7 @@ struct drafting {
 	const struct graph *graph;   /* of the other tips */
 	size_t end;                  /* of those tips */
 	struct strings paths, blobs; /* that they bring */
+	size_t passed;               /* drafts that held nothing of their own */
 	bool is_listed;
 	bool in_doubt; /* there are drafts that could not be taken */
 };
@@ -121,7 +123,7 @@ static err_t add_draft(struct drafting *d, struct tip tip)
 
 static bool has_room(struct drafting *d)
 {
-	const bool has = d->g->tips->count < MAX_TIPS_WITH_DRAFTS;
+	const bool has = d->g->tips->count + d->passed < MAX_TIPS_WITH_DRAFTS;
 
 	d->in_doubt |= !has;
 	return has;
@@ -135,36 +137,111 @@ static const char *worktree_of(const struct drafting *d, const struct tip *tip)
 	return tip->kind == TIP_WORKTREE ? tip->name : NULL;
 }
 
-/* The commits that a head has been at, and that neither a tip nor the user has. */
-static err_t find_dropped(const struct drafting *d, struct buf *range, struct graph *out)
+/* Lines for the commits that a head has been at. */
+static void list_moves(const struct drafting *d, struct buf *out)
 {
-	const struct gathering *g = d->g;
-	AUTO_BUF struct buf lines = { 0 };
-
-	for (size_t i = g->first_tip; i < d->end; i++) {
-		const struct tip *tip = &g->tips->items[i];
+	for (size_t i = d->g->first_tip; i < d->end; i++) {
+		const struct tip *tip = &d->g->tips->items[i];
 		const char *worktree = worktree_of(d, tip);
 
-		if (!*tip->id.text)
-			continue;
-		buf_addf(range, "^%s\n", tip->id.text);
-		if (worktree)
-			quarantine_list_moves(g, worktree, range);
+		if (worktree && *tip->id.text)
+			quarantine_list_moves(d->g, worktree, out);
 	}
-	buf_add_cursor(range, buf_view(&g->store.known));
-	TRY(buf_status(range));
-	TRY(QUARANTINE_GIT(g, buf_view(range), &lines, "rev-list", "--topo-order",
-			   "--no-commit-header", GRAPH_FORMAT, "--stdin"));
-	return graph_read(buf_view(&lines), out);
 }
 
-static err_t add_dropped(struct drafting *d)
+/* A stash that is dropped and a worktree that is removed leave no log, only their objects. */
+static err_t list_unlogged(const struct drafting *d, struct buf *out)
+{
+	AUTO_BUF struct buf objects = { 0 };
+	struct id id;
+
+	TRY(buf_status(&d->g->written));
+	if (d->g->written.len > 0)
+		TRY(QUARANTINE_GIT(d->g, buf_view(&d->g->written), &objects, "cat-file", "--buffer",
+				   "--batch-check=%(objecttype) %(objectname)"));
+	for (struct cursor rest = buf_view(&objects); rest.left > 0;) {
+		struct cursor line = cursor_field(&rest, '\n');
+
+		if (cursor_eat(&line, "commit ") && id_read(line, &id) == ERR_NONE &&
+		    !graph_find(d->graph, &id))
+			buf_addf(out, "%s\n", id.text);
+	}
+	return ERR_NONE;
+}
+
+/* Those commits that neither a tip nor the user has. What was fetched leaves no log either. */
+static err_t find_dropped(const struct drafting *d, bool unlogged, struct buf *range,
+			  struct graph *out)
+{
+	const struct gathering *g = d->g;
+	AUTO_BUF struct buf question = { 0 };
+	AUTO_BUF struct buf lines = { 0 };
+
+	if (unlogged)
+		TRY(list_unlogged(d, &question));
+	else
+		list_moves(d, &question);
+	if (question.len == 0)
+		return buf_status(&question);
+	for (size_t i = g->first_tip; i < g->tips->count; i++)
+		if (*g->tips->items[i].id.text)
+			buf_addf(range, "^%s\n", g->tips->items[i].id.text);
+	buf_add_cursor(range, buf_view(&g->store.known));
+	buf_add_cursor(&question, buf_view(range));
+	TRY(buf_status(&question));
+	TRY(QUARANTINE_GIT(g, buf_view(&question), &lines, "rev-list", "--topo-order",
+			   "--no-commit-header", GRAPH_FORMAT, "--stdin", unlogged ? "--not" : NULL,
+			   "--remotes"));
+	TRY(graph_read(buf_view(&lines), out));
+	for (size_t i = 0; i < out->commits.count; i++)
+		buf_addf(range, "%s\n", graph_at(out, i)->id.text);
+	return buf_status(range);
+}
+
+static bool is_stash(const struct commit *commit)
+{
+	struct cursor subject = cursor_of_text(commit->subject);
+
+	return memchr(commit->parents.at, ' ', commit->parents.left) &&
+	       (cursor_eat(&subject, "WIP on ") || cursor_eat(&subject, "On "));
+}
+
+/* Each `git stash pop` leaves one with no log, so those count only for contents of their own. */
+static err_t add_line(struct drafting *d, struct graph *graph, const struct commit *last,
+		      bool unlogged)
+{
+	const struct id base = graph_base(graph, &last->id);
+	const bool was_stash = unlogged && is_stash(last);
+	char name[64];
+	struct tip tip = { .kind = was_stash ? TIP_STASH : TIP_DRAFT,
+			   .name = name,
+			   .id = last->id };
+	bool is_own = false;
+
+	(void)snprintf(name, sizeof name, "refs/dropped/%.10s", last->id.text);
+	TRY(gather_log(d->g, graph, &tip, &last->id));
+	if (was_stash) {
+		if (rest_of_stash(d->g, &tip, last) != ERR_NONE)
+			tip.beyond_patch = is_own = true;
+		tip.id = tip.whole;
+		tip.uncommitted = false;
+		tip.commits = 1;
+	}
+	if (judge(d, &base, &tip, &is_own) != ERR_NONE)
+		tip.beyond_patch = is_own = true;
+	if (is_own || !unlogged)
+		return add_draft(d, tip);
+	d->passed++;
+	return ERR_NONE;
+}
+
+static err_t add_dropped(struct drafting *d, bool unlogged)
 {
 	AUTO_BUF struct buf range = { 0 };
 	AUTO_GRAPH struct graph graph = { 0 };
-	bool is_taken = false, is_own = false;
+	bool is_taken = false;
 
-	d->in_doubt |= find_dropped(d, &range, &graph) != ERR_NONE;
+	d->in_doubt |= find_dropped(d, unlogged, &range, &graph) != ERR_NONE;
 	if (d->in_doubt || graph.commits.count == 0)
 		return ERR_NONE;
 	TRY(quarantine_admit(d->g, buf_view(&range), &is_taken));
@@ -172,19 +249,10 @@ static err_t add_dropped(struct drafting *d)
 	/* Children come first, so one that has no mark yet is the last of its line. */
 	for (size_t i = 0; is_taken && i < graph.commits.count; i++) {
 		const struct commit *commit = graph_at(&graph, i);
-		char name[64];
 
 		if (commit->mark || !has_room(d))
 			continue;
-
-		const struct id base = graph_base(&graph, &commit->id);
-		struct tip tip = { .name = name, .id = commit->id };
-
-		(void)snprintf(name, sizeof name, "refs/dropped/%.10s", commit->id.text);
-		TRY(gather_log(d->g, &graph, &tip, &commit->id));
-		if (judge(d, &base, &tip, &is_own) != ERR_NONE)
-			tip.beyond_patch = true;
-		TRY(add_draft(d, tip));
+		TRY(add_line(d, &graph, commit, unlogged));
 	}
 	return ERR_NONE;
 }
@@ -198,11 +266,13 @@ static err_t list_staged(const struct gathering *g, const struct id *head, struc
 	AUTO_BUF struct buf had = { 0 };
 	AUTO_BUF struct buf types = { 0 };
 	struct difference entry;
+	const err_t err = QUARANTINE_GIT(g, NO_INPUT, &listing, "diff-index", "--cached", "-z",
+					 "--no-renames", "--ita-invisible-in-index",
+					 store_tree(&g->store, head), "--");
 
 	/* An index that git refuses holds nothing that git would give back. */
-	if (QUARANTINE_GIT(g, NO_INPUT, &listing, "diff-index", "--cached", "-z", "--no-renames",
-			   "--ita-invisible-in-index", store_tree(&g->store, head), "--"))
-		return ERR_NONE;
+	if (err != ERR_NONE)
+		return err == ERR_REFUSED ? ERR_NONE : err;
 	for (struct cursor in = buf_view(&listing); !difference_read(&in, &entry);)
 		if (has_contents(&entry))
 			buf_addf(&all, "%s\n", entry.new.text);
@@ -269,7 +339,8 @@ err_t drafts_gather(struct gathering *g, const struct graph *graph)
 								      .graph = graph,
 								      .end = g->tips->count };
 
-	TRY(add_dropped(&d));
+	TRY(add_dropped(&d, false));
+	TRY(add_dropped(&d, true));
 	for (size_t i = g->first_tip; i < d.end; i++) {
 		const struct tip *tip = &g->tips->items[i];
 		const char *worktree = worktree_of(&d, tip);

@@ -135,7 +135,7 @@ static err_t gather_numbered(struct gathering g, int run_fd, int dir, size_t num
 
 	err_t err = g.git_fd < 0 && errno != ENOENT && errno != ENOTDIR
 			    ? FAIL_SYS(g.why, "cannot open the job's git folder")
-			    : store_open(dir, number, g.why, &g.store);
+			    : store_load(dir, number, g.why, &g.store);
 
 	if (err == ERR_NONE)
 		err = gather_source(&g);
@@ -144,6 +144,7 @@ static err_t gather_numbered(struct gathering g, int run_fd, int dir, size_t num
 	if (err != ERR_NONE && number > 0)
 		why_format(g.why, "in %.300s: %.600s", g.source->top, g.why->text);
 	store_close(&g.store);
+	buf_fini(&g.written);
 	fd_drop(&g.git_fd);
 	fd_drop(&g.quarantine_fd);
 	return err;
@@ -201,7 +202,7 @@ err_t commits_list_reads(int run_fd, const char *folder, struct strings *out)
 	for (size_t i = 0; i < sources.count; i++) {
 		AUTO_STORE struct store store = NO_STORE;
 
-		TRY(store_open(dir, i, &why, &store));
+		TRY(store_load(dir, i, &why, &store));
 		for (size_t j = 0; j < store.reads.count; j++)
 			TRY(strings_add(out, store.reads.items[j]));
 	}

@@ -16,7 +16,8 @@ struct gathering {
 	int git_fd;    /* the job's git folder; -1 if it has removed that */
 	bool is_whole; /* the tree still has the files that the job did not change */
 	struct store store;
-	int quarantine_fd; /* in the store; -1 without a `git_fd` */
+	int quarantine_fd;  /* in the store; -1 without a `git_fd` */
+	struct buf written; /* a line for each loose object that the job wrote */
 	struct tips *tips;
 	size_t first_tip; /* this repository's HEAD, which its other tips follow */
 	struct why *why;

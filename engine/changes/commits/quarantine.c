@@ -60,6 +60,16 @@ static bool is_part(const char *path)
 	return fnmatch("refs/*", path, 0) == 0;
 }
 
+/* A resumed box starts with loose objects of ours, which are older. */
+static void note_written(struct quarantine *q, const char *name, const struct stat *status)
+{
+	struct cursor rest = buf_view(&q->path);
+
+	if (cursor_eat(&rest, "objects/") && rest.at[2] == '/' &&
+	    start_is_older(q->g->start, status))
+		buf_addf(&q->g->written, "%.2s%s\n", (const char *)rest.at, name);
+}
+
 static err_t copy_file(struct quarantine *q, int from_dir, const char *name, int to_dir)
 {
 	struct stat status;
@@ -70,6 +80,7 @@ static err_t copy_file(struct quarantine *q, int from_dir, const char *name, int
 	q->bytes += (uint64_t)status.st_size;
 	if (q->bytes > MAX_COPIED_BYTES)
 		return ERR_LIMIT;
+	note_written(q, name, &status);
 
 	AUTO_FD int to = tree_remove(to_dir, name) ? -1 : tree_create(to_dir, name, 0600);
 
@@ -359,8 +370,9 @@ err_t quarantine_take_index(struct gathering *g, const char *worktree, bool *tak
 
 	AUTO_FD int dir = tree_open_parent(g->git_fd, path, false, &name);
 
-	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !S_ISREG(status.st_mode) || !start_is_older(g->start, &status))
+	if (dir < 0 || fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT || errno == ENOTDIR ? ERR_NONE : ERR_SYS;
+	if (!S_ISREG(status.st_mode) || !start_is_older(g->start, &status))
 		return ERR_NONE;
 	TRY(tree_list_names(dir, ".", &names));
 	for (size_t i = 0; i < names.count; i++)

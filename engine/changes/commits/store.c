@@ -212,7 +212,7 @@ static err_t load(struct store *store)
 	return buf_status(&store->identity);
 }
 
-err_t store_open(int dir, size_t number, struct why *why, struct store *out)
+err_t store_load(int dir, size_t number, struct why *why, struct store *out)
 {
 	out->why = why;
 	out->fd = tree_open_folder(dir, name_of(number).text);

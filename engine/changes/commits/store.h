@@ -31,7 +31,7 @@ enum store_knowledge { KNOW_REFS, KNOW_REFLOGS };
  */
 MUST_USE err_t store_prepare(int dir, size_t number, const struct repository *user,
 			     enum store_knowledge knowledge, struct why *why);
-MUST_USE err_t store_open(int dir, size_t number, struct why *why, struct store *out);
+MUST_USE err_t store_load(int dir, size_t number, struct why *why, struct store *out);
 /* Makes `dir` an empty repository that borrows from `alternate`, unless that is empty. */
 MUST_USE err_t store_furnish(int dir, struct cursor config, const char *alternate);
 
