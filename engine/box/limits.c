@@ -132,6 +132,7 @@ err_t box_limits_end(struct box_limits *limits, struct strings *lines)
 	if (limits->kills == 0)
 		return ERR_NONE;
 	text_add_size(&size, limits->wanted.memory_bytes);
+	TRY(buf_status(&size));
 	return strings_addf(lines,
 			    "the limit on memory killed %" PRIu64 " process%s; it is %s, and "
 			    "--memory raises it",

@@ -154,8 +154,7 @@ static err_t collect(void *self, struct why *why, struct strings *lines)
 	changes_fields(&changes, &fields);
 	if (summarise(box, &changes, lines) != ERR_NONE)
 		return FAIL_MEMORY(why);
-	if (fields.len > 0)
-		journal_event(box->context->job, "file.patch", &fields);
+	journal_event(box->context->job, "file.patch", &fields);
 	return ERR_NONE;
 }
 

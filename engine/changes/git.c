@@ -189,11 +189,19 @@ static err_t explain(const char *verb, int status, int error_fd, struct why *why
 		    "git %s failed: %.*s", verb, CURSOR_ARGS(complaint));
 }
 
+static const char *verb_of(const char *const *words)
+{
+	while (strcmp(*words, "-c") == 0)
+		words += 2;
+	return *words;
+}
+
 static err_t run_and_wait(const struct git_call *call, const char *const *words,
 			  const int streams[STREAM_COUNT], struct why *why)
 {
 	AUTO_STRINGS struct strings argv = { 0 };
 	AUTO_STRINGS struct strings envp = { 0 };
+	const char *verb = verb_of(words);
 	struct git_program git;
 	int status;
 
@@ -215,12 +223,12 @@ static err_t run_and_wait(const struct git_call *call, const char *const *words,
 	const err_t err = run(call, &git, &plan, &status);
 
 	if (err == ERR_LIMIT)
-		return FAIL(why, err, "git %s took over %d seconds", words[0], GIT_MAX_SECONDS);
+		return FAIL(why, err, "git %s took over %d seconds", verb, GIT_MAX_SECONDS);
 	if (err != ERR_NONE)
 		return FAIL_SYS(why, "cannot run %s", git.path);
 	if (WIFEXITED(status) && WEXITSTATUS(status) <= call->may_say_no)
 		return ERR_NONE;
-	return explain(words[0], status, streams[STDERR_FILENO], why);
+	return explain(verb, status, streams[STDERR_FILENO], why);
 }
 
 /* Files, not pipes, so that neither side can wait for the other. */
@@ -238,6 +246,6 @@ err_t git_run(const struct git_call *call, const char *const *words, struct why 
 	TRY(run_and_wait(call, words, streams, why));
 	if (call->output && (lseek(output, 0, SEEK_SET) < 0 ||
 			     fd_read_all(output, GIT_MAX_OUTPUT_BYTES, call->output) != ERR_NONE))
-		return FAIL_SYS(why, "cannot read the answer of git %s", words[0]);
+		return FAIL_SYS(why, "cannot read the answer of git %s", verb_of(words));
 	return ERR_NONE;
 }

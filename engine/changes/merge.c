@@ -294,6 +294,8 @@ static err_t explain(struct merge *merge, struct merge_file *file)
 	     (markers_are_in(file->base.bytes) || markers_are_in(file->ours.bytes))))
 		return ERR_NONE;
 	markers_add_lines(file->result.bytes, &lines);
+	if (lines.failed)
+		return FAIL_MEMORY(merge->why);
 	if (lines.len == 0 && file->outcome == MERGE_MARKED && file->renamed)
 		file->detail = "one side renamed a file to this, and the other renamed, deleted or "
 			       "changed it";

@@ -261,6 +261,9 @@ static err_t seal_entry(struct preparation *p, int real, int upper, struct folde
 	struct stat copy;
 	const bool copied = fstatat(upper, entry.name, &copy, AT_SYMLINK_NOFOLLOW) == 0;
 
+	/* A folder that was taken for absent would get no whiteout, and all in it would show. */
+	if (!copied && errno != ENOENT)
+		return ERR_SYS;
 	TRY(buf_status(&p->path));
 	if (copied && !S_ISDIR(copy.st_mode))
 		return ERR_NONE;

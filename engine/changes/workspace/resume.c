@@ -248,12 +248,18 @@ static err_t put_whole(struct preparation *p, struct earlier earlier, const char
 	return mode ? put_copy(p, earlier, path) : resume_displace(p, path, false);
 }
 
+/* It takes no memory, since neither answer would be safe without it. */
 static bool is_secret(const struct preparation *p, const char *path)
 {
-	AUTO_BUF struct buf real = { 0 };
+	const struct strings *hidden = p->request->hidden;
 
-	buf_addf(&real, "%s/%s", p->request->path, path);
-	return real.failed || preparation_is_secret(p, buf_text(&real));
+	for (size_t i = 0; hidden && i < hidden->count; i++) {
+		const char *inside = path_within(hidden->items[i], p->request->path);
+
+		if (inside && path_within(path, inside))
+			return true;
+	}
+	return preparation_is_secret(p, p->request->path);
 }
 
 /* Whether it comes along depends on the user's files, which are out of reach here. */
