@@ -9,6 +9,9 @@ ROUND_SECONDS = 6
 # What it costs to start the runner, with a lab.
 START_SECONDS = 0.8
 
+# Unit programs that are about a folder of another name.
+ALSO_ABOUT = {"changes": ("apply", "workspace"), "live": ("workspace",), "box": ("workspace",)}
+
 Round = list[str]
 
 
@@ -28,6 +31,7 @@ def plan(tests: dict[str, float], files: Collection[str],
     folders = {file.split("/")[1] for file in files}
     named = [fault.test for fault in faults.load() if fault.file in files]
     near = {group_of(test) for test in named if not test.startswith("matrix:")}
+    near |= {f"unit:{program}" for folder in folders for program in ALSO_ABOUT.get(folder, ())}
 
     def is_far(test: str) -> bool:
         group = group_of(test)

@@ -56,7 +56,7 @@ static bool lists(const char *calls, const char *call)
 	return false;
 }
 
-static bool strikes(const char *call, const char *name)
+bool strikes(const char *call, const char *name)
 {
 	const int error = errno;
 
@@ -80,26 +80,19 @@ static bool strikes(const char *call, const char *name)
 		planned.then();
 	if (is_due && !struck)
 		struck = call;
+
+	const int failure = is_due ? planned.error : world.error_of ? world.error_of(call) : 0;
+
 	is_busy = false;
 	/* After a call that succeeds, errno means nothing. */
 	errno = lists("fstatat unlinkat mkdirat renameat2 fsync flock", call) ? EDOM : error;
-	if (is_due && planned.error)
-		errno = planned.error;
-	return is_due && planned.error;
+	if (failure)
+		errno = failure;
+	return failure;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
  */
-#define WRAP(type, call, parameters)   \
-	type __real_##call parameters; \
-	type __wrap_##call parameters; \
-	type __wrap_##call parameters
-#define FAILS(type, failure, call, name, parameters, ...)                           \
-	WRAP(type, call, parameters)                                                \
-	{                                                                           \
-		return strikes(#call, name) ? failure : __real_##call(__VA_ARGS__); \
-	}
-
 /* clang-format off */
 FAILS(void *, NULL, malloc, "", (size_t n), n)
 FAILS(void *, NULL, calloc, "", (size_t count, size_t n), count, n)
@@ -121,12 +114,20 @@ FAILS(int, -1, ftruncate, "", (int fd, off_t n), fd, n)
 FAILS(int, -1, fchown, "", (int fd, uid_t uid, gid_t gid), fd, uid, gid)
 FAILS(int, -1, fchmod, "", (int fd, mode_t mode), fd, mode)
 FAILS(ssize_t, -1, fgetxattr, "", (int fd, const char *key, void *out, size_t n), fd, key, out, n)
-FAILS(int, -1, fsetxattr, "", (int fd, const char *key, const void *value, size_t n, int flags), fd, key, value, n, flags)
 FAILS(int, -1, fremovexattr, "", (int fd, const char *key), fd, key)
 FAILS(int, -1, flock, "", (int fd, int how), fd, how)
 FAILS(err_t, ERR_SYS, tree_list, "", (int dir, struct buf *out), dir, out)
 FAILS(err_t, ERR_SYS, fd_random, "", (size_t n, void *out), n, out)
 /* clang-format on */
+
+WRAP(int, fsetxattr, (int fd, const char *key, const void *value, size_t n, int flags))
+{
+	if (strikes("fsetxattr", ""))
+		return -1;
+	if (world.shows_opaque && strcmp(key, "user.overlay.opaque") == 0)
+		return mkfifoat(fd, "opaque", 0644);
+	return __real_fsetxattr(fd, key, value, n, flags);
+}
 
 WRAP(int, openat, (int dir, const char *name, int flags, ...))
 {
@@ -136,11 +137,13 @@ WRAP(int, openat, (int dir, const char *name, int flags, ...))
 	va_start(rest, flags);
 
 	const mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
-	const int fd = strikes(writes ? "create" : "openat", name)
-			       ? -1
-			       : __real_openat(dir, name, flags, mode);
+	int fd = strikes(writes ? "create" : "openat", name)
+			 ? -1
+			 : __real_openat(dir, name, flags, mode);
 
 	va_end(rest);
+	if (fd >= 0 && !is_busy && world.renumber)
+		fd = world.renumber(fd);
 	REQUIRE(flags & O_CLOEXEC);
 	if (fd >= 0 && fd < MAX_FDS)
 		is_written[fd] = flags & O_EXCL;
@@ -250,7 +253,7 @@ WRAP(err_t, git_run, (const struct git_call *call, const char *const *words, str
 	if (world.remembers_git && call->as_user)
 		own.output = remembered(call, words, &is_new);
 	if (is_new)
-		err = __real_git_run(&own, words, why);
+		err = (world.git ?: __real_git_run)(&own, words, why);
 	if (own.output != call->output)
 		buf_add_cursor(call->output, buf_view(own.output));
 	if (world.git_says[0] && strcmp(words[0], world.git_says[0]) == 0)
@@ -264,7 +267,7 @@ WRAP(err_t, confine_call, (const struct confined_call *call, struct why *why, st
 	if (strikes("confine_call", ""))
 		return FAIL(why, ERR_CLOSED, "the helper failed");
 	TRY(call->work(call->context, why, answer));
-	return buf_status(answer);
+	return answer && answer->failed ? FAIL_MEMORY(why) : ERR_NONE;
 }
 
 static err_t open_record(const char *call, struct why *why)

@@ -114,7 +114,7 @@ const char *numbered(const char *pattern, size_t count)
 	return keep(&all);
 }
 
-static const char *tidy(struct cursor rest)
+const char *tidy(struct cursor rest)
 {
 	struct buf text = { 0 };
 	uint8_t c;

@@ -55,6 +55,7 @@ void has(int line, const char *text, const char *part);
 /* These texts last until rig_clear(). In them, the folders are WORK and TOP. */
 /* `count` copies of a pattern, in which "#" stands for a number of three digits or more. */
 const char *numbered(const char *pattern, size_t count);
+const char *tidy(struct cursor rest);
 const char *joined(const struct strings *list);
 const char *complaint(void);
 /* What was said, or recorded, since the last call. A digest is cut to four digits. */

@@ -1,5 +1,6 @@
 #include "box/scrub/scrub.h"
 #include "tests/support/bytes.h"
+#include "tests/support/transcript.h"
 
 /* Each "!" is a credential. A row that keeps NULL is refused. */
 static const struct {
@@ -119,4 +120,35 @@ Test(scrub, only_listed_keys_stay_and_only_mirrors_are_noted)
 	cr_assert_eq(out.mirrors.count, 3);
 	cr_expect_str_eq(out.mirrors.items[0], "https://a.test");
 	cr_expect_str_eq(out.mirrors.items[2], "https://c.test");
+}
+
+/* "TEXT; COUNT LAST-MIRROR; COUNT LAST-AUTHORITY", and "!" if anything changed. */
+static const char *scrubbed(enum scrub_format format, const char *text)
+{
+	const struct scrub_rules rules = { format, .mirrors = "url" };
+	AUTO_SCRUBBED struct scrubbed out = { 0 };
+
+	EXPECT_NUMBER(scrub(&rules, cursor_of_text(text), &out), ERR_NONE);
+	return spelt("%s; %zu %s; %zu %s%s", buf_text(&out.text), out.mirrors.count,
+		     out.mirrors.count ? out.mirrors.items[out.mirrors.count - 1] : "",
+		     out.authorities.count,
+		     out.authorities.count ? out.authorities.items[out.authorities.count - 1] : "",
+		     out.changed ? "!" : "");
+}
+
+Test(scrub, keys_mirrors_and_authorities_have_limits)
+{
+	EXPECT_TEXT(scrubbed(SCRUB_TEXT, "x"), "x; 0 ; 0 ");
+	EXPECT_TEXT(scrubbed(SCRUB_TEXT, "a://h/t/ b://h/t/x"), "a://h b://h; 0 ; 0 !");
+	EXPECT_TEXT(scrubbed(SCRUB_TEXT, "a://h/t/"), "a://h; 0 ; 0 ");
+	EXPECT_TEXT(scrubbed(SCRUB_INI, spelt("%s=b", repeated("k", 1023))), "k*k=b\n; 0 ; 0 ");
+	EXPECT_TEXT(scrubbed(SCRUB_INI, spelt("%s=b", repeated("k", 1024))), "; 0 ; 0 !");
+	EXPECT_TEXT(scrubbed(SCRUB_INI, "@a/token:registry=b"), "; 0 ; 0 !");
+	EXPECT_TEXT(scrubbed(SCRUB_INI,
+			     spelt("url=%sxhttp://last http://more", repeated("http://a ", 255))),
+		    "*; 256 http://last; 0 ");
+	EXPECT_TEXT(scrubbed(SCRUB_INI, spelt("cert=none\n%scafile=\"~ \"\ncert=/more",
+					      repeated("cert=/\n", 7))),
+		    "*; 0 ; 8 ~");
+	EXPECT_TEXT(scrubbed(SCRUB_INI, "cert='/a b'"), "*; 0 ; 1 /a b");
 }
