@@ -15,9 +15,9 @@ from harness import checks, results
 from harness.checks import NoVerdict
 from harness.results import Row
 from machines import disk, machine, package, roots
-from machines.machine import Machine, Unexpected
+from machines.machine import Machine, Skipped, Unexpected
 
-PARTS = ("system", "cgroups", "signer", "apparmor", "podman", "kvm")
+PARTS = ("system", "cgroups", "signer", "apparmor", "podman", "kvm", "kubernetes")
 Check = Callable[[Machine], str]
 
 
@@ -56,6 +56,8 @@ def run_checks(guest: Machine, chosen: dict[str, Check]) -> Iterator[Row]:
             status, detail = "passed", check(guest)
         except Unexpected as error:
             status, detail = "failed", str(error)
+        except Skipped as reason:
+            status, detail = "skipped", str(reason)
         yield Row(name, status, detail, figures={"seconds": round(time.monotonic() - began)})
 
 

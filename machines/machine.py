@@ -26,6 +26,10 @@ class Unexpected(Exception):
     """A check has failed."""
 
 
+class Skipped(Exception):
+    """A check lacks something, and says what to install."""
+
+
 def expect(condition: object, otherwise: str) -> None:
     if not condition:
         raise Unexpected(otherwise)
