@@ -1,4 +1,5 @@
 /* Confined children, with each step of starting and hearing one failing in turn. */
+#include "base/child.h"
 #include "base/say.h"
 #include "confine/call.h"
 #include "confine/trees.h"
@@ -194,6 +195,16 @@ TRIAL(children, one_that_even_sigkill_does_not_end_is_left_after_a_minute)
 	CHECK(WATCHED(confine_end(child)) == -1);
 	trial_stand_in = NULL;
 	CHECK(FAILING("pidfd_open", EMFILE, confine_end(child)) == SIGKILL);
+}
+
+/* As under a container's AppArmor profile. */
+TRIAL(children, one_that_we_may_not_signal_is_not_waited_for)
+{
+	const pid_t child = fork();
+
+	trial_idle_if(child == 0);
+	CHECK(FAILING("kill", EACCES, child_end(child, SIGKILL)) == -1);
+	CHECK(WATCHED(child_end(child, SIGKILL)) == SIGKILL);
 }
 
 TRIAL(children, several_answer_in_order_up_to_the_first_that_fails)
