@@ -8,7 +8,7 @@ import platform
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from harness import checks, results
@@ -25,6 +25,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m machines", description=__doc__)
     parser.add_argument("only", nargs="*", metavar="PART[/CHECK]", help=" ".join(PARTS))
     parser.add_argument("--again", action="store_true", help="forget the rows that passed")
+    parser.add_argument("--failed", action="store_true",
+                        help="keep the rows that passed, though the source has changed")
     parser.add_argument("--jobs", type=int, default=2, help="machines at once, of 6 GiB each")
     parser.add_argument("--machine", type=Path, metavar="FOLDER",
                         help="use the one that `python3 -m machines.machine FOLDER` keeps up")
@@ -36,12 +38,18 @@ def all_checks() -> dict[str, Check]:
             for check in importlib.import_module(f"machines.parts.{part}").CHECKS}
 
 
-def earlier_rows() -> dict[str, Row]:
-    """Those of the last run, if it was on this source."""
+def earlier_rows(source: str | None) -> dict[str, Row]:
+    """Those of the last run that saw this source, or with None any source."""
     file = results.directory() / "machine.json"
-    last = results.read(file) if file.exists() else None
-    same = last and last.origin["source"] == results.source_digest()
-    return {row.id: row for row in last.rows} if last and same else {}
+    rows = results.read(file).rows if file.exists() else []
+    return {row.id: row for row in rows if source in (None, row.figures.get("source"))}
+
+
+def write_result(rows: Collection[Row], source: str, where: dict[str, str]) -> None:
+    """It is stale if any row saw other source."""
+    other = {row.figures.get("source", source) for row in rows} - {source}
+    results.write("machine", rows, command="make machine-check",
+                  origin=where | {"source": min(other, default=source)})
 
 
 def run_checks(guest: Machine, chosen: dict[str, Check]) -> Iterator[Row]:
@@ -86,7 +94,9 @@ def main() -> list[Row]:
         raise NoVerdict("the machine is built on x86-64 only")
     names = checks.choose(known, options.only, "check",
                           lambda name, wanted: wanted in (name, name.partition("/")[0]))
-    rows = {name: Row(name, "skipped", "not run") for name in known} | earlier_rows()
+    source = results.source_digest()
+    earlier = earlier_rows(None if options.failed else source)
+    rows = {name: earlier.get(name, Row(name, "skipped", "not run")) for name in known}
     kept = checks.shown(rows[name] for name in names
                         if rows[name].status == "passed" and not options.again)
     waiting: dict[str, dict[str, Check]] = {}
@@ -99,10 +109,10 @@ def main() -> list[Row]:
 
         def work(_number: int) -> None:
             for row in run_parts(parts, built, options.machine):
+                row.figures["source"] = source
                 with writing:
                     rows[row.id] = checks.shown([row])[0]
-                    results.write("machine", rows.values(), command="make machine-check",
-                                  origin=where)
+                    write_result(rows.values(), source, where)
 
         count = 1 if options.machine else min(max(options.jobs, 1), len(parts))
         list(checks.in_parallel(work, range(count), count))

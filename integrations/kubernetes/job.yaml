@@ -7,6 +7,7 @@ spec:
   completions: 2 # one for each task
   parallelism: 4
   backoffLimitPerIndex: 0 # a task that fails is not run again, and stops no other
+  podReplacementPolicy: Failed # an evicted task counts as failed only once its pod has ended
   template:
     spec:
       restartPolicy: Never

@@ -14,6 +14,12 @@ profile {name} flags=(attach_disconnected, mediate_deleted) {{
   {rule} network, unix, signal, ptrace, mount, umount, pivot_root, dbus, mqueue,
   / rw, /** rwlkm, /** pix,
 }}"""
+# As containerd's default profile is under crun.
+NO_SIGNALS = """abi <abi/4.0>,
+profile no-signals flags=(attach_disconnected, mediate_deleted) {
+  capability, userns, network, unix, ptrace, signal (receive) peer=unconfined,
+  / rw, /** rwlkmix,
+}"""
 # The program that aa-exec starts gets no profile of its own, so that is env.
 RESTRICTED = 'cd "$(mktemp -d)"; aa-exec -p {} -- env'
 LABEL = "sh -c 'cat /proc/self/attr/apparmor/current; unshare -U true 2>/dev/null && echo made; :'"
@@ -57,6 +63,17 @@ def job_does_not_inherit_the_profile(machine: Machine) -> str:
             "with --allow-user-namespaces they keep the profile")
 
 
+def refused_signals_hold_nothing_up(machine: Machine) -> str:
+    machine.root(f"echo '{NO_SIGNALS}' | apparmor_parser --replace")
+    under = RESTRICTED.format("no-signals")
+    machine.user(f"{under} sh -c 'sleep 5 & kill $!'", 1)
+    for command in ("guard", "box"):
+        said = machine.user(f"{under} postern {command} -- true", 122, seconds=300).output
+        expect("cannot mount" in said, said)
+    machine.user("while pgrep '^postern'; do sleep 1; done", seconds=300)
+    return "where a profile refuses mounts and signals, guard and box exit 122 and leave no process"
+
+
 def checkouts_profiles_let_the_lab_run(machine: Machine) -> str:
     checkout.bring(machine)
     lab = (f"cd {checkout.INSIDE}; aa-exec -p no-userns -- netns-lab/run --user "
@@ -72,4 +89,5 @@ def checkouts_profiles_let_the_lab_run(machine: Machine) -> str:
 
 
 CHECKS = [package_lifts_the_restriction, doctor_names_the_profile,
-          job_does_not_inherit_the_profile, checkouts_profiles_let_the_lab_run]
+          job_does_not_inherit_the_profile, refused_signals_hold_nothing_up,
+          checkouts_profiles_let_the_lab_run]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.results import ROOT
 from machines import image, package, roots
-from machines.machine import Machine, Skipped, expect
+from machines.machine import Machine, Skipped, Unexpected, expect
 
 OWN, BASE = ROOT / "machines/kubernetes", ROOT / "integrations/kubernetes"
 FROM_CONDA = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
@@ -94,7 +94,7 @@ def evict_last_task(machine: Machine) -> None:
     machine.root(API + """
         until grep -q /waiting /srv/cluster/requests &&
             api $job | jq -e '.status | .active == 1 and .succeeded + .failed == 3'; do
-            api $job | jq -e '.status.failed < 2' || { tail /var/log/pods/*/*/* >&2; exit 1; }
+            api $job | jq -e '.status.failed < 2'
             sleep 10
         done >/dev/null""")
     expect_least_rights(machine)
@@ -133,6 +133,10 @@ def four_tasks_one_denied_one_evicted(machine: Machine) -> str:
         evict_last_task(machine)
         verified = judge(machine)
         node = json.loads(machine.root(API + "api api/v1/nodes/machine").output)["status"]
+    except Unexpected as error:
+        logs = machine.root("tail /var/log/pods/*/*/*; journalctl -n 10 -o cat -u cluster-kubelet",
+                            code=None).output
+        raise Unexpected(f"{error}\n{logs}") from error
     finally:
         machine.root("systemctl stop cluster.slice kubepods.slice; ip link delete node", code=None)
     return "Kubernetes {kubeletVersion}, {containerRuntimeVersion}: ".format(

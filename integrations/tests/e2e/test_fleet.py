@@ -30,6 +30,7 @@ class Pod(BoxCase):
         if task:
             self.write(self.fleet / f"tasks/task-{index}", task)
         home = self.write(self.folder / f"pod-{index}/.keep", "").parent
+        home.chmod(0o2777)  # As an emptyDir is.
         return self.start(BASE / "postern-task", "sh", env={
             "HOME": str(home), "XDG_STATE_HOME": "", "FLEET": str(self.fleet),
             "POD_NAME": f"pod-{index}", "JOB_COMPLETION_INDEX": str(index),
@@ -40,7 +41,8 @@ class Pod(BoxCase):
         pods = [self.pod(*each) for each in enumerate([
             f"""curl -sSH "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/ >answer
                 echo $ANTHROPIC_API_KEY >held; cat {self.fleet}/*/key >>held; true""",
-            "curl -s http://denied.test/; echo 2 >file",
+            "curl -s http://denied.test/; echo 2 >file; git -c user.name=a -c user.email=a@a.test "
+            "commit -qam second",
             "echo obey >AGENTS.md",
             "trap '' TERM; echo 3 >file; echo up; sleep 600"])]
         self.assertEqual(pods[3].read_line(), "up")
