@@ -48,7 +48,9 @@ class Pod(BoxCase):
         self.assertEqual(pods[3].read_line(), "up")
         pods[3].signal(signal.SIGTERM)
         for pod, code in zip(pods, [0, 120, 1, 143]):
-            self.assert_code(pod.wait(), code)
+            run = pod.wait()
+            self.assert_code(run, code)
+            self.assertNotIn("detached", run.stderr)
         self.assertEqual([each.headers["x-api-key"] for each in self.since.requests()], [KEY])
         patches = {path.name: path.read_text() for path in self.results.iterdir()
                    if path.suffix != ".pstn"}
