@@ -163,5 +163,6 @@ Test(learn_edges, what_was_not_reached_gets_half_of_the_room_and_the_rest_all_of
 		"warnings", &warnings,
 		"the trace has too many destinations or unfinished attempts; 3 more have no rule|"
 		"1 more denied or failed attempts are not listed, so no subdomains are folded|");
+	CHECK(strstr(buf_text(&draft), "#   listed."));
 	CHECK(strstr(buf_text(&draft), "# 10.0.0.2 is") && !strstr(buf_text(&draft), "10.0.0.1"));
 }

@@ -248,6 +248,7 @@ Test(rule, the_filter_passes_few_absent_names_and_each_below_a_wildcard)
 	}
 	CHECK(passed < 64);
 	rule_set_fini(&set);
+	CHECK(!set.patterns.slots && set.patterns.count == 0);
 }
 
 Test(rule, a_network_is_hashed_by_each_bit_of_its_prefix_and_by_no_other)
