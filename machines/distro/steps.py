@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from harness import process, results
 from harness.results import Row
@@ -13,7 +15,7 @@ from machines.distro.system import System
 Outcome = tuple[str, str]
 Step = Callable[[System], Outcome]
 
-SUITES = {"testing": "testing", "13": "trixie", "12": "bookworm"}
+SUITES = {"13": "trixie", "testing": "testing", "12": "bookworm"}
 RUNS_A_BOX = "e2e:packaging.long_installed"
 RESULT = "--json build/results/step.json"
 FAILURES_NAMED = 20
@@ -25,33 +27,34 @@ def demo(system: System) -> Outcome:
 
 
 def test(system: System) -> Outcome:
-    """With a whole run in the system's memory, only what has not passed in it is run."""
-    if whole := system.memory.get("whole"):
-        return _test_again(system, whole["source"], whole["summary"], whole["failed"])
-    done, rows = _tests(system, "make test", "test", "tests")
-    failed = [row.id for row in rows if row.status == "failed"]
-    if not rows or "build" in failed or (done.code != 0 and not failed):
+    """With a whole run in the system's memory, only what has not passed since is run."""
+    whole = system.memory.get("whole")
+    if not whole:
+        done, rows = _tests(system, "make test", "test", "tests")
+        whole = {"source": system.source, "summary": results.summary(rows), "skips": [],
+                 "failed": _failed(rows), "repeated_on": ""}
+    elif whole["failing"]:
+        # A failed fixture has a row of its own, and so has each test that it kept from running.
+        ids = shlex.join(name for name in whole["failing"] if " " not in name)
+        done, rows = _tests(system, f"make test ONLY={shlex.quote(f'{RESULT} {ids}')}", "again")
+        whole = {**whole, "repeated_on": system.source}
+    else:
+        return _outcome_of(whole)
+    failing = _failed(rows)
+    if not rows or "build" in failing or (done.code != 0 and not failing):
         return _failure(done)
-    system.remember("whole", {"source": system.source, "summary": results.summary(rows),
-                              "failed": failed})
-    return ("failed" if failed else "passed",
-            f"`make test`: {results.summary(rows)}{_named('Failed', failed)}")
+    skips = whole["skips"] + [row.detail for row in rows if row.status == "skipped"]
+    system.remember("whole", {**whole, "failing": failing, "skips": skips})
+    return _outcome_of(system.memory["whole"])
 
 
-def _test_again(system: System, source: str, summary: str, failed: list[str]) -> Outcome:
-    said = f"A whole `make test` of source {source} gave {summary}"
-    if not failed:
-        return "passed", f"{said}. It was not run again"
-    # A failed fixture has a row of its own, and so has each test that it kept from running.
-    ids = shlex.join(name for name in failed if " " not in name)
-    done, rows = _tests(system, f"make test ONLY={shlex.quote(f'{RESULT} {ids}')}", "test-again")
-    if not rows:
-        return _failure(done)
-    still = [row.id for row in rows if row.status == "failed"]
-    named = _named("Still failing", still) or _named("They were", failed)
-    return ("passed" if done.code == 0 and not still else "failed",
-            f"{said}. Only those that failed were run again, on source {system.source}: "
-            f"{results.summary(rows)}{named}")
+def _outcome_of(whole: dict[str, Any]) -> Outcome:
+    said = f"A whole `make test` gave {whole['summary']}{_named('Failed', whole['failed'])}"
+    if whole["repeated_on"]:
+        said += (f". Only those were run again, last on source {whole['repeated_on']}"
+                 + (_named("Still failing", whole["failing"]) or ", and none fails now"))
+    reasons = [f"{why} ({count})" for why, count in Counter(whole["skips"]).most_common()]
+    return "failed" if whole["failing"] else "passed", said + _named("Skipped", reasons)
 
 
 def package(system: System) -> Outcome:
@@ -65,29 +68,38 @@ def package(system: System) -> Outcome:
 
 def compiler(name: str, program: str, system: System) -> Outcome:
     """Into a folder of its own, since make does not know which compiler made an object."""
-    version = f"{program} --version | head -n 1"
     status, detail = _all_pass(system, name, "built Postern, which ran a box", f"""
-        netns-lab/packages build lab {name}
-        rm -rf ~/{name}
-        make -j"$(nproc)" CC={program} OUT=~/{name} all
-        POSTERN=~/{name}/postern netns-lab/run-tests {RESULT} {RUNS_A_BOX}""")
-    return status, f"{system.run(version, 'version', online=False).tail(1)}: {detail}"
+        {_borrow(name)}
+        {program} --version >build/compiler
+        make -kj"$(nproc)" CC={program} OUT=build/{name} all
+        POSTERN=build/{name}/postern netns-lab/run-tests {RESULT} {RUNS_A_BOX}""")
+    version = system.run("head -n 1 build/compiler; rm build/compiler", "version", online=False)
+    return status, f"{version.tail(1)}: {detail}" if version.code == 0 else detail
 
 
 def witness(system: System) -> Outcome:
     return _all_pass(system, "witness", "litewitness cosigned a growing log and refused a fork; "
                      "`verify` took its cosignature and refused a changed one", f"""
-        netns-lab/packages build lab witness
+        {_borrow("witness")}
         netns-lab/run-tests {RESULT} e2e:machines.long_witness""")
 
 
 STEPS: dict[str, Step] = {
     **{f"{name}/{step.__name__}": step for name in SUITES for step in (demo, test, package)},
-    # These come last, because they install what the README's commands must do without.
     "testing/witness": witness,
     "testing/clang": partial(compiler, "clang", "clang"),
     "13/ubuntu-defaults": partial(compiler, "ubuntu-defaults", "machines/distro/ubuntu-gcc"),
 }
+
+
+def _borrow(group: str) -> str:
+    """Installs the group until the script ends: the README's commands must do without it."""
+    return f"""
+        netns-lab/packages build lab
+        mkdir -p build
+        borrowed=$(netns-lab/packages --missing {group})
+        trap 'sudo apt-get -qq autopurge $borrowed >/dev/null' EXIT
+        netns-lab/packages {group}"""
 
 
 def _tests(system: System, script: str, log: str,
@@ -109,6 +121,10 @@ def _failure(done: process.Finished) -> Outcome:
     return "failed", "\n".join([done.ending(), *errors, done.tail(15)])
 
 
+def _failed(rows: list[Row]) -> list[str]:
+    return [row.id for row in rows if row.status == "failed"]
+
+
 def _named(what: str, ids: list[str]) -> str:
     more = f" and {len(ids) - FAILURES_NAMED} more" if len(ids) > FAILURES_NAMED else ""
-    return f". {what}: {', '.join(ids[:FAILURES_NAMED])}{more}" if ids else ""
+    return f". {what}: {'; '.join(ids[:FAILURES_NAMED])}{more}" if ids else ""

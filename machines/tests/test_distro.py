@@ -35,7 +35,8 @@ class Resuming(unittest.TestCase):
         self.enterContext(contextlib.redirect_stdout(io.StringIO()))
 
     def take(self, step, only_failed=False, **statuses):
-        self.system.rows = [Row(f"e2e:{name}", status) for name, status in statuses.items()]
+        self.system.rows = [Row(f"e2e:{name}", status, "needs cat" * (status == "skipped"))
+                            for name, status in statuses.items()]
         return take(self.system, step, only_failed)
 
     def test_a_step_is_kept_only_if_it_passed_on_the_same_source(self):
@@ -50,13 +51,18 @@ class Resuming(unittest.TestCase):
         self.assertEqual(self.take("testing/witness").status, "failed")
 
     def test_a_row_says_when_only_the_failed_tests_were_run_again(self):
-        self.assertEqual(self.take("12/test", a="passed", b="failed").status, "failed")
-        self.assertIn("Still failing: e2e:b", self.take("12/test", b="failed").detail)
+        self.assertEqual(self.take("12/test", a="failed", b="failed").status, "failed")
+        row = self.take("12/test", a="passed", b="failed")
+        self.assertEqual((row.status, row.detail[-20:]), ("failed", "Still failing: e2e:b"))
         self.system.source = "two"
         row = self.take("12/test", only_failed=True, b="passed")
         self.assertRegex(self.system.scripts[-1], r"make test ONLY='--json \S+ e2e:b'$")
         self.assertEqual((row.status, row.figures["source"]), ("passed", "one"))
-        self.assertRegex(row.detail, "1 passed, 1 failed.*Only those that failed.*source two")
+        self.assertRegex(row.detail, "2 failed.*e2e:a; e2e:b. Only those were run again.*two")
+
+    def test_a_row_counts_the_skips_of_each_reason(self):
+        self.take("12/test", a="skipped", b="failed", c="passed")
+        self.assertIn("Skipped: needs cat (2)", self.take("12/test", b="skipped").detail)
 
     def test_other_source_gets_a_whole_run_unless_less_is_asked_for(self):
         self.take("12/test", a="passed", b="failed")
