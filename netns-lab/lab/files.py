@@ -16,6 +16,8 @@ _PRIVATE = {"/run": 0o755, "/tmp": 0o1777, "/var/tmp": 0o1777, "/dev/shm": 0o177
 # The host's mirrors, proxies and tokens have no place in the lab.
 _LEFT_OUT = {"/etc/environment", "/etc/pip.conf", "/etc/npmrc", "/etc/gitconfig",
              "/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/hostname"}
+# systemd links a file of root's here. In the lab it could be nobody's, and ssh would die on it.
+_LINKS_FOLLOWED = "/etc/ssh/ssh_config.d"
 _DISK_PREFIX = "postern-lab-"
 
 
@@ -31,7 +33,7 @@ def _copy_public(source: str, target: str) -> None:
         copy = f"{target}/{entry.name}"
         if entry.path in _LEFT_OUT:
             continue
-        if entry.is_symlink():
+        if entry.is_symlink() and source != _LINKS_FOLLOWED:
             os.symlink(os.readlink(entry), copy)
         elif entry.is_dir() and _open_to_all(entry.path):
             _copy_public(entry.path, copy)
