@@ -150,7 +150,7 @@ class Renewal(SourceCase):
         self.ask(FETCH)
         self.assertEqual(self.credentials_seen(), [f"Bearer {NEXT}"] * 2)
         run = self.job.wait()
-        self.assertIn("not JSON", run.one("secret.stale")["error"])
+        self.assertIn("not valid JSON", run.one("secret.stale")["error"])
         self.assertNotIn(NEXT, run.stderr + str(run.events))
 
     def test_a_link_in_the_workspace_is_followed_only_once(self):

@@ -80,7 +80,7 @@ class Staged(InstalledCase):
         self.command("mandoc", "-Tlint", "-Wwarning", *pages, code=0)
         shown = self.command("mandoc", "-Tascii", "-Owidth=300", *pages, code=0).stdout
         main, *others = re.split(r"\nNAME\n", re.sub(".\b", "", shown))[1:]
-        self.assertRegex(main, r"(?s)121 +Bad usage.*POSTERN_SIGNER")
+        self.assertRegex(main, r"(?s)121 +The usage or conf.*POSTERN_SIGNER")
         for name, page in zip(names, others, strict=True):
             self.assertIn(f"postern-{name}(1)", main)
             if name in ("box", "witness", "diff"):
