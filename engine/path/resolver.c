@@ -19,6 +19,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+/* Newer versions keep answers for up to an hour, unless given this option with a time of 0. */
+#ifndef ARES_OPT_QUERY_CACHE
+#define ARES_OPT_QUERY_CACHE 0
+#endif
+
 enum {
 	MAX_LOOKUPS = 16384,
 	MAX_SOCKETS = 64,
@@ -155,7 +160,7 @@ static err_t configure(struct resolver *resolver, struct why *why)
 	int status = ares_init_options(&resolver->ares, &options,
 				       ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
 					       ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
-					       ARES_OPT_SOCK_STATE_CB);
+					       ARES_OPT_SOCK_STATE_CB | ARES_OPT_QUERY_CACHE);
 
 	if (status == ARES_SUCCESS && resolver->route->names)
 		status = use_servers(resolver->ares, &resolver->route->names->servers);
