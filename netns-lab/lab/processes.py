@@ -3,11 +3,12 @@
 import os
 import select
 import signal
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from .listeners import Closing
-from .system import DEADLINE_SECONDS
+from .system import DEADLINE_SECONDS, copy_descriptor
 
 
 class Process(Closing):
@@ -25,6 +26,15 @@ class Process(Closing):
     def status(self, key: str) -> str:
         rows = (self.path / "status").read_text().splitlines()
         return next(row.partition(":")[2].strip() for row in rows if row.startswith(f"{key}:"))
+
+    def descriptors(self) -> Iterator[Path]:
+        """A link to each in turn. Its own `fd` may belong to a root that the lab does not map."""
+        for number in os.listdir(self.path / "fdinfo"):
+            copy = copy_descriptor(self._handle, int(number))
+            try:
+                yield Path(f"/proc/self/fd/{copy}")
+            finally:
+                os.close(copy)
 
     def signal(self, number: int = signal.SIGKILL) -> None:
         signal.pidfd_send_signal(self._handle, number)

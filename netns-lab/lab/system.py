@@ -23,6 +23,7 @@ CLONE_NEWNET = 0x40000000
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MNT_DETACH = 2
+SYS_PIDFD_GETFD = 438
 
 _libc = ctypes.CDLL(None, use_errno=True)
 T = TypeVar("T")
@@ -44,6 +45,12 @@ def unshare_network() -> None:
 
 def set_network(descriptor: int) -> None:
     _check(_libc.setns(descriptor, CLONE_NEWNET), "enter a network namespace")
+
+
+def copy_descriptor(process_handle: int, number: int) -> int:
+    copy: int = _libc.syscall(SYS_PIDFD_GETFD, process_handle, number, 0)
+    _check(copy, "copy another process's descriptor")
+    return copy
 
 
 def bind(source: str | Path, target: str | Path) -> None:

@@ -44,9 +44,11 @@ class Surroundings(lab.TestCase):
         self.assertGreater(int(process.status("Seccomp_filters")),
                            int(supervisor.status("Seccomp_filters")))
         self.assertNotEqual(os.getsid(process.pid), os.getsid(supervisor.pid))
-        self.assertLessEqual({self.kind_of(link) for link in (process.path / "fd").iterdir()}, held)
+        self.assertLessEqual(set(map(self.kind_of, process.descriptors())), held)
         if process is not job:
-            self.assertEqual((process.path / "environ").read_bytes(), b"")
+            start, end = (process.path / "stat").read_text().split()[49:51]
+            self.assertEqual(start, end, "it has an environment")
+            self.assertNotEqual(start, "0", "the kernel hides where its environment is")
             self.assertNotEqual((process.path / "environ").stat().st_uid, lab.USER_ID, "dumpable")
 
     def check_job(self, job):
