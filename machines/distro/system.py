@@ -38,6 +38,11 @@ git fetch -q /{BUNDLE} HEAD
 git reset -q --hard FETCH_HEAD
 git clean -qfd
 """
+# The root's /dev is its own. The mode is the one that Debian's udev gives.
+LOG_IN = f"""
+[ ! -e /dev/net/tun ] || chmod 666 /dev/net/tun
+exec su --login {USER} --command "$1"
+"""
 DESCRIBE = '. /etc/os-release; echo "$PRETTY_NAME, gcc $(gcc -dumpfullversion), $(python3 -V)"'
 
 
@@ -108,7 +113,7 @@ class System:
         self.remember("is_set_up", True)
 
     def _as_user(self, script: str, log: str, online: bool) -> process.Finished:
-        return self._as_root(["su", "--login", USER, "--command", f"set -e\n{script}"], log, online)
+        return self._as_root(["sh", "-ec", LOG_IN, "-", f"set -e\n{script}"], log, online)
 
     def _as_root(self, argv: list[str], log: str, online: bool) -> process.Finished:
         command = roots.command(self.root, argv, network=online)
