@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
                         help=f"one of {' '.join(STEPS)}, or the part before or after its slash")
     parser.add_argument("--fresh", action="store_true", help="make the roots anew")
     parser.add_argument("--failed", action="store_true",
-                        help="though the source has changed, run only the tests that failed")
+                        help="though the source has changed, run only the tests that did not pass")
     return parser.parse_args()
 
 

@@ -31,11 +31,11 @@ def test(system: System) -> Outcome:
     whole = system.memory.get("whole")
     if not whole:
         done, rows = _tests(system, "make test", "test", "tests")
-        whole = {"source": system.source, "summary": results.summary(rows), "skips": [],
-                 "failed": _failed(rows), "repeated_on": ""}
+        whole = {"source": system.source, "summary": results.summary(rows), "repeated_on": "",
+                 "failed": _failed(rows)}
     elif whole["failing"]:
         # A failed fixture has a row of its own, and so has each test that it kept from running.
-        ids = shlex.join(name for name in whole["failing"] if " " not in name)
+        ids = shlex.join(name for name in [*whole["failing"], *whole["skips"]] if " " not in name)
         done, rows = _tests(system, f"make test ONLY={shlex.quote(f'{RESULT} {ids}')}", "again")
         whole = {**whole, "repeated_on": system.source}
     else:
@@ -43,7 +43,7 @@ def test(system: System) -> Outcome:
     failing = _failed(rows)
     if not rows or "build" in failing or (done.code != 0 and not failing):
         return _failure(done)
-    skips = whole["skips"] + [row.detail for row in rows if row.status == "skipped"]
+    skips = {row.id: row.detail for row in rows if row.status == "skipped"}
     system.remember("whole", {**whole, "failing": failing, "skips": skips})
     return _outcome_of(system.memory["whole"])
 
@@ -51,9 +51,10 @@ def test(system: System) -> Outcome:
 def _outcome_of(whole: dict[str, Any]) -> Outcome:
     said = f"A whole `make test` gave {whole['summary']}{_named('Failed', whole['failed'])}"
     if whole["repeated_on"]:
-        said += (f". Only those were run again, last on source {whole['repeated_on']}"
-                 + (_named("Still failing", whole["failing"]) or ", and none fails now"))
-    reasons = [f"{why} ({count})" for why, count in Counter(whole["skips"]).most_common()]
+        said += (f". Only what had not passed was run again, last on source {whole['repeated_on']},"
+                 f" which leaves {len(whole['failing'])} failed and {len(whole['skips'])} skipped"
+                 + _named("Still failing", whole["failing"]))
+    reasons = [f"{why} ({count})" for why, count in Counter(whole["skips"].values()).most_common()]
     return "failed" if whole["failing"] else "passed", said + _named("Skipped", reasons)
 
 

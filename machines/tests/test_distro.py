@@ -58,11 +58,14 @@ class Resuming(unittest.TestCase):
         row = self.take("12/test", only_failed=True, b="passed")
         self.assertRegex(self.system.scripts[-1], r"make test ONLY='--json \S+ e2e:b'$")
         self.assertEqual((row.status, row.figures["source"]), ("passed", "one"))
-        self.assertRegex(row.detail, "2 failed.*e2e:a; e2e:b. Only those were run again.*two")
+        self.assertRegex(row.detail, "2 failed.*e2e:a; e2e:b. Only what had not.*two.* 0 failed")
 
     def test_a_row_counts_the_skips_of_each_reason(self):
-        self.take("12/test", a="skipped", b="failed", c="passed")
-        self.assertIn("Skipped: needs cat (2)", self.take("12/test", b="skipped").detail)
+        self.assertIn("Skipped: needs cat (2)",
+                      self.take("12/test", a="skipped", b="failed", c="skipped").detail)
+        self.assertIn("0 failed and 1 skipped. Skipped: needs cat (1)",
+                      self.take("12/test", a="passed", b="passed", c="skipped").detail)
+        self.assertRegex(self.system.scripts[-1], "e2e:b e2e:a e2e:c'$")
 
     def test_other_source_gets_a_whole_run_unless_less_is_asked_for(self):
         self.take("12/test", a="passed", b="failed")
