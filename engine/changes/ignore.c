@@ -1,6 +1,7 @@
 #include "changes/ignore.h"
 
 #include "base/files.h"
+#include "base/lex.h"
 #include "base/text.h"
 
 #include <fnmatch.h>
@@ -77,7 +78,7 @@ static err_t read_rules(struct ignore_file *file)
 	struct cursor text = buf_view(&file->text);
 	size_t lines = 1;
 
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	for (size_t i = 0; i < text.left; i++)
 		lines += text.at[i] == '\n';
 	buf_add_cursor(&file->patterns, text);

@@ -1,4 +1,5 @@
 /* Which settings stay out, whatever the format. */
+#include "base/lex.h"
 #include "base/text.h"
 #include "box/scrub/formats.h"
 #include "changes/git_config.h"
@@ -141,7 +142,7 @@ err_t scrub(const struct scrub_rules *rules, struct cursor text, struct scrubbed
 	/* In UTF-16 no key would be recognised. */
 	if (memchr(text.at, '\0', text.left))
 		return ERR_SYNTAX;
-	(void)cursor_eat(&text, "\xef\xbb\xbf");
+	lex_skip_byte_order_mark(&text);
 	TRY(scrubbers[rules->format](rules, text, out));
 
 	/* Whatever its key is called, and also in a format that has none. */

@@ -1,4 +1,5 @@
 /* The mirrors in apt's sources: sources.list(5) and apt-transport-mirror(1). */
+#include "base/lex.h"
 #include "base/text.h"
 #include "job/mirrors/search.h"
 
@@ -10,8 +11,7 @@
 
 static bool next_word(struct cursor *line, struct cursor *word)
 {
-	*line = cursor_trim(*line);
-	*word = cursor_word(line, "");
+	*word = lex_word(line);
 	return word->left > 0;
 }
 
