@@ -6,6 +6,7 @@
 #include "changes/names.h"
 #include "secrets/secrets.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static err_t expand(const struct agent *agent, const char *given, struct strings
 		return strings_add(out, path);
 	*slash = '\0';
 	if (tree_list_names(AT_FDCWD, path, &names) != ERR_NONE)
-		return ERR_NONE;
+		return errno == ENOMEM ? ERR_MEMORY : ERR_NONE;
 	for (size_t i = 0; i < names.count; i++)
 		if (fnmatch(slash + 1, names.items[i], FNM_PERIOD) == 0)
 			TRY(strings_addf(out, "%s/%s", path, names.items[i]));
@@ -98,6 +99,7 @@ static err_t carry_settings(struct carrying *c, enum settings_format format, str
 										: "not valid TOML")
 					 : err;
 	settings_write(format, settings, &written);
+	TRY(buf_status(&written));
 	if (!is_named || secrets_check_file(c->f->box->plan.secrets, "", buf_view(&written),
 					    &unsaid) != ERR_NONE)
 		return put(c, &written, 0);

@@ -9,13 +9,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* With no allocation, whose failure would pass for "no such file" and leave a login in sight. */
 bool agent_host_path(const struct agent *agent, const char *path, char out[PATH_MAX])
 {
-	AUTO_BUF struct buf place = { 0 };
 	const char *home = state_home();
+	char place[PATH_MAX];
 
-	profile_place(&agent->profile, path, &place);
-	return home && !place.failed && tool_place(buf_text(&place), home, out);
+	if (!home || strchr(path, '~'))
+		return home && tool_place(path, home, out);
+	for (struct cursor rest = cursor_of_text(profile_text(agent->profile.agent, "folder"));
+	     rest.left > 0;) {
+		const struct cursor folder = cursor_field(&rest, '|');
+
+		if (snprintf(place, sizeof place, "%.*s/%s", CURSOR_ARGS(folder), path) <
+			    PATH_MAX &&
+		    tool_place(place, home, out))
+			return true;
+	}
+	return false;
 }
 
 static struct cursor variable_of(const char *secret)

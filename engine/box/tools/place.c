@@ -50,23 +50,24 @@ static void add_go_variable(const char *name, const char *home, struct buf *out)
 
 static bool expand(struct cursor path, const char *home, char out[PATH_MAX])
 {
-	AUTO_BUF struct buf start = { 0 };
+	AUTO_BUF struct buf stored = { 0 };
+	const char *start = "";
 	char name[64];
 
 	if (cursor_eat(&path, "~"))
-		buf_add_text(&start, home);
+		start = home;
 	else if (!cursor_eat(&path, "$"))
 		return cursor_to_text(path, PATH_MAX, out) == ERR_NONE;
 	else if (cursor_to_text(cursor_word(&path, "/"), sizeof name, name) != ERR_NONE)
 		return false;
 	else if (getenv(name))
-		buf_add_text(&start, getenv(name));
+		start = getenv(name);
 	else if (strcmp(name, "GOPATH") == 0 || strcmp(name, "GOMODCACHE") == 0)
-		add_go_variable(name, home, &start);
+		add_go_variable(name, home, &stored);
 
 	/* GOPATH is a list. */
-	const char *text = buf_text(&start);
-	const size_t len = strcmp(text, home) == 0 ? start.len : strcspn(text, ":");
+	const char *text = *start ? start : buf_text(&stored);
+	const size_t len = strcmp(text, home) == 0 ? strlen(text) : strcspn(text, ":");
 
 	return len > 0 &&
 	       snprintf(out, PATH_MAX, "%.*s%.*s", (int)len, text, CURSOR_ARGS(path)) < PATH_MAX;
