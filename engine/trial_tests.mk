@@ -24,6 +24,8 @@ STAND_INS_wireguard := namespaces_fork namespaces_map_to_root kernel_link_make g
 $(TRIAL_FOLDERS:%=$(OUT)/tests/%): $(TRIAL_KIT)
 $(foreach folder,$(TRIAL_FOLDERS),\
 	$(eval $(OUT)/tests/$(folder): UNIT_LIBS += $(STAND_INS_$(folder):%=-Wl,--wrap=%)))
+TRIAL_OBJECTS = $(addsuffix /%.o,$(TRIAL_FOLDERS:%=$(OUT)/obj/engine/tests/%))
+$(TRIAL_OBJECTS): ENGINE_CPPFLAGS += -DWITH_TRIAL_KIT
 # Rows leave out the members that are zero.
-$(addsuffix /%.o,$(TRIAL_FOLDERS:%=$(OUT)/obj/engine/tests/%)): WARNINGS += -Wno-missing-field-initializers
+$(TRIAL_OBJECTS): WARNINGS += -Wno-missing-field-initializers
 -include $(TRIAL_KIT:.o=.d)

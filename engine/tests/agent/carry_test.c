@@ -146,6 +146,19 @@ static const char *carried(const char *paths, size_t files, size_t bytes)
 #define OUT(path, reason) "|  | ~/.a/" path " (" reason ")"
 #define NO_LOOK "it leads where no job may look"
 
+static err_t carry_all(void)
+{
+	AUTO_STRINGS struct strings sources = { 0 };
+	struct furnishing own = { &agent, &box, &cause };
+	const err_t err = agent_carry(&own, profile_first(agent.profile.agent, "carry"));
+	/* A file that could not be read for lack of memory is named. */
+	const bool is_whole = !strcmp(joined(&own.left_out), "a credential in ~/.a/m/a/b token");
+
+	strings_fini(&own.left_out);
+	strings_fini(&own.brought);
+	return err ?: is_whole ? agent_list_sources(&agent, &sources) : ERR_MEMORY;
+}
+
 TRIAL(carry, each_file_comes_in_or_is_named_with_the_reason, .machine = true, .keeps = true)
 {
 	static const char *const rows[][3] = {
@@ -156,6 +169,7 @@ TRIAL(carry, each_file_comes_in_or_is_named_with_the_reason, .machine = true, .k
 		{ "'d'", "d/s/l>../../x x", OUT("d/s/l", "a link that leads out or round") },
 		{ "'d'", "d/s/l>.", OUT("d/s/l", "a link that leads out or round") },
 		{ "'d'", "d/l>none", OUT("d/l", "a link to nothing") },
+		{ "'d'", "d/a=1 d/no>/e /e", ".a/d/a=1 | things | ~/.a/d/no (--exclude)" },
 		{ "'d'", "d/no>/e /e", OUT("d/no", "--exclude") },
 		{ "'d'", "d>/no /no", OUT("d", "--exclude") },
 		{ "'d'", "d>/s/x /s/x", OUT("d", NO_LOOK) },
@@ -215,6 +229,9 @@ TRIAL(carry, each_file_comes_in_or_is_named_with_the_reason, .machine = true, .k
 	CHECK(table_of("paths = ['e', '[xy]']") && !strings_add(&sources, "/h/.a/e"));
 	CHECK(!WATCHED(agent_list_sources(&agent, &sources)));
 	CHECK_TEXT(joined(&sources), "/h/.a/e /h/.a/e /h/.a/x /h/.a/y /h/.a/e/l");
+	lay_out("m/a/b=sk-" KEY " m.json={\"token\":1}");
+	CHECK(table_of("paths = ['m', 'm*.json']"));
+	check_each_allocation(carry_all);
 	CHECK(!chmod("x", 0) && !chmod("e", 0));
 	keep_capabilities(0);
 	CHECK_TEXT(carried("'x', 'e'", 0, 0),

@@ -50,6 +50,9 @@ TRIAL(edges, no_link_leads_out_and_only_the_right_kind_opens, .machine = true)
 	const int root = open_folder("/r"), top = open_folder("/");
 
 	trial_stand_in = checks_flags;
+	trial_vacate(STDIN_FILENO);
+	CHECK(!tree_read_within(root, "out", 4, &text) && cursor_is(buf_view(&text), "text"));
+	CHECK(!tree_read(root, "a/b/file", 4, &text) && !tree_write(root, "new", buf_view(&text)));
 	OPENS_NOT(tree_open_folder(root, "link"), ENOTDIR);
 	OPENS_NOT(tree_open_folder(root, "empty"), ENOTDIR);
 	OPENS_NOT(tree_create(root, "out", 0600), EEXIST);
@@ -95,7 +98,9 @@ TRIAL(edges, each_byte_counts_in_a_comparison, .machine = true)
 	static char bytes[70000];
 	bool same;
 
-	lay_out("file=text link>text empty");
+	lay_out("file=text link>text empty one=x");
+	trial_vacate(STDIN_FILENO);
+	CHECK(compared("one", cursor_of_text("x")) == 1);
 	for (int i = 0; i < 2; i++)
 		for (size_t len = 0; len < 6; len++) {
 			CHECK(compared(i ? "file" : "link", cursor_of("texts", len)) == (len == 4));
@@ -117,7 +122,7 @@ TRIAL(edges, each_byte_counts_in_a_comparison, .machine = true)
 }
 
 TRIAL(edges, a_copy_keeps_modes_times_and_links, .machine = true, .sweeps = true,
-      .survived = "copy_file_range,lseek", .needs_stdin = true)
+      .survived = "copy_file_range,lseek")
 {
 	lay_out("to/ a/file=text a/link>file a/closed a/shut/x");
 	CHECK(!mkfifo("a/fifo", 0600) && !chmod("a/file", 04651) && !chmod("a/closed", 0));
@@ -189,8 +194,7 @@ static bool hides_types(struct call *call)
 	return call_gives(call, len);
 }
 
-TRIAL(edges, a_folder_is_made_listed_and_removed_whole, .machine = true, .sweeps = true,
-      .needs_stdin = true)
+TRIAL(edges, a_folder_is_made_listed_and_removed_whole, .machine = true, .sweeps = true)
 {
 	AUTO_STRINGS struct strings names = { 0 };
 
@@ -227,6 +231,8 @@ TRIAL(edges, odd_folders_are_listed_and_paths_compare_by_whole_names, .machine =
 		      !strcmp(entry.name, "link"));
 	CHECK(!tree_next(&rest, &entry) &&
 	      !tree_next(&(struct cursor){ listing.store, 2 }, &entry));
+	lay_out("file");
+	CHECK(!(errno = EISDIR, tree_remove(AT_FDCWD, "file")));
 	CHECK(!FAILING("fchmodat", EPERM, tree_remove(AT_FDCWD, "other")));
 	FAILS_WITH(tree_list_names(AT_FDCWD, "/dev/null", &paths), ENOTDIR);
 	paths_sort(&paths);

@@ -20,6 +20,16 @@ static const char *protected(const char *call, int error)
 	return text;
 }
 
+static err_t protect(void)
+{
+	struct view view = { 0 };
+	const err_t err = config_part.read(
+		&(struct job_context){ .policy = &policy, .view = &view }, &cause, NULL);
+
+	view_fini(&view);
+	return err;
+}
+
 #define USUAL "/h/.config/postern"
 
 TRIAL(folder, it_is_reserved_and_hidden_with_what_its_links_lead_to, .machine = true)
@@ -53,6 +63,7 @@ TRIAL(folder, it_is_reserved_and_hidden_with_what_its_links_lead_to, .machine = 
 	variables[1] = "XDG_CONFIG_HOME=/c";
 	CHECK_TEXT(protected(NULL, 0), "/c/postern " USUAL " | /c/postern/a /c/postern/b/c");
 	CHECK_PART(protected("lstat", EIO), "cannot look at all of /c/postern");
+	check_each_allocation(protect);
 	lay_out(USUAL "/l>none");
 	CHECK_PART(protected(NULL, 0), USUAL "/l is a link to nothing");
 	variables[0] = "HOME=";
@@ -75,6 +86,7 @@ TRIAL(folder, an_acceptance_holds_for_the_same_bytes_until_it_is_forgotten, .mac
 
 	environ = variables;
 	trial_stand_in = checks_flags;
+	trial_vacate(STDIN_FILENO);
 	CHECK(WATCHED(project_file_read(&file, &cause)) == ERR_SYS && errno == ENOENT);
 	lay_out("/p/postern.toml=a");
 	CHECK(FAILING("open", EIO, project_file_read(&file, &cause)) == ERR_SYS && errno == EIO);

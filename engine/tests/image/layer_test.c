@@ -129,7 +129,7 @@ TRIAL(layer, each_entry_has_its_effect_on_what_lies_below, .machine = true)
 TRIAL(layer, modes_and_times_are_kept_or_it_fails, .machine = true, .sweeps = true,
       .only = "openat,mkdirat,fchmodat,symlinkat,linkat,utimensat,ftruncate,write,fstat,fstatat,"
 	      "unlinkat,lseek,calloc",
-      .survived = "utimensat .,lseek", .needs_stdin = true, .unexplained = "calloc")
+      .survived = "utimensat .,lseek", .unexplained = "calloc")
 {
 	const int root = fresh_root();
 	const int archive = archive_of("old/ a/ a/b/f=x l>a h<a/b/f .wh.old= .wh.gone=");

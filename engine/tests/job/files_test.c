@@ -109,15 +109,18 @@ TRIAL(files, names_locks_and_remains_at_their_edges, .machine = true, .keeps = t
 	CHECK(!FAILING("rename", EDQUOT, run_folder_remove(&run, &cause)));
 	CHECK_TEXT(names_in(RUNS), "");
 	run_folder_close(&run);
+	trial_vacate(STDIN_FILENO);
 	CHECK(!WATCHED(run_folder_is_live(&other)) &&
 	      FAILING("openat", EIO, run_folder_is_live(&other)));
 	REFUSES(run_folder_lock(&other, &cause), ERR_REFUSED, "just been removed");
 	CHECK(!run_folder_create("9._-Z", &cause, &run));
 	REFUSES(run_folder_lock(&other, &cause), ERR_REFUSED, "just been removed");
 	CHECK(FAILING("unlinkat", EIO, run_folder_remove(&run, &cause)) == ERR_SYS);
+	CHECK(!run_folder_create("z", &cause, &other) && !run_folder_remove(&other, &cause));
 	lay_out(RUNS "/.gone-one/a=x " RUNS "/.gone-two/a=x " RUNS "/.gone-file " RUNS
 		     "/a/policy.toml " RUNS "/b/ " RUNS "/c/ " RUNS "/d>none " RUNS "/e>b");
 	REFUSES(run_folder_open("e", &cause, &other), ERR_SYS, "cannot open");
+	CHECK(!(errno = ENOENT, run_folder_open("b", &cause, &other)));
 	date(RUNS "/a/policy.toml", 10, 10);
 	date(RUNS "/b", 100, 0);
 	date(RUNS "/c", 10, 9);
@@ -147,6 +150,16 @@ static const char *variables_now(void)
 	" postern_socks_proxy=" value
 #define BOTH(small, large, value) " " small "=" value " " large "=" value
 #define URL "http://postern:t@127.0.0.1:1"
+
+static err_t add_variables(void)
+{
+	AUTO_STRINGS struct strings out = { 0 };
+
+	TRY(variables_inherit(&(struct policy){ 0 }, &out));
+	return variables_add_proxy(
+		&(struct listeners){ 2, { { LISTENER_HTTP, 1 }, { LISTENER_SOCKS, 2 } } }, "t",
+		&out);
+}
 
 TRIAL(files, no_proxy_or_password_of_the_callers_reaches_the_job, .keeps = true)
 {
@@ -184,6 +197,7 @@ TRIAL(files, no_proxy_or_password_of_the_callers_reaches_the_job, .keeps = true)
 	strings_fini(&out);
 	CHECK(!variables_inherit(&policy, &out) && !getenv("P")[0] && !getenv("P")[1]);
 	CHECK_TEXT(joined(&out), "A= B=pw@ C=:pw PP=x all_proxy=:pw@ no_proxy=");
+	check_each_allocation(add_variables);
 }
 
 static struct policy policy = { .files = { (char *[]){ "/dev/null", "policy" }, 2, 2 },
@@ -324,6 +338,24 @@ TRIAL(files, the_registries_are_those_that_npm_would_use, .machine = true,
 		CHECK_SAID(npm_rows[trial_row].rules);
 	else
 		CHECK_TEXT(joined(&rules), npm_rows[trial_row].rules);
+}
+
+TRIAL(files, npm_may_name_only_so_many_registries, .machine = true)
+{
+	AUTO_STRINGS struct strings rules = { 0 };
+
+	set_variables("HOME=/h");
+	lay_out_npm("/h/.npmrc=registry=http://a.test\n");
+
+	const int npmrc = open("/h/.npmrc", O_WRONLY | O_APPEND);
+
+	for (int i = 1; i <= PRESET_MAX_RULES; i++) {
+		CHECK(i < PRESET_MAX_RULES || !preset_source_rules("npm", &cause, &rules));
+		CHECK(dprintf(npmrc, "@%d:registry=http://a.test\n", i) > 0);
+	}
+	REFUSES(preset_source_rules("npm", &cause, &rules), ERR_LIMIT, "more than 1024 registries");
+	environ = NULL;
+	REFUSES(preset_source_rules("npm", &cause, &rules), ERR_REFUSED, "no registry");
 }
 
 TRIAL(files, npms_files_are_named_and_memory_may_run_out, .machine = true, .sweeps = true,

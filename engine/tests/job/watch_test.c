@@ -10,6 +10,7 @@
 #include "tests/support/trial/kit.h"
 
 #include <event2/event.h>
+#include <pty.h>
 #include <sys/socket.h>
 
 static struct policy policy;
@@ -567,6 +568,32 @@ TRIAL(watch, a_signer_is_waited_for_so_long_and_counts_add_up, .keeps = true)
 	job_count_refusal(&job, 0);
 	journal_blocked(&job);
 	CHECK(job.refused[0] == 0 && job.refused_in_all[0] == 1);
+}
+
+TRIAL(watch, a_stream_gets_a_way_unless_it_is_the_jobs_terminal, .keeps = true)
+{
+	static const enum wall_kind walls[] = { WALL_NONE, WALL_VM, WALL_FILES, WALL_NET,
+						WALL_NET };
+	int master, terminal;
+
+	if (openpty(&master, &terminal, NULL, NULL, NULL) < 0)
+		trial_skip("no terminal can be made here");
+	for (size_t row = 0; row < COUNT_OF(walls); row++) {
+		begin();
+		policy.wall = walls[row];
+		request.argv = row == 4 ? NULL : request.argv;
+		CHECK(dup2(init.fd, STDOUT_FILENO) == STDOUT_FILENO);
+		CHECK(dup2(terminal, STDERR_FILENO) == STDERR_FILENO);
+
+		const bool chooses = row == 2 || row == 3;
+		const enum stream_way way =
+			row == 2 ? stream_choose_way(terminal, NULL) : STREAM_AS_IT_IS;
+
+		CHECK(job_choose_streams(&job) >> 1 == (way == STREAM_REOPENED ? 2 : 0));
+		CHECK(job.streams.ways[STDOUT_FILENO] ==
+		      (chooses ? STREAM_RELAYED : STREAM_AS_IT_IS));
+		CHECK(job.streams.ways[STDERR_FILENO] == way);
+	}
 }
 
 TRIAL(watch, output_that_is_not_read_is_waited_for_as_the_job_would_be, .keeps = true, .rows = 5)

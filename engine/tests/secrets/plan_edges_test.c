@@ -4,7 +4,7 @@
 #include "policy/secrets/ssh_target.h"
 #include "policy/secrets/words.h"
 #include "tests/support/exact.h"
-#include "tests/support/trial/scarce_memory.h"
+#include "tests/support/scarce_memory.h"
 
 #define AUTO_PLAN __attribute__((cleanup(secret_plan_fini)))
 

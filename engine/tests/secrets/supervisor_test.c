@@ -83,7 +83,7 @@ STAND_IN(err_t, trust_read, struct trust *trust, const struct strings *files,
 	note("roots; ");
 	buf_add_text(&trust->system, "sys");
 	buf_add_text(&trust->added, files->count ? "ca" : "");
-	return ERR_NONE;
+	return trust->system.failed || trust->added.failed ? FAIL_MEMORY(&cause) : ERR_NONE;
 }
 
 STAND_IN(err_t, trust_equip, struct trust *trust, UNUSED struct cursor authority,
@@ -216,17 +216,34 @@ TRIAL(supervisor, each_value_is_read_once_and_kept_from_the_job, .machine = true
 	REFUSED("secret=K@a.test", "K=" VALUE, ERR_REFUSED, "in argument 2;");
 }
 
-TRIAL(supervisor, memory_may_run_out, .machine = true, .sweeps = true, .only = "calloc,getrandom")
+static err_t use_secrets(void)
 {
-	static char variable[] = "K=" VALUE;
+	static char variable[32];
+	AUTO_STRINGS struct strings variables = { 0 };
+	struct secrets *own = NULL;
 
-	lay_out("/cmdline");
-	CHECK(!read_with("secret=K@a.test", variable) && !setenv("K", VALUE, 1));
+	memcpy(variable, "K=" VALUE, sizeof "K=" VALUE);
+	environ[0] = variable;
+
+	const err_t err = secrets_read(policy, true, &cause, &own)
+				  ?: secrets_equip(own, cursor_of("", 0), "/", &cause, &variables);
+
+	CHECK(err ? !!strstr(cause.text, "memory") : variables.count > 2);
+	secrets_free(own);
+	return err;
+}
+
+TRIAL(supervisor, memory_may_run_out, .machine = true)
+{
+	lay_out("/cmdline /key=" OTHER);
+	CHECK(!read_with("preset=claude-code secret=K@a.test secret=J=file:/key@b.test",
+			 "K=" VALUE));
+	CHECK(FAILING("strdup#2", ENOMEM, secrets_settle(secrets, "/w", "/s", &cause)) ==
+	      ERR_MEMORY);
 	secrets_free(secrets);
-	secrets = NULL;
-	if (SUCCEEDS(secrets_read(policy, true, &cause, &secrets)))
-		(void)SUCCEEDS(secrets_settle(secrets, "/w", "/s", &cause));
-	secrets_free(secrets);
+	check_each_allocation(use_secrets);
+	CHECK(!setenv("K", VALUE, 1));
+	CHECK(FAILING("getrandom", EIO, secrets_read(policy, true, &cause, &secrets)) == ERR_SYS);
 }
 
 static const char *searched(const char *call, int error, const struct strings *left_out)

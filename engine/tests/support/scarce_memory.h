@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef WITH_TRIAL_KIT
+/* There, support/trial/kit.c has replaced malloc() already. */
+void expect_each_failed_allocation_reported(err_t (*work)(void));
+#else
 /*
  * Only this program's own calls come here. libc gets over some failures and rightly says nothing,
  * and LeakSanitizer must see the loader call malloc() itself to excuse what the loader keeps.
@@ -78,3 +82,4 @@ static inline void expect_each_failed_allocation_reported(err_t (*work)(void))
 		}
 	}
 }
+#endif

@@ -55,6 +55,19 @@ static err_t read_with(const char *settings)
 	return (err_t)WATCHED(wireguard_part.read(&context, &cause, &part));
 }
 
+static err_t read_and_describe(void)
+{
+	AUTO_BUF struct buf fields = { 0 };
+	void *own = NULL;
+	const err_t err = wireguard_part.read(&context, &cause, &own);
+
+	if (err == ERR_NONE)
+		wireguard_part.describe(own, &fields);
+	if (own)
+		wireguard_part.free(own, 0);
+	return err ?: buf_status(&fields);
+}
+
 TRIAL(tunnel, the_file_is_hidden_read_and_handed_on_once, .machine = true)
 {
 	static const int gone[] = { ENOENT, ENOTDIR, EACCES, EIO };
@@ -96,6 +109,7 @@ TRIAL(tunnel, the_file_is_hidden_read_and_handed_on_once, .machine = true)
 		      has_keys(sent) == !again);
 		CHECK(sent->mtu == 1420 && sent->names.servers.count == 1);
 	}
+	check_each_allocation(read_and_describe);
 	policy.path.local_dns = true;
 	CHECK(!read_with("PreUp=\nPostUp=\nPreDown=\nPostDown=\nListenPort=\nFwMark=\nTable="
 			 "\nSaveConfig=") &&
@@ -235,6 +249,8 @@ TRIAL(tunnel, the_broker_makes_the_link_one_way_or_says_why_not, .machine = true
 	CHECK(!kill(*(pid_t *)(STEPS + 1024), SIGKILL) && trial_status_of(network.pid) == 0);
 	CHECK(tunnel_network_socket(&network, AF_INET, SOCK_DGRAM) == -1 && errno == ENETDOWN);
 	kernel_gives = ERR_NONE;
+	CHECK(!FAILING("open sockstat", ENOENT,
+		       tunnel_network_start(config_of(OWN PEERS), both, &cause, &network)));
 	CHECK_TEXT(started(both, NULL), "fork map kernel up confine kernel");
 	for (int i = 0; i < 3; i++) {
 		const int end = channel_take_fd(&network.broker);

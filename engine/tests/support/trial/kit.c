@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "record/fields.h"
 #include "tests/support/trial/rig.h"
-#include "tests/support/trial/scarce_memory.h"
+
+#define WITH_TRIAL_KIT
+#include "tests/support/scarce_memory.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -20,6 +22,8 @@ WRAP(usleep, NEVER_FAILS, -1) WRAP(time, NEVER_FAILS, -1) WRAP(gethostname, NEVE
 	/* clang-format on */
 
 	enum { TEXT_BYTES = 32 << 10 };
+
+#define ALLOCATION_NUMBER "malloc,calloc,reallocarray,strdup,strndup#%zu"
 
 static char notes[TEXT_BYTES];
 static int heard = -1;
@@ -133,7 +137,7 @@ void expect_each_failed_allocation_reported(err_t (*work)(void))
 
 	findings = &own;
 	for (size_t turn = 1; turn == 1 || own.run.met; turn++) {
-		trial_watch(false, text_for("malloc,calloc,reallocarray,strdup#%zu", turn), ENOMEM);
+		trial_watch(false, text_for(ALLOCATION_NUMBER, turn), ENOMEM);
 
 		const err_t err = work();
 
@@ -142,4 +146,20 @@ void expect_each_failed_allocation_reported(err_t (*work)(void))
 			     turn, err);
 		cr_assert(turn > 1 || own.run.met, "nothing was allocated");
 	}
+}
+
+void check_each_allocation(err_t (*work)(void))
+{
+	char failing[64];
+
+	for (trial_row = 1; trial_row == 1 || findings->run.met; trial_row++) {
+		(void)snprintf(failing, sizeof failing, ALLOCATION_NUMBER, trial_row);
+		trial_watch(false, failing, ENOMEM);
+
+		const err_t err = work();
+
+		rig.watching = false;
+		CHECK(!err == !findings->run.met && (err || trial_row > 1));
+	}
+	(void)noted();
 }

@@ -22,6 +22,9 @@ const char *noted(void);
 /* It gives that error, and `cause` has those words. */
 #define REFUSES(work, err, part) (CHECK(WATCHED(work) == (err)), CHECK_SAID(part))
 
+/* Fails each allocation of `work` in turn, in this process. It must fail just when one does. */
+void check_each_allocation(err_t (*work)(void));
+
 /* Each of these results lasts for the next three calls. */
 const char *text_for(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *run_of(const char *text, size_t count);
