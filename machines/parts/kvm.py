@@ -4,8 +4,10 @@ from harness import results
 from machines import checkout
 from machines.machine import LIMIT_SECONDS, Machine, expect
 
+# Postern expects KVM to be fast, but here the processor below it is emulated.
+PATIENT = f"{checkout.INSIDE}/patient.toml"
 ENVIRONMENT = (f"cd {checkout.INSIDE}; export PYTHONPATH=netns-lab POSTERN=/usr/bin/postern "
-               f"LAB_ACCEL=kvm LAB_WAIT_SECONDS={LIMIT_SECONDS // 2}")
+               f"LAB_ACCEL=kvm LAB_VM_POLICY={PATIENT} LAB_WAIT_SECONDS={LIMIT_SECONDS // 2}")
 END_TO_END = "python3 -m matrix.kernels.end_to_end ~/out/result vm.test_vm.EndToEnd"
 # Each boots a VM: one row for the job, one for a hostile guest and one for the monitor.
 ROWS = ("tcp", "guest-asks-dns", "monitor-reads-the-home")
@@ -13,6 +15,7 @@ ROWS = ("tcp", "guest-asks-dns", "monitor-reads-the-home")
 
 def prepare(machine: Machine) -> None:
     checkout.bring(machine)
+    machine.root(f"printf 'version = 1\\nlimits.handshake_seconds = 600\\n' >{PATIENT}")
     # The lab's user is in none of the machine's groups.
     machine.root("chmod 666 /dev/kvm")
 

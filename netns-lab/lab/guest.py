@@ -17,7 +17,9 @@ from .system import CHECKOUT, SCRATCH
 
 IMAGE = "lab.test/guest"
 ACCEL = os.environ.get("LAB_ACCEL", "tcg")
-FLAGS = ("--wall", "vm", "--accel", ACCEL, "--image", IMAGE)
+POLICY = os.environ.get("LAB_VM_POLICY")
+FLAGS = ("--wall", "vm", "--accel", ACCEL, "--image", IMAGE,
+         *(("--policy", POLICY) if POLICY else ()))
 QEMU = f"qemu-system-{platform.machine()}"
 KERNELS = CHECKOUT / "build/guest-kernels"
 # An emulated guest on a busy machine is slow.
