@@ -483,7 +483,9 @@ Test(bridge, a_guest_has_only_so_long_to_boot_to_answer_and_to_finish)
 {
 #define HANGS "124 the guest hangs: it has not answered for 3 s*"
 	start_until(BRIDGE_BOOTING);
-	expect_ends_after(SILENCE_MS + 1000, "122 the VM did not boot in 3 s; *--accel tcg");
+	expect_ends_after(
+		SILENCE_MS + 1000,
+		"122 the VM did not boot in 3 s; *--accel tcg; * raise limits.handshake_seconds");
 	t.emulated = true;
 	start_until(BRIDGE_STARTING);
 	expect_ends_after(6 * SILENCE_MS + 1000,

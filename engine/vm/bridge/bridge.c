@@ -254,11 +254,12 @@ static err_t tick(struct bridge *bridge)
 		return bridge->phase_seconds <= boot
 			       ? ERR_NONE
 			       : GIVE_UP(bridge, EXIT_NO_WALL,
-					 "the VM did not boot in %" PRIu64 " s; %s", boot,
-					 emulated ? "check its kernel, or raise "
-						    "limits.handshake_seconds"
+					 "the VM did not boot in %" PRIu64
+					 " s; %s raise limits.handshake_seconds",
+					 boot,
+					 emulated ? "check its kernel, or"
 						  : "if KVM cannot run guests here, use --accel "
-						    "tcg");
+						    "tcg; if it is only slow,");
 	if (++bridge->silent_seconds > silence)
 		return GIVE_UP(bridge, EXIT_BROKEN,
 			       "the guest hangs: it has not answered for %" PRIu64
