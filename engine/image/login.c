@@ -55,8 +55,10 @@ static err_t ask_helper(const struct reference *name, struct why *why, struct lo
 	/* These are the protocol's words for having no login. */
 	if (status != 0 && strstr(buf_text(&answer), "credentials not found"))
 		return ERR_NONE;
+	/* Its answer is not quoted, since it may hold the password. */
 	if (status != 0 || login_read_answer(buf_view(&answer), login) != ERR_NONE)
-		return FAIL(why, ERR_REFUSED, "its helper %s failed", login->helper);
+		return FAIL(why, ERR_REFUSED, "its helper %s failed; `echo %s | %s get` shows why",
+			    login->helper, server, login->helper);
 	return ERR_NONE;
 }
 
@@ -77,16 +79,17 @@ err_t login_find(const struct reference *name, struct why *why, struct login *ou
 {
 	for (size_t i = 0; i < COUNT_OF(places) && !out->basic.len && !out->refresh.len; i++) {
 		const char *base = getenv(places[i].variable), *home = state_home();
-		AUTO_BUF struct buf path = { 0 };
+		struct buf *path = &out->file;
 
+		buf_truncate(path, 0);
 		if (base && *base)
-			buf_addf(&path, "%s%s", base, places[i].below_variable);
+			buf_addf(path, "%s%s", base, places[i].below_variable);
 		else if (home && places[i].below_home)
-			buf_addf(&path, "%s%s", home, places[i].below_home);
-		if (path.failed)
+			buf_addf(path, "%s%s", home, places[i].below_home);
+		if (path->failed)
 			return FAIL_MEMORY(why);
-		if (path.len > 0 && read_place(buf_text(&path), name, why, out) != ERR_NONE)
-			return FAIL(why, ERR_REFUSED, "no login from %s: %s", buf_text(&path),
+		if (path->len > 0 && read_place(buf_text(path), name, why, out) != ERR_NONE)
+			return FAIL(why, ERR_REFUSED, "no login from %s: %s", buf_text(path),
 				    why->text);
 	}
 	return ERR_NONE;

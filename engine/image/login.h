@@ -9,6 +9,7 @@ struct login {
 	struct buf basic;   /* USER:PASSWORD in base64 */
 	struct buf refresh; /* or else an OAuth refresh token */
 	char helper[128];   /* the program that holds them, or "" */
+	struct buf file;    /* the one that login_find() read last */
 };
 
 void login_fini(struct login *login);

@@ -12,6 +12,7 @@ void login_fini(struct login *login)
 {
 	buf_fini(&login->basic);
 	buf_fini(&login->refresh);
+	buf_fini(&login->file);
 }
 
 void login_server(const struct reference *name, char out[REFERENCE_SIZE])

@@ -317,6 +317,9 @@ err_t image_pull(int cache, const struct reference *name, const struct https_rou
 		err = https_open(&derived, why, &registry.https);
 	if (err == ERR_NONE)
 		err = pull(&registry, why, digest);
+	/* A stale login in one file hides a good one in the next. */
+	if (err == ERR_REFUSED && (registry.login.basic.len > 0 || registry.login.refresh.len > 0))
+		say("the login came from %s", buf_text(&registry.login.file));
 	https_close(&registry.https);
 	login_fini(&registry.login);
 	buf_fini(&registry.own.value);

@@ -34,7 +34,8 @@ class Logins(test_pull.PullCase):
             "closed.test.evil", "closed.test:444", "closed.test/tea", "closed.test/team/shell/x")})
         self.image("pull", name, code=121, saying="wants a password")
         self.log_in(auths={"closed.test": {"auth": "YTpi"}})
-        self.image("pull", name, code=121, saying="valid login")
+        self.assertIn(f"the login came from {self.home / DOCKER}",
+                      self.image("pull", name, code=121, saying="valid login").stderr)
         self.helper(f'[ "$1 $(cat)" = "get closed.test" ] && '
                     f"""echo '{{"Username": "alice", "Secret": "{PASSWORD}"}}'""")
         self.log_in(credHelpers={"closed.test": "lab"})
@@ -94,7 +95,7 @@ class Logins(test_pull.PullCase):
             challenge("https://odd.test/token")))
         self.helper(f"echo '{PASSWORD}'; exit 1")
         for store, cause in (("absent", "cannot run its helper"), ("../x", "one short word"),
-                             ("lab", "docker-credential-lab failed")):
+                             ("lab", "failed; `echo odd.test | docker-credential-lab get`")):
             self.log_in(credsStore=store)
             self.assertNotIn(PASSWORD, self.image("pull", "odd.test/a", saying=cause).stderr)
         self.write(self.home / DOCKER, "{\r\n" + PAIR)
