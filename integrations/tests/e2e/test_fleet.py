@@ -64,6 +64,16 @@ class Pod(BoxCase):
                            self.outside("git rev-parse HEAD").stdout.strip(), code=0)
         self.assertIn("4 of 4 bundles verified", run.stdout)
 
+    def test_a_task_can_commit_and_what_the_patch_lacks_is_kept(self):
+        self.assert_code(self.pod(0, """set -e; echo 2 >file; git commit -qam second
+            git checkout -qb fix; echo branched >AGENTS.md; git add .; git commit -qm third
+            git checkout -q -; echo stashed >file; git stash -q""").wait(), 0)
+        self.assertIn("+2\n", (self.results / "pod-0.patch").read_text())
+        log = self.outside(f"git fetch -q {self.results}/pod-0.held.git 'refs/heads/*:refs/heads/*'"
+                           " && git log -p --branches=held").stdout
+        self.assertIn("+branched\n", log)
+        self.assertIn("+stashed\n", log)
+
     def test_what_is_missing_is_named_before_a_job_starts(self):
         def refused(index, task, saying):
             run = self.pod(index, task).wait()
