@@ -68,7 +68,9 @@ TRIAL(edges, no_link_leads_out_and_only_the_right_kind_opens, .machine = true)
 	CHECK(opens(tree_open_parent(root, text_for("%s/f", run_of("x", 255)), true, &name),
 		    text_for("/r/%s", run_of("x", 255))));
 	for (int again = 0; again < 2; again++) {
+		errno = 0;
 		CHECK(opens(WATCHED(tree_open_parent(root, "a/c/f", true, &name)), "/r/a/c"));
+		errno = 0;
 		CHECK(opens(WATCHED(tree_make_private(root, "own")), "/r/own"));
 	}
 	CHECK(!strcmp(name, "f") && status_of("/r/own").st_mode == (S_IFDIR | 0700));

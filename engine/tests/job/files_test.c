@@ -300,6 +300,8 @@ static const struct {
 	{ "PATH=/b", NPM "/n/" DEFINITIONS DEFAULT, "d.test:443" },
 	{ "", "/npmrc=registry=x /etc/npmrc=registry=x /lib/utils/config/definitions.js" DEFAULT,
 	  "no registry is configured" },
+	{ "PATH=:/", NPM "/npm>/n/npm/bin/npm /n/npm/npmrc=registry=http://a.test", "a.test:80" },
+	{ "PATH=:", NPM "/npm>/n/npm/bin/npm /n/npm/npmrc=registry=x", "no registry" },
 	{ "npm_config_userconfig=rc", "", "read rc, which is in the workspace" },
 	{ "npm_config_userconfig=/l", "/w/rc /l>/w/rc", "read /l, which is in the workspace" },
 	{ "PREFIX=/w", "", "read /w/etc/npmrc, which is in the workspace" },
@@ -354,6 +356,8 @@ TRIAL(files, npm_may_name_only_so_many_registries, .machine = true)
 		CHECK(dprintf(npmrc, "@%d:registry=http://a.test\n", i) > 0);
 	}
 	REFUSES(preset_source_rules("npm", &cause, &rules), ERR_LIMIT, "more than 1024 registries");
+	set_variables("HOME=../h");
+	REFUSES(preset_source_rules("npm", &cause, &rules), ERR_REFUSED, "no registry");
 	environ = NULL;
 	REFUSES(preset_source_rules("npm", &cause, &rules), ERR_REFUSED, "no registry");
 }

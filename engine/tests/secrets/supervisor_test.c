@@ -309,6 +309,7 @@ TRIAL(supervisor, a_value_is_found_at_any_depth_and_nothing_unread_passes, .mach
 }
 
 static long now = 1000;
+static bool was_sent;
 static const char *reading_fails;
 static struct channel doors, far_doors;
 static struct renewal renewal;
@@ -359,6 +360,7 @@ STAND_IN(void, job_send, UNUSED struct job *job, struct channel *channel, UNUSED
 {
 	struct message message;
 
+	was_sent = true;
 	CHECK(!channel_flush(channel) && !channel_await(&far_doors, 0, &message));
 	CHECK(message.type == DOORS_RENEW &&
 	      cursor_equal(message.body, cursor_of("\0\0\0\11\3v", 6)));
@@ -388,6 +390,8 @@ static void turn(enum renewed outcome)
 	CHECK(!renewal.watch && !doors.out.store && !renewal_deliver(&renewal, 0, answer));
 	CHECK(!renewal_deliver(&renewal, 8, answer) &&
 	      !renewal_deliver(&renewal, 9, cursor_of("", 0)));
+	CHECK(was_sent == (renewal.ticket != 0));
+	was_sent = false;
 	if (renewal.ticket)
 		renewal_tick(&renewal);
 	CHECK(!renewal.watch && (!renewal.ticket || renewal_deliver(&renewal, 9, answer)));

@@ -280,8 +280,8 @@ TRIAL(vm_link, it_waits_only_for_what_it_can_serve, .keeps = true, .network = tr
 	const int room = fcntl(ends[1], F_GETPIPE_SZ);
 
 	if (room == 8192) {
-		TAKES(VM_DATA, 1, zeros, 8192 + 5);
-		CHECK(link_->streams[0].pending.len == 5 && !strcmp(wait_with(0), "9 4 1"));
+		TAKES(VM_DATA, 1, zeros, 8192 + 1);
+		CHECK(link_->streams[0].pending.len == 1 && !strcmp(wait_with(0), "9 4 1"));
 		CHECK(*text_from(ends[0]) == '\0' && *wait_with(0) && !vm_link_has_pending(link_));
 	}
 
