@@ -69,7 +69,7 @@ def refused_signals_hold_nothing_up(machine: Machine) -> str:
     machine.user(f"{under} sh -c 'sleep 5 & kill $!'", 1)
     for command in ("guard", "box"):
         said = machine.user(f"{under} postern {command} -- true", 122, seconds=300).output
-        expect("cannot mount" in said, said)
+        expect("outside its present AppArmor profile" in said, said)
     machine.user("while pgrep '^postern'; do sleep 1; done", seconds=300)
     return "where a profile refuses mounts and signals, guard and box exit 122 and leave no process"
 
