@@ -11,6 +11,7 @@ ENVIRONMENT = (f"cd {checkout.INSIDE}; export PYTHONPATH=netns-lab POSTERN=/usr/
 END_TO_END = "python3 -m matrix.kernels.end_to_end ~/out/result vm.test_vm.EndToEnd"
 # Each boots a VM: one row for the job, one for a hostile guest and one for the monitor.
 ROWS = ("tcp", "guest-asks-dns", "monitor-reads-the-home")
+SECOND_PROCESSOR = "/sys/devices/system/cpu/cpu1/online"
 
 
 def prepare(machine: Machine) -> None:
@@ -21,7 +22,11 @@ def prepare(machine: Machine) -> None:
 
 
 def _rows(machine: Machine, command: str) -> list[results.Row]:
+    # KVM patches its own code as guests come and go. QEMU 7.2 can leave the other processor with
+    # the half-patched code, and the machine's kernel then panics.
+    machine.root(f"echo 0 >{SECOND_PROCESSOR}")
     said = machine.user(f"{ENVIRONMENT}; mkdir -p ~/out; rm -f ~/out/result; {command}", None)
+    machine.root(f"echo 1 >{SECOND_PROCESSOR}")
     result = machine.user("cat ~/out/result", None)
     expect(result.code == 0, f"there is no result ({said.ending()}):\n{said.tail()}")
     (machine.folder / "result").write_text(result.output)
