@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#define POSTERN_VERSION "0.1.0"
+#define POSTERN_VERSION "0.2.0"
 
 /* Where a helper finds its channel to the supervisor. */
 enum { PROGRAM_CHANNEL_FD = 3 };
