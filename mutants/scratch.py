@@ -6,7 +6,8 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from harness import process, results
@@ -53,21 +54,27 @@ class Scratch:
             path.write_bytes(original)
 
     @contextlib.contextmanager
-    def built_with(self, edits: dict[str, bytes], tests: list[str]) -> Iterator[process.Finished]:
-        """Only the programs hold the edits, so a test that reads the source's text sees none."""
-        originals = {self.folder / file: (self.folder / file).read_bytes() for file in edits}
-        try:
-            for file, edited in edits.items():
-                (self.folder / file).write_bytes(edited)
+    def edited(self, edits: dict[str, bytes]) -> Iterator[Callable[[list[str]], process.Finished]]:
+        """Gives a function that builds some tests. Only the programs hold the edits, so a test
+        that reads the source's text sees none. The files keep one time, so all is built once."""
+        originals = {file: (self.folder / file).read_bytes() for file in edits}
+        edited_ns = time.time_ns()
+
+        def write(texts: dict[str, bytes], ns: int) -> None:
+            for file, text in texts.items():
+                (self.folder / file).write_bytes(text)
+                os.utime(self.folder / file, ns=(ns, ns))
+
+        def build(tests: list[str]) -> process.Finished:
+            write(edits, edited_ns)
             built = self.build(*tests)
-            for path, original in originals.items():
-                times = path.stat()
-                path.write_bytes(original)
-                os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
-            yield built
+            write(originals, edited_ns)
+            return built
+
+        try:
+            yield build
         finally:
-            for path, original in originals.items():
-                path.write_bytes(original)
+            write(originals, time.time_ns())
 
     @functools.cached_property
     def toolchain(self) -> tuple[list[str], list[str]]:
@@ -100,7 +107,7 @@ class Scratch:
     def test(self, *test_ids: str, wrapper: Sequence[str] = ()) -> list[Row]:
         file = self.folder / "build" / "verdict.json"
         file.unlink(missing_ok=True)
-        finished = self._run_tests("--json", str(file), *test_ids, wrapper=wrapper)
+        finished = self._run_tests("--bare", "--json", str(file), *test_ids, wrapper=wrapper)
         try:
             return results.read(file).rows
         except results.BadResult:

@@ -119,11 +119,14 @@ class Picking(Miniature):
     def test_tests_see_the_edit_in_the_programs_and_not_in_the_text(self):
         self.write("engine/tests/f/a_test.c", "")
         self.write("text", "old")
-        self.write("Makefile", "build/tests/f: text\n\tinstall -D $< $@\n")
+        self.write("Makefile", "build/tests/f: text\n\tinstall -D $< $@; echo >>build/made\n")
         scratch = Scratch(self.root / "build/copy", self.root)
         program = scratch.folder / "build/tests/f"
-        with scratch.built_with({"text": b"new"}, ["unit:f"]):
+        with scratch.edited({"text": b"new"}) as build:
+            build(["unit:f"])
+            build(["unit:f"])
             scratch.build("unit:f")
+            self.assertEqual((scratch.folder / "build/made").read_text(), "\n", "built once")
             self.assertEqual((program.read_text(), (scratch.folder / "text").read_text()),
                              ("new", "old"))
         scratch.build("unit:f")
@@ -158,8 +161,8 @@ class Scripted:
         self.endings = iter(endings.split())
 
     @contextlib.contextmanager
-    def built_with(self, edits, tests):
-        yield Finished(0, "")
+    def edited(self, edits):
+        yield lambda tests: Finished(0, "")
 
     def test_in_lab(self, *tests):
         rows = []

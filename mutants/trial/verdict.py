@@ -57,10 +57,10 @@ def outcome(test: str, rows: list[Row]) -> str:
 
 def judge(scratch: Scratch, control: Control, edits: Edits, rounds: list[Round]) -> Verdict:
     verdict, left = Verdict(), rounds[::-1]
-    while left and not verdict.catch and not verdict.hangs:
-        chosen = left.pop()
-        with scratch.built_with(edits, chosen) as built:
-            if built.code != 0:
+    with scratch.edited(edits) as build:
+        while left and not verdict.catch and not verdict.hangs:
+            chosen = left.pop()
+            if (built := build(chosen)).code != 0:
                 raise DoesNotBuild(f"the edit does not build:\n{built.tail()}")
             rows = scratch.test_in_lab(*chosen)
             # A lab stops at its first failure.

@@ -87,15 +87,17 @@ def summary(rows: Iterable[Row]) -> str:
 def write(tool: str, rows: Iterable[Row], *, variant: str = "",
           figures: Mapping[str, Any] | None = None, seed: int | None = None,
           command: str | None = None, path: str | Path | None = None,
-          origin: Mapping[str, Any] | None = None) -> Path:
+          origin: Mapping[str, Any] | None = None, bare: bool = False) -> Path:
     """Replaces the result of `tool` and `variant`, and returns its file.
 
     `command` is what a reader would type to repeat the run; by default, this process's own.
     `origin` replaces what is said of this machine, for a run that took place on another.
+    A `bare` result, which only a tool will read, says nothing of the source or the machine.
     """
     target = Path(path) if path else directory() / f"{_name(tool, variant)}.json"
     head = {"version": VERSION, "tool": tool, "variant": variant,
-            **_origin(command, seed), **(origin or {}), "figures": dict(figures or {})}
+            **({} if bare else _origin(command, seed)), **(origin or {}),
+            "figures": dict(figures or {})}
     # A row a line keeps the committed files small and their diffs readable.
     lines = [f" {json.dumps(key)}: {json.dumps(scrub(value))}," for key, value in head.items()]
     body = ",\n".join(f"  {json.dumps(_row_fields(row))}" for row in rows)

@@ -38,6 +38,8 @@ def parse_arguments() -> tuple[argparse.Namespace, Selection]:
     parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) + 1, metavar="N",
                         help="how many labs and test programs run at once")
     parser.add_argument("--json", metavar="FILE", help="write the result to this file")
+    parser.add_argument("--bare", action="store_true",
+                        help="save the time of noting the source and the machine in the result")
     parser.add_argument("--build-only", action="store_true", help="build what the tests need")
     options = parser.parse_args()
     selection: Selection = {}
@@ -112,7 +114,7 @@ def main() -> int:
         # A file named tests-vm.json holds the result "tests-vm", whichever build was tested.
         named = re.fullmatch(r"tests-(\w+)\.json", os.path.basename(options.json or ""))
         variant = named[1] if named else "" if build.variant == "release" else build.variant
-        results.write("tests", rows, variant=variant,
+        results.write("tests", rows, variant=variant, bare=options.bare,
                       command=shlex.join(["netns-lab/run-tests", *sys.argv[1:]]), path=options.json)
     checks.show_failures(rows, lambda row: "BROKEN" if is_broken(row) else "FAILED")
     checks.shown((row for row in rows if row.status == "skipped"),
