@@ -76,7 +76,8 @@ CLAIM_WORDS = ("holds", "fails", "not shown")
 KILLED_GOAL_PERCENT = 90
 # Every run must have these; a report that lacks one says so.
 EXPECTED_TOOLS = ("tests", "matrix", "kernels", "planted", "generated", "fuzz", "faults",
-                  "coverage", "compat", "compat-suites", "agents", "bench", "stress")
+                  "coverage", "compat", "compat-suites", "agents", "bench", "stress", "model",
+                  "kernel-tests", "machine", "distro", "scoreboard")
 SHORTFALLS_NAMED_CHARACTERS = 100
 
 
@@ -125,7 +126,7 @@ def build(evidence: list[Evidence], results: list[Result], source: str) -> list[
     results = sorted(results, key=lambda result: (
         is_peer(result), order.index(result.tool) if result.tool in order else len(order),
         result.variant))
-    return [_shortfalls(results, source), _overview(results, source),
+    return [_shortfalls(evidence, results, source), _overview(results, source),
             _claims(evidence), *(section for result in results for section in (
                 _scoreboard(result) if result.tool == "scoreboard" else [_section(result)]))]
 
@@ -195,7 +196,7 @@ def verdict_of(result: Result) -> Cell:
     return Cell(_counts(result), _overall(result))
 
 
-def _shortfalls(results: list[Result], source: str) -> Section:
+def _shortfalls(evidence: list[Evidence], results: list[Result], source: str) -> Section:
     def line(heading: str, status: str, names: list[str], links: list[tuple[str, str]]
              ) -> list[Cell]:
         fit = max(1, sum(end <= SHORTFALLS_NAMED_CHARACTERS for end in accumulate(map(len, names))))
@@ -209,7 +210,9 @@ def _shortfalls(results: list[Result], source: str) -> Section:
     stale = [(_title(each), _anchor(each)) for each in results if is_stale(each, source)]
     absent = [KINDS[tool].title for tool in EXPECTED_TOOLS
               if not any(each.tool == tool and not is_peer(each) for each in results)]
-    rows += [line("Stale", "skipped", [title for title, _ in stale], stale),
+    unproven = [each.claim.id for each in evidence if each.status != "passed"]
+    rows += [line("Claims that fail or are not shown", "skipped", unproven, []),
+             line("Stale", "skipped", [title for title, _ in stale], stale),
              line("Not in this report", "skipped", absent, []),
              line("Never run", "skipped", shortfalls.never_run(), [])]
     return Section("shortfalls", "What fell short", "Each row is counted once, on however many "

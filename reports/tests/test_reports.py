@@ -192,7 +192,15 @@ class Figures(unittest.TestCase):
                          ["b", "guard-start", "f", "d; c"])
         self.assertIn("Planted faults", found["Stale"])
         self.assertIn("Fuzzing", found["Not in this report"])
+        self.assertIn("A whole machine", str(top.table.rows[-2][2].links))
         self.assertIn("Firecracker", str(top.table.rows[-1][2].links))
+
+    def test_the_opening_names_each_claim_that_does_not_hold(self):
+        for found, named in (([planted("passed")], True), ([planted("failed"), generated()], True),
+                             ([planted("passed"), generated()], False)):
+            top = generate.sections_of([result("tests", Row("unit:a/b", "passed")), *found])[0]
+            cell, = (row[2] for row in top.table.rows if row[0].text.startswith("Claims"))
+            self.assertEqual("floor" in dict(cell.links), named)
 
     def test_a_ratio_is_marked_and_a_loss_is_not_green(self):
         self.assertRegex(markdown.list_of(headlines.lines([result("bench", self.SLOW)], "s")),
