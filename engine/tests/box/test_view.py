@@ -161,6 +161,14 @@ class Read(BoxCase):
                 self.refused("--read", path, saying=saying)
         self.assertEqual(self.postern("ls", "--json").stdout, "")
 
+    def test_a_link_is_judged_by_where_it_leads(self):
+        for name, target, saying in (("to-home", self.home, "private home"),
+                                     ("to-state", self.state, "Postern's state"),
+                                     ("to-proc", "/proc/1", "has its own")):
+            with self.subTest(name):
+                (self.folder / name).symlink_to(target)
+                self.refused("--read", self.folder / name, saying=saying)
+
 
 class Places(BoxCase):
     def test_the_home_or_the_system_is_no_workspace(self):
