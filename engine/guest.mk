@@ -15,4 +15,8 @@ $(OUT)/postern-guest: $(GUEST_OBJECTS)
 	@echo "  LINK  $@"
 	@$(CC) -static -s -Wl,--gc-sections -o $@ $^
 
--include $(GUEST_OBJECTS:.o=.d)
+# The rounds of changes need no guest, so the unit tests run them.
+GUEST_TESTED_OBJECTS = $(addprefix $(OUT)/obj/engine/vm/guest/,changes.o sent.o)
+$(OUT)/tests/vm: $(GUEST_TESTED_OBJECTS)
+
+-include $(GUEST_OBJECTS:.o=.d) $(GUEST_TESTED_OBJECTS:.o=.d)

@@ -112,6 +112,13 @@ class Picking(Miniature):
         self.assertEqual(reach.users("engine/a/t.c", False, self.root),
                          through | {"engine/a/t.c", "engine/a/near.c"})
 
+    def test_a_unit_test_of_the_guest_does_not_displace_those_that_boot_it(self):
+        guest, host = "engine/vm/guest/changes.c", "engine/vm/link.c"
+        known = reach.Map({"unit": reach.Reach({guest: 2}, 0), "boot": reach.Reach({host: 2}, 0)},
+                          {guest: 2, host: 2})
+        edited = b"x" + (ROOT / guest).read_bytes()
+        self.assertEqual(set(known.pick({guest: edited})), {"unit", "boot"})
+
     def test_changed_lines(self):
         for after, changed in ((b"a\n\nx\nc", [3]), (b"a\nx\n\nb\nc", [1, 3]), (b"b", [1, 4])):
             self.assertEqual(reach.changed_lines(b"a\n\nb\nc", after), changed)

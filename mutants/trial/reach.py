@@ -15,6 +15,8 @@ from reports.lines import TESTS, Lines
 FILE = ROOT / "build" / "test-map.json"
 INCLUDE = re.compile(r'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 EVERY_LINE = -1
+# A unit test may run a few of its lines, but those that a booted guest runs are never counted.
+GUEST = "engine/vm/guest/"
 
 # What each edited file holds afterwards.
 Edits = dict[str, bytes]
@@ -90,7 +92,8 @@ class Map:
             if not file.startswith("engine/") or file.startswith("engine/tests/"):
                 raise NoVerdict(f"{file}: tests can be picked only for the engine's own source")
             lines = sum({1 << line for line in changed_lines((ROOT / file).read_bytes(), edited)})
-            if file in self.code and not any(file in each.lines for each in self.tests.values()):
+            if file in self.code and (file.startswith(GUEST) or not any(
+                    file in each.lines for each in self.tests.values())):
                 # Its process runs where no counter can be written, as behind a VM's walls.
                 wanted |= dict.fromkeys(folder_mates(file, self.code), EVERY_LINE)
             elif file in self.code and not lines & ~self.code[file]:
