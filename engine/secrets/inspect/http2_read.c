@@ -121,6 +121,14 @@ static int on_invalid_frame(UNUSED nghttp2_session *session, UNUSED const nghttp
 	return 0;
 }
 
+/* Newer versions of nghttp2 would drop the field, and pass the rest of the message on. */
+static int on_invalid_header(UNUSED nghttp2_session *session, UNUSED const nghttp2_frame *frame,
+			     UNUSED nghttp2_rcbuf *name, UNUSED nghttp2_rcbuf *value,
+			     UNUSED uint8_t flags, UNUSED void *context)
+{
+	return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
 static int on_begin_headers(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
 			    void *context)
 {
@@ -222,6 +230,7 @@ void http2_set_callbacks(nghttp2_session_callbacks *callbacks)
 {
 	nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
 	nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+	nghttp2_session_callbacks_set_on_invalid_header_callback2(callbacks, on_invalid_header);
 	nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
 	nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
 	nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
