@@ -16,9 +16,9 @@ class Command:
     output: str | None  # None if the page shows none
 
     @property
-    def code(self):
-        stated = re.search(r"# exit (\d+)$", self.text)
-        return int(stated.group(1)) if stated else 0
+    def codes(self):
+        stated = re.search(r"# exit (\d+(?: or \d+)?)$", self.text)
+        return stated.group(1).split(" or ") if stated else ["0"]
 
 
 def _is_whole(text):

@@ -170,7 +170,7 @@ class Examples(BoxCase):
         results = re.findall(f"(?s)(.*?){END}(\\d+)\n", run.stdout)
         self.assertEqual(len(results), len(steps), run)
         for step, (output, code) in zip(steps, results):
-            self.assertEqual(int(code), step.code, f"{step.text}\n{output}")
+            self.assertIn(code, step.codes, f"{step.text}\n{output}")
             if step.output is not None:
                 shown = re.sub(r"(?m)^\.\.\.\n", "...", step.output)
                 pattern = ".*".join(map(re.escape, shown.split("...")))

@@ -364,6 +364,6 @@ TRIAL(server, only_so_many_callers_of_our_own_user_are_served, .machine = true, 
 		CHECK(FAILING(calls[i], EIO, control_part.listen(control, &cause)) == ERR_SYS);
 		CHECK_SAID("Input/output error");
 	}
-	CHECK(FAILING("malloc", ENOMEM, control_part.read(&context, &cause, (void **)&control)) ==
-	      ERR_MEMORY);
+	CHECK(FAILING("malloc,calloc", ENOMEM,
+		      control_part.read(&context, &cause, (void **)&control)) == ERR_MEMORY);
 }

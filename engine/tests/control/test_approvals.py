@@ -30,7 +30,7 @@ class Asking(lab.TestCase):
         self.postern("approve", "job:1", code=1)
         self.postern("reject", "job:2", code=0)
         run = job.wait()
-        self.assert_code(run, 56)
+        self.assertIn(run.code, (7, 56), "curl's code for a refused tunnel, by its version")
         self.assert_adds_up(run, opened=1, denied=1)
         self.assertEqual(self.waiting(), [])
         self.postern("approve", "nonsense", code=121)

@@ -127,10 +127,10 @@ class Commands(StartedCase):
 class Api(StartedCase):
     def test_exec_answers_in_json_lines(self):
         self.start_box()
-        status, body = self.curl("/v1/exec", "-d", '{"argv": ["rev"], "input": "abc\\n"}')
+        status, body = self.curl("/v1/exec", "-d", '{"argv": ["tac"], "input": "a\\nb\\n"}')
         *output, last = map(json.loads, body.splitlines())
         self.assertEqual((status, last), (200, {"code": 0}))
-        self.assertEqual(b"".join(base64.b64decode(line["stdout"]) for line in output), b"cba\n")
+        self.assertEqual(b"".join(base64.b64decode(line["stdout"]) for line in output), b"b\na\n")
 
     def test_files_are_those_that_the_job_sees(self):
         self.write(self.home / "real", "outside\n")

@@ -159,11 +159,11 @@ class Records(DoorCase):
         return read_exactly(own, *struct.unpack("!H", read_exactly(own, 2)))
 
     def test_node_finds_a_cluster_as_the_mongodb_driver_does(self):
-        # The target's name is compressed: it ends in a pointer into the question.
-        target = struct.pack("!3H", 1, 2, 27017) + b"\x02n1\xc0\x1a"
+        # The MX's name ends in a pointer into the question. RFC 2782 forbids that in an SRV.
+        target = struct.pack("!3H", 1, 2, 27017) + wire("n1.db.test")
         self.add_name("_mongodb._tcp.db.test", records=[(SRV, target)])
         self.add_name("db.test", records=[(TXT, b"\x0creplicaSet=a"),
-                                          (MX, b"\0\5" + wire("mail.test"))])
+                                          (MX, b"\0\5\x04mail\xc0\x0f")])
         run = self.postern("box", "--allow", "db.test:27017", "--", "node", "-e", """
             const dns = require("dns").promises;
             Promise.all([dns.resolveSrv("_mongodb._tcp.db.test"), dns.resolveTxt("DB.test"),

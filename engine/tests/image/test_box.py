@@ -17,11 +17,13 @@ class ImageBox(ImageCase):
     def test_the_job_sees_the_image_and_its_changes_to_it_are_thrown_away(self):
         image = shell_image()
         root = self.root_of(self.add(image))
+        # The image's libraries are where this machine's loader has them.
+        in_usr = " ".join(sorted(f"/usr/{each.name}" for each in root.glob("usr/*"))) or "/usr/*"
         for name, under in (("first", []), ("last", NO_LANDLOCK)):
             run = self.inside("cat /etc/issue; echo changed >/etc/issue; echo new >/bin/new; "
                               "cat /etc/issue /bin/new; echo /usr/* /opt/*; echo work >kept",
                               "--name", name, under=under)
-            self.assertEqual(run.stdout, "image\nchanged\nnew\n/usr/* /opt/*\n")
+            self.assertEqual(run.stdout, f"image\nchanged\nnew\n{in_usr} /opt/*\n")
         self.assertEqual((root / "etc/issue").read_text(), "image\n")
         start = run.one("run.start")
         self.assertEqual((start["image"], start["image_digest"], start["image_pulled"]),

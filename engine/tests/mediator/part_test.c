@@ -93,7 +93,7 @@ TRIAL(part, one_is_offered_only_where_it_is_needed_and_can_work, .probes = PROBE
 		finish();
 	}
 	mount_memory("/proc");
-	CHECK(FAILING("malloc", ENOMEM, mediator_part.read(&job.context, &cause, &self)) ==
+	CHECK(FAILING("malloc,calloc", ENOMEM, mediator_part.read(&job.context, &cause, &self)) ==
 	      ERR_MEMORY);
 	lay_out("/proc/sys/kernel/yama/ptrace_scope=2\n");
 	CHECK(WATCHED(mediator_probe(&cause)) == ERR_NONE);

@@ -398,13 +398,16 @@ Test(resolver, records_that_are_absent_broken_or_too_long_are_told_apart)
 	uint8_t query[512];
 	AUTO_BUF struct buf reply = { 0 };
 
+	order(3, ORDER_QUERY, "b.test:16", "");
+	EXPECT(read(world.servers[DNS], query, sizeof query) >= 24);
 	order(2, ORDER_QUERY, "a.test:16", "");
 	world.servers[1] = dup(world.servers[DNS]);
 	EXPECT_NUMBER(answer(DNS, 2, 0, DNS_TYPE_TXT, 0, ""), 1);
 
 	/* Meanwhile its first socket still serves others. */
-	order(3, ORDER_QUERY, "a.test:16", "");
-	EXPECT_NUMBER(answer(1, 0, 3, 0, 0, ""), 1);
+	memcpy(query + 2, (uint8_t[]){ 0x81, 0x83, 0, 1, 0, 0, 0, 0, 0, 0 }, 10);
+	EXPECT_NUMBER(write(world.servers[1], query, 24), 24);
+	world_turn();
 	EXPECT_TOLD("3 found no name 0: \n");
 	EXPECT(read(world.servers[DNS], query, sizeof query) >= 26);
 

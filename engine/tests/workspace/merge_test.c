@@ -263,9 +263,14 @@ CASE(the_earlier_work_is_merged_and_each_conflict_is_named)
 		  "new=n@600 made/in/x=m made/in/@550 made/@700 above/in/x=j beneath=j secret=s "
 		  "i/x i/secret x.o "
 		  "secret.o pipe| secret-pipe|");
-	SWEEP(resumed(".gitignore=i,*.o both=0,1,2,3,@240 run=0,1,2,3,@750 clash=you, deleted=you "
-		      "gone=1 same=2 d/x=1 "
-		      "f=1 z=1 above=you beneath/x=you beneath.x=you"),
+
+	/* Only root can read a file that is closed to its owner. */
+	const char *yours = spelt(".gitignore=i,*.o both=0,1,2,3,@%d40 run=0,1,2,3,@750 clash=you, "
+				  "deleted=you gone=1 same=2 d/x=1 f=1 z=1 above=you beneath/x=you "
+				  "beneath.x=you",
+				  geteuid() == 0 ? 2 : 6);
+
+	SWEEP(resumed(yours),
 	      ".gitignore=i,*.o above/in/x=j beneath=j beneath.x=you both=0,1,2,3,4,@640 "
 	      "clash=<<<<<<<^checkout,you,=======,job,>>>>>>>^postern, d=job edited=job f/x=job "
 	      "made/@700 made/in/@750 made/in/x=m new=n@600 run=0,1,2,3,4,@750 same=2 z=2\n"

@@ -96,8 +96,10 @@ class StandIns(lab.TestCase):
             for exit in (free, login + closed):
                 self.assertEqual(self.curl("-x", f"{scheme}://{exit}", "https://intranet.test/"),
                                  "hello from intranet.test\n")
-            self.curl("-x", f"{scheme}://{closed}", "https://intranet.test/",
-                      code=56 if scheme == "http" else 97)
+        self.curl("-x", f"socks5h://{office.SOCKS_WITH_PASSWORD}", "https://intranet.test/",
+                  code=97)
+        self.assertEqual(self.curl("-x", office.HTTP_WITH_PASSWORD, "-w%{http_connect}",
+                                   "https://intranet.test/", code=None), "407")
 
     def test_the_user_has_no_capabilities_and_can_mount_an_overlay_at_home(self):
         status = self.command("sh", "-c", "id -u; grep CapEff /proc/self/status").stdout.split()
