@@ -40,7 +40,7 @@ git clean -qfd
 """
 # The root's /dev is its own. The mode is the one that Debian's udev gives.
 LOG_IN = f"""
-[ ! -e /dev/net/tun ] || chmod 666 /dev/net/tun
+if [ -e /dev/net/tun ]; then chmod 755 /dev/net; chmod 666 /dev/net/tun; fi
 exec su --login {USER} --command "$1"
 """
 DESCRIBE = '. /etc/os-release; echo "$PRETTY_NAME, gcc $(gcc -dumpfullversion), $(python3 -V)"'
