@@ -3,6 +3,8 @@
 #include "changes/workspace/resume.h"
 #include "tests/workspace/stand_ins.h"
 
+#include <stdio.h>
+
 /* Long enough for git to follow a rename. */
 #define TEXT(name) name "1," name "2," name "3," name "4," name "5," name "6,"
 #define MARKED "<<<<<<<^checkout,a,=======,b,>>>>>>>^postern,"
@@ -264,11 +266,14 @@ CASE(the_earlier_work_is_merged_and_each_conflict_is_named)
 		  "i/x i/secret x.o "
 		  "secret.o pipe| secret-pipe|");
 
+	char yours[256];
+
 	/* Only root can read a file that is closed to its owner. */
-	const char *yours = spelt(".gitignore=i,*.o both=0,1,2,3,@%d40 run=0,1,2,3,@750 clash=you, "
-				  "deleted=you gone=1 same=2 d/x=1 f=1 z=1 above=you beneath/x=you "
-				  "beneath.x=you",
-				  geteuid() == 0 ? 2 : 6);
+	(void)snprintf(yours, sizeof yours,
+		       ".gitignore=i,*.o both=0,1,2,3,@%d40 run=0,1,2,3,@750 clash=you, "
+		       "deleted=you gone=1 same=2 d/x=1 f=1 z=1 above=you beneath/x=you "
+		       "beneath.x=you",
+		       geteuid() == 0 ? 2 : 6);
 
 	SWEEP(resumed(yours),
 	      ".gitignore=i,*.o above/in/x=j beneath=j beneath.x=you both=0,1,2,3,4,@640 "
