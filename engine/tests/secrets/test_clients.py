@@ -76,7 +76,8 @@ requests.get("https://example.test/", headers=headers).raise_for_status()
     def test_go(self):
         lab.need("go")
         self.write("get.go", GO)
-        run = self.box("go run get.go", timeout=110)
+        # From 1.20 on, Go compiles its own library first. Optimising that takes long.
+        run = self.box("go run -gcflags='all=-N -l -dwarf=false' get.go", timeout=110)
         self.assertEqual(run.stdout, "HTTP/2.0 200\n")
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"])
 
