@@ -73,7 +73,10 @@ def compiler(name: str, program: str, system: System) -> Outcome:
         {_borrow(name)}
         {program} --version >build/compiler
         make -kj"$(nproc)" CC={program} OUT=build/{name} all
-        POSTERN=build/{name}/postern netns-lab/run-tests {RESULT} {RUNS_A_BOX}""")
+        # The test hides the clone.
+        rm -rf ~/{name}
+        install -Dt ~/{name} build/{name}/postern*
+        POSTERN=~/{name}/postern netns-lab/run-tests {RESULT} {RUNS_A_BOX}""")
     version = system.run("head -n 1 build/compiler; rm build/compiler", "version", online=False)
     return status, f"{version.tail(1)}: {detail}" if version.code == 0 else detail
 
