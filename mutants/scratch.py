@@ -18,7 +18,7 @@ from mutants.planted.faults import Fault
 # The test runner keeps each test's own limit.
 RUN_LIMIT_SECONDS = 3600
 REUSED_BUILDS = ("obj", "tests", "asan", "lab", "faults", "matrix", "bench", "crosscheck", "kernel",
-                 "guest-kernels", "mcp-client")
+                 "guest-kernels", "mcp-client", "go-client")
 LEFT_OUT = shutil.ignore_patterns(".git", ".mypy_cache")
 QUICK_LINK = ["-Wl,-S", *(["-fuse-ld=gold"] if shutil.which("ld.gold") else [])]
 # An edit that nobody has vetted may loop for ever, taking memory or writing.

@@ -1,25 +1,15 @@
 """Unmodified clients trust the run's authority, and their placeholder arrives as the value."""
 
 import base64
+import shutil
 import subprocess
 
 import lab
 from engine.tests.secrets.case import CURL, VALUE, Ok, SecretCase
+from harness.results import ROOT
 from matrix.agents import standin
 
-GO = """
-package main
-
-import ("fmt"; "net/http"; "os")
-
-func main() {
-    request, _ := http.NewRequest("GET", "https://example.test/", nil)
-    request.Header.Set("Authorization", "Bearer " + os.Getenv("KEY"))
-    response, err := http.DefaultClient.Do(request)
-    if err != nil { panic(err) }
-    fmt.Println(response.Proto, response.StatusCode)
-}
-"""
+GO_CLIENT = ROOT / "build/go-client"
 JAVA = """
 import java.net.URI;
 import java.net.http.*;
@@ -75,9 +65,8 @@ requests.get("https://example.test/", headers=headers).raise_for_status()
 
     def test_go(self):
         lab.need("go")
-        self.write("get.go", GO)
-        # From 1.20 on, Go compiles its own library first. Optimising that takes long.
-        run = self.box("go run -gcflags='all=-N -l -dwarf=false' get.go", timeout=110)
+        shutil.copy(GO_CLIENT, self.work)
+        run = self.box("./go-client")
         self.assertEqual(run.stdout, "HTTP/2.0 200\n")
         self.assertEqual(self.credentials_seen(), [f"Bearer {VALUE}"])
 
