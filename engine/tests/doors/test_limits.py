@@ -66,7 +66,8 @@ class Uploads(DoorCase):
         job = self.limited(200_000)
         own = job.http(put("free.collector.test"))
         self.assertEqual(read_response(own)[0], 200)
-        with suppress(ConnectionError):
+        # The cut can come before either call; shutdown then fails with ENOTCONN.
+        with suppress(OSError):
             own.sendall(put("collector.test:9000"))
             own.shutdown(socket.SHUT_WR)
         read_all(own)
