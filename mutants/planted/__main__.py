@@ -122,6 +122,7 @@ def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[
     deadline = time.monotonic() + options.seconds
     tests = sorted({fault.test for fault in faults if fault.test})
     first = Scratch(folder / "0")
+    unjudged: dict[str, Row] = {}
     if options.check or options.seconds <= 0:
         if (built := first.build(*tests or ["e2e:"])).code != 0:
             raise NoVerdict(f"the unmodified tree must build first:\n{built.tail()}")
@@ -129,12 +130,17 @@ def run(faults: list[Fault], options: argparse.Namespace, folder: Path) -> list[
     else:
         print(f"Running the {len(tests)} named tests on the unmodified tree", flush=True)
         baseline = first.test(*tests) if tests else []
-        if failures := [row for row in baseline if row.status == "failed"]:
-            raise NoVerdict(f"the unmodified tree must pass first:\n{describe(failures)}")
+        failures = [row for row in baseline if row.status == "failed"]
+        if strays := [row for row in failures if not any(named_by(test, [row]) for test in tests)]:
+            raise NoVerdict(f"the unmodified tree must pass first:\n{describe(strays)}")
+        unjudged = {fault.id: row_for(fault, "failed", "no verdict",
+                                      f"The unmodified tree must pass first:\n{describe(own)}")
+                    for fault in faults if fault.test and (own := named_by(fault.test, failures))}
+        faults = [fault for fault in faults if fault.id not in unjudged]
         skips = reasons_to_skip(faults, baseline)
     others = [Scratch(folder / str(number), first.folder)
               for number in range(1, min(options.jobs, len(faults)))]
-    return try_all(faults, [first, *others], skips, deadline)
+    return [*unjudged.values(), *try_all(faults, [first, *others], skips, deadline)]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -48,7 +48,10 @@ class Planted(Miniature):
             "unusable": ("failed", "no verdict"), "skips": ("skipped", "not run")})
 
     def test_the_unmodified_tree_must_pass_first(self):
-        self.assertIn("must pass first", self.plant(fault("f", test="test_wrong"), code=1))
+        self.assertIn("must pass first",
+                      self.plant(fault("f", test="test_wrong") + fault("caught"), code=1))
+        self.assertEqual(self.outcomes(),
+                         {"f": ("failed", "no verdict"), "caught": ("passed", "caught")})
 
     def test_faults_past_the_time_are_still_checked(self):
         self.plant(fault("fits") + fault("stale", find="80"), "--seconds=0", code=1)
