@@ -15,4 +15,4 @@ mutants-enforcement: mutants-ready ## Mutate the wall, the doors, the signer and
 
 # For scratch.py, which compiles a mutant without make.
 mutants-generated-flags:
-	@printf '%s\n' '$(CC) $(ENGINE_CPPFLAGS)' '$(ENGINE_LIBS)'
+	@printf '%s\n' '$(CC) $(ENGINE_CPPFLAGS)'

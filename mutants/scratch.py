@@ -77,17 +77,16 @@ class Scratch:
             write(originals, time.time_ns())
 
     @functools.cached_property
-    def toolchain(self) -> tuple[list[str], list[str]]:
-        """The compiler with its flags, and the libraries."""
-        compiler, libraries = process.make("-s", "mutants-generated-flags",
-                                           cwd=self.folder).output.splitlines()[-2:]
-        return [*shlex.split(compiler), f"-I{self.folder}/engine"], shlex.split(libraries)
+    def compiler(self) -> list[str]:
+        """With its flags."""
+        said = process.make("-s", "mutants-generated-flags", cwd=self.folder).output
+        return [*shlex.split(said.splitlines()[-1]), f"-I{self.folder}/engine"]
 
     def compiled(self, source: str) -> bytes:
         """The optimised object, or nothing if the source does not compile."""
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "mutant.c").write_text(source)
-            done = process.run([*self.toolchain[0], "-O2", "-w", "-c", "mutant.c"],
+            done = process.run([*self.compiler, "-O2", "-w", "-c", "mutant.c"],
                                RUN_LIMIT_SECONDS, cwd=Path(folder))
             return Path(folder, "mutant.o").read_bytes() if done.code == 0 else b""
 

@@ -1,10 +1,11 @@
 """Builds one mutant in a scratch copy and runs the unit tests of its file on it.
 
 A mutant that compiles to the original's object is equivalent. The others meet first the tests that
-killed their neighbours, then the rest of their set's suites, then some again under ASan and UBSan.
+killed their neighbours, then the rest of their set's suites, then all again under ASan and UBSan.
 """
 
 import re
+import shlex
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,15 @@ class Verdict:
     killer: str = ""
 
 
+def link_inputs(root: Path, program: str, sanitized: bool) -> list[str]:
+    """As make links the tests, since some have stand-ins and objects from other folders."""
+    out = "build/asan" if sanitized else "build"
+    target = f"{out}/tests/{program}"
+    planned = process.make("-n", "-W", f"{out}/obj/libpostern.a", target,
+                           *(["VARIANT=asan"] if sanitized else []), cwd=root)
+    return shlex.split(planned.output.rpartition(f"-o {target} ")[2])
+
+
 class Bench:
     """The mutant's object is linked ahead of the engine's archive, which is built only once."""
 
@@ -51,7 +61,8 @@ class Bench:
         programs = sorted({each.program for each in sets})
         self._make(*(f"build/tests/{name}" for name in programs))
         self._make("VARIANT=asan", *(f"build/asan/tests/{name}" for name in programs))
-        self.libraries = ["-Wl,--as-needed", "-lcriterion", *self.scratch.toolchain[1], *QUICK_LINK]
+        self.inputs = {(name, sanitized): link_inputs(self.root, name, sanitized)
+                       for name in programs for sanitized in (False, True)}
         self.cpu_seconds: dict[tuple[FileSet, bool], int] = {}
 
     def check_unmodified(self, tests: FileSet, file: str) -> None:
@@ -112,19 +123,13 @@ class Bench:
                            progress=b"[RUN ]")
 
     def _build(self, folder: Path, source: str, tests: FileSet, sanitized: bool) -> Path | None:
-        objects = self.root / ("build/asan/obj" if sanitized else "build/obj")
-        sources = [path for name in (tests.program, "support")
-                   for path in sorted(self.root.glob(f"engine/tests/{name}/*.c"))]
         (folder / "mutant.c").write_text(source)
-        built = self._compile(
-            folder, *MUTANT_FLAGS, *(SANITIZERS if sanitized else []), "-o", "tests",
-            *(str(objects / path.relative_to(self.root).with_suffix(".o")) for path in sources),
-            str(objects / "libpostern.a"), *self.libraries)
-        return folder / "tests" if built else None
-
-    def _compile(self, folder: Path, *arguments: str) -> bool:
-        return process.run([*self.scratch.toolchain[0], "mutant.c", *arguments],
-                           BUILD_LIMIT_SECONDS, cwd=folder).code == 0
+        built = process.run(
+            [*self.scratch.compiler, folder / "mutant.c", *MUTANT_FLAGS,
+             *(SANITIZERS if sanitized else []), "-o", folder / "tests", "-Wl,--as-needed",
+             *self.inputs[tests.program, sanitized], *QUICK_LINK],
+            BUILD_LIMIT_SECONDS, cwd=self.root)
+        return folder / "tests" if built.code == 0 else None
 
     def _make(self, *arguments: str) -> None:
         finished = process.make(*arguments, cwd=self.root)

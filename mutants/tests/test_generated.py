@@ -9,7 +9,7 @@ from harness.results import ROOT
 from mutants.generated import plan
 from mutants.generated import report
 from mutants.generated.edits import mutants_of
-from mutants.generated.bench import Verdict
+from mutants.generated.bench import Verdict, link_inputs
 from mutants.generated.journal import Journal
 
 SOURCE = '''#include <a.h>
@@ -89,6 +89,12 @@ class Generator(unittest.TestCase):
         for folder in ("wall", "doors", "signer", "changes/apply"):
             self.assertLessEqual({str(path.relative_to(ROOT))
                                   for path in ROOT.glob(f"engine/{folder}/*.c")}, files.keys())
+
+    def test_a_mutant_is_linked_with_the_rig_and_the_stand_ins_of_its_tests(self):
+        for sanitized, objects in ((False, "build/obj"), (True, "build/asan/obj")):
+            self.assertLessEqual({f"{objects}/engine/tests/support/trial/kit.o", "-lcriterion",
+                                  f"{objects}/libpostern.a", "-Wl,--wrap=source_read"},
+                                 set(link_inputs(ROOT, "secrets", sanitized)))
 
     def test_the_body_of_a_loop_that_a_macro_begins_is_mutated(self):
         source = "void f(void)\n{\n\tEACH_PART(p) {\n\t\tg(p);\n\t}\n}\n"
