@@ -19,7 +19,7 @@ test-packages:
 	@$(PYTHON) -m compileall -q netns-lab/lab netns-lab/harness matrix
 
 test: test-packages ## Install what is missing, build, and run the tests (ONLY="ID..." for some)
-	@+$(SUBMAKE) all unit-programs
+	@+$(SUBMAKE) all $(if $(ONLY),,test-programs) unit-programs
 	@netns-lab/run-tests $(ONLY)
 
 # Apart from `test`, because this second build and run take nearly as long again.

@@ -35,7 +35,7 @@ def parse_arguments() -> tuple[argparse.Namespace, Selection]:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ids", nargs="*", metavar="ID")
     parser.add_argument("--variant", default="release", help="the build to test, such as asan")
-    parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) + 1, metavar="N",
+    parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) + 2, metavar="N",
                         help="how many labs and test programs run at once")
     parser.add_argument("--json", metavar="FILE", help="write the result to this file")
     parser.add_argument("--bare", action="store_true",
