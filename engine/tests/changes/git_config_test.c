@@ -115,7 +115,10 @@ static const char *users(const char *scope, const char *setting)
 	buf_add_string(&listing, setting);
 	if (git_config_rewrite_users(buf_view(&listing), &config) != ERR_NONE)
 		buf_add_text(&config.text, "refused");
-	return config.text.len > 0 ? taken(&config.text) : "";
+
+	AUTO_BUF struct buf text = config.text;
+
+	return text.len > 0 ? taken(&text) : "";
 }
 
 #define EACH_WORD(word, words)                                 \
