@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import lab
-from bench.verify import RECORDS_A_CONNECTION, write_record
+from bench.verify import recording
 from bench.workspace import COMMIT_ALL, fill
 
 from .stage import LOAD, WAIT_SECONDS, Figures, Stage
@@ -71,12 +71,8 @@ def patch(stage: Stage, files: int, folder: Path) -> Callable[[], Iterator[Step]
 
 def bundle(stage: Stage, records: int, folder: Path) -> Callable[[], Iterator[Step]]:
     def steps() -> Iterator[Step]:
-        name, small = stage.new_name(), stage.new_name()
-        stage.postern("guard", "--name", small, "--allow", "example.test", "--", "true", code=0)
-        lab.give(stage.state, 0)
-        write_record(stage.state, name, stage.events_file(small).with_name("policy.toml"),
-                     records // RECORDS_A_CONNECTION)
-        stage.give(stage.state)
+        name = stage.new_name()
+        stage.postern(*recording(name, "example.test", records), code=0, timeout=WAIT_SECONDS)
         yield "export", ["export", name, "-o", f"{name}.pstn"]
         checked: list[str | Path] = [f"{name}.pstn", "--trust", f"{name}.trust.json"]
         yield "verify", ["verify", *checked]
