@@ -74,6 +74,15 @@ class Pod(BoxCase):
         self.assertIn("+branched\n", log)
         self.assertIn("+stashed\n", log)
 
+    def test_a_task_fails_if_some_of_its_work_ends_with_the_pod(self):
+        self.outside(f"""set -e; echo notes.txt >.gitignore; git add .gitignore
+            git -c user.name=a -c user.email=a@a.test commit -qm second
+            git bundle create -q {self.fleet}/volume/repository.bundle HEAD""")
+        run = self.pod(0, "echo 2 >file; echo mine >notes.txt").wait()
+        self.assert_code(run, 1)
+        self.assertRegex(run.stderr, r"(?s)notes\.txt.*ends with the pod")
+        self.assertIn("+2\n", (self.results / "pod-0.patch").read_text())
+
     def test_what_is_missing_is_named_before_a_job_starts(self):
         def refused(index, task, saying):
             run = self.pod(index, task).wait()
