@@ -41,6 +41,11 @@ class Verdicts(unittest.TestCase):
         self.assertEqual((found.figures["ratio"], found.figures["interval"]), (1, "0.1 to 1"))
         self.assertIn("includes the target", found.detail)
 
+    def test_the_interval_holds_95_percent_of_the_resampled_ratios(self):
+        # The median of 101 such rounds has a known interval: from the 41st to the 61st.
+        rounds = [{"ours": Sample(rank), "theirs": Sample(1)} for rank in range(1, 102)]
+        self.assertEqual(RATE.interval(rounds, random.Random(1)), (41, 61))
+
     def test_rounds_are_shuffled_and_the_first_is_dropped(self):
         clock = iter(range(100))
         rounds = quietly_play(dict.fromkeys("abc", lambda: Sample(next(clock))), 6).rounds
