@@ -95,6 +95,31 @@ TRIAL(shared_view, it_needs_its_state_folder_and_none_of_the_kernels, .machine =
 	CHECK(view_enter_shared(&view, &cause) == ERR_NONE);
 }
 
+/* As a user who owns nothing, and may write nowhere. */
+static bool as_reader(struct call *call)
+{
+	if (call_is(call, "geteuid"))
+		return call_gives(call, TRIAL_USER + 1);
+	return call_is(call, "access") && call_gives(call, -EACCES);
+}
+
+TRIAL(shared_view, what_the_user_cannot_change_is_hidden_all_the_same, .machine = true)
+{
+	struct view view = { .state_folder = "/state" };
+
+	lay_out("/state/key /etc/password=made-up /etc/policy=text /sys/ /dev/mqueue/");
+	mount_memory("/sys");
+	add_paths(&view.hidden, "/etc/password");
+	add_paths(&view.read_only, "/etc/policy");
+	become_user(TRIAL_USER, TRIAL_GROUP);
+	trial_stand_in = as_reader;
+	CHECK(WATCHED(view_enter_shared(&view, &cause)) == ERR_NONE);
+	CHECK_TEXT(names_in("/state"), "");
+	CHECK_TEXT(text_of("/etc/password"), "");
+	CHECK_TEXT(flags_of("/etc/policy"), "rw");
+	view_fini(&view);
+}
+
 /* A /proc with all that any kernel has. */
 static bool full_proc(struct call *call)
 {
