@@ -8,7 +8,19 @@
 
 #define BAD(why, ...) FAIL(why, ERR_SYNTAX, __VA_ARGS__)
 
-static err_t check_keys(const cJSON *object, const char *const *known, struct why *why)
+struct reading {
+	struct trust trust;
+	const cJSON *at; /* the value whose line an error names */
+};
+
+static const cJSON *turn_to(struct reading *r, const cJSON *value)
+{
+	r->at = value ?: r->at;
+	return value;
+}
+
+static err_t check_keys(struct reading *r, const cJSON *object, const char *const *known,
+			struct why *why)
 {
 	const cJSON *field;
 
@@ -18,7 +30,7 @@ static err_t check_keys(const cJSON *object, const char *const *known, struct wh
 		while (known[i] && strcmp(known[i], field->string) != 0)
 			i++;
 		if (!known[i])
-			return BAD(why, "\"%s\" is not a setting", field->string);
+			return BAD(why, "\"%s\" is not a setting", turn_to(r, field)->string);
 	}
 	return ERR_NONE;
 }
@@ -76,15 +88,16 @@ err_t trust_add_witness(struct trust *trust, struct cursor key, bool own, struct
 	return ERR_NONE;
 }
 
-static err_t read_witness(const cJSON *entry, struct trust *trust, struct why *why)
+static err_t read_witness(struct reading *r, const cJSON *entry, struct why *why)
 {
 	static const char *const known[] = { "key", "own", NULL };
 
 	if (!cJSON_IsObject(entry) || !cJSON_IsString(json_member(entry, "key")) ||
 	    !cJSON_IsBool(json_member(entry, "own")))
 		return BAD(why, "each witness must be {\"key\": \"...\", \"own\": true or false}");
-	TRY(check_keys(entry, known, why));
-	return trust_add_witness(trust, cursor_of_text(json_member(entry, "key")->valuestring),
+	TRY(check_keys(r, entry, known, why));
+	return trust_add_witness(&r->trust,
+				 cursor_of_text(turn_to(r, json_member(entry, "key"))->valuestring),
 				 cJSON_IsTrue(json_member(entry, "own")), why);
 }
 
@@ -104,7 +117,7 @@ static err_t read_quorum(const cJSON *quorum, struct trust *trust, struct why *w
 		   outside);
 }
 
-static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
+static err_t read_trust(struct reading *r, const cJSON *root, struct why *why)
 {
 	static const char *const known[] = { "version", "signers", "witnesses", "quorum", NULL };
 	const cJSON *signers = json_member(root, "signers"),
@@ -112,29 +125,34 @@ static err_t read_trust(const cJSON *root, struct trust *trust, struct why *why)
 
 	if (!cJSON_IsObject(root))
 		return BAD(why, "it is not one JSON object");
-	TRY(check_keys(root, known, why));
-	if (cJSON_GetNumberValue(json_member(root, "version")) != 1)
+	TRY(check_keys(r, root, known, why));
+	if (cJSON_GetNumberValue(turn_to(r, json_member(root, "version"))) != 1)
 		return BAD(why, "\"version\" must be 1, a number");
-	if (!cJSON_IsArray(signers) || !signers->child)
+	r->at = signers ?: root;
+	if (!cJSON_IsArray(signers) || cJSON_GetArraySize(signers) == 0)
 		return BAD(why, "\"signers\" must list at least one key");
-	if (witnesses && !cJSON_IsArray(witnesses))
+	if (witnesses && !cJSON_IsArray(turn_to(r, witnesses)))
 		return BAD(why, "\"witnesses\" must be a list");
 	cJSON_ArrayForEach(entry, signers)
-		TRY(add_signer(trust, cJSON_GetStringValue(entry), why));
+		TRY(add_signer(&r->trust, cJSON_GetStringValue(turn_to(r, entry)), why));
 	cJSON_ArrayForEach(entry, witnesses)
-		TRY(read_witness(entry, trust, why));
-	return read_quorum(json_member(root, "quorum"), trust, why);
+		TRY(read_witness(r, turn_to(r, entry), why));
+	return read_quorum(turn_to(r, json_member(root, "quorum")), &r->trust, why);
 }
 
 err_t trust_parse(struct cursor text, struct why *why, struct trust *out)
 {
-	struct trust trust = { .quorum = 1 };
 	AUTO_JSON cJSON *root = NULL;
 
 	if (json_read(text, why, &root) != ERR_NONE)
 		return BAD(why, "it is %s", why->text);
-	TRY(read_trust(root, &trust, why));
-	*out = trust;
+
+	struct reading reading = { .trust.quorum = 1, .at = root };
+	const err_t err = read_trust(&reading, root, why);
+
+	if (err != ERR_NONE)
+		return FAIL(why, err, "line %zu: %s", json_line(text, root, reading.at), why->text);
+	*out = reading.trust;
 	return ERR_NONE;
 }
 

@@ -108,35 +108,73 @@ static err_t check_tokens(struct cursor text, struct why *why, bool *holds_nul)
 	return ERR_NONE;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it. */
+static bool count_before(const cJSON *value, const cJSON *wanted, size_t *count)
+{
+	if (value == wanted)
+		return true;
+	++*count;
+	for (const cJSON *each = value->child; each; each = each->next)
+		if (count_before(each, wanted, count))
+			return true;
+	return false;
+}
+
+/* cJSON keeps no places, but each value after the first follows a comma or an opening bracket. */
+size_t json_line(struct cursor text, const cJSON *root, const cJSON *value)
+{
+	bool starts_value = true, holds_nul;
+	size_t before = 0;
+
+	lex_skip_byte_order_mark(&text);
+	REQUIRE(count_before(root, value, &before));
+	for (struct cursor in = text;;) {
+		while (lex_eat_any(&in, " \t\r\n"))
+			continue;
+		if (lex_eat_any(&in, "]}")) {
+			starts_value = false;
+			continue;
+		}
+		if (starts_value && before-- == 0)
+			return line_at(text, in.at);
+		starts_value = lex_eat_any(&in, "[{,");
+		REQUIRE(starts_value || eat_token(&in, &holds_nul));
+	}
+}
+
 static int compare_keys(const void *a, const void *b)
 {
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
+	const cJSON *left = *(const void *const *)a, *right = *(const void *const *)b;
+
+	return strcmp(left->string, right->string);
 }
 
 /* Sorted, so that a huge object costs little more than reading it. */
-static err_t check_own_keys(const cJSON *object, struct why *why)
+static err_t check_own_keys(const cJSON *object, const cJSON **repeated)
 {
-	AUTO_FREE const char **keys = calloc((size_t)cJSON_GetArraySize(object), sizeof *keys);
+	AUTO_FREE const void **members =
+		calloc((size_t)cJSON_GetArraySize(object), sizeof *members);
 	size_t count = 0;
 
-	if (!keys)
-		return FAIL_MEMORY(why);
+	if (!members)
+		return ERR_MEMORY;
 	for (const cJSON *member = object->child; member; member = member->next)
-		keys[count++] = member->string;
-	qsort(keys, count, sizeof *keys, compare_keys);
-	for (size_t i = 1; i < count; i++)
-		if (strcmp(keys[i - 1], keys[i]) == 0)
-			return FAIL(why, ERR_REFUSED, "ambiguous: \"%.64s\" is given twice",
-				    keys[i]);
+		members[count++] = member;
+	qsort(members, count, sizeof *members, compare_keys);
+	for (size_t i = 1; i < count; i++) {
+		*repeated = members[i];
+		if (compare_keys(&members[i - 1], &members[i]) == 0)
+			return ERR_REFUSED;
+	}
 	return ERR_NONE;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it. */
-static err_t check_keys(const cJSON *value, struct why *why)
+static err_t check_keys(const cJSON *value, const cJSON **repeated)
 {
 	for (const cJSON *inner = value->child; inner; inner = inner->next)
-		TRY(check_keys(inner, why));
-	return cJSON_IsObject(value) && value->child ? check_own_keys(value, why) : ERR_NONE;
+		TRY(check_keys(inner, repeated));
+	return cJSON_IsObject(value) && value->child ? check_own_keys(value, repeated) : ERR_NONE;
 }
 
 err_t json_read(struct cursor text, struct why *why, cJSON **out)
@@ -170,7 +208,15 @@ err_t json_read(struct cursor text, struct why *why, cJSON **out)
 				line_at(text, end));
 	if (holds_nul)
 		return FAIL(why, ERR_REFUSED, "ambiguous: no string may hold \\u0000, a NUL");
-	TRY(check_keys(root, why));
+
+	const cJSON *repeated = root;
+	const err_t err = check_keys(root, &repeated);
+
+	if (err == ERR_MEMORY)
+		return FAIL_MEMORY(why);
+	if (err != ERR_NONE)
+		return FAIL(why, err, "ambiguous: \"%.64s\" is given twice, once on line %zu",
+			    repeated->string, json_line(text, root, repeated));
 	*out = root;
 	root = NULL;
 	return ERR_NONE;

@@ -27,6 +27,9 @@ cJSON *json_or_null(struct cursor text);
 /* What cJSON makes of a text that was ERR_REFUSED. Good only for addressing the refusal. */
 cJSON *json_of_refused(struct cursor text);
 
+/* Where `value`, or its key, begins in the `text` from which json_read() made `root`. */
+size_t json_line(struct cursor text, const cJSON *root, const cJSON *value);
+
 /* NULL if `object` is no object, or has no such member. */
 const cJSON *json_member(const cJSON *object, const char *key);
 /* `otherwise` if there is no such string. */

@@ -37,6 +37,9 @@ void fuzz_one(struct cursor input)
 	AUTO_JSON cJSON *again = printed ? json_or_null(cursor_of_text(printed)) : NULL;
 
 	REQUIRE(!json == !again);
+	/* The first child's `prev` is the last one. */
+	for (const cJSON *last = json; last && last->child; last = last->child->prev)
+		REQUIRE(json_line(input, json, last) <= json_line(input, json, last->child->prev));
 	check_not_cut(input);
 	check_written(input);
 }

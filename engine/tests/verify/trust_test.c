@@ -87,6 +87,34 @@ Test(trust, anything_doubtful_is_refused)
 	EXPECT_HAS(why.text, "NUL");
 }
 
+Test(trust, a_refusal_names_the_line)
+{
+	static const char *const rows[][2] = {
+		{ "\n[S]", "line 2: it is not one" },
+		{ "\xef\xbb\xbf{\r\n'version':2,\r\n'signers':[S]}", "line 2: \"version\"" },
+		{ "\n{\n'signers':[S]}", "line 2: \"version\"" },
+		{ "{\n'version':1}", "line 1: \"signers\"" },
+		{ "{'version':1e0,\n'signers':[\n]}", "line 2: \"signers\"" },
+		{ "{'witnesses':[ ],'version':1,'signers':[\nS,\n\n'[,{\\'']}",
+		  "line 4: signer 2" },
+		{ START ",\n\n'qourum':\n1}", "line 3: \"qourum\"" },
+		{ START ",\n'witnesses':{}}", "line 2: \"witnesses\"" },
+		{ START ",'witnesses':[{'key':A,'own':true},\n{\n'key':B}]}",
+		  "line 2: each witness" },
+		{ START ",'witnesses':[{'own':true,\n'key':S}]}", "line 2: witness 1" },
+		{ START ",'witnesses':[{'key':A,'own':true,\n'url':1}]}", "line 2: \"url\"" },
+		{ TWO ",\n'quorum':3}", "line 2: \"quorum\"" },
+		{ START ",\n'quorum':1,'quorum':1}", "twice, once on line 2" },
+	};
+	struct trust trust;
+	struct why why;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		cr_expect_neq(parse(rows[i][0], &why, &trust), ERR_NONE, "%s", rows[i][0]);
+		EXPECT_HAS(why.text, rows[i][1]);
+	}
+}
+
 Test(trust, what_is_written_reads_back_whole_and_in_no_shorter_form)
 {
 	AUTO_BUF struct buf text = { 0 };

@@ -44,6 +44,22 @@ Test(json, what_readers_differ_over_is_refused)
 		   "{\"a\":1,\"b\":2,\"a\":1}", "[0,{\"b\":{\"a\":1,\"\\u0061\":2}}]");
 }
 
+/* Each number is its own line, and each key that of its member. */
+Test(json, a_value_is_found_on_its_line)
+{
+	const struct cursor text =
+		BYTES("\xef\xbb\xbf{\"1\":[ "
+		      "],\r\n\"2\":\"[,{\\\"\",\n\n\t\"4\":\n[5e0,{},\n6],\"6\":{\n}}");
+	AUTO_JSON cJSON *root = json_or_null(text);
+	const cJSON *list = json_member(root, "4"), *member;
+
+	cr_expect_eq(json_line(text, root, root), 1);
+	cJSON_ArrayForEach(member, root)
+		cr_expect_eq(json_line(text, root, member), (size_t)(*member->string - '0'));
+	cr_expect_eq(json_line(text, root, list->child), 5);
+	cr_expect_eq(json_line(text, root, list->child->prev), 6);
+}
+
 Test(json, no_prefix_is_a_value)
 {
 	const struct cursor whole = BYTES("{\"a\\u00e9\":[-1.5e3,true,\"\\\\\"]}");
