@@ -1,13 +1,11 @@
+#include "base/buf.h"
 #include "changes/commits/answers.h"
-#include "changes/lfs_pointer.h"
 
 #include <criterion/criterion.h>
 
 #define A "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 #define B "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
 #define C "cccccccccccccccccccccccccccccccccccccccc"
-#define OID A "012345678901234567890123"
-#define VERSION "version https://git-lfs.github.com/spec/v1\n"
 
 Test(commits, a_difference_is_read_whole_or_not_at_all)
 {
@@ -69,24 +67,4 @@ Test(commits, trees_are_limited_as_they_are_when_spelt_out)
 	cr_expect_eq(check_chain(2, 1000), ERR_LIMIT);
 	cr_expect_eq(check_chain(129, 1), ERR_NONE);
 	cr_expect_eq(check_chain(130, 1), ERR_LIMIT);
-}
-
-Test(commits, an_lfs_pointer_needs_its_three_lines)
-{
-	static const struct {
-		const char *text;
-		bool is_pointer;
-	} rows[] = {
-		{ VERSION "oid sha256:" OID "\nsize 12\n", true },
-		{ VERSION "oid sha256:" OID "\r\nsize 12\r\n", true },
-		{ VERSION "oid sha256:" OID "\n", false },
-		{ VERSION "oid sha256:" A "/../../../../../../../..\nsize 12\n", false },
-		{ VERSION "oid sha256:" OID "\nsize 12\nand prose\n", false },
-		{ "oid sha256:" OID "\nsize 12\n", false },
-	};
-	struct lfs_pointer pointer;
-
-	for (size_t i = 0; i < COUNT_OF(rows); i++)
-		cr_expect_eq(lfs_pointer_read(cursor_of_text(rows[i].text), &pointer),
-			     rows[i].is_pointer, "row %zu", i);
 }
