@@ -89,6 +89,7 @@ Test(rounds, every_stage_has_its_say)
 {
 	static const char *const rows[][3] = {
 		{ "a/HEAD a/commondir", "", "a/HEAD (in a git folder)" },
+		{ "g/x", "g/HEAD g/commondir", "g/x (in a git folder)" },
 		{ "l->..", "", "l (a link that points out" },
 		{ "x", ".gitignore=x", "x (ignored by the checkout)" },
 		{ ".envrc", "", ".envrc (run by the shell" },
@@ -109,7 +110,7 @@ Test(rounds, every_stage_has_its_say)
 		SAME(files(), before);
 		HAS(complaint(), "nothing was written: ");
 		/* git is not given a patch that has a path in a closed folder. */
-		IS(!strstr(buf_text(&world.recorded), "mode:100644,sha256:,"), row != rows);
+		IS(!strstr(buf_text(&world.recorded), "mode:100644,sha256:,"), row >= rows + 2);
 		SAME(result(), "refused,files:0,undone:0,skipped:0");
 	}
 	start_plain_box("i/a=1@600");

@@ -224,6 +224,31 @@ Test(ignored, they_count_towards_a_patchs_100000_files)
 	IS(ignored_add_steps(&rig.plan, &selection), ERR_REFUSED);
 }
 
+Test(ignored, they_count_towards_a_patchs_512_mib)
+{
+	AUTO_BUF struct buf listing = { 0 };
+	struct folder_entry entry;
+	size_t count = 0;
+
+	start_ignoring("j/a j/b j/c j/d j/e", "j");
+
+	AUTO_FD int dir = tree_open_folder(rig.tree_fd, "j");
+
+	/* They are read in this order: the fourth reaches the limit, and the fifth passes it. */
+	OK(tree_list(dir, &listing));
+	for (struct cursor rest = buf_view(&listing); count < 5 && tree_next(&rest, &entry);) {
+		AUTO_FD int fd = openat(dir, entry.name, O_WRONLY | O_CLOEXEC);
+
+		IS(ftruncate(fd, ++count < 5 ? 128 << 20 : 1) ||
+			   futimens(fd,
+				    (struct timespec[]){ { READY_SECONDS }, { READY_SECONDS } }),
+		   0);
+	}
+	plan_from("", "");
+	IS(find_ignored(), ERR_REFUSED);
+	HAS(complaint(), spelt("pass the limits of a patch at j/%s;", entry.name));
+}
+
 SUITE(build);
 
 static err_t build(void)

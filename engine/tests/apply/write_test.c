@@ -171,6 +171,20 @@ Test(write, a_folder_goes_with_its_last_file_unless_an_undo_found_it_there)
 	SAME(files(), "k/");
 }
 
+/* As when an earlier try was killed among them. */
+Test(write, the_empty_folders_above_a_deleted_file_go_however_many_have_gone_already)
+{
+	static const char *const left[] = { "a/b/c/d/", "a/b/c/", "a/b/", "a/" };
+
+	EACH(folder, left) {
+		rig_clear(*folder);
+		put(*folder);
+		ready("a/b/c/d/file=1", "");
+		OK(progress_write(&rig.plan));
+		SAME(files(), "");
+	}
+}
+
 Test(write, an_old_name_goes_last_unless_it_is_in_the_way)
 {
 	static const struct {

@@ -117,6 +117,44 @@ Test(patch_edges, each_check_refuses_with_its_own_reason)
 	}
 }
 
+enum { HUNK_LINES = 3, FIRST_HUNK_LINE = 6 };
+
+/* `lines` has a digit in base 3 for each line. */
+static void check_hunk(int old, int new, unsigned lines)
+{
+	AUTO_PATCH struct patch patch = { 0 };
+	AUTO_BUF struct buf text = { 0 }, wanted = { 0 };
+	struct why why = { "" };
+	bool changes = false;
+
+	buf_addf(&text, HUNK "1,%d +1,%d @@\n", old, new);
+	for (int i = 0; i <= HUNK_LINES && !wanted.len && (old || new); i++, lines /= 3) {
+		const char mark = "+- "[lines % 3];
+
+		if (i < HUNK_LINES)
+			buf_addf(&text, "%cx\n", mark);
+		old -= mark != '+';
+		new -= mark != '-';
+		changes |= mark != ' ';
+		if (old < 0 || new < 0 || i == HUNK_LINES)
+			buf_addf(&wanted, "line %d of the patch: the hunk does not have",
+				 FIRST_HUNK_LINE + i);
+	}
+	if (!changes && !wanted.len)
+		buf_add_text(&wanted, "changes nothing");
+	cr_expect_eq(patch_read(buf_view(&text), &why, &patch), wanted.len ? ERR_SYNTAX : ERR_NONE,
+		     "%s", buf_text(&text));
+	EXPECT_HAS(why.text, buf_text(&wanted));
+}
+
+Test(patch_edges, a_hunk_is_refused_at_the_first_line_that_its_counts_do_not_allow)
+{
+	for (int old = 0; old <= HUNK_LINES; old++)
+		for (int new = 0; new <= HUNK_LINES; new ++)
+			for (unsigned lines = 0; lines < 3 * 3 * 3; lines++)
+				check_hunk(old, new, lines);
+}
+
 #define LINK_TO_BINARY F DELETED("120000") REMOVES F MADE("100644") BLOCKS("A00000")
 #define LAST "diff --git a/g b/g\n" MADE("100644")
 

@@ -137,6 +137,13 @@ class Cleaning(KeepingCase):
         self.assertIn("not removed", self.box("touch work", "--rm").stderr)
         self.assertEqual(os.listdir(self.state / "runs"), [self.name])
 
+    def test_rm_names_the_work_in_ignored_files_that_it_will_not_drop(self):
+        self.write(".gitignore", "n")
+        self.write("n", "mine")
+        self.box("echo notes >> n")
+        self.assertIn(f"has not come back: n (postern apply {self.name} --ignored",
+                      self.postern("rm", self.name, code=121).stderr)
+
     def test_a_started_box_goes_when_it_is_stopped(self):
         self.write("file", "")
         self.postern("start", "--rm", "--name", "job", code=0)

@@ -53,10 +53,20 @@ static void prepare(enum wall_kind wall)
 	trial_stand_in = kernel;
 }
 
+/* Its number may be another process's by now. */
+static bool has_ended(struct call *call)
+{
+	CHECK(!call_is(call, "kill") && !call_is(call, "waitpid"));
+	return call_is(call, "kill") && call_gives(call, 0);
+}
+
 static void finish(void)
 {
-	for (unsigned twice = 0; self && twice < 2; twice++)
+	for (unsigned twice = 0; self && twice < 2; twice++) {
 		(void)WATCHED((mediator_part.close(self), 0));
+		trial_stand_in = has_ended;
+	}
+	trial_stand_in = kernel;
 	mediator_part.free(self, 0);
 	self = NULL;
 	CHECK(wait(NULL) < 0 && fcntl(STDIN_FILENO, F_GETFD) >= 0);

@@ -1,4 +1,5 @@
 #include "policy/settings/box.h"
+#include "policy/settings/setting.h"
 #include "tests/support/policy.h"
 
 #include <stdio.h>
@@ -120,4 +121,23 @@ Test(box_settings, a_path_is_not_empty_and_names_no_other_users_home)
 		cr_expect_eq(box_check_path(good[i], &why), ERR_NONE, "%s", good[i]);
 	cr_expect_eq(box_check_path("", &why), ERR_SYNTAX);
 	cr_expect_eq(box_check_path("~bob", &why), ERR_SYNTAX);
+}
+
+Test(box_settings, a_size_is_kept_only_within_its_settings_bounds)
+{
+	static const char *const sizes[] = { "1023", "1KiB", "2KiB", "2049" };
+	static const uint64_t kept[] = { 0, 1024, 2048, 0 };
+	const struct setting setting = { .key = "size", .least = 1024, .most = 2048 };
+
+	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+		uint64_t bytes = 0;
+		struct why why = { "" };
+		const struct given given = { .setting = &setting,
+					     .field = &bytes,
+					     .text = cursor_of_text(sizes[i]) };
+
+		cr_expect_eq(setting_size.set(&given, &why), kept[i] ? ERR_NONE : ERR_SYNTAX);
+		cr_expect_eq(bytes, kept[i]);
+		cr_expect_str_eq(why.text, kept[i] ? "" : "size must be from 1024 to 2048 bytes");
+	}
 }

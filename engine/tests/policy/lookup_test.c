@@ -100,6 +100,9 @@ Test(lookup, addresses_are_local_if_all_are_and_private_if_one_is)
 	for (size_t i = 0; i < COUNT_OF(rows); i++) {
 		struct addresses list = { 0 };
 
+		/* What lies past the count would give the other answer. */
+		for (size_t j = 0; j < COUNT_OF(list.items); j++)
+			list.items[j] = address_of(rows[i].private ? "44.0.0.9" : "10.0.0.9");
 		if (rows[i].first)
 			list.items[list.count++] = address_of(rows[i].first);
 		if (rows[i].second)

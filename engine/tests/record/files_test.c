@@ -203,6 +203,12 @@ Test(key, one_that_cannot_be_read_is_never_replaced)
 	EXPECT(load(KEY_SIGNER) == ERR_SYS && !mode_of("key"));
 }
 
+static err_t sign_and_cosign(struct buf *note)
+{
+	TRY(key_sign_checkpoint(&key, BYTES("o"), &(struct tree_head){ 0 }, note));
+	return key_cosign(&key, BYTES("o\n"), 1, note);
+}
+
 Test(key, whichever_call_fails_is_reported)
 {
 	for (size_t passes = 0; passes == 0 || *pretend.failed; passes++) {
@@ -212,9 +218,7 @@ Test(key, whichever_call_fails_is_reported)
 		pretend_fail("", passes);
 
 		const err_t loaded = load(KEY_SIGNER);
-		const err_t err = loaded
-					  ?: key_sign_checkpoint(&key, BYTES("o"),
-								 &(struct tree_head){ 0 }, &note);
+		const err_t err = loaded ?: sign_and_cosign(&note);
 
 		in_row(pretend.failed);
 		EXPECT_NUMBER(err != ERR_NONE, *pretend.failed != '\0');

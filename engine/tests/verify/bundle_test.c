@@ -4,7 +4,15 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-enum { BLOCK = 512, MODE_AT = 100, TIME_AT = 136, CHECKSUM_AT = 148, TYPE_AT = 156, LINK_AT = 157 };
+enum {
+	BLOCK = 512,
+	MODE_AT = 100,
+	SIZE_AT = 124,
+	TIME_AT = 136,
+	CHECKSUM_AT = 148,
+	TYPE_AT = 156,
+	LINK_AT = 157
+};
 
 static void archive_of(const struct sample *sample, struct buf *out)
 {
@@ -89,6 +97,7 @@ Test(bundle, only_known_plain_members_are_accepted_and_each_once)
 	} rows[] = {
 		{ RECORD_POLICY, "", '0', "member policy.toml is repeated" },
 		{ "../changes.patch", "", '0', "unexpected member, \"../changes.patch\"" },
+		{ "", "", '0', "unexpected member, \"\"" },
 		{ RECORD_PATCH, "x", '1', "not a plain file" },
 		{ RECORD_PATCH, "x", '2', "not a plain file" },
 		{ RECORD_PATCH, "", '6', "not a plain file" },
@@ -107,6 +116,50 @@ Test(bundle, only_known_plain_members_are_accepted_and_each_once)
 		header[TYPE_AT] = rows[i].type;
 		mend_checksum(header);
 		expect_refusal(&sample, buf_view(&archive), rows[i].words);
+	}
+}
+
+/* Puts a pax header with these records before the patch. */
+static void extend_patch(const struct sample *sample, const char *records, struct buf *out)
+{
+	AUTO_BUF struct buf archive = { 0 };
+	char extension[2 * BLOCK] = "";
+
+	archive_of(sample, &archive);
+
+	const char *header = header_of(&archive, RECORD_PATCH);
+	const size_t at = (size_t)(header - buf_text(&archive));
+
+	memcpy(extension, header, BLOCK);
+	extension[TYPE_AT] = 'x';
+	(void)snprintf(extension + SIZE_AT, 12, "%011o", (unsigned)strlen(records) % BLOCK);
+	mend_checksum(extension);
+	(void)snprintf(extension + BLOCK, BLOCK, "%s", records);
+	buf_add(out, archive.store, at);
+	buf_add(out, extension, sizeof extension);
+	buf_add(out, header, archive.len - at);
+}
+
+Test(bundle, no_extended_header_makes_a_member_unpack_as_other_than_it_was_verified)
+{
+	static const char *const rows[][2] = {
+		{ "13 mtime=1.5\n", NULL },
+		{ "14 path=other\n", "unexpected member, \"other\"" },
+		{ "20 path=policy.toml\n", "is repeated" },
+		{ "22 GNU.sparse.map=1,7\n", "not a plain file" },
+		{ "23 GNU.sparse.offset=1\n25 GNU.sparse.numbytes=7\n", "not a plain file" },
+	};
+	AUTO_SAMPLE struct sample sample = sample_whole();
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_BUF struct buf archive = { 0 };
+
+		extend_patch(&sample, rows[i][0], &archive);
+		if (rows[i][1])
+			expect_refusal(&sample, buf_view(&archive), rows[i][1]);
+		else
+			CHECK(verify_bytes(&sample, buf_view(&archive)).integrity ==
+			      INTEGRITY_VERIFIED);
 	}
 }
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import threading
 from http.server import BaseHTTPRequestHandler
 
 import lab
@@ -24,6 +25,22 @@ class Witness(RecordCase):
         connection.request(method, path, body.encode())
         reply = connection.getresponse()
         return reply.status, reply.read().decode()
+
+    def start_relay(self, witness, on_request):
+        """The witness at another address, where `on_request` gets each body first."""
+        post = self.post
+
+        class Relay(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                on_request(body)
+                status, reply = post(witness, body)
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(reply.encode())
+
+        relay = self.use(lab.HttpListener(Relay, namespace="laptop"))
+        return f"{witness.partition('@')[0]}@http://{relay.endpoint}/"
 
     def log_note(self, name):
         return self.members(name)["log.tlog-proof"].decode().partition("\n\n")[2]
@@ -70,6 +87,19 @@ class Witness(RecordCase):
             self.assert_code(export.wait(), 0)
             self.assertEqual(self.findings(name)["assurance"], "local")
 
+    def test_an_export_that_another_overtakes_is_cosigned_at_the_later_size(self):
+        witness, asked, overtaken = self.start_witness(), threading.Event(), threading.Event()
+        relay = self.start_relay(witness, lambda _: (asked.set(), overtaken.wait(60)))
+        self.addCleanup(overtaken.set)
+        self.record("slow")
+        self.record("quick")
+        slow = self.start_postern("export", "slow", "--witness", relay)
+        self.assertTrue(asked.wait(60))
+        self.export("quick", "--witness", witness)
+        overtaken.set()
+        self.assert_code(slow.wait(), 0)
+        self.assertEqual(self.findings("slow")["assurance"], "local")
+
     def test_a_missing_stranger_or_false_witness_fails_the_export(self):
         stranger = self.key(env={"XDG_STATE_HOME": str(self.home / "stranger")})
         key, _, url = self.start_witness().partition("@")
@@ -102,22 +132,12 @@ class Witness(RecordCase):
         self.assertEqual(self.post(witness, "", path="/")[0], 404)
 
     def test_go_accepts_the_consistency_proof_that_export_sends(self):
-        witness, bodies, post = self.start_witness(), [], self.post
-
-        class Relay(BaseHTTPRequestHandler):
-            def do_POST(self):
-                bodies.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
-                status, reply = post(witness, bodies[-1])
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(reply.encode())
-
-        relay = self.use(lab.HttpListener(Relay, namespace="laptop"))
+        bodies = []
+        relay = self.start_relay(self.start_witness(), bodies.append)
         for name in ("a", "b", "c", "d"):
             self.record(name)
             if name in "bd":
-                self.export(name, "--witness",
-                            f"{witness.partition('@')[0]}@http://{relay.endpoint}/")
+                self.export(name, "--witness", relay)
         # Each export asks before its seal and after it.
         self.assertEqual([body.split("\n")[0] for body in bodies],
                          ["old 0", "old 0", "old 2", "old 0", "old 3", "old 0", "old 5"])

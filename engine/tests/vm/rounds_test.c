@@ -42,7 +42,8 @@ static err_t change(enum vm_change_kind kind, const char *name)
 	struct vm_frame frame;
 
 	buf_addf(&path, "%s/%s", folder, name);
-	vm_change_put(&out, &(struct vm_change){ kind, 0600, 1, buf_text(&path), "" });
+	vm_change_put(&out, &(struct vm_change){ kind, 0600, 1, buf_text(&path),
+						 kind == VM_LINK ? "target" : "" });
 
 	struct cursor in = buf_view(&out);
 
@@ -74,6 +75,28 @@ Test(vm_rounds, nothing_is_written_until_the_round_is_whole)
 	cr_assert(!tree_has(dir, "old") && tree_has(dir, "folder"));
 	cr_assert(fstatat(dir, "new", &status, 0) == 0 && status.st_size == 600001);
 	cr_assert_eq(lseek(rounds.store_fd, 0, SEEK_END), 0);
+}
+
+Test(vm_rounds, each_kind_takes_the_place_of_each_other_and_no_link_is_followed)
+{
+	static const mode_t modes[] = {
+		[VM_FOLDER] = S_IFDIR | 0700, [VM_FILE] = S_IFREG | 0600, [VM_LINK] = S_IFLNK | 0777
+	};
+
+	for (enum vm_change_kind old = VM_REMOVED; old <= VM_LINK; old++)
+		for (enum vm_change_kind new = VM_REMOVED; new <= VM_LINK; new ++) {
+			struct stat status = { .st_mode = 0 };
+			char target[16] = "";
+
+			cr_assert(!change(old, "a") && !end_round());
+			cr_assert(!change(new, "a") && !end_round());
+			(void)fstatat(dir, "a", &status, AT_SYMLINK_NOFOLLOW);
+			(void)!readlinkat(dir, "a", target, sizeof target - 1);
+			cr_expect_eq(status.st_mode, modes[new], "%d after %d", new, old);
+			cr_expect_str_eq(target, new == VM_LINK ? "target" : "");
+			cr_expect(new < VM_FILE || status.st_mtime == 1);
+			cr_expect(!tree_has(dir, "target"));
+		}
 }
 
 Test(vm_rounds, a_file_does_not_go_on_in_the_next_round)

@@ -258,6 +258,67 @@ SLOW_CASE(a_dropped_stash_and_a_removed_worktree_keep_the_box_unless_their_work_
 	SAME(collected(), "0h HEAD refs/heads/main  0+ \n");
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__typeof__(git_run) __real_git_run;
+
+static const char *quarantined;
+
+static err_t look_in_quarantine(const struct git_call *call, const char *const *words,
+				struct why *why)
+{
+	if (call->git_folder && strcmp(call->git_folder, "quarantine") == 0) {
+		quarantined = quarantined ?: files_at(call->folder_fd, call->git_folder);
+		return FAIL(why, ERR_CLOSED, "seen");
+	}
+	return __real_git_run(call, words, why);
+}
+
+/* git is stopped before it reads the copy, so one that knows no reftables will do. */
+CASE(git_is_shown_refs_of_either_format_and_objects_and_nothing_else_of_the_jobs)
+{
+	static const char *const copied[] = {
+		"packed-refs",
+		"refs/heads/a/b",
+		"reftable/tables.list",
+		"reftable/1.ref",
+		"logs/HEAD",
+		"logs/refs/stash",
+		"objects/ab/cd",
+		"objects/pack/p.pack",
+		"objects/pack/p.idx",
+		"worktrees/w/HEAD",
+		"worktrees/w/logs/HEAD",
+		"worktrees/w/reftable/tables.list",
+		"worktrees/w/reftable/1.ref",
+	};
+	static const char *const left[] = {
+		"config",
+		"commondir",
+		"hooks/pre-push",
+		"info/grafts",
+		"reftable/d/1.ref",
+		"logs/refs/heads/main",
+		"objects/info/alternates",
+		"objects/pack/p.promisor",
+		"worktrees/w/commondir",
+		"worktrees/w/config.worktree",
+	};
+
+	start(START, ":");
+	EACH(path, copied)
+		put_in(rig.tree_fd, spelt(".git/%s=copied", *path));
+	EACH(path, left)
+		put_in(rig.tree_fd, spelt(".git/%s=foreign", *path));
+	put_in(rig.tree_fd, ".git/refs/foreign->heads .git/reftable/foreign|");
+	world.git = look_in_quarantine;
+	IS(commits_collect(rig.run_fd, NULL, &rig.why) != ERR_NONE && quarantined, true);
+	world.git = NULL;
+	EACH(path, copied)
+		HAS(quarantined, spelt(" %s=copied", *path));
+	HAS(quarantined, "refStorage^=^reftable");
+	SAME(strstr(quarantined, "foreign") ?: "", "");
+}
+
 CASE(no_failure_hides_a_draft)
 {
 	start(START, "save gone Gone; git reset -q --hard HEAD~; save b Early; git reset -q --hard "

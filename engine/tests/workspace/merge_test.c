@@ -335,3 +335,39 @@ CASE(a_file_too_large_to_merge_comes_whole)
 	      "extras new; ; ",
 	      .quiet = true, .spared = "openat|fstat|alloc");
 }
+
+/* You and the job have changed each small file, in ways that would merge. */
+SLOW_CASE(once_256_mib_have_been_read_the_rest_comes_whole)
+{
+	too_large = "a b";
+	box_start("a=1 b=1 c=1,2,3, d=1,2,3,", "c=1,2,3,4, d=1,2,3,4,");
+	/* Their starting contents count too. */
+	put_sized(rig.tree_fd, "a", 128 * MIB - 1);
+	put_sized(rig.tree_fd, "b", 128 * MIB - 1);
+
+	const char *outcome = resumed("a=1 b=1 c=0,1,2,3, d=0,1,2,3,");
+
+	HAS(outcome, "c=0,1,2,3,4, d=1,2,3,4,\n");
+	HAS(outcome, "\n4 carried\nd: it is too large to merge\nextras");
+}
+
+static const char *displaced(const char *path, bool whole)
+{
+	struct preparation p = { .start = START_EMPTY, .tree_fd = rig.work_fd };
+
+	put("d/a=1 d/e/b=1 f=1");
+	return SWEPT(resume_displace(&p, path, whole)) ? files() : failure();
+}
+
+CASE(what_is_in_the_way_goes_or_the_resume_fails)
+{
+	SWEEP(displaced("d/a", false), "d/e/b=1 f=1", .quiet = true);
+	SWEEP(displaced("d/a", true), "d/e/b=1 f=1", .quiet = true);
+	for (int whole = 0; whole < 2; whole++) {
+		SAME(displaced("d/e", whole), whole ? "d/a=1 f=1" : "d/a=1 d/e/b=1 f=1");
+		SAME(displaced("absent/a", whole), "d/a=1 d/e/b=1 f=1");
+		SAME(displaced("f/a", whole), "d/a=1 d/e/b=1 f=1");
+		NEXT_MISHAP("openat", 1, EACCES, .name = "d");
+		SAME(displaced("d/a", whole), "sys: ");
+	}
+}

@@ -320,6 +320,21 @@ static const char *mirrors(void)
 									       : failure();
 }
 
+static const char *preset_rules(void)
+{
+	AUTO_STRINGS struct strings rules = { 0 };
+
+	return SWEPT(box_preset_rules("crates", &rig.why, &rules)) ? lines_of(&rules) : failure();
+}
+
+CASE(a_preset_has_all_its_mirrors_or_is_refused)
+{
+	put_in(rig.top_fd, "home/.cargo/config.toml=index='https://a.test'");
+	SAME(preset_rules(), "a.test:443\n");
+	put_sized(rig.top_fd, "home/.cargo/config.toml", MIB + 1);
+	HAS(preset_rules(), "limit: the preset crates: TOP/home/.cargo/config.toml is too long");
+}
+
 CASE(a_preset_follows_its_own_mirrors_but_none_that_the_project_names)
 {
 	put_in(rig.top_fd,

@@ -16,7 +16,7 @@ static struct job_context context;
 static struct strings sources;
 static void *self;
 
-static bool has_image, has_own_sockets;
+static bool has_image, has_own_sockets, sends_requests, pulls_image;
 static uint64_t kills;
 static err_t cgroup_errors[2], scope_error;
 
@@ -35,7 +35,7 @@ WRAP(err_t, secrets_settle, (struct secrets *secrets, const char *workspace, con
 WRAP(err_t, secrets_check_file, (const struct secrets *secrets, const char *name, struct cursor text, struct why *why)) { return step(name, why); }
 WRAP(err_t, box_root_hide_closed, (struct box_root *root, struct why *why)) { return step("hide", why); }
 WRAP(err_t, box_use_image, (struct box *box, struct why *why)) { return step("use image", why); }
-WRAP(void, box_drop_image, (struct box *box)) { note("drop image"); }
+WRAP(void, box_drop_image, (struct box *box)) { note("drop image"); buf_fini(&box->pull_requests); }
 WRAP(void, box_check_command, (struct box *box)) { note("check command"); }
 WRAP(void, box_meter_why, (int fd, uint64_t bytes, struct why *why)) { why_format(why, "disk"); }
 WRAP(void, box_cgroup_remove, (struct box_cgroup *cgroup)) { note("remove cgroup"); }
@@ -73,6 +73,9 @@ WRAP(err_t, box_root_add_system, (struct box_root * root))
 WRAP(err_t, box_open_image, (struct box * box, struct why *why))
 {
 	box->image.root[0] = has_image ? '/' : '\0';
+	if (sends_requests)
+		buf_add_u8(&box->pull_requests, 1);
+	box->image_pulled = pulls_image;
 	return step("open image", why);
 }
 
@@ -145,7 +148,7 @@ static void close_wall(void)
 	strings_fini(&view.hidden);
 	policy = (struct policy){ 0 };
 	request = (struct job_request){ 0 };
-	has_image = false;
+	has_image = sends_requests = pulls_image = false;
 	cgroup_errors[0] = cgroup_errors[1] = ERR_NONE;
 }
 
@@ -362,6 +365,30 @@ CASE(a_limit_is_enforced_or_refused)
 	HAS(prepared(), "at least 1MiB");
 	policy.wall = WALL_VM;
 	HAS(prepared(), "check command");
+}
+
+/* Any other may come to hold work, so only collecting its changes can give it up. */
+CASE(rm_gives_up_at_the_start_only_a_box_whose_pull_failed)
+{
+	static const struct {
+		bool sends_requests, pulls_image, fails, in_vain;
+	} rows[] = {
+		{ false, false, false, false }, { false, false, true, false },
+		{ true, true, false, false },   { true, true, true, false },
+		{ true, false, true, true },
+	};
+
+	EACH(row, rows)
+		for (int rm = 0; rm < 2; rm++) {
+			sends_requests = row->sends_requests;
+			pulls_image = row->pulls_image;
+			policy.box.rm = rm;
+			if (row->fails)
+				NEXT_MISHAP("step", 1, EIO, .name = "open image");
+			IS(prepares(), !row->fails);
+			IS(context.fetched_in_vain, row->in_vain);
+			IS(context.discarded, row->in_vain && rm);
+		}
 }
 
 static const char *limited(void)
