@@ -1,62 +1,11 @@
-/* The supervisor's loop and journal, with the test in place of each helper, the wall and a part. */
+/* The supervisor's loop: its helpers' words, its timers, holds and the job's end. */
 #include "base/clock.h"
-#include "base/program.h"
-#include "base/say.h"
 #include "doors/protocol.h"
-#include "job/supervisor.h"
 #include "path/protocol.h"
-#include "record/control.h"
-#include "record/fields.h"
-#include "tests/support/trial/kit.h"
+#include "tests/job/rig.h"
 
 #include <event2/event.h>
-#include <pty.h>
 #include <sys/socket.h>
-
-static struct policy policy;
-static struct job_request request;
-static struct job job;
-static struct channel init, doors, path, signer;
-static struct wall_ops wall;
-static uint64_t udp;
-
-static bool deliver(UNUSED void *self, uint64_t ticket, struct cursor answer)
-{
-	note("deliver %d+%zu ", (int)ticket, answer.left);
-	return ticket == 7;
-}
-
-static void on_event(UNUSED void *self, struct cursor line)
-{
-	note("event %.*s ", CURSOR_ARGS(line));
-}
-
-static void on_tick(void *self)
-{
-	note("tick %s ", (char *)self);
-	job.over = true;
-}
-
-static void on_close(UNUSED void *self)
-{
-	note("close ");
-}
-
-static void describe_part(UNUSED void *self, struct buf *fields)
-{
-	fields_flag(fields, "part", true);
-}
-
-static err_t describe_wall(UNUSED void *self, struct buf *fields)
-{
-	fields_flag(fields, "described", true);
-	return ERR_NONE;
-}
-
-static err_t refuse(UNUSED void *self)
-{
-	return ERR_SYNTAX;
-}
 
 static err_t boot(UNUSED void *self, UNUSED struct why *why)
 {
@@ -74,11 +23,6 @@ static void signal_wall(UNUSED void *self, int number)
 	note("outside %d ", number);
 }
 
-static uint64_t count_udp(UNUSED void *self)
-{
-	return udp;
-}
-
 static int explain_stop(UNUSED void *self, bool alarm, struct why *why)
 {
 	why_format(why, "alarm %d", alarm);
@@ -90,13 +34,6 @@ static void explain_not_found(UNUSED void *self, const char *command, struct why
 	why_format(why, "no %s in the wall", command);
 }
 
-static const struct job_part no_hooks;
-static const struct job_part part = { .tick = on_tick,
-				      .event = on_event,
-				      .deliver = deliver,
-				      .close = on_close,
-				      .describe = describe_part };
-
 /* What the wall's own files do is tested with them. */
 static err_t answers[3], frozen = ERR_SYS;
 static size_t answer_count;
@@ -105,12 +42,6 @@ STAND_IN(err_t, filter_answer, UNUSED int fd, size_t *kind)
 {
 	*kind = 1;
 	return answer_count < COUNT_OF(answers) ? answers[answer_count++] : ERR_LIMIT;
-}
-
-STAND_IN(err_t, capture_count_udp, UNUSED int fd, uint64_t *count)
-{
-	*count = udp;
-	return udp == 99 ? ERR_SYS : ERR_NONE;
 }
 
 STAND_IN(err_t, freezer_freeze, struct freezer *freezer, UNUSED pid_t pid)
@@ -129,77 +60,10 @@ STAND_IN(void, signals_follow_stop, UNUSED struct job *stopped)
 	note("follow ");
 }
 
-static void begin(void)
-{
-	static char *words[] = { "echo", "word", NULL };
-
-	(void)signal(SIGPIPE, SIG_IGN);
-	policy = (struct policy){ .wall = WALL_NET };
-	wall = (struct wall_ops){ .name = "net" };
-	request = (struct job_request){ "guard", &policy, &wall, { &no_hooks, &part }, words };
-	job = (struct job){ .request = &request,
-			    .ops = &wall,
-			    .policy = &policy,
-			    .wall_self = "wall",
-			    .part_selves = { "none", "part" },
-			    .argv = { words, 2, 3 },
-			    .terminal.master = -1,
-			    .display = { true, &job.terminal },
-			    .context = {
-				    .loop = event_base_new(), .signal_fd = -1, .alarm_fd = -1 } };
-	wall_init(&job.wall);
-	streams_init(&job.streams);
-	channels_join(&job.wall.init, &init);
-	channels_join(&job.doors, &doors);
-	channels_join(&job.path, &path);
-	channels_join(&job.signer.channel, &signer);
-	overhear();
-}
-
-/* Notes all that a helper has been sent. */
-static void hear(struct channel *helper)
-{
-	struct signer_event event;
-	struct init_note order;
-
-	for (struct message m; channel_await(helper, 0, &m) == ERR_NONE;) {
-		if (helper == &signer && m.type == SIGNER_EVENT &&
-		    !signer_event_get(m.body, &event)) {
-			note("%s ", event.type);
-			note_fields(event.fields);
-		} else if (helper == &signer && m.type == SIGNER_PING) {
-			note("ping %d ", m.body.at[7]);
-		} else if (helper == &init && m.type == INIT_SIGNAL &&
-			   !init_note_get(m.body, &order)) {
-			note("signal %d %u %u ", (int)order.id, order.value, order.error);
-		} else {
-			note("%s:", helper == &path ? "path" : helper == &doors ? "doors" : "sent");
-			for (size_t i = 0; i < m.body.left; i++)
-				note(m.body.at[i] < '\n' ? "%d" : "%c", m.body.at[i]);
-			note(" ");
-		}
-	}
-}
-
-static const char *outcome(void)
-{
-	(void)!channel_flush(&job.signer.channel);
-	hear(&init);
-	hear(&path);
-	hear(&doors);
-	hear(&signer);
-	if (job.stop_code)
-		note("stop %d %s", job.stop_code, job.stop_why.text);
-	return noted();
-}
-
 #define SAYS(helper, type, bytes) &(helper), type, bytes, sizeof(bytes) - 1
-#define NUMBER(low) "\0\0\0" low
-#define TICKET(low) NUMBER("\0") NUMBER(low)
 #define INIT_DIED "stop 124 init died, and the job with it"
 #define NONSENSE \
 	"stop 124 the signer sent a message that makes no sense, so the record cannot be kept"
-#define LOST(how) "stop 124 " how ", so the record cannot be kept"
 
 static const struct {
 	struct channel *from;
@@ -264,16 +128,6 @@ static void watch(int turns)
 		CHECK(!job.watches[i]);
 }
 
-/* A signer that confirms whatever it is asked to. */
-static bool confirms(struct call *call)
-{
-	if (call_is(call, "sendmsg") && (int)call->arguments[0] == job.signer.channel.fd) {
-		signer_ticket_put(&signer, SIGNER_WRITTEN, job.last_ticket);
-		CHECK(!channel_flush(&signer));
-	}
-	return false;
-}
-
 TRIAL(watch, each_word_of_a_helper_has_its_effect, .keeps = true)
 {
 	trial_stand_in = confirms;
@@ -334,7 +188,7 @@ TRIAL(watch, ticks_alarms_refusals_and_the_time_limit, .machine = true, .keeps =
 	for (int held = 0; held < 3; held++) {
 		begin();
 		CHECK(!name_files_read(&job.name_files, &cause));
-		wall.tick = held ? NULL : on_tick;
+		wall.tick = held ? NULL : part.tick;
 		job.context.hold = held ? HOLD_ON : HOLD_OFF;
 		job.freezer.on = held == 2;
 		job_count_refusal(&job, 0);
@@ -447,301 +301,4 @@ TRIAL(watch, a_job_is_frozen_thawed_and_wound_down, .keeps = true)
 	CHECK_TEXT(why.text, "a: Permission denied");
 	job_explain_start_error(&job, "a", "/f", ENOENT, &why);
 	CHECK_TEXT(why.text, "no a in the wall");
-}
-
-TRIAL(watch, the_start_says_which_protections_are_off, .keeps = true)
-{
-	static const char *const wanted[] = {
-		"enforced=0 capture=0 unix_sockets=own landlock_abi=0 part=1 off=wall, "
-		"process.start argv=echo,word, ping 1 ",
-		"enforced=1 capture=0 unix_sockets=all landlock_abi=0 part=1 "
-		"off=capture,landlock,unix_sockets, ping 1 ",
-		"enforced=1 capture=1 unix_sockets=mediated landlock_abi=4 described=1 tunnel=t "
-		"part=1 off= process.start",
-		"unix_sockets=refused landlock_abi=4 part=1 off= ping 1 ",
-	};
-	static const enum unix_sockets sockets[] = { UNIX_SOCKETS_OWN, UNIX_SOCKETS_ALL,
-						     UNIX_SOCKETS_MEDIATED, UNIX_SOCKETS_REFUSED };
-
-	trial_stand_in = confirms;
-	for (size_t row = 0; row < COUNT_OF(wanted); row++) {
-		begin();
-		job.wall.enforced = row > 0;
-		job.wall.unix_sockets = sockets[row];
-		job.wall.landlock.abi = row == 1 ? 0 : 4;
-		job.wall.network.capture_fd = row < 2 ? -1 : 0;
-		wall.describe = row < 2 ? NULL : describe_wall;
-		*job.path_means = row == 2 ? 't' : '\0';
-		job.context.fetched_in_vain = row == 3;
-		request.argv = row == 1 ? NULL : request.argv;
-		CHECK(journal_settle(&job) == ERR_CLOSED);
-		CHECK(!WATCHED(journal_start(&job, &cause)) && job.recorded);
-
-		const char *all = outcome();
-
-		CHECK_PART(all, "run.start command=guard version=" POSTERN_VERSION " build=");
-		CHECK_PART(all, " wall=net enforced=");
-		CHECK_PART(all, wanted[row]);
-	}
-	wall.recount = refuse;
-	REFUSES(journal_start(&job, &cause), ERR_SYNTAX, "cannot record what was fetched");
-	begin();
-	CHECK(FAILING("malloc", ENOMEM, journal_start(&job, &cause)) == ERR_MEMORY);
-	CHANNEL_SAY(&signer, SIGNER_STOP, "\7full\0");
-	REFUSES(journal_start(&job, &cause), ERR_CLOSED, "full");
-	CHECK(!job.recorded);
-}
-
-static bool stalls(struct call *call)
-{
-	static time_t seconds;
-
-	if (call_is(call, "clock_gettime"))
-		*(struct timespec *)call_pointer(call, 1) = (struct timespec){ seconds, 0 };
-	if (call_is(call, "poll") && (int)call->arguments[2] > 0) {
-		note("waits %d ", (int)call->arguments[2]);
-		seconds += (int)call->arguments[2] / 1000;
-	}
-	return call_is(call, "sendmsg,write")
-		       ? call_gives(call, -EAGAIN)
-		       : call_is(call, "clock_gettime,poll") && call_gives(call, 0);
-}
-
-TRIAL(watch, a_signer_is_waited_for_so_long_and_counts_add_up, .keeps = true)
-{
-	struct cursor body;
-
-	begin();
-	job.recorded = true;
-	job.last_ticket = 1;
-	signer_ticket_put(&signer, SIGNER_WRITTEN, 1);
-	signer_controlled_put(&signer, &(struct signer_controlled){ 7, 200, "" });
-	signer_ticket_put(&signer, SIGNER_WRITTEN, 2);
-	CHANNEL_SAY(&signer, SIGNER_SHOW, "late");
-	CHECK(!journal_settle(&job) && !strcmp(overheard(), "late\n"));
-	CHECK_TEXT(outcome(), "deliver 1+0 deliver 7+11 deliver 2+0 event late ping 2 ");
-	for (int tick = 0; tick < 20; tick++) {
-		journal_ping(&job);
-		if (tick == 9)
-			journal_receive(&job, (struct message){ SIGNER_WRITTEN,
-								cursor_of(TICKET("\3"), 8) });
-	}
-	journal_receive(&job, (struct message){ SIGNER_WRITTEN, cursor_of(TICKET("\3"), 8) });
-	CHECK_TEXT(outcome(), "deliver 3+0 deliver 3+0 ping 3 ping 4 ");
-	journal_ping(&job);
-	journal_lose_signer(&job, "another reason");
-	CHECK(!strcmp(job.signer_lost, "the signer stalled") && journal_settle(&job) == ERR_CLOSED);
-	CHECK(job.signer.channel.out.len > 0);
-	begin();
-	CHANNEL_SAY(&signer, SIGNER_STOP, "\7full\0");
-	CHANNEL_SAY(&signer, SIGNER_ENDED, "sum");
-	CHECK(!journal_await(&job, SIGNER_ENDED, 0, &body) && cursor_is(body, "sum"));
-	begin();
-	CHANNEL_SAY(&signer, SIGNER_STOP, "\7full\0");
-	channel_fini(&signer);
-	CHECK(journal_confirm(&job) == ERR_REFUSED && job.stop_code == 7);
-	begin();
-	journal_event(&job, "x", &(struct buf){ .failed = true });
-	journal_send(&job);
-	CHECK_TEXT(outcome(), LOST("memory ran out"));
-	begin();
-	trial_stand_in = stalls;
-	CHECK(WATCHED(journal_await(&job, SIGNER_ENDED, 3000, &body)) == ERR_CLOSED);
-	CHECK_TEXT(outcome(), "waits 3000 " LOST("the signer stalled"));
-	begin();
-	CHECK(WATCHED(journal_confirm(&job)) == ERR_CLOSED);
-	CHECK_TEXT(outcome(), "waits 10000 ping 1 " LOST("the signer stalled"));
-	for (int row = 0; row < 3; row++) {
-		static const uint64_t counts[] = { 0, 2, 2, 1, 5, 99 };
-
-		begin();
-		wall.count_udp = row == 0 ? count_udp : NULL;
-		job.wall.network.capture_fd = row == 1 ? 0 : -1;
-		for (size_t i = 0; i < COUNT_OF(counts) - (row == 0); i++) {
-			udp = counts[i];
-			journal_blocked(&job);
-		}
-		CHECK_TEXT(outcome(), row == 2 ? ""
-					       : "wall.blocked what=udp count=2 "
-						 "wall.blocked what=udp count=3 ");
-	}
-	job_count_refusal(&job, 0);
-	journal_blocked(&job);
-	CHECK(job.refused[0] == 0 && job.refused_in_all[0] == 1);
-}
-
-TRIAL(watch, a_stream_gets_a_way_unless_it_is_the_jobs_terminal, .keeps = true)
-{
-	static const enum wall_kind walls[] = { WALL_NONE, WALL_VM, WALL_FILES, WALL_NET,
-						WALL_NET };
-	int master, terminal;
-
-	if (openpty(&master, &terminal, NULL, NULL, NULL) < 0)
-		trial_skip("no terminal can be made here");
-	for (size_t row = 0; row < COUNT_OF(walls); row++) {
-		begin();
-		policy.wall = walls[row];
-		request.argv = row == 4 ? NULL : request.argv;
-		CHECK(dup2(init.fd, STDOUT_FILENO) == STDOUT_FILENO);
-		CHECK(dup2(terminal, STDERR_FILENO) == STDERR_FILENO);
-
-		const bool chooses = row == 2 || row == 3;
-		const enum stream_way way =
-			row == 2 ? stream_choose_way(terminal, NULL) : STREAM_AS_IT_IS;
-
-		CHECK(job_choose_streams(&job) >> 1 == (way == STREAM_REOPENED ? 2 : 0));
-		CHECK(job.streams.ways[STDOUT_FILENO] ==
-		      (chooses ? STREAM_RELAYED : STREAM_AS_IT_IS));
-		CHECK(job.streams.ways[STDERR_FILENO] == way);
-	}
-}
-
-TRIAL(watch, output_that_is_not_read_is_waited_for_as_the_job_would_be, .keeps = true, .rows = 5)
-{
-	static const char *const wanted[] = {
-		"waits 1000 waits 1000 waits 1000 stop 125 the job's last output was not read",
-		"waits 1000 stop 125",
-		"waits 1000 stop 143",
-		"waits 1000 stop 7",
-		"stop 124 cannot write the job's standard output: No space",
-	};
-	int theirs[STREAM_COUNT] = { -1, -1, -1 }, ends[2];
-
-	begin();
-	CHECK(!pipe(ends) && dup2(ends[1], STDOUT_FILENO) == STDOUT_FILENO);
-	job.streams.ways[STDOUT_FILENO] = STREAM_RELAYED;
-	CHECK(!streams_start(&job.streams, job.context.loop, theirs));
-	job.context.signal_fd = open("/dev/null", O_RDONLY);
-	policy.limits.timeout_seconds = trial_row == 0 ? 2 : 0;
-	job.started_ms = 1000;
-	job.context.stopping = trial_row == 1;
-	job.ending_signal = trial_row == 2 ? SIGTERM : 0;
-	job.stop_code = trial_row == 3 ? 7 : 0;
-	if (trial_row == 4)
-		job.streams.outlets[0].error = ENOSPC;
-	else
-		CHECK(write(theirs[STDOUT_FILENO], "x", 1) == 1);
-	trial_stand_in = stalls;
-	(void)WATCHED((job_finish_streams(&job), 0));
-	CHECK(!strncmp(outcome(), wanted[trial_row], strlen(wanted[trial_row])));
-	CHECK(job.streams.outlets[0].pipe == -1);
-}
-
-static const char *machine_name = "box";
-static uid_t user;
-static const char *writable;
-
-static bool is_the_machine(struct call *call)
-{
-	if (call_is(call, "gethostname"))
-		return snprintf(call_pointer(call, 0), 64, "%s", machine_name) &&
-		       call_gives(call, 0);
-	if (call_is(call, "access"))
-		return call_gives(call, writable && !strcmp(call->path, writable) ? 0 : -EACCES);
-	return call_is(call, "geteuid") && call_gives(call, user);
-}
-
-#define LOCALHOST "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
-
-static const char *sifted(const char *hosts)
-{
-	CHECK(put_text("/etc/hosts", hosts) && !WATCHED(name_files_read(&job.name_files, &cause)));
-	return text_for("%s|%s", buf_text(&job.name_files.job_hosts) + strlen(LOCALHOST),
-			buf_text(&job.name_files.own_hosts) + job.name_files.job_hosts.len);
-}
-
-TRIAL(watch, only_the_machines_own_names_are_passed_on, .machine = true)
-{
-	lay_out("/etc/resolv.conf/");
-	trial_stand_in = is_the_machine;
-	CHECK_TEXT(sifted("10.0.0.1 box a.test\n127.0.0.2 box\n10.0.0.2 nas\n10.0.0.3 b.test\n"
-			  "::1 c.test\n"),
-		   "127.0.1.1 box a.test\n127.0.0.2 box\n|10.0.0.2 nas\n::1 c.test\n");
-	CHECK_TEXT(sifted(""), "127.0.1.1 box\n|");
-	CHECK(strlen(sifted(text_for("::1 %s\n", run_of("a", 16380)))) > 16380);
-	CHECK(strlen(sifted(text_for("::1 %s\n", run_of("a", 16381)))) < 100);
-	CHECK(strlen(sifted(text_for("::1 box %s\n", run_of("a", 16379)))) > 16380);
-	CHECK(strlen(sifted(text_for("::1 box %s\n", run_of("a", 16380)))) < 100);
-	machine_name = "localhost";
-	CHECK_TEXT(sifted("::1 localhost\n"), "|::1 localhost\n");
-	CHECK(!FAILING("read#2", EIO, name_files_read(&job.name_files, &cause)));
-	CHECK_TEXT(buf_text(&job.name_files.own_hosts), LOCALHOST);
-	name_files_fini(&job.name_files);
-}
-
-TRIAL(watch, memory_may_run_out_for_the_name_files, .machine = true, .sweeps = true,
-      .only = "malloc,reallocarray")
-{
-	lay_out("/etc/hosts=::1\tnas /etc/resolv.conf=search\ta.test");
-	trial_stand_in = is_the_machine;
-	(void)SUCCEEDS(name_files_read(&job.name_files, &cause));
-	name_files_fini(&job.name_files);
-}
-
-static const char *followed(void)
-{
-	(void)WATCHED((name_files_follow(&job), 0));
-	return outcome();
-}
-
-static void replace(const char *file, const char *text)
-{
-	CHECK(put_text("/etc/new", text) && rename("/etc/new", file) == 0);
-}
-
-#define TOLD "doors:" LOCALHOST "127.0.1.1 box\n sent:"
-
-TRIAL(watch, a_change_of_names_is_followed_unless_the_job_could_have_made_it, .machine = true,
-      .keeps = true)
-{
-	static const struct {
-		enum wall_kind wall;
-		uid_t user;
-		const char *writable;
-		bool follows;
-	} rows[] = {
-		{ WALL_NET, 7, NULL, true },           { WALL_NET, TRIAL_USER, NULL, false },
-		{ WALL_NET, 7, "/etc", false },        { WALL_NET, 7, "/etc/hosts", false },
-		{ WALL_NONE, TRIAL_USER, NULL, true }, { WALL_FILES, TRIAL_USER, NULL, true },
-	};
-
-	lay_out("/etc/hosts /etc/resolv.conf");
-	trial_stand_in = is_the_machine;
-	for (trial_row = 0; trial_row < COUNT_OF(rows); trial_row++) {
-		begin();
-		policy.wall = rows[trial_row].wall;
-		user = rows[trial_row].user;
-		writable = rows[trial_row].writable;
-		request.json = trial_row == 2;
-		CHECK(put_text("/etc/hosts", "") && !name_files_read(&job.name_files, &cause));
-		CHECK_TEXT(followed(), "");
-		CHECK(put_text("/etc/hosts", "#"));
-		CHECK_TEXT(followed(), "path:# " TOLD "10000 dns.reload ");
-		replace("/etc/hosts", "#");
-		CHECK_PART(followed(), "path:#");
-		for (int again = 0; again < 2; again++) {
-			replace("/etc/hosts", "#");
-			CHECK(!*followed() == !rows[trial_row].follows);
-			CHECK(!*overheard() == (again || request.json || rows[trial_row].follows));
-		}
-	}
-	replace("/etc/resolv.conf", "nameserver 10.0.0.1\nsearch a.test\noptions ndots:2\n");
-	CHECK_TEXT(followed(), "path:000110.0.0.10 " TOLD "20001a.test0 dns.reload ");
-	replace("/etc/resolv.conf", "search b.test\n");
-	CHECK_PART(followed(), "sent:10001b.test0 ");
-	job.context.search = &(struct search_list){ .ndots = 3 };
-	name_files_tell_signer(&job);
-	policy.path.remote_dns = true;
-	name_files_tell_signer(&job);
-	CHECK_TEXT(outcome(), "sent:30000 sent:10000 ");
-	replace("/etc/hosts", "#");
-	(void)FAILING("malloc", ENOMEM, (name_files_follow(&job), 0));
-	CHECK_TEXT(outcome(), "stop 124 out of memory");
-	job.context.stopping = true;
-	replace("/etc/hosts", "#");
-	CHECK_TEXT(followed(), "stop 124 out of memory");
-	begin();
-	CHECK(!unlink("/etc/hosts") && !symlink("/hosts", "/etc/hosts"));
-	CHECK(put_text("/hosts", "") && !name_files_read(&job.name_files, &cause));
-	CHECK(put_text("/hosts", "#") && !*followed());
 }
