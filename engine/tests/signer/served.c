@@ -3,6 +3,7 @@
 #include "base/replace.h"
 #include "base/tree.h"
 #include "record/fields.h"
+#include "record/orders.h"
 #include "tests/signer/transcript.h"
 
 #include <fcntl.h>
@@ -217,4 +218,32 @@ void served_write(const char *path, const char *text)
 {
 	OK(replacement_write(served.state_fd, path, cursor_of_text(text), false));
 	served.told_bytes = strlen(served_file("job/" RECORD_EVENTS));
+}
+
+void served_ask(uint64_t conn, const char *destination)
+{
+	struct signer_ask ask = { .conn = conn };
+	struct why why;
+
+	OK(destination_parse(cursor_of_text(destination), 443, &why, &ask.destination));
+	signer_ask_put(&served.doors, &ask);
+}
+
+void served_report_dial(uint64_t conn)
+{
+	order_dialled_put(&served.path, &(struct order_dialled){ conn, "", { .text = PUBLIC } });
+}
+
+void served_report(uint64_t conn, enum outcome outcome)
+{
+	signer_outcome_put(&served.doors, &(struct signer_outcome){ conn, outcome, "gone", 1, 2 });
+}
+
+size_t served_count_lines(const char *path)
+{
+	size_t lines = 0;
+
+	for (const char *at = served_file(path); *at; at++)
+		lines += *at == '\n';
+	return lines;
 }

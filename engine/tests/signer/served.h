@@ -5,6 +5,7 @@
 #include "tests/support/pretend.h"
 #include "tests/support/record.h"
 
+#define PUBLIC "44.128.0.80"
 #define SERVED_ID "0123456789abcdef0123456789abcdef"
 #define SERVED_POLICY "version = 1\n[policy]\ndefault = \"ask\"\nallow = [\"44.128.0.80\"]\n"
 
@@ -48,6 +49,11 @@ void served_finish(void);
 /* Calls, and sends the request with the run's folder, or with its copy to a service. */
 void served_request(struct signer_request request);
 
+/* These queue a message of the doors', or for the second of the path's: it has reached PUBLIC. */
+void served_ask(uint64_t conn, const char *destination);
+void served_report_dial(uint64_t conn);
+void served_report(uint64_t conn, enum outcome outcome);
+
 /* Sends what the peers have queued, and lets `ms` pass. */
 void served_run(uint64_t ms);
 /* The same, and gives the logged calls, the new lines and the messages since the last time. */
@@ -56,4 +62,5 @@ const char *served_told(uint64_t ms);
 
 /* Of a path below the state folder. The text is empty if it is missing, and lasts one call. */
 const char *served_file(const char *path);
+size_t served_count_lines(const char *path);
 void served_write(const char *path, const char *text);
