@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "changes/git.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -133,19 +132,18 @@ err_t repository_take_bare(const char *folder, struct repository *out)
 	return out->top && out->git_folder && out->common_folder ? ERR_NONE : ERR_MEMORY;
 }
 
-static err_t ask_git(const struct repository *repository, const char *const *words, struct why *why,
-		     struct buf *out)
+err_t user_git(const struct repository *user, struct git_call call, struct why *why,
+	       const char *const *words)
 {
-	AUTO_FD int top = open(repository->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	const struct git_call call = { .folder_fd = top,
-				       .git_folder = repository->git_folder,
-				       .has_work_tree = true,
-				       .as_user = true,
-				       .may_say_no = strcmp(words[0], "config") == 0,
-				       .output = out };
+	AUTO_FD int top = open(user->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	call.folder_fd = top;
+	call.git_folder = user->git_folder;
+	call.has_work_tree = call.as_user = true;
+
 	const err_t err = top < 0 ? FAIL_SYS(why, "cannot open it") : git_run(&call, words, why);
 
-	return err ? FAIL(why, err, "the repository %s: %s", repository->top, why->text) : ERR_NONE;
+	return err ? FAIL(why, err, "the repository %s: %s", user->top, why->text) : ERR_NONE;
 }
 
 static err_t read_user_excludes(struct repository *repository, const char *chosen)
@@ -175,7 +173,8 @@ err_t repository_read(struct repository *repository, struct ignore_rules *rules,
 	AUTO_BUF struct buf answer = { 0 };
 	AUTO_BUF struct buf local = { 0 };
 
-	TRY(ask_git(repository, query, why, &answer));
+	TRY(user_git(repository, (struct git_call){ .may_say_no = true, .output = &answer }, why,
+		     query));
 	if (read_user_excludes(repository, answer.len ? buf_text(&answer) : NULL) != ERR_NONE ||
 	    read_optional(repository->common_folder, "info/exclude", IGNORE_MAX_FILE_BYTES,
 			  &local) != ERR_NONE ||
@@ -273,7 +272,7 @@ err_t repository_list_tracked(const struct repository *repository, struct why *w
 	AUTO_BUF struct buf answer = { 0 };
 	const char *path;
 
-	TRY(ask_git(repository, query, why, &answer));
+	TRY(user_git(repository, (struct git_call){ .output = &answer }, why, query));
 	for (struct cursor rest = buf_view(&answer); cursor_string(&rest, &path) == ERR_NONE;)
 		if (strings_addf(out, "%s/%s", repository->top, path) != ERR_NONE)
 			return FAIL_MEMORY(why);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "changes/git.h"
 #include "changes/ignore.h"
 
 struct repository {
@@ -29,6 +30,12 @@ MUST_USE err_t repository_read(struct repository *repository, struct ignore_rule
  */
 MUST_USE err_t repository_around(const char *workspace, struct ignore_rules *rules, struct why *why,
 				 struct repository *out);
+
+/* Runs git in the user's repository; `call` gives only the streams and `may_say_no`. */
+MUST_USE err_t user_git(const struct repository *user, struct git_call call, struct why *why,
+			const char *const *words);
+#define USER_GIT(user, call, why, ...) \
+	user_git((user), (call), (why), (const char *const[]){ __VA_ARGS__, NULL })
 
 /* Adds the paths in its index, and sorts the list. */
 MUST_USE err_t repository_list_tracked(const struct repository *repository, struct why *why,

@@ -56,16 +56,10 @@ static bool loses_work(const struct step *step, const struct committed *committe
 static err_t ask(const struct repository *repository, const char *const *words, struct cursor input,
 		 struct buf *out)
 {
-	AUTO_FD int top = open(repository->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	const struct git_call call = { .folder_fd = top,
-				       .git_folder = repository->git_folder,
-				       .has_work_tree = true,
-				       .as_user = true,
-				       .input = input,
-				       .output = out };
 	struct why unused;
 
-	return top < 0 ? ERR_SYS : git_run(&call, words, &unused);
+	return user_git(repository, (struct git_call){ .input = input, .output = out }, &unused,
+			words);
 }
 
 static void mark_submodule(const struct plan *plan, const char *path, struct committed *all)

@@ -46,20 +46,6 @@ void store_close(struct store *store)
 	buf_fini(&store->identity);
 }
 
-err_t user_git(const struct repository *user, struct git_call call, struct why *why,
-	       const char *const *words)
-{
-	AUTO_FD int top = open(user->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	call.folder_fd = top;
-	call.git_folder = user->git_folder;
-	call.has_work_tree = call.as_user = true;
-
-	const err_t err = top < 0 ? FAIL_SYS(why, "cannot open it") : git_run(&call, words, why);
-
-	return err ? FAIL(why, err, "the repository %s: %s", user->top, why->text) : ERR_NONE;
-}
-
 static err_t add_reads(const char *base, const char *objects, unsigned depth, struct strings *out)
 {
 	AUTO_FREE char *real = repository_resolve(base, objects);

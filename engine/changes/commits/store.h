@@ -42,12 +42,6 @@ MUST_USE err_t store_git(const struct store *store, struct cursor input, struct 
 	store_git((store), (input), (output), (const char *const[]){ __VA_ARGS__, NULL })
 #define NO_INPUT cursor_of_text("")
 
-/* Runs git in the user's repository; `call` gives only the streams and `may_say_no`. */
-MUST_USE err_t user_git(const struct repository *user, struct git_call call, struct why *why,
-			const char *const *words);
-#define USER_GIT(user, call, why, ...) \
-	user_git((user), (call), (why), (const char *const[]){ __VA_ARGS__, NULL })
-
 /* `id`, or the empty tree if there is none. */
 const char *store_tree(const struct store *store, const struct id *id);
 /* For difference_read(). */
