@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/strings.h"
 
 enum exit_code {
 	EXIT_NO = 1, /* check, apply and verify */
@@ -26,4 +27,13 @@ static inline int say_why(const struct why *why, int code)
 {
 	say("%s", why->text);
 	return code;
+}
+
+/* An indented line for each of the first `most`, and one that counts the rest. */
+static inline void say_items(const struct strings *list, size_t most)
+{
+	for (size_t i = 0; i < list->count && i < most; i++)
+		say("  %s", list->items[i]);
+	if (list->count > most)
+		say("  and %zu more", list->count - most);
 }

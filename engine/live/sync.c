@@ -83,10 +83,7 @@ static void list(const char *heading, const struct strings *lines)
 {
 	if (lines->count > 0)
 		say("%s:", heading);
-	for (size_t i = 0; i < lines->count && i < MAX_LISTED; i++)
-		say("  %s", lines->items[i]);
-	if (lines->count > MAX_LISTED)
-		say("  and %zu more", lines->count - MAX_LISTED);
+	say_items(lines, MAX_LISTED);
 }
 
 static err_t send_commits(int run_fd, const char *run, const struct tally *tally, struct why *why)

@@ -157,14 +157,11 @@ err_t box_follow_search_path(struct box *box, struct why *why)
 {
 	struct search search = { .box = box, .why = why };
 	const err_t err = search_all(&search);
-	const size_t count = err == ERR_NONE ? search.missing.count : 0;
 
-	if (count > 0)
+	if (err == ERR_NONE && search.missing.count > 0) {
 		say("PATH leads to programs that are not in the box (--read DIR shows them):");
-	for (size_t i = 0; i < count && i < MAX_LISTED; i++)
-		say("  %s", search.missing.items[i]);
-	if (count > MAX_LISTED)
-		say("  and %zu more", count - MAX_LISTED);
+		say_items(&search.missing, MAX_LISTED);
+	}
 	strings_fini(&search.missing);
 	strings_fini(&search.folders);
 	return err;

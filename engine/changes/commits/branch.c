@@ -299,10 +299,7 @@ static void say_left_out(const struct branching *b)
 
 	if (paths->count > 0)
 		say("uncommitted, and in no commit that Postern made:");
-	for (size_t i = 0; i < paths->count && i < MAX_LISTED; i++)
-		say("  %s", paths->items[i]);
-	if (paths->count > MAX_LISTED)
-		say("  and %zu more", paths->count - MAX_LISTED);
+	say_items(paths, MAX_LISTED);
 	changes_say_omitted(b->changes, b->place->run);
 }
 

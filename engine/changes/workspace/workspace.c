@@ -195,25 +195,17 @@ void workspace_fini(struct workspace *workspace)
 	*workspace = (struct workspace){ 0 };
 }
 
-static void say_list(const struct strings *list)
-{
-	for (size_t i = 0; i < list->count && i < MAX_LISTED; i++)
-		say("  %s", list->items[i]);
-	if (list->count > MAX_LISTED)
-		say("  and %zu more", list->count - MAX_LISTED);
-}
-
 void workspace_say(const struct workspace *workspace, const char *let_in_flag)
 {
 	if (workspace->credentials.count > 0)
 		say("credential files left out of the box (%s PATH lets one in):", let_in_flag);
-	say_list(&workspace->credentials);
+	say_items(&workspace->credentials, MAX_LISTED);
 	if (workspace->left_out.count > 0)
 		say("%sleft out of the box:", workspace->credentials.count ? "also " : "");
-	say_list(&workspace->left_out);
+	say_items(&workspace->left_out, MAX_LISTED);
 	if (workspace->excluded.count > 0)
 		say("excluded from the box, though git's history shows what was committed:");
-	say_list(&workspace->excluded);
+	say_items(&workspace->excluded, MAX_LISTED);
 	for (size_t i = 0; i < workspace->unmatched.count; i++)
 		say("%s", workspace->unmatched.items[i]);
 	if (workspace->no_overlay)
@@ -224,10 +216,10 @@ void workspace_say(const struct workspace *workspace, const char *let_in_flag)
 	if (workspace->conflicts.count > 0)
 		say("in conflict with your changes; the job gets markers, or else its own "
 		    "version:");
-	say_list(&workspace->conflicts);
+	say_items(&workspace->conflicts, MAX_LISTED);
 	if (workspace->not_carried.count > 0)
 		say("not carried over, since they are outside the patch and you have your own:");
-	say_list(&workspace->not_carried);
+	say_items(&workspace->not_carried, MAX_LISTED);
 }
 
 err_t workspace_path_of(int run_fd, struct why *why, struct buf *out)
