@@ -1,6 +1,8 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <limits.h>
 
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -26,6 +28,19 @@ bool text_is_word(struct cursor text, const char *marks)
 bool text_is_variable_name(struct cursor text)
 {
 	return text_is_word(text, "_") && !ascii_is_digit(text.at[0]);
+}
+
+bool text_matches_any(struct cursor text, const char *patterns, int flags)
+{
+	char whole[PATH_MAX], pattern[64];
+
+	if (cursor_to_text(text, sizeof whole, whole) != ERR_NONE)
+		return false;
+	for (struct cursor rest = cursor_of_text(patterns); rest.left > 0;)
+		if (cursor_to_text(cursor_field(&rest, ' '), sizeof pattern, pattern) == ERR_NONE &&
+		    fnmatch(pattern, whole, flags) == 0)
+			return true;
+	return false;
 }
 
 err_t text_read_utf8(struct cursor *in, uint32_t *out)

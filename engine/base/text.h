@@ -32,6 +32,11 @@ int ascii_hex_value(uint8_t c);
 bool text_is_word(struct cursor text, const char *marks);
 /* A name that a shell takes for a variable's. */
 bool text_is_variable_name(struct cursor text);
+/*
+ * Whether fnmatch() with `flags` takes it for one of the patterns, which have spaces between and
+ * under 64 bytes each. Text with a NUL, or longer than a path, matches none.
+ */
+bool text_matches_any(struct cursor text, const char *patterns, int flags);
 
 static inline void memory_drop(void *pointer_to_pointer)
 {

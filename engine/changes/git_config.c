@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 
 /* The index describes the real files, and the objects are shared and read-only. */
@@ -211,19 +210,6 @@ err_t git_config_rewrite(struct cursor listing, struct buf *out, struct strings 
 	return buf_status(out);
 }
 
-static bool is_among(const char *patterns, struct cursor key)
-{
-	char text[PATH_MAX], pattern[32];
-
-	if (cursor_to_text(key, sizeof text, text) != ERR_NONE)
-		return false;
-	for (struct cursor rest = cursor_of_text(patterns); rest.left > 0;)
-		if (cursor_to_text(cursor_field(&rest, ' '), sizeof pattern, pattern) == ERR_NONE &&
-		    fnmatch(pattern, text, 0) == 0)
-			return true;
-	return false;
-}
-
 /* The job has no key for ssh, where it could have fetched over HTTPS. */
 static bool turns_to_ssh(const struct setting *setting)
 {
@@ -237,10 +223,10 @@ static bool is_for_box(const struct setting *setting, const struct git_user_conf
 {
 	char path[PATH_MAX];
 
-	if (is_among(host_settings, setting->key) || turns_to_ssh(setting) ||
-	    (config->lacks_programs && is_among(program_settings, setting->key)))
+	if (text_matches_any(setting->key, host_settings, 0) || turns_to_ssh(setting) ||
+	    (config->lacks_programs && text_matches_any(setting->key, program_settings, 0)))
 		return false;
-	return !is_among(file_settings, setting->key) ||
+	return !text_matches_any(setting->key, file_settings, 0) ||
 	       (cursor_to_text(setting->value, sizeof path, path) == ERR_NONE &&
 		config->provide(config->context, path));
 }

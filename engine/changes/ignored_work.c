@@ -1,6 +1,7 @@
 #include "changes/ignored_work.h"
 
 #include "base/files.h"
+#include "base/text.h"
 #include "changes/apply/ledger.h"
 #include "changes/patch.h"
 #include "changes/saved.h"
@@ -30,15 +31,7 @@ struct search {
 
 static bool is_output_name(struct cursor name)
 {
-	char text[NAME_MAX + 1], pattern[NAME_MAX + 1];
-
-	if (cursor_to_text(name, sizeof text, text) != ERR_NONE)
-		return false;
-	for (struct cursor rest = cursor_of_text(output); rest.left > 0;)
-		if (cursor_to_text(cursor_field(&rest, ' '), sizeof pattern, pattern) == ERR_NONE &&
-		    fnmatch(pattern, text, FNM_CASEFOLD) == 0)
-			return true;
-	return false;
+	return name.left <= NAME_MAX && text_matches_any(name, output, FNM_CASEFOLD);
 }
 
 bool ignored_work_is_output(const char *path)

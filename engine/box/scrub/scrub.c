@@ -6,7 +6,7 @@
 
 #include <fnmatch.h>
 
-enum { MAX_KEY_BYTES = 1024, MAX_PATTERN_BYTES = 64, MAX_MIRRORS = 256, MAX_AUTHORITIES = 8 };
+enum { MAX_KEY_BYTES = 1024, MAX_MIRRORS = 256, MAX_AUTHORITIES = 8 };
 
 /* npm's keys for one registry start with "//", and all of those are logins. */
 static const char credential_keys[] =
@@ -32,15 +32,8 @@ void scrubbed_fini(struct scrubbed *scrubbed)
 
 bool scrub_matches(const char *patterns, struct cursor word)
 {
-	char text[MAX_KEY_BYTES], pattern[MAX_PATTERN_BYTES];
-
-	if (!patterns || cursor_to_text(word, sizeof text, text) != ERR_NONE)
-		return false;
-	for (struct cursor rest = cursor_of_text(patterns); rest.left > 0;)
-		if (cursor_to_text(cursor_field(&rest, ' '), sizeof pattern, pattern) == ERR_NONE &&
-		    fnmatch(pattern, text, FNM_CASEFOLD) == 0)
-			return true;
-	return false;
+	return patterns && word.left < MAX_KEY_BYTES &&
+	       text_matches_any(word, patterns, FNM_CASEFOLD);
 }
 
 bool scrub_withholds(struct cursor key, struct scrubbed *out)

@@ -3,6 +3,7 @@
 #include "tests/support/bytes.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 
 static int place_in(const char *list, int c)
 {
@@ -23,6 +24,17 @@ Test(text, each_byte_is_in_its_ascii_classes_and_no_others)
 				  ascii_hex_value(byte) == place_in("0123456789abcdef", lower),
 			  "byte %d", c);
 	}
+}
+
+Test(text, any_pattern_of_a_list_may_match_the_whole_text)
+{
+	cr_expect(text_matches_any(BYTES("a"), "a *.b", 0));
+	cr_expect(text_matches_any(BYTES("x.b"), "a *.b", 0));
+	cr_expect_not(text_matches_any(BYTES("x.B"), "a *.b", 0));
+	cr_expect(text_matches_any(BYTES("x.B"), "a *.b", FNM_CASEFOLD));
+	cr_expect_not(text_matches_any(BYTES("ab"), "a *.b", 0));
+	cr_expect_not(text_matches_any(BYTES("a\0"), "a *", 0));
+	cr_expect_not(text_matches_any(BYTES(""), "", 0));
 }
 
 Test(text, utf8_is_read_at_each_boundary_and_no_prefix_is)
