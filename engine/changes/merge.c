@@ -1,5 +1,6 @@
 #include "changes/merge.h"
 
+#include "base/array.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "changes/markers.h"
@@ -73,15 +74,13 @@ err_t merge_add_read(struct merge *merge, const char *path, struct version base,
 
 	if (!file.path)
 		return FAIL_MEMORY(merge->why);
-	if (merge->count == merge->capacity) {
-		const size_t capacity = merge->capacity ? 2 * merge->capacity : 16;
-		struct merge_file *files = reallocarray(merge->files, capacity, sizeof *files);
 
-		if (!files)
-			return FAIL_MEMORY(merge->why);
-		merge->files = files;
-		merge->capacity = capacity;
-	}
+	struct merge_file *files =
+		array_with_room(merge->files, merge->count, &merge->capacity, sizeof *files);
+
+	if (!files)
+		return FAIL_MEMORY(merge->why);
+	merge->files = files;
 	merge->files[merge->count++] = file;
 	return ERR_NONE;
 }

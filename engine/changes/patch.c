@@ -1,5 +1,6 @@
 #include "changes/patch.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "changes/patch_path.h"
 
@@ -291,15 +292,13 @@ static err_t add_file(struct patch *patch, const char *path, struct patch_file f
 	}
 	if (patch->count == PATCH_MAX_FILES)
 		return FAIL(why, ERR_LIMIT, "the patch has over %d files", PATCH_MAX_FILES);
-	if (patch->count == patch->capacity) {
-		const size_t capacity = patch->capacity ? 2 * patch->capacity : 16;
-		struct patch_file *files = reallocarray(patch->files, capacity, sizeof *files);
 
-		if (!files)
-			return FAIL_MEMORY(why);
-		patch->files = files;
-		patch->capacity = capacity;
-	}
+	struct patch_file *files =
+		array_with_room(patch->files, patch->count, &patch->capacity, sizeof *files);
+
+	if (!files)
+		return FAIL_MEMORY(why);
+	patch->files = files;
 	file.path = strdup(path);
 	if (!file.path)
 		return FAIL_MEMORY(why);

@@ -1,5 +1,6 @@
 #include "changes/start.h"
 
+#include "base/array.h"
 #include "base/files.h"
 #include "base/replace.h"
 #include "changes/amend.h"
@@ -52,15 +53,12 @@ err_t start_begin(struct start *start, int run_fd)
 
 err_t start_append(struct start *start, const char *path, struct start_file file)
 {
-	if (start->count == start->capacity) {
-		const size_t capacity = start->capacity ? 2 * start->capacity : 64;
-		struct start_file *files = reallocarray(start->files, capacity, sizeof *files);
+	struct start_file *files =
+		array_with_room(start->files, start->count, &start->capacity, sizeof *files);
 
-		if (!files)
-			return ERR_MEMORY;
-		start->files = files;
-		start->capacity = capacity;
-	}
+	if (!files)
+		return ERR_MEMORY;
+	start->files = files;
 	file.path = strdup(path);
 	if (!file.path)
 		return ERR_MEMORY;

@@ -1,5 +1,6 @@
 #include "changes/apply/ledger.h"
 
+#include "base/array.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "changes/patch.h"
@@ -19,16 +20,12 @@ void ledger_fini(struct ledger *ledger)
 
 err_t ledger_add(struct ledger *ledger, struct ledger_entry entry)
 {
-	if (ledger->count == ledger->capacity) {
-		const size_t capacity = ledger->capacity ? 2 * ledger->capacity : 16;
-		struct ledger_entry *entries =
-			reallocarray(ledger->entries, capacity, sizeof *entries);
+	struct ledger_entry *entries =
+		array_with_room(ledger->entries, ledger->count, &ledger->capacity, sizeof *entries);
 
-		if (!entries)
-			return ERR_MEMORY;
-		ledger->entries = entries;
-		ledger->capacity = capacity;
-	}
+	if (!entries)
+		return ERR_MEMORY;
+	ledger->entries = entries;
 	ledger->entries[ledger->count++] = entry;
 	return ERR_NONE;
 }

@@ -1,4 +1,5 @@
 /* Which files are to change, and into what. It writes nothing. */
+#include "base/array.h"
 #include "base/files.h"
 #include "changes/apply/early.h"
 #include "changes/apply/plan.h"
@@ -9,15 +10,12 @@
 
 err_t steps_add(struct plan *plan, struct step step)
 {
-	if (plan->step_count == plan->step_capacity) {
-		const size_t capacity = plan->step_capacity ? 2 * plan->step_capacity : 16;
-		struct step *steps = reallocarray(plan->steps, capacity, sizeof *steps);
+	struct step *steps =
+		array_with_room(plan->steps, plan->step_count, &plan->step_capacity, sizeof *steps);
 
-		if (!steps)
-			return FAIL_MEMORY(plan->why);
-		plan->steps = steps;
-		plan->step_capacity = capacity;
-	}
+	if (!steps)
+		return FAIL_MEMORY(plan->why);
+	plan->steps = steps;
 	plan->steps[plan->step_count++] = step;
 	return ERR_NONE;
 }
