@@ -7,7 +7,6 @@ $(foreach main,$(ENGINE_MAINS),$(eval $(call link_program,$(call break_in_progra
 	$(OUT)/obj/$(main:.c=.o) $(BREAK_IN_OBJECTS),$$(BREAK_IN_LINK) -s)))
 
 .PHONY: break-in-programs
-test-programs: break-in-programs
 break-in-programs: $(foreach main,$(ENGINE_MAINS),$(call break_in_program_of,$(main)))
 
 -include $(BREAK_IN_OBJECTS:.o=.d)

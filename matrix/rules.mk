@@ -2,8 +2,9 @@ PROBE_SOURCES := $(wildcard matrix/probe/*.c)
 MATRIX = $(PYTHON) -m matrix $(foreach row,$(ROW),--row '$(row)')
 SRT_PACKAGE := @anthropic-ai/sandbox-runtime@0.0.78
 
-.PHONY: matrix matrix-peers matrix-programs probe
-test-programs: build/matrix/probe
+.PHONY: matrix matrix-peers matrix-programs row-programs probe
+test-programs: row-programs
+row-programs: build/matrix/probe break-in-programs
 
 build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 	@mkdir -p $(@D)
@@ -13,7 +14,7 @@ build/matrix/probe: $(PROBE_SOURCES) matrix/probe/probe.h
 matrix-programs:
 	@netns-lab/packages build lab
 	@netns-lab/packages --if-offered test
-	@+$(SUBMAKE) all build/matrix/probe $(if $(filter vm,$(WALL)),kernel-package)
+	@+$(SUBMAKE) all row-programs $(if $(filter vm,$(WALL)),kernel-package)
 
 matrix: matrix-programs ## Try every way out, each with a control (WALL=, AS=, ROW=, SANDBOX=)
 ifdef SANDBOX

@@ -15,7 +15,7 @@ from harness.results import ROOT
 from matrix.kernels import tool
 from matrix.kernels.guests import Guest
 
-PROGRAMS = ("build/postern*", "build/lab/*", "build/matrix/probe")
+PROGRAMS = ("build/postern*", "build/lab/*", "build/matrix/probe", "build/break-in/*")
 # Publishing a result changes these, and no run depends on them.
 UNUSED = ("docs/", "reports/results", "reports/pages/", "README.md")
 
@@ -48,7 +48,7 @@ def build(guest: Guest, root_contents: str) -> Checkout:
     compiler = f"{guest.machine}-linux-gnu-gcc"
     tool.run("make", "-C", folder, f"-j{os.cpu_count()}", "VARIANT=release", "CC_FOR_BUILD=cc",
              f"CC={compiler} --sysroot={guest.root}", f"AR={guest.machine}-linux-gnu-ar",
-             "all", "build/matrix/probe")
+             "all", "row-programs")
     files = sources + sorted(str(path.relative_to(folder)) for pattern in PROGRAMS
                              for path in folder.glob(pattern))
     digest = hashlib.sha256(root_contents.encode())
