@@ -32,6 +32,11 @@ void job_explain_start_error(const struct job *job, const char *command, const c
 {
 	if (error == INIT_BAD_FOLDER)
 		why_format(why, "cannot enter the folder %s", folder);
+	else if (error == INIT_NO_INTERPRETER)
+		why_format(why,
+			   "%s is there, but its interpreter or loader is not; check a script's #! "
+			   "line, and that it has no Windows (CRLF) line ends",
+			   command);
 	else
 		why_format(why, "%s: %s", command,
 			   error == ENOENT && !strchr(command, '/') ? "command not found"

@@ -7,8 +7,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -57,6 +59,22 @@ static void restore_signals(uint64_t ignored)
 	(void)sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+static bool command_exists(const char *name)
+{
+	char path[PATH_MAX];
+
+	if (strchr(name, '/'))
+		return access(name, F_OK) == 0;
+	for (struct cursor rest = cursor_of_text(getenv("PATH") ?: ""); *name && rest.left > 0;) {
+		const struct cursor folder = cursor_field(&rest, ':');
+
+		if (snprintf(path, sizeof path, "%.*s/%s", CURSOR_ARGS(folder), name) < PATH_MAX &&
+		    access(path, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Returns only if the command could not start. */
 static void become(const struct init_spawn *spawn, const int *streams)
 {
@@ -74,6 +92,8 @@ static void become(const struct init_spawn *spawn, const int *streams)
 	restore_signals(spawn->ignored_signals);
 	environ = spawn->environment.items ? spawn->environment.items : no_variables;
 	execvp(spawn->argv.items[0], spawn->argv.items);
+	if (errno == ENOENT)
+		errno = command_exists(spawn->argv.items[0]) ? INIT_NO_INTERPRETER : ENOENT;
 }
 
 static int start(struct init *init, const struct init_spawn *spawn, const int *streams)
@@ -92,7 +112,8 @@ static int start(struct init *init, const struct init_spawn *spawn, const int *s
 	if (pid == 0) {
 		become(spawn, streams);
 		command->start_error = errno;
-		_exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+		_exit(errno == ENOENT || errno == INIT_NO_INTERPRETER ? EXIT_NOT_FOUND
+								      : EXIT_CANNOT_RUN);
 	}
 	if (pid < 0)
 		return errno;

@@ -11,8 +11,8 @@ enum { INIT_MAX_MESSAGE_BYTES = 16 << 20, INIT_MAX_COMMANDS = 256, INIT_STREAMS 
  * this id says that none is left.
  */
 #define INIT_EVERYONE UINT32_MAX
-/* In place of an errno: the folder to start in could not be entered. */
-enum { INIT_BAD_FOLDER = 4096 };
+/* In place of an errno: the starting folder is closed, or the command is there and cannot load. */
+enum { INIT_BAD_FOLDER = 4096, INIT_NO_INTERPRETER };
 
 enum init_message {
 	/* From the process that builds the wall, before it becomes init. */

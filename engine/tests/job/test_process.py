@@ -107,6 +107,17 @@ class Status(lab.TestCase):
         self.postern("guard", "--", "sh", "-c", self.DENIED + "3", code=3)
         self.postern("guard", "--no-deny-exit", "--", "sh", "-c", self.DENIED + "0", code=0)
 
+    def test_a_script_that_cannot_load_is_not_called_missing(self):
+        self.write("windows.sh", "#!/bin/sh\r\ntrue\r\n").chmod(0o755)
+        self.write("orphan", "#!/absent/python\n").chmod(0o755)
+        path = {"PATH": f"/usr/bin:/bin:{self.work}"}
+        for wall in ("guard", "box"):
+            for command in ("./windows.sh", "orphan"):
+                self.assertIn(f"{command} is there, but its interpreter",
+                              self.postern(wall, "--", command, env=path, code=127).stderr)
+        self.assertIn("./absent: No such file",
+                      self.postern("guard", "--", "./absent", code=127).stderr)
+
     def test_bad_usage_is_121_and_names_the_cause(self):
         self.write("bad.toml", "version = 1\n[policy]\nalow = []\n")
         for flags, cause in ((["--alow", "a.test"], "--allow"), (["--allow", "a b"], "a b"),
