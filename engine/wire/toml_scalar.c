@@ -154,6 +154,17 @@ static struct cursor next_word(struct cursor in)
 	return cursor_of(in.at, length);
 }
 
+static const char *guess_remedy(struct cursor word, struct cursor rest)
+{
+	struct cursor line = cursor_field(&rest, '\n');
+
+	if (cursor_is_folded(word, "true") || cursor_is_folded(word, "false"))
+		return "write true and false in lower case";
+	if (cursor_skip(&line, word.left) == ERR_NONE && cursor_eat(&line, " ="))
+		return "if it is a key, close the list before it with ]";
+	return "put text in \"quotes\"";
+}
+
 err_t toml_read_scalar(struct cursor *in, struct why *why, struct toml_value *out)
 {
 	const struct cursor word = next_word(*in);
@@ -175,8 +186,8 @@ err_t toml_read_scalar(struct cursor *in, struct why *why, struct toml_value *ou
 		out->type = TOML_FLOAT;
 	} else if (!is_moment(word, &out->type)) {
 		return FAIL(why, ERR_SYNTAX,
-			    "this value is not a number, a date, true or false; put text in "
-			    "\"quotes\"");
+			    "this value is not a number, a date, true or false; %s",
+			    guess_remedy(word, *in));
 	}
 	return cursor_take(in, word.left, &out->text);
 }

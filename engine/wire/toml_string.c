@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "wire/toml_reader.h"
 
+#define BACKSLASH_REMEDY "write a backslash as \\\\, or use 'single quotes'"
+
 void toml_skip_blanks(struct toml_reader *r)
 {
 	while (cursor_eat(&r->in, " ") || cursor_eat(&r->in, "\t"))
@@ -40,7 +42,8 @@ static MUST_USE err_t read_code_point(struct toml_reader *r, unsigned digits)
 		const int value = ascii_hex_value(toml_peek(r));
 
 		if (value < 0)
-			return FAIL(r->why, ERR_SYNTAX, "this escape needs %u hexadecimal digits",
+			return FAIL(r->why, ERR_SYNTAX,
+				    "this escape needs %u hexadecimal digits; " BACKSLASH_REMEDY,
 				    digits);
 		point = point << 4 | (uint32_t)value;
 		TRY(cursor_skip(&r->in, 1));
@@ -77,9 +80,7 @@ static MUST_USE err_t read_escape(struct toml_reader *r, bool multiline)
 		return read_code_point(r, 8);
 	if (multiline && eat_continuation(r))
 		return ERR_NONE;
-	return FAIL(
-		r->why, ERR_SYNTAX,
-		"unknown escape in a string; write a backslash as \\\\, or use 'single quotes'");
+	return FAIL(r->why, ERR_SYNTAX, "unknown escape in a string; " BACKSLASH_REMEDY);
 }
 
 static MUST_USE err_t read_single_line(struct toml_reader *r)

@@ -109,6 +109,8 @@ Test(toml, every_prefix_is_read_or_refused_with_its_line)
 	}
 }
 
+#define NO_VALUE "this value is not a number, a date, true or false; "
+
 static void expect_refusal(struct cursor text, const char *start)
 {
 	struct why why = { 0 };
@@ -147,6 +149,12 @@ Test(toml, names_the_line_and_the_cause)
 		{ "a=\"x\\\ny\"", "f:1: unknown escape" },
 		{ "a=\"\"\"x\\ y\"\"\"", "f:1: unknown escape" },
 		{ "a=\"\\u123\"", "f:1: this escape needs 4" },
+		{ "a=\"C:\\Users\"",
+		  "f:1: this escape needs 8 hexadecimal digits; write a backslash" },
+		{ "a=True", "f:1: " NO_VALUE "write true and false in lower" },
+		{ "a=[FALSE]", "f:1: " NO_VALUE "write true and false in lower" },
+		{ "a=[1,\nb = 2", "f:2: " NO_VALUE "if it is a key, close the list" },
+		{ "a=b\nc = 2", "f:1: " NO_VALUE "put text in" },
 		{ "a=\"\\U0000123\"", "f:1: this escape needs 8" },
 		{ "a=\"\\ud800\"", "f:1: this escape names no" },
 		{ "a=\"\\udfff\"", "f:1: this escape names no" },
