@@ -88,16 +88,15 @@ static err_t carry_settings(struct carrying *c, enum settings_format format, str
 {
 	AUTO_JSON cJSON *settings = NULL;
 	AUTO_BUF struct buf written = { 0 };
-	struct why unsaid;
-	err_t err = settings_read(format, text, &settings);
+	struct why unsaid, cause;
+	err_t err = settings_read(format, text, &cause, &settings);
 
-	if (err == ERR_NONE)
-		err = settings_clean(settings, is_named ? c->table : NULL,
-				     c->f->box->workspace_path, &c->f->left_out);
 	if (err != ERR_NONE)
-		return err == ERR_SYNTAX ? leave_out(c, format == SETTINGS_JSON ? "not valid JSON"
-										: "not valid TOML")
-					 : err;
+		return err == ERR_SYNTAX ? leave_out(c, cause.text) : err;
+	err = settings_clean(settings, is_named ? c->table : NULL, c->f->box->workspace_path,
+			     &c->f->left_out);
+	if (err != ERR_NONE)
+		return err == ERR_SYNTAX ? leave_out(c, "nested too deep") : err;
 	settings_write(format, settings, &written);
 	TRY(buf_status(&written));
 	if (!is_named || secrets_check_file(c->f->box->plan.secrets, "", buf_view(&written),

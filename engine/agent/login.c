@@ -1,5 +1,6 @@
 /* Finds the key or the login that the agent would use outside a box. */
 #include "agent/parts.h"
+#include "base/disguise.h"
 #include "base/fd.h"
 #include "base/lex.h"
 #include "base/text.h"
@@ -71,7 +72,8 @@ static struct cursor find_assignment(struct cursor text, const char *name)
 }
 
 /* With `take_it`, the secrets door then finds the value in our environment, and wipes it there. */
-static err_t read_variables_file(const char *path, const char *name, bool take_it, bool *found)
+static err_t read_variables_file(const char *path, const char *name, bool take_it,
+				 struct why *trouble, bool *found)
 {
 	AUTO_BUF struct buf text = { .secret = true }, value = { .secret = true };
 	struct why unsaid;
@@ -79,12 +81,14 @@ static err_t read_variables_file(const char *path, const char *name, bool take_i
 	if (tool_read(path, &unsaid, &text) == ERR_NONE)
 		buf_add_cursor(&value, find_assignment(buf_view(&text), name));
 	*found = value.len > 0;
+	if (disguise_of_file(buf_view(&text)))
+		why_format(trouble, "from %s: %s", path, disguise_of_file(buf_view(&text)));
 	return *found && take_it && setenv(name, buf_text(&value), 1) < 0 ? ERR_MEMORY : ERR_NONE;
 }
 
 /* A file is looked at even once a login is chosen, since the job may see none that holds one. */
 static err_t try_login(struct agent *agent, const struct toml_value *login, bool is_wanted,
-		       struct policy *policy, struct why *why)
+		       struct policy *policy, struct why *trouble, struct why *why)
 {
 	AUTO_BUF struct buf secret = { 0 };
 	const char *file = profile_text(login, "file");
@@ -99,11 +103,12 @@ static err_t try_login(struct agent *agent, const struct toml_value *login, bool
 		return FAIL_MEMORY(why);
 	TRY(secret_binding_parse(buf_view(&secret), why, &binding));
 	if (file && binding.source == SECRET_FROM_VARIABLE) {
-		if (read_variables_file(path, binding.place, is_wanted, &found) != ERR_NONE)
+		if (read_variables_file(path, binding.place, is_wanted, trouble, &found) !=
+		    ERR_NONE)
 			return FAIL_MEMORY(why);
 	} else {
 		found = binding.source == SECRET_FROM_COMMAND ||
-			secret_source_has_value(buf_text(&secret));
+			secret_source_has_value(buf_text(&secret), trouble);
 	}
 	if (found && file && strings_add(&agent->login_files, path) != ERR_NONE)
 		return FAIL_MEMORY(why);
@@ -132,6 +137,7 @@ err_t agent_choose_login(struct agent *agent, struct policy *policy, struct why 
 {
 	const struct toml_value *table = agent->profile.agent;
 	bool seeks = agent->is_asked_for && profile_first(table, "login");
+	struct why trouble = { "" };
 
 	take_given(agent, policy);
 	if (seeks && !agent->login && check_not_redirected(agent, why) != ERR_NONE) {
@@ -140,10 +146,11 @@ err_t agent_choose_login(struct agent *agent, struct policy *policy, struct why 
 		seeks = false;
 	}
 	PROFILE_EACH(login, table, "login")
-		TRY(try_login(agent, login, seeks && !agent->login, policy, why));
+		TRY(try_login(agent, login, seeks && !agent->login, policy, &trouble, why));
 	if (seeks && !agent->login && policy->secrets.count == 0)
-		return FAIL(why, ERR_REFUSED, "found no key or login for %s; %s",
-			    agent->profile.name,
+		return FAIL(why, ERR_REFUSED, "found no key or login for %s%s%s; %s",
+			    agent->profile.name, *trouble.text ? ", and cannot read one " : "",
+			    trouble.text,
 			    profile_text(table, "log_in") ?: "bind one with --secret");
 	if (!seeks || !agent->login)
 		return ERR_NONE;

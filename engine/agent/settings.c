@@ -93,13 +93,13 @@ err_t settings_set(cJSON *to, const struct toml_value *values, const struct sett
 	return ERR_NONE;
 }
 
-static err_t read_toml(struct cursor text, cJSON **out)
+static err_t read_toml(struct cursor text, struct why *why, cJSON **out)
 {
 	AUTO_TOML struct toml document = { 0 };
-	struct why unsaid;
 
-	if (toml_read("", text, &unsaid, &document) != ERR_NONE)
-		return ERR_SYNTAX;
+	if (toml_read("", text, why, &document) != ERR_NONE)
+		return FAIL(why, ERR_SYNTAX, "not valid TOML: line %s", why->text + strlen(":"));
+	why_format(why, "a string holds a NUL");
 	*out = cJSON_CreateObject();
 	return *out ? settings_set(*out, document.root, NULL) : ERR_MEMORY;
 }
@@ -112,9 +112,10 @@ static void add_less_comments(struct cursor text, struct buf *out)
 	for (uint8_t byte; text.left > 0;) {
 		if (!in_string && cursor_eat(&text, "//")) {
 			(void)cursor_field(&text, '\n');
+			buf_add_u8(out, '\n');
 		} else if (!in_string && cursor_eat(&text, "/*")) {
-			while (!cursor_eat(&text, "*/") && cursor_skip(&text, 1) == ERR_NONE)
-				continue;
+			while (!cursor_eat(&text, "*/") && cursor_u8(&text, &byte) == ERR_NONE)
+				buf_add_u8(out, byte == '\n' ? '\n' : ' ');
 		} else if (cursor_u8(&text, &byte) == ERR_NONE) {
 			buf_add_u8(out, byte);
 			in_string ^= byte == '"';
@@ -124,23 +125,26 @@ static void add_less_comments(struct cursor text, struct buf *out)
 	}
 }
 
-static err_t read_json(struct cursor text, cJSON **out)
+static err_t read_json(struct cursor text, struct why *why, cJSON **out)
 {
 	AUTO_BUF struct buf plain = { .secret = true };
 
 	lex_skip_byte_order_mark(&text);
 	add_less_comments(text, &plain);
 	TRY(buf_status(&plain));
-	*out = cursor_trim(buf_view(&plain)).left > 0 ? json_or_null(buf_view(&plain))
-						      : cJSON_CreateObject();
-	return cJSON_IsObject(*out) ? ERR_NONE : ERR_SYNTAX;
+	if (json_read(cursor_trim(buf_view(&plain)).left > 0 ? buf_view(&plain)
+							     : cursor_of_text("{}"),
+		      why, out) != ERR_NONE)
+		return ERR_SYNTAX;
+	return cJSON_IsObject(*out) ? ERR_NONE : FAIL(why, ERR_SYNTAX, "not a JSON object");
 }
 
-err_t settings_read(enum settings_format format, struct cursor text, cJSON **out)
+err_t settings_read(enum settings_format format, struct cursor text, struct why *why, cJSON **out)
 {
 	AUTO_JSON cJSON *settings = NULL;
 
-	TRY(format == SETTINGS_TOML ? read_toml(text, &settings) : read_json(text, &settings));
+	TRY(format == SETTINGS_TOML ? read_toml(text, why, &settings)
+				    : read_json(text, why, &settings));
 	*out = settings;
 	settings = NULL;
 	return ERR_NONE;

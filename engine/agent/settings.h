@@ -11,7 +11,8 @@ enum settings_format { SETTINGS_NONE, SETTINGS_JSON, SETTINGS_TOML };
 
 enum settings_format settings_format_of(const char *path);
 /* An object. JSON may have comments. ERR_SYNTAX for all else, and an empty text is `{}`. */
-MUST_USE err_t settings_read(enum settings_format format, struct cursor text, cJSON **out);
+MUST_USE err_t settings_read(enum settings_format format, struct cursor text, struct why *why,
+			     cJSON **out);
 void settings_write(enum settings_format format, const cJSON *settings, struct buf *out);
 
 /* What {workspace}, {placeholder} and {placeholder_end} stand for. */

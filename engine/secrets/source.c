@@ -256,22 +256,21 @@ err_t source_read(struct source *source, struct why *why, struct buf *out)
 	return reading_finish(&reading, source, why, out);
 }
 
-bool secret_source_has_value(const char *text)
+bool secret_source_has_value(const char *text, struct why *why)
 {
 	AUTO_BUF struct buf value = { .secret = true };
 	struct secret_binding binding;
 	__attribute__((cleanup(source_fini))) struct source source = {
 		.binding = &binding, .limit_seconds = SOURCE_DEFAULT_SECONDS
 	};
-	struct why unsaid;
 
-	if (secret_binding_parse(cursor_of_text(text), &unsaid, &binding) != ERR_NONE ||
+	if (secret_binding_parse(cursor_of_text(text), why, &binding) != ERR_NONE ||
 	    binding.source == SECRET_FROM_COMMAND)
 		return false;
 	if (binding.source == SECRET_FROM_VARIABLE)
 		buf_add_text(&value, getenv(binding.place) ?: "");
-	else if (reach_spell(binding.place, &unsaid, &source.path) != ERR_NONE ||
-		 source_read(&source, &unsaid, &value) != ERR_NONE)
+	else if (reach_spell(binding.place, why, &source.path) != ERR_NONE ||
+		 source_read(&source, why, &value) != ERR_NONE)
 		return false;
 	return cursor_trim(buf_view(&value)).left > 0;
 }

@@ -44,5 +44,8 @@ MUST_USE err_t reading_start(struct source *source, struct why *why, struct read
 MUST_USE err_t reading_finish(struct reading *reading, struct source *source, struct why *why,
 			      struct buf *out);
 
-/* Whether the text of a --secret names a variable, a file or a field that has a value now. */
-bool secret_source_has_value(const char *text);
+/*
+ * Whether the text of a --secret names a variable, a file or a field that has a value now.
+ * `why` is set only if a file could not be read, and then reads on from "cannot read it ".
+ */
+bool secret_source_has_value(const char *text, struct why *why);

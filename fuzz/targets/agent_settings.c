@@ -11,12 +11,13 @@ static void check_settings(enum settings_format format, struct cursor input)
 	AUTO_JSON cJSON *again = NULL;
 	AUTO_STRINGS struct strings left_out = { 0 };
 	AUTO_BUF struct buf written = { 0 };
+	struct why why;
 
-	if (settings_read(format, input, &settings) != ERR_NONE)
+	if (settings_read(format, input, &why, &settings) != ERR_NONE)
 		return;
 	REQUIRE(settings_clean(settings, NULL, "/work", &left_out) == ERR_NONE);
 	settings_write(format, settings, &written);
-	REQUIRE(settings_read(format, buf_view(&written), &again) == ERR_NONE);
+	REQUIRE(settings_read(format, buf_view(&written), &why, &again) == ERR_NONE);
 }
 
 static void check_text(enum redact_kind kind, struct cursor input)

@@ -144,6 +144,9 @@ static const char *carried(const char *paths, size_t files, size_t bytes)
 }
 
 #define OUT(path, reason) "|  | ~/.a/" path " (" reason ")"
+#define STRAY(line)                  \
+	"not valid JSON: line " line \
+	" has a stray character, a bad number or text without \"quotes\""
 #define NO_LOOK "it leads where no job may look"
 
 static err_t carry_all(void)
@@ -184,14 +187,19 @@ TRIAL(carry, each_file_comes_in_or_is_named_with_the_reason, .machine = true, .k
 		{ "'a.json'", "a.json>/hidden /hidden={\"a\":1,\"d\":1}",
 		  "held .a/a.json={\"a\":1} | things | d" },
 		{ "'a.json'", "a.json={}", "held .a/a.json={} |  | " },
-		{ "'a.json'", "a.json=x", OUT("a.json", "not valid JSON") },
-		{ "'a.toml'", "a.toml=x", OUT("a.toml", "not valid TOML") },
+		{ "'a.json'", "a.json=x", OUT("a.json", STRAY("1")) },
+		{ "'a.json'", "a.json={//\n/*\n*/x", OUT("a.json", STRAY("3")) },
+		{ "'a.toml'", "a.toml=x",
+		  OUT("a.toml",
+		      "not valid TOML: line 1: a key must be followed by '='; write key = value") },
 		{ "'a.json'", "a.json={\"a\":\"bound\"}",
 		  OUT("a.json", "it holds a secret's value") },
 		{ "'d'", "d/a.json=x d/mcp.txt=x", ".a/d/a.json=x .a/d/mcp.txt=x | things | " },
-		{ "'d'", "d/MCP.json=x", OUT("d/MCP.json", "not valid JSON") },
-		{ "'d'", "d/a.json=\"mcpServers\"", OUT("d/a.json", "not valid JSON") },
-		{ "'d'", "d/a.toml=[mcp_servers", OUT("d/a.toml", "not valid TOML") },
+		{ "'d'", "d/MCP.json=x", OUT("d/MCP.json", STRAY("1")) },
+		{ "'d'", "d/a.json=\"mcpServers\"", OUT("d/a.json", "not a JSON object") },
+		{ "'d'", "d/a.toml=[mcp_servers",
+		  OUT("d/a.toml",
+		      "not valid TOML: line 1: a table's name must be followed by ']'") },
 		{ "'d'", "d/mcp.toml=d=1\ntoken=1", ".a/d/mcp.toml=d = 1\n | things | token" },
 		{ "'d'", "d=\xff\xfe", OUT("d", "UTF-16; save it as UTF-8") },
 		{ "'d'", "d=\xfe\xff", OUT("d", "UTF-16; save it as UTF-8") },

@@ -15,7 +15,8 @@ static void expect_rewritten(enum settings_format format, const char *text, cons
 {
 	AUTO_JSON cJSON *settings = NULL;
 	AUTO_BUF struct buf out = { 0 };
-	const err_t err = settings_read(format, cursor_of_text(text), &settings);
+	const err_t err =
+		settings_read(format, cursor_of_text(text), &(struct why){ "" }, &settings);
 
 	expect_true(wanted ? err == ERR_NONE : err == ERR_SYNTAX && !settings, text);
 	if (settings)

@@ -111,7 +111,7 @@ class Carrying(AgentCase):
         self.link("dotfiles/skill/same", "SKILL.md")
         run = self.agent("cd ~/.claude; cat skills/a/*; ls skills", "--exclude", "~/.claude/rules")
         self.assertEqual(run.stdout, "linked\nlinked\na\n")
-        self.assertIn("~/.claude/settings.json (not valid JSON)", run.stderr)
+        self.assertRegex(run.stderr, r"~/.claude/settings.json \(not valid JSON: .* line 1\)")
         self.assert_no_credential_is_kept()
 
     def test_a_link_brings_in_nothing_that_is_hidden_from_jobs(self):
@@ -170,6 +170,17 @@ class Logins(AgentCase):
         run = self.agent("true", code=121, env={"ANTHROPIC_API_KEY": KEY,
                                                 "ANTHROPIC_BASE_URL": "https://example.test"})
         self.assertIn("ANTHROPIC_BASE_URL sends claude to another server", run.stderr)
+
+    def test_a_damaged_login_is_named_with_its_cause(self):
+        login = json.dumps({"claudeAiOauth": {"accessToken": MARK}}, indent=1)
+        self.log_in()
+        for text, cause in ((login.encode("utf-16"), "UTF-16"),
+                            (login.replace('"', "\u201c").encode(), "line 2 .* curly quote"),
+                            (login.replace("Token", "Tokn").encode(), "accessToken")):
+            (self.home / ".claude/.credentials.json").write_bytes(text)
+            said = self.agent("true", code=121).stderr
+            self.assertRegex(said, rf"cannot read one from .*\.credentials\.json.*{cause}.*; run ")
+            self.assertNotIn(MARK, said)
 
     def test_a_login_that_is_not_in_use_is_hidden_too(self):
         self.furnish({"shown/claude/.credentials.json": {"claudeAiOauth": {"accessToken": MARK}}})
