@@ -31,7 +31,9 @@ def _has_failures(row: Row) -> bool:
 def verdict(here: Row, published: Row) -> str:
     if _has_failures(here) != _has_failures(published):
         return DIFFERS
-    if "ratio" not in here.figures or "ratio" not in published.figures:
+    if ("ratio" in here.figures) != ("ratio" in published.figures):
+        return DIFFERS
+    if "ratio" not in here.figures:
         return AGREES if here.status == published.status else DIFFERS
     ratios = [math.inf if (ratio := row.figures["ratio"]) == "none" else float(ratio)
               for row in (here, published)]
@@ -50,7 +52,8 @@ def measured(folder: Path) -> dict[str, tuple[Row, Result]]:
 
 
 def _circumstances(result: Result) -> str:
-    return "{machine}; {kernel}; commit {commit}".format_map(result.origin)
+    return ("{machine}; {kernel}; commit {commit}".format_map(result.origin)
+            + f"; run on {result.figures.get('cores', 'all')} cores")
 
 
 def compare(folder: Path, published_folder: Path) -> list[Row]:
@@ -67,8 +70,13 @@ def compare(folder: Path, published_folder: Path) -> list[Row]:
         if name not in here:
             rows.append(Row(name, "skipped", "not measured here"))
             continue
-        word = verdict(ours := here[name][0], theirs)
-        print(f"{word:8}{name:30}{_figure(ours):28}{_figure(theirs)}")
+        ours, result = here[name]
+        try:
+            word = verdict(ours, theirs)
+            print(f"{word:8}{name:30}{_figure(ours):28}{_figure(theirs)}")
+        except (ValueError, KeyError, TypeError) as error:
+            raise results.BadResult(f"the row {name} of {result.name}.json is damaged ({error}); "
+                                    "run `make bench` again") from error
         rows.append(Row(name, "passed" if word == AGREES else "failed", word))
     return rows
 

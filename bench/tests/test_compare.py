@@ -43,3 +43,21 @@ class Compare(unittest.TestCase):
             results.write("bench", [ratio(value, f"{value} to {value}"), Row("other", "skipped")],
                           path=here / f"{file}.json", origin={"time": time})
         self.assertEqual([row.status for row in compare(here, published)], ["failed", "skipped"])
+
+    def test_a_result_that_went_through_an_editor_is_read_or_refused_by_its_row(self):
+        here, published = (Path(self.enterContext(tempfile.TemporaryDirectory())) for _ in "ab")
+        said = self.enterContext(contextlib.redirect_stdout(io.StringIO()))
+        text = results.write("bench", [ratio(2.5, "2 to 3")], figures={"cores": 8},
+                             path=published / "bench.json").read_text()
+
+        def status(saved):
+            (here / "bench.json").write_bytes(saved)
+            return compare(here, published)[0].status
+
+        for encoding in ("utf-8-sig", "utf-16"):
+            self.assertEqual(status(text.replace("\n", "\r\n").encode(encoding)), "passed")
+        self.assertIn("run on 8 cores", said.getvalue())
+        self.assertEqual(status(text.replace('"ratio": 2.5, ', "").encode()), "failed")
+        for damaged in ('"2,5", "interval": "2 to 3"', '9, "interval": "8\u201310"', "2.5"):
+            self.assertRaisesRegex(results.BadResult, "the row start of bench.json", status,
+                                   text.replace('2.5, "interval": "2 to 3"', damaged).encode())

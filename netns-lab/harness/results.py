@@ -111,15 +111,15 @@ def write(tool: str, rows: Iterable[Row], *, variant: str = "",
 def read(path: str | Path) -> Result:
     """Reads one result, or raises BadResult with the reason."""
     try:
-        fields = json.loads(Path(path).read_text(encoding="utf-8"))
+        fields = json.loads(Path(path).read_bytes())
         if (version := fields.pop("version")) != VERSION:
             raise ValueError(f"it has version {version!r}, not {VERSION}")
         return Result(tool=fields.pop("tool"), variant=fields.pop("variant"),
                       figures=fields.pop("figures"),
                       rows=[Row(**row) for row in fields.pop("rows")], origin=fields)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise BadResult(f"{path} is not a readable result ({error!r}); run its tool again") \
-            from error
+        raise BadResult(f"{path} is not a readable result ({type(error).__name__}: {error}); "
+                        "run its tool again") from error
 
 
 def read_all(folder: Path) -> list[Result]:
