@@ -21,7 +21,7 @@ static const struct wall_ops *const walls[] = {
 };
 
 const struct flag job_flags[] = {
-	{ "resume", "NAME", "Go on with an earlier box's home and unapplied work", 0 },
+	{ "resume", "NAME", "In a box, go on with an earlier one's home and unapplied work", 0 },
 	JOB_FLAGS,
 	{ 0 },
 };
