@@ -20,7 +20,7 @@ def _row(name: str, check: Callable[[], dict[str, int] | None]) -> results.Row:
         return results.Row(name, "passed", figures=check() or {})
     except Unexpected as claim:
         return results.Row(name, "failed", f"expected that {claim}")
-    except (BrowserError, lab.LabError) as error:
+    except (BrowserError, lab.LabError, TimeoutError) as error:
         return results.Row(name, "failed", str(error))
 
 

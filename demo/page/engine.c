@@ -19,7 +19,7 @@ const char *EXPORT(output)(void);
 int EXPORT(check)(const char *policy_text, size_t policy_len, const char *destination,
 		  const char *addresses);
 int EXPORT(learn_start)(void);
-int EXPORT(learn_add)(enum learn_event_type type, uint64_t conn, const char *host, uint16_t port,
+int EXPORT(learn_add)(const char *type, uint64_t conn, const char *host, uint16_t port,
 		      const char *address, const char *path, const char *detail, uint64_t bytes_up,
 		      uint64_t bytes_down);
 int EXPORT(learn_end)(bool ports);
@@ -77,11 +77,15 @@ int learn_start(void)
 	return learner ? 0 : EXIT_BROKEN;
 }
 
-int learn_add(enum learn_event_type type, uint64_t conn, const char *host, uint16_t port,
-	      const char *address, const char *path, const char *detail, uint64_t bytes_up,
-	      uint64_t bytes_down)
+int learn_add(const char *type, uint64_t conn, const char *host, uint16_t port, const char *address,
+	      const char *path, const char *detail, uint64_t bytes_up, uint64_t bytes_down)
 {
-	const struct learn_event event = { .type = type,
+	const struct learn_kind *kind = learn_kind_of(cursor_of_text(type));
+
+	if (!kind)
+		return EXIT_BROKEN;
+
+	const struct learn_event event = { .type = kind->type,
 					   .conn = conn,
 					   .host = cursor_of_text(host),
 					   .port = port,

@@ -2,11 +2,11 @@
 
 // The engine's policy and learn code, through the exports of engine.c.
 class Engine {
-  // In the order of enum learn_event_type, each with the field that holds its detail.
-  static EVENTS = [
+  // The events that the demo's runs teach, each with the field that holds its detail.
+  static EVENTS = new Map([
     ["run.start"], ["connection.attempt"], ["dns.result"], ["connection.open"],
     ["connection.close", "name_check"], ["policy.deny", "reason"], ["connection.error", "error"],
-  ];
+  ]);
 
   static async load(base64) {
     const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
@@ -50,12 +50,11 @@ class Engine {
     return this.call((engine, put) => {
       let code = engine.learn_start();
       for (const event of trace.trim().split("\n").map((line) => JSON.parse(line))) {
-        const type = Engine.EVENTS.findIndex(([name]) => name === event.type);
-        if (type < 0) continue;
+        if (!Engine.EVENTS.has(event.type)) continue;
         for (const address of event.addresses ?? [event.address]) {
           code ||= engine.learn_add(
-            type, BigInt(event.conn ?? 0), put(event.host), event.port ?? 0, put(address),
-            put(event.path), put(event[Engine.EVENTS[type][1]]),
+            put(event.type), BigInt(event.conn ?? 0), put(event.host), event.port ?? 0,
+            put(address), put(event.path), put(event[Engine.EVENTS.get(event.type)]),
             BigInt(event.bytes_up ?? 0), BigInt(event.bytes_down ?? 0));
         }
       }

@@ -6,6 +6,26 @@
 /* More than the draft spends on a place, besides the copies of its host's name. */
 enum { PLACE_DRAFT_BYTES = 512, PLACE_NAME_COPIES = 4 };
 
+const struct learn_kind *learn_kind_of(struct cursor name)
+{
+	static const struct learn_kind kinds[] = {
+		{ "run.start", LEARN_RUN_START, "" },
+		{ "connection.attempt", LEARN_ATTEMPT, "" },
+		{ "dns.search", LEARN_SEARCH, "" },
+		{ "policy.allow", LEARN_OWN, "rule" },
+		{ "dns.result", LEARN_ADDRESS, "" },
+		{ "connection.open", LEARN_OPEN, "" },
+		{ "policy.deny", LEARN_DENY, "reason" },
+		{ "connection.error", LEARN_ERROR, "error" },
+		{ "connection.close", LEARN_CLOSE, "name_check" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (cursor_is(name, kinds[i].name))
+			return &kinds[i];
+	return NULL;
+}
+
 struct learner *learner_new(const struct address *own, size_t own_count)
 {
 	struct learner *learner = calloc(1, sizeof *learner);

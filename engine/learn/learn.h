@@ -23,6 +23,15 @@ enum learn_event_type {
 	LEARN_ERROR,
 };
 
+struct learn_kind {
+	const char *name; /* in the record */
+	enum learn_event_type type;
+	const char *detail; /* the field that holds it */
+};
+
+/* NULL for an event that teaches nothing. */
+const struct learn_kind *learn_kind_of(struct cursor name);
+
 /* All its text is hostile, and is empty where the event has none. */
 struct learn_event {
 	enum learn_event_type type;

@@ -6,22 +6,6 @@
 
 #include <inttypes.h>
 
-static const struct kind {
-	const char *name;
-	enum learn_event_type type;
-	const char *detail; /* the field that holds it */
-} kinds[] = {
-	{ "run.start", LEARN_RUN_START, "" },
-	{ "connection.attempt", LEARN_ATTEMPT, "" },
-	{ "dns.search", LEARN_SEARCH, "" },
-	{ "policy.allow", LEARN_OWN, "rule" },
-	{ "dns.result", LEARN_ADDRESS, "" },
-	{ "connection.open", LEARN_OPEN, "" },
-	{ "policy.deny", LEARN_DENY, "reason" },
-	{ "connection.error", LEARN_ERROR, "error" },
-	{ "connection.close", LEARN_CLOSE, "name_check" },
-};
-
 void trace_reader_fini(struct trace_reader *reader)
 {
 	buf_fini(&reader->line);
@@ -45,7 +29,7 @@ static MUST_USE err_t pass_addresses(struct learner *learner, const cJSON *list,
 }
 
 /* ERR_SYNTAX if a field that it needs is missing. */
-static MUST_USE err_t pass_event(struct learner *learner, const struct kind *kind,
+static MUST_USE err_t pass_event(struct learner *learner, const struct learn_kind *kind,
 				 const cJSON *object)
 {
 	const struct cursor door = text_of(json_member(object, "door"));
@@ -79,6 +63,7 @@ static MUST_USE err_t pass_event(struct learner *learner, const struct kind *kin
 static MUST_USE err_t read_object(struct trace_reader *reader, const cJSON *object, struct why *why)
 {
 	const struct cursor type = text_of(json_member(object, "type"));
+	const struct learn_kind *kind = reader->learner ? learn_kind_of(type) : NULL;
 	const cJSON *version = json_member(object, "v");
 
 	if (type.left == 0)
@@ -97,10 +82,7 @@ static MUST_USE err_t read_object(struct trace_reader *reader, const cJSON *obje
 	if (cursor_is(type, "run.end"))
 		reader->in_run = false;
 	reader->cut_off |= cursor_is(type, "record.gap");
-	for (size_t i = 0; i < COUNT_OF(kinds) && reader->learner; i++)
-		if (cursor_is(type, kinds[i].name))
-			return pass_event(reader->learner, &kinds[i], object);
-	return ERR_NONE;
+	return kind ? pass_event(reader->learner, kind, object) : ERR_NONE;
 }
 
 /* Why a file with this first line holds no event, should it hold none; or NULL. */
