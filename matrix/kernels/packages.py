@@ -9,7 +9,8 @@ from matrix.kernels.guests import Guest
 
 # What the guest needs is what a machine needs for the lab and the matrix, less the compiler.
 LISTS = ("netns-lab/packages.d/build.engine", "netns-lab/packages.d/lab.core",
-         "netns-lab/packages.d/test.matrix", "matrix/kernels/guest-packages")
+         "netns-lab/packages.d/test.matrix", "netns-lab/packages.d/test.ssh",
+         "matrix/kernels/guest-packages")
 LEFT_OUT = {"gcc", "binutils", "libllhttp-dev | node-llhttp"}
 # `make kernel-package` leaves this machine's kernel here.
 SHARED_KERNEL = ROOT / "build/kernel"
