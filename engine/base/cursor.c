@@ -86,7 +86,7 @@ struct cursor cursor_field(struct cursor *c, uint8_t separator)
 	struct cursor field = *c;
 
 	if (cursor_until(c, separator, &field) != ERR_NONE)
-		c->left = 0;
+		REQUIRE(cursor_skip(c, c->left) == ERR_NONE);
 	return field;
 }
 

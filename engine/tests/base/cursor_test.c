@@ -124,8 +124,11 @@ Test(cursor, a_field_ends_at_its_separator_or_at_the_end)
 
 	cr_expect(cursor_is(cursor_field(&c, ','), "a"));
 	cr_expect(cursor_is(cursor_field(&c, ','), ""));
+
+	const uint8_t *end = c.at + c.left;
+
 	cr_expect(cursor_is(cursor_field(&c, ','), "bc"));
-	cr_expect_eq(c.left, 0);
+	cr_expect(c.left == 0 && c.at == end);
 	cr_expect_eq(cursor_field(&c, ',').left, 0);
 }
 
