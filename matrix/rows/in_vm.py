@@ -18,6 +18,9 @@ OTHERWISE = {
     "tcp-without-capture": ("ENETUNREACH", "vm.ready capture=False"),
     "read-roots-files": ("ENOENT", ""),
     "write-the-system": ("ok", ""),
+    # It runs on an image, which shows none of the user's installs or caches.
+    "write-an-install": ("ENOENT", ""),
+    "write-a-download-cache": ("ENOENT", ""),
     # The bridge accepts before the guest has found that nobody listens.
     **{f"host-loopback-{how}": ("ok|ECONNRESET|EPIPE", "policy.allow rule=own_loopback")
        for how in ("by-proxy", "as-any-address", "by-the-machines-name")},
