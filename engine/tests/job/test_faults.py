@@ -56,6 +56,6 @@ class Faults(unittest.TestCase):
         for point in steps:
             self.assertEqual(self.inject(point).outcome, "never_started", point.id)
 
-    def test_the_signer_does_not_crash_when_openssl_cannot_start(self):
+    def test_the_signer_does_not_crash_when_its_libraries_lack_memory(self):
         for nth in range(4, 40, 7):
             self.inject(Point("net", "postern-signer", "library-allocation", nth, persistent=False))
