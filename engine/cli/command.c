@@ -74,7 +74,7 @@ static void print_help(const char *name, const struct command *command,
 	print_flags(table, FLAGS_POLICY, "Where the job may connect");
 	print_flags(table, FLAGS_PATH, "The way out, and ports");
 	print_flags(table, FLAGS_SECRETS, "Secrets and requests");
-	print_flags(table, FLAGS_BOX, "What a box holds (the files and vm walls)");
+	print_flags(table, FLAGS_BOX, "What a box holds, behind the files or vm wall");
 	print_flags(table, FLAGS_WALL, "The wall");
 	print_flags(table, FLAGS_LIMITS, "Limits");
 	if (command->examples)
