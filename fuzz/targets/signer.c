@@ -130,7 +130,7 @@ static void try_other_readers(struct cursor body)
 	struct why why;
 
 	if (signer_request_get(body, &request) == ERR_NONE)
-		REQUIRE(request.purpose <= PURPOSE_SEAL && strlen(request.run) < body.left);
+		REQUIRE(request.purpose <= PURPOSE_REHEARSE && strlen(request.run) < body.left);
 	if (signer_open_get(body, &open) == ERR_NONE)
 		REQUIRE(open.policy.left < body.left);
 	if (event_check(body, FROM_LATER, &why, &event) == ERR_NONE)
