@@ -126,9 +126,14 @@ def stalls(stage: Stage) -> Figures:
                           limits="handshake_seconds = 3600") for _ in range(2))
     readers, each = stage.size(SLOW_READERS, 20), stage.size(STALLED_OF_EACH_KIND)
     _stall(burdened, readers, each)
-    held = 2 * readers + 6 * each
-    lab.wait_until(lambda: gauge(burdened.doors).descriptors >= held,
-                   "the doors to hold every stalled connection")
+
+    def holds_them_all() -> bool:
+        """A dial with no answer is the path's socket, and the others are the doors'."""
+        ours, idle = (sum(gauge(process).descriptors for process in job.processes.values())
+                      for job in (burdened, free))
+        return ours - idle >= 2 * readers + 6 * each
+
+    lab.wait_until(holds_them_all, "Postern to hold every stalled connection")
     figures: Figures = {"slow_readers": readers, "stalled_handshakes": 4 * each}
     for what, count, path in (("request", 200, "/quiet"), ("download", 50, "/files/1m")):
         ratios = []
@@ -139,7 +144,7 @@ def stalls(stage: Stage) -> Figures:
             ratios.append(found[burdened]["median_us"] / found[free]["median_us"])
         figures[f"{what}_time_ratio"] = ratio = round(statistics.median(ratios), 2)
         stage.assertLessEqual(ratio, MOST_SLOWDOWN, f"a {what} beside the stalls, over one without")
-    stage.assertGreaterEqual(gauge(burdened.doors).descriptors, held, "the stalls ended early")
+    lab.wait_until(holds_them_all, "the stalls to be there still")
     figures["doors_rss_mib"] = round(gauge(burdened.doors).rss_kib / 1024, 1)
     burdened.finish(denied=0)
     free.finish(denied=0, failed=0)
