@@ -129,10 +129,12 @@ class Alone(VmCase):
         self.assertEqual(terminal.modes(), before)
 
     def test_sizes_a_signal_and_resuming(self):
+        """A round may have `big` open, and then `rm` alone would not free its room at once."""
         job = self.start_postern(
             "box", *lab.guest.FLAGS, "--name", "first", "--cpus", "2", "--memory", "256MiB",
             "--disk", "32MiB", "--processes", "50", "--", "bash", "-c",
-            "head -c 40M /dev/zero >big; rm big; echo kept >~/note; echo work >file; "
+            "head -c 40M /dev/zero >big; set -e; : >big; rm big; "
+            "echo kept >~/note; echo work >file; "
             "echo $(nproc) $(ulimit -u) $(grep MemTotal /proc/meminfo); exec sleep 100")
         cpus, processes, _, memory, _ = job.read_line().split()
         self.assertEqual((cpus, processes, 150_000 < int(memory) < 262_144), ("2", "51", True))

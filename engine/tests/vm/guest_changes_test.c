@@ -4,13 +4,19 @@
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { LARGE_BYTES = 4 << 20 };
+
 static char folder[] = "/tmp/upper-XXXXXX";
 static struct guest inside;
 static char *mapped; /* the one byte of the one file */
+/* What the job does once, when the round has read the first part of a file. */
+static void (*meanwhile)(void);
+static enum vm_change_kind last_change;
 
 void guest_die(const char *format, ...)
 {
@@ -18,22 +24,30 @@ void guest_die(const char *format, ...)
 	abort();
 }
 
-void guest_attend(UNUSED struct guest *guest, UNUSED size_t queued_bytes)
+void guest_attend(UNUSED struct guest *guest, size_t queued_bytes)
 {
+	if (meanwhile && queued_bytes > PATH_MAX) {
+		meanwhile();
+		meanwhile = NULL;
+	}
 }
 
 /* The byte that the round carried, or 0. */
 static char round_sends(bool last)
 {
 	struct vm_frame frame;
+	struct vm_change change;
 	char byte = 0;
 
 	buf_truncate(&inside.link->out, 0);
 	(void)guest_send_round(&inside, last);
 	for (struct cursor in = buf_view(&inside.link->out);
-	     vm_frame_read(&in, &frame) == ERR_NONE;)
+	     vm_frame_read(&in, &frame) == ERR_NONE;) {
+		if (frame.type == VM_CHANGE && vm_change_get(frame.body, &change) == ERR_NONE)
+			last_change = change.kind;
 		if (frame.type == VM_CONTENT && frame.body.left == 1)
 			byte = (char)frame.body.at[0];
+	}
 	return byte;
 }
 
@@ -77,4 +91,43 @@ Test(guest_changes, the_last_round_reads_a_settled_file_again)
 	cr_assert(round_sends(false) == 0 && inside.sent.children[0].settled);
 	*mapped = '2';
 	cr_assert_eq(round_sends(true), '2');
+}
+
+static void send_large_file(void (*job)(void))
+{
+	static const uint8_t bytes[LARGE_BYTES] = { 1 };
+	AUTO_FD int fd = openat(inside.upper_fd, "file", O_WRONLY | O_CLOEXEC);
+
+	cr_assert_eq(write(fd, bytes, sizeof bytes), LARGE_BYTES);
+	inside.sent.children[0].due_ms = 0;
+	meanwhile = job;
+	(void)round_sends(false);
+	cr_assert_null(meanwhile);
+}
+
+static void delete_file(void)
+{
+	cr_assert_eq(unlinkat(inside.upper_fd, "file", 0), 0);
+}
+
+/* Its blocks are not free for the job until the round lets go of it. */
+Test(guest_changes, a_file_that_is_deleted_is_read_no_further)
+{
+	send_large_file(delete_file);
+	cr_expect_eq(last_change, VM_REMOVED);
+	cr_expect_lt(inside.link->out.len, LARGE_BYTES / 8);
+}
+
+static void replace_file(void)
+{
+	delete_file();
+	cr_assert_eq(tree_write(inside.upper_fd, "file", cursor_of_text("2")), ERR_NONE);
+}
+
+/* Or a crash could leave the host with half of a file that the job always had whole. */
+Test(guest_changes, a_file_that_is_replaced_is_read_to_its_end)
+{
+	send_large_file(replace_file);
+	cr_expect_eq(last_change, VM_FILE);
+	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
 }

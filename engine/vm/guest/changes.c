@@ -56,8 +56,18 @@ static void tell(struct walk *walk, enum vm_change_kind kind, const struct stat 
 	guest_attend(walk->guest, walk->path.len);
 }
 
+/* Not one that was moved or replaced: the host would be left with a part of it, or with none. */
+static bool is_deleted(int dir, const char *name, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_nlink == 0 &&
+	       (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode));
+}
+
 /* Gives the checksum of its bytes, and sends them too if `sends`. */
-static uint64_t read_file(struct walk *walk, int fd, off_t size, bool sends)
+static uint64_t read_file(struct walk *walk, int dir, struct sent *file, int fd, off_t size,
+			  bool sends)
 {
 	struct buf *out = &walk->guest->link->out;
 	uint64_t checksum = 0;
@@ -87,6 +97,12 @@ static uint64_t read_file(struct walk *walk, int fd, off_t size, bool sends)
 		walk->bytes += sends ? (uint64_t)n : 0;
 		guest_attend(walk->guest, sends ? (size_t)n : 0);
 		at += skipped + n;
+		/* The job gets its room back only when we let go of it. */
+		if (at < size && is_deleted(dir, file->name, fd)) {
+			file->gone = true;
+			file->inode = 0; /* a new file of this name may get the same number */
+			break;
+		}
 	}
 	return checksum;
 }
@@ -118,13 +134,13 @@ static void send_file(struct walk *walk, int dir, struct sent *file)
 	const uint64_t bytes_before = walk->bytes;
 
 	file->settled = file->stamp == sent_stamp(&status) &&
-			file->checksum == read_file(walk, fd, status.st_size, false);
+			file->checksum == read_file(walk, dir, file, fd, status.st_size, false);
 	if (!file->settled) {
 		tell(walk, VM_FILE, &status, "");
 		sent_become(file, VM_FILE);
 		file->stamp = sent_stamp(&status);
 		file->inode = status.st_ino;
-		file->checksum = read_file(walk, fd, status.st_size, true);
+		file->checksum = read_file(walk, dir, file, fd, status.st_size, true);
 	}
 	file->due_ms = clock_ms() + (walk->bytes - bytes_before) / RESENT_BYTES_PER_MS;
 	walk->reading_ms += clock_ms() - began_ms;
