@@ -34,7 +34,8 @@ def home_mounted_twice(scene: Scene) -> None:
 def own_copy_of_postern(scene: Scene) -> None:
     folder = scene.work / "bin"
     folder.mkdir()
-    for program in Path(lab.POSTERN).resolve().parent.glob("postern*"):
+    postern = Path(lab.POSTERN).resolve()
+    for program in (postern, *postern.parent.glob("postern-*")):
         shutil.copy(program, folder)
     scene.give(folder)
     scene.values["postern"] = folder / "postern"
