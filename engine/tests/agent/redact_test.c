@@ -32,6 +32,58 @@ Test(redact, a_name_is_a_credentials_surely_perhaps_or_not)
 	CHECK(!redact_is_credential_name(buf_view(&longest), REDACT_PROSE));
 }
 
+/* Puts each word between `before` and `after`. */
+static void expect_each(bool (*is_found)(struct cursor), const char *before, const char *words,
+			const char *after, bool wanted)
+{
+	for (struct cursor rest = cursor_of_text(words); rest.left > 0;) {
+		AUTO_BUF struct buf text = { 0 };
+		const struct cursor word = cursor_field(&rest, ' ');
+
+		buf_addf(&text, "%s%.*s%s", before, CURSOR_ARGS(word), after);
+		expect_true(is_found(buf_view(&text)) == wanted, buf_text(&text));
+	}
+}
+
+static bool is_name_in_prose(struct cursor name)
+{
+	return redact_is_credential_name(name, REDACT_PROSE);
+}
+
+static bool is_name_in_settings(struct cursor name)
+{
+	return redact_is_credential_name(name, REDACT_SETTING);
+}
+
+static bool is_cut_from_prose(struct cursor text)
+{
+	AUTO_BUF struct buf out = { 0 };
+
+	return redact(text, REDACT_PROSE, &out);
+}
+
+Test(redact, every_known_word_and_prefix_counts)
+{
+	static const char doubtful[] = "key keys pass pwd auth pat dsn jwt credential credentials "
+				       "secrets tokens sig cookie bearer";
+
+	expect_each(is_name_in_prose, "X_",
+		    "token secret password passwd passphrase apikey authorization api_key "
+		    "access_key private_key",
+		    "", true);
+	expect_each(is_name_in_prose, "X_", doubtful, "", false);
+	expect_each(is_name_in_settings, "X_", doubtful, "", true);
+	expect_each(is_name_in_settings, "token_",
+		    "var vars file path dir url type method limit store mode", "", false);
+	expect_each(is_cut_from_prose, "",
+		    "sk- sk_live_ sk_test_ rk_live_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- "
+		    "xoxb- xoxp- xapp- AKIA ASIA AIza ya29. lin_api_ ntn_ sntrys_ pypi-AgE",
+		    "a1-b2-c3-d4-e5-f6", true);
+	expect_each(is_cut_from_prose, "", "npm_ hf_ eyJ", "a1-b2-c3-d4-e5-f6-g7", false);
+	expect_each(is_cut_from_prose, "", "npm_ hf_ eyJ", NOISE, true);
+	expect_each(is_cut_from_prose, "", "Bearer Basic Token", " abcdefghijk1", true);
+}
+
 Test(redact, prose_loses_what_is_sure_and_a_setting_what_is_doubtful_too)
 {
 	/* The text, and what is left of it as prose and as a setting, unless that is all of it. */
@@ -53,6 +105,8 @@ Test(redact, prose_loses_what_is_sure_and_a_setting_what_is_doubtful_too)
 		{ "token=abcdefghijk1&x", "token=REMOVED&x", "token=REMOVED&x" },
 		{ "token=abcdefghij1", NULL, "token=REMOVED" },
 		{ "token=abcdefghijkl", NULL, "token=REMOVED" },
+		{ "token=abcdef(ghijk1", NULL, "token=REMOVED" },
+		{ "password=basic,x", NULL, "password=REMOVED,x" },
 		{ "password: 'a b' c", NULL, "password: 'REMOVED' c" },
 		{ "password=\"a b\nc", NULL, "password=\"REMOVED\nc" },
 		{ "--password x y", NULL, "--password REMOVED y" },

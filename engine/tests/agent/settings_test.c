@@ -58,6 +58,16 @@ Test(settings, toml_keeps_each_kind_of_value)
 		expect_rewritten(SETTINGS_TOML, rows[i][0], rows[i][1]);
 }
 
+Test(settings, a_boolean_of_toml_is_one_of_json)
+{
+	AUTO_JSON cJSON *settings = NULL;
+
+	CHECK(!settings_read(SETTINGS_TOML, BYTES("a=true\nb=false"), &(struct why){ "" },
+			     &settings));
+	CHECK(cJSON_IsTrue(json_member(settings, "a")) &&
+	      cJSON_IsFalse(json_member(settings, "b")));
+}
+
 Test(settings, a_profiles_tables_are_merged_and_its_other_values_replace)
 {
 	const struct settings_marks marks = { "/w", "cut-01234567890123456789" };

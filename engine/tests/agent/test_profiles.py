@@ -182,6 +182,11 @@ class Logins(AgentCase):
             self.assertRegex(said, rf"cannot read one from .*\.credentials\.json.*{cause}.*; run ")
             self.assertNotIn(MARK, said)
 
+    def test_a_variables_file_in_utf16_is_named_with_its_cause(self):
+        self.write(self.home / ".gemini/.env", f"GEMINI_API_KEY={KEY}\r\n".encode("utf-16"))
+        said = self.agent("true", profile="gemini", code=121).stderr
+        self.assertRegex(said, r"cannot read one from .*\.gemini/\.env: .*UTF-16")
+
     def test_a_login_that_is_not_in_use_is_hidden_too(self):
         self.furnish({"shown/claude/.credentials.json": {"claudeAiOauth": {"accessToken": MARK}}})
         run = self.agent("cat ~/shown/claude/.credentials.json || true", "--read", "~/shown",

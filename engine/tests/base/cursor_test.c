@@ -141,3 +141,12 @@ Test(cursor, counted_bytes_are_taken_whole_or_not_at_all)
 	cr_expect_eq(cursor_counted(&c, 1, &taken), ERR_SHORT);
 	cr_expect_eq(c.left, 2);
 }
+
+Test(cursor, a_word_ends_at_white_space_or_a_given_mark_and_not_at_a_nul)
+{
+	struct cursor c = BYTES("a\0b=c\td");
+
+	cr_expect(cursor_equal(cursor_word(&c, ",="), BYTES("a\0b")) && cursor_eat(&c, "="));
+	cr_expect(cursor_is(cursor_word(&c, ""), "c") && cursor_word(&c, "").left == 0);
+	cr_expect(cursor_eat(&c, "\t") && cursor_is(cursor_word(&c, ""), "d") && c.left == 0);
+}

@@ -105,6 +105,112 @@ Test(text, what_could_steer_a_terminal_is_spelt_out)
 	cr_expect(drained(&out, BYTES("postern: a\\x0ab\n")));
 }
 
+static void add_point(struct buf *out, uint32_t point)
+{
+	const unsigned more = (unsigned)((point >= 0x80) + (point >= 0x800));
+
+	buf_add_u8(out, (uint8_t)(more ? (0xff80U >> more | point >> 6 * more) : point));
+	for (unsigned i = more; i-- > 0;)
+		buf_add_u8(out, (uint8_t)(0x80 | (point >> 6 * i & 0x3f)));
+}
+
+/* The runs of code points below U+3000 that `write` does not pass on as they are. */
+static void expect_escaped(void (*write)(struct buf *, struct cursor), const char *wanted)
+{
+	AUTO_BUF struct buf runs = { 0 };
+	bool in_run = false;
+
+	for (uint32_t point = 0; point < 0x3000; point++) {
+		AUTO_BUF struct buf in = { 0 }, out = { 0 };
+
+		add_point(&in, point);
+		write(&out, buf_view(&in));
+		if (in_run != (out.len > in.len + 2))
+			buf_addf(&runs, in_run ? "%x " : "%x-", point - in_run);
+		in_run = out.len > in.len + 2;
+	}
+	cr_expect_str_eq(buf_text(&runs), wanted);
+}
+
+static void add_whole_json(struct buf *out, struct cursor text)
+{
+	text_add_cut_json(out, text, SIZE_MAX);
+}
+
+Test(text, no_other_code_point_is_escaped)
+{
+	expect_escaped(text_add_safe, "0-1f 7f-9f 61c-61c 200e-200f 2028-202e 2066-2069 ");
+	expect_escaped(add_whole_json, "0-1f 22-22 5c-5c 7f-9f 61c-61c 200e-2069 ");
+}
+
+Test(text, a_json_string_holds_any_bytes_and_is_cut_between_characters)
+{
+	static const struct {
+		const char *text;
+		size_t most_bytes;
+		const char *json;
+	} rows[] = {
+		{ "abc", 4, "\"abc\"" },        { "abc", 3, "\"ab...\"" },
+		{ "abc", 1, "\"...\"" },        { "a\nb", 3, "\"a\\n...\"" },
+		{ "\nabc", 5, "\"\\nab...\"" }, { "\xc3\xa9z", 2, "\"\xc3\xa9...\"" },
+	};
+	struct buf out = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		AUTO_BUF struct buf line = { 0 };
+
+		buf_add_text(&line, "key:");
+		text_add_cut_json(&line, cursor_of_text(rows[i].text), rows[i].most_bytes);
+		cr_expect_str_eq(buf_text(&line) + strlen("key:"), rows[i].json);
+	}
+	text_add_json(&out, "a\"\\\n\x1b\xffz\xc3\xa9");
+	cr_expect(drained(&out, BYTES("\"a\\\"\\\\\\n\\u001b\\ufffdz\xc3\xa9\"")));
+}
+
+Test(text, a_word_has_letters_digits_and_its_marks_only)
+{
+	cr_expect(text_is_word(BYTES("aZ09-."), "-.") && text_is_word(BYTES("-"), "-"));
+	cr_expect_not(text_is_word(BYTES(""), "-") || text_is_word(BYTES("a\0"), "-") ||
+		      text_is_word(BYTES("_a"), "-") || text_is_word(BYTES("a_"), "-"));
+	cr_expect(text_is_variable_name(BYTES("_1")) && text_is_variable_name(BYTES("a")));
+	cr_expect_not(text_is_variable_name(BYTES("1a")) || text_is_variable_name(BYTES("a-")) ||
+		      text_is_variable_name(BYTES("")));
+}
+
+Test(text, base64_is_read_strictly_or_loosely)
+{
+	/* NULL is for a text that is refused. */
+	static const struct {
+		const char *text, *strict, *loose;
+	} rows[] = {
+		{ "", "", "" },
+		{ "cA==", "p", "p" },
+		{ "cG8=", "po", "po" },
+		{ "+/+/dA==", "\xfb\xff\xbft", "\xfb\xff\xbft" },
+		{ "cG8", NULL, "po" },
+		{ "cG9zc", NULL, "pos" },
+		{ " cG8", NULL, "po" },
+		{ "cG\r\n9z\t ", NULL, "pos" },
+		{ "c===", NULL, "" },
+		{ "cA=A", NULL, NULL },
+		{ "cA==cA==", NULL, NULL },
+		{ "cG9-", NULL, NULL },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		for (int loose = 0; loose < 2; loose++) {
+			AUTO_BUF struct buf out = { 0 };
+			const char *wanted = loose ? rows[i].loose : rows[i].strict;
+			const err_t err = (loose ? text_read_loose_base64 : text_read_base64)(
+				cursor_of_text(rows[i].text), &out);
+
+			cr_expect(wanted ? !err && !strcmp(buf_text(&out), wanted)
+					 : err == ERR_SYNTAX,
+				  "%s, loose %d", rows[i].text, loose);
+		}
+	cr_expect_eq(text_read_loose_base64(BYTES("c\0"), &(struct buf){ 0 }), ERR_SYNTAX);
+}
+
 Test(text, bytes_are_written_as_hex_and_base64)
 {
 	static const char *const rows[][2] = {

@@ -38,6 +38,15 @@ static const struct {
 	{ SCRUB_YAML, true, "a:\n- token: !\n  more: !\n- b\n", "a:\n- b\n" },
 	{ SCRUB_YAML, true, "npmScopes:\n  auth0:\n    npmAuthIdent: !\n    a: b\n",
 	  "npmScopes:\n  auth0:\n    a: b\n" },
+	/* Only a key that opens a table, right below a top table of names, may be called anything.
+	 */
+	{ SCRUB_YAML, true, "npmScopes:\n  token: !\n", "npmScopes:\n" },
+	{ SCRUB_YAML, true, "npmScopes:\n  a: {token:\n    !}\n", "npmScopes:\n" },
+	{ SCRUB_YAML, true, "npmScopes:\n  a:\n    token:\n      !\n", "npmScopes:\n  a:\n" },
+	{ SCRUB_YAML, true, "npmScopes: a\n  token:\n    !\n", "npmScopes: a\n" },
+	{ SCRUB_YAML, true, "a:\n  npmScopes:\n    token:\n      !\n", "a:\n  npmScopes:\n" },
+	{ SCRUB_YAML, true, "npmScopes:\n  b:\na:\n  token:\n    !\n", "npmScopes:\n  b:\na:\n" },
+	{ SCRUB_YAML, true, "token:\n\n  !\n", "" },
 	{ SCRUB_YAML, true, ":rubygems_api_key: !\nhttps://r.test: !\n", "" },
 	{ SCRUB_YAML, true, "channels:\n - https://r.test/t/x-1/main\n",
 	  "channels:\n - https://r.test/main\n" },
@@ -50,6 +59,7 @@ static const struct {
 	  "index = [{url = \"https://r.test\"}]\n" },
 	{ SCRUB_TOML, true, "[env]\nA = '!'\n[alias]\nup = ['publish', '--token', '!']\n",
 	  "[alias]\n" },
+	{ SCRUB_TOML, true, "'a b' = 1\n'https://a:!@r.test' = 1\n", "\"a b\" = 1\n" },
 	{ SCRUB_TOML, false, "a = ", NULL },
 
 	{ SCRUB_XML, false, "<?xml?><a b='>'><!-- ! --><c/><![CDATA[<]]></a>",
@@ -59,6 +69,10 @@ static const struct {
 	{ SCRUB_XML, true, "<a><gpg.passphrase>!</gpg.passphrase><b token='!'/></a>", "<a></a>" },
 	{ SCRUB_XML, true, "<url>https://a:x@r.test</url>", "<url>https://r.test</url>" },
 	{ SCRUB_XML, true, "<argLine>-Ddb.password=!</argLine>", "<argLine></argLine>" },
+	{ SCRUB_XML, false, "<?a <token>?>", "<?a <token>?>" },
+	{ SCRUB_XML, false, "<?a", NULL },
+	{ SCRUB_XML, false, "<a", NULL },
+	{ SCRUB_XML, false, "<a b='", NULL },
 	{ SCRUB_XML, false, "<servers>!", NULL },
 	{ SCRUB_XML, false, "<!DOCTYPE a>", NULL },
 
@@ -134,6 +148,13 @@ static const char *scrubbed(enum scrub_format format, const char *text)
 		     out.authorities.count,
 		     out.authorities.count ? out.authorities.items[out.authorities.count - 1] : "",
 		     out.changed ? "!" : "");
+}
+
+Test(scrub, only_an_elements_own_text_is_its_value)
+{
+	EXPECT_TEXT(
+		scrubbed(SCRUB_XML, "<url>http://a</url>http://b<url/>http://c<url><?x?>http://d"),
+		"*; 1 http://a; 0 ");
 }
 
 Test(scrub, keys_mirrors_and_authorities_have_limits)

@@ -1,7 +1,5 @@
-#include "base/buf.h"
 #include "changes/commits/answers.h"
-
-#include <criterion/criterion.h>
+#include "tests/support/exact.h"
 
 #define A "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 #define B "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
@@ -22,6 +20,88 @@ Test(commits, a_difference_is_read_whole_or_not_at_all)
 	cr_expect(entry.old_mode == 0 && entry.new_mode == 0120000);
 	cr_expect_str_eq(entry.path, "a b/c");
 	cr_expect_str_eq(entry.new.text, B);
+}
+
+Test(commits, an_id_is_sha1_or_sha256_in_hexadecimal)
+{
+	struct id a, b = { B };
+
+	CHECK(id_read(BYTES(A), &a) == ERR_NONE && id_equal(&a, &(struct id){ A }));
+	CHECK(!id_equal(&a, &b) && !id_equal(&b, &a));
+	CHECK(id_read(BYTES(A "0123456789abcdef01234567"), &a) == ERR_NONE && strlen(a.text) == 64);
+	CHECK(id_read(BYTES(A "0"), &a) == ERR_SYNTAX);
+	CHECK(id_read(cursor_of("g" A, 40), &a) == ERR_SYNTAX);
+}
+
+Test(commits, a_difference_with_a_wrong_field_is_refused)
+{
+	const struct cursor rows[] = {
+		BYTES(":10064 100644 " A " " B " M\0a\0"),
+		BYTES(":100644 1006440 " A " " B " M\0a\0"),
+		BYTES(":100648 100644 " A " " B " M\0a\0"),
+		BYTES(":/00644 100644 " A " " B " M\0a\0"),
+		BYTES(":100644 100644 " A "0 " B " M\0a\0"),
+		BYTES(":100644 100644 " A " " B "0 M\0a\0"),
+		BYTES(":100644 100644 " A " " B " M\0\0"),
+	};
+	struct cursor in = BYTES(":100755 100644 " A " " B " M\0a\0" C);
+	struct difference entry;
+
+	CHECK(difference_read(&in, &entry) == ERR_NONE && entry.old_mode == 0100755);
+	CHECK(difference_read(&in, &entry) == ERR_SHORT && cursor_is(in, C));
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		in = rows[i];
+		expect_true(difference_read(&in, &entry) == ERR_SYNTAX, (const char *)in.at);
+	}
+}
+
+Test(commits, an_object_is_read_whole_or_not_at_all)
+{
+	const struct cursor whole = BYTES(A " blob 2\n\nx\n");
+	static const char *const refused[] = { A " missing\n", A "\n", A " blob x\n\n",
+					       A " blob 1\nxy\n" };
+	struct object object;
+
+	for (size_t len = 0; len <= whole.left; len++) {
+		struct cursor in = cursor_of(whole.at, len);
+
+		CHECK((object_read(&in, &object) == ERR_NONE) == (len == whole.left));
+		CHECK(in.left == (len == whole.left ? 0 : len));
+	}
+	CHECK(cursor_is(object.id, A) && cursor_is(object.type, "blob") &&
+	      cursor_is(object.bytes, "\nx"));
+	for (size_t i = 0; i < COUNT_OF(refused); i++)
+		expect_true(trees_check(cursor_of_text(refused[i])) == ERR_SYNTAX, refused[i]);
+	CHECK(trees_check(whole) == ERR_NONE);
+	CHECK(trees_check(BYTES(A " tree 1\nx\n")) != ERR_NONE);
+	CHECK(trees_check(BYTES(A " tree 3\nx\0y\n")) != ERR_NONE);
+	CHECK(trees_check(BYTES(A " tree 0\n\n" A " tree 1\nx\n")) == ERR_NONE);
+}
+
+static err_t read_graph(struct cursor lines)
+{
+	AUTO_GRAPH struct graph graph = { 0 };
+
+	return graph_read(lines, &graph);
+}
+
+Test(commits, a_graph_has_each_commit_once_and_is_limited)
+{
+	AUTO_BUF struct buf lines = { 0 };
+	AUTO_GRAPH struct graph graph = { 0 };
+	const struct id a = { A }, c = { C };
+
+	CHECK(read_graph(BYTES(A "\t\n" A "\t\n")) == ERR_SYNTAX);
+	CHECK(read_graph(BYTES("a\t\n")) == ERR_SYNTAX);
+	buf_addf(&lines, A " " B "\t%0401d\n" B "\t\n", 0);
+	CHECK(graph_read(buf_view(&lines), &graph) == ERR_NONE);
+	CHECK(strlen(graph_at(&graph, 0)->subject) == 400);
+	CHECK(!graph_base(&graph, &a).text[0] && graph_mark(&graph, &c) == 0);
+	for (unsigned i = 2; i < 50000; i++)
+		buf_addf(&lines, "%040x\t\n", i);
+	CHECK(read_graph(buf_view(&lines)) == ERR_NONE);
+	buf_add_text(&lines, C "\t\n");
+	CHECK(read_graph(buf_view(&lines)) == ERR_LIMIT);
 }
 
 Test(commits, a_graph_has_children_first_and_no_circle)

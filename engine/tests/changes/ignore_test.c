@@ -23,6 +23,9 @@ Test(ignore, patterns_mean_what_gitignore_says)
 		{ "a/", "/w/a", false, false },
 		{ "a/**", "/w/a", true, false },
 		{ "a/**", "/w/a/b/c", false, true },
+		{ "a/**/c", "/w/a/b", false, false },
+		{ "[ab]\n", "/w/b", false, true },
+		{ "?", "/w/b", false, true },
 		{ "a/**/c", "/w/a/c", false, true },
 		{ "**/b/c", "/w/b/b/c", false, true },
 		{ "**/b/c", "/w/b/c/b", false, false },
@@ -43,6 +46,17 @@ Test(ignore, patterns_mean_what_gitignore_says)
 			     rows[i].covered, "%s against %s", rows[i].text, rows[i].path);
 		ignore_fini(&rules);
 	}
+}
+
+Test(ignore, a_name_may_be_as_long_as_the_system_allows)
+{
+	struct ignore_rules rules = { 0 };
+	AUTO_BUF struct buf path = { 0 };
+
+	add(&rules, "/w", "/*", true);
+	buf_addf(&path, "/w/%0255d", 0);
+	cr_expect(ignore_covers(&rules, buf_text(&path), false));
+	ignore_fini(&rules);
 }
 
 Test(ignore, deeper_files_win_and_survive_saving_whole_or_not_at_all)

@@ -77,6 +77,22 @@ Test(reference, the_full_spelling_fits_a_file_name)
 	cr_expect_eq(reference_parse(text, &why, &reference), ERR_NONE);
 	text[strlen(text)] = 'a';
 	cr_expect_eq(reference_parse(text, &why, &reference), ERR_LIMIT);
+	cr_expect(strstr(why.text, "longer than 255 bytes"), "%s", why.text);
+}
+
+Test(reference, the_hubs_names_are_shortened_where_they_read_back_the_same)
+{
+	static const char *const rows[][2] = {
+		{ "docker.io/library/debian:12", "debian:12" },
+		{ "docker.io/team/a:1", "team/a:1" },
+		{ "docker.io/library/a/b:1", "library/a/b:1" },
+		{ "docker.io/library/sha256:" HEX, "library/sha256:" HEX },
+		{ "docker.io/a.b/c:1", "docker.io/a.b/c:1" },
+		{ "a.test/library/b:1", "a.test/library/b:1" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		cr_expect_str_eq(reference_shorten(rows[i][0]), rows[i][1]);
 }
 
 Test(challenge, gives_the_url_of_a_token_for_our_own_scope)
@@ -110,4 +126,37 @@ Test(challenge, gives_the_url_of_a_token_for_our_own_scope)
 			location_format(&location, &url);
 		cr_expect_str_eq(buf_text(&url), rows[i][1], "%s: %s", rows[i][0], buf_text(&url));
 	}
+}
+
+Test(challenge, a_refusal_names_the_cause)
+{
+	static const char *const rows[][2] = {
+		{ "Basic realm=\"x\"", "wants a password" },
+		{ "Bearer service=\"s\"", "header is malformed" },
+		{ "Bearer realm=\"https://a.test/#\"", "header is malformed" },
+		{ "Bearer realm=\"h\"", "is not HTTPS" },
+		{ "Bearer realm=\"https://a.test/\xc3\xa9\"", "a byte that no URL may" },
+		{ "Bearer realm=\"https://a.test/ \"", "a byte that no URL may" },
+		{ "Bearer realm=\"https://a..test\"", "has a bad host" },
+	};
+	struct location location;
+	struct why why;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		cr_assert_neq(challenge_read(cursor_of_text(rows[i][0]), "r", &why, &location), 0);
+		cr_expect(strstr(why.text, rows[i][1]), "%s: %s", rows[i][0], why.text);
+	}
+}
+
+Test(challenge, a_url_is_limited_and_never_cut)
+{
+	AUTO_BUF struct buf url = { 0 };
+	struct location location;
+	struct why why;
+
+	buf_addf(&url, "https://a.test/!%08173d~", 0);
+	cr_assert_eq(location_parse(buf_view(&url), &why, &location), ERR_NONE);
+	cr_expect_str_eq(location.target, buf_text(&url) + strlen("https://a.test"));
+	buf_add_u8(&url, '0');
+	cr_expect_eq(location_parse(buf_view(&url), &why, &location), ERR_LIMIT);
 }
