@@ -18,7 +18,7 @@ static char *mapped; /* the one byte of the one file */
 static void (*meanwhile)(void);
 /* And then once more, when the round has let go of that file. */
 static void (*afterwards)(void);
-static enum vm_change_kind last_change;
+static struct vm_change last_change;
 
 void guest_die(const char *format, ...)
 {
@@ -49,7 +49,7 @@ static char round_sends(bool last)
 	for (struct cursor in = buf_view(&inside.link->out);
 	     vm_frame_read(&in, &frame) == ERR_NONE;) {
 		if (frame.type == VM_CHANGE && vm_change_get(frame.body, &change) == ERR_NONE)
-			last_change = change.kind;
+			last_change = change;
 		if (frame.type == VM_CONTENT && frame.body.left == 1)
 			byte = (char)frame.body.at[0];
 	}
@@ -98,6 +98,13 @@ Test(guest_changes, the_last_round_reads_a_settled_file_again)
 	cr_assert_eq(round_sends(true), '2');
 }
 
+Test(guest_changes, a_file_keeps_its_permissions_but_no_special_bit)
+{
+	cr_assert_eq(fchmodat(inside.upper_fd, "file", 04751, 0), 0);
+	(void)round_sends(true);
+	cr_expect_eq(last_change.permissions, 0751);
+}
+
 static char send_large_file(void (*job)(void), bool last)
 {
 	static const uint8_t bytes[LARGE_BYTES] = { 1 };
@@ -122,14 +129,14 @@ static void delete_file(void)
 Test(guest_changes, a_file_that_is_deleted_is_read_no_further)
 {
 	send_large_file(delete_file, false);
-	cr_expect_eq(last_change, VM_REMOVED);
+	cr_expect_eq(last_change.kind, VM_REMOVED);
 	cr_expect_lt(inside.link->out.len, LARGE_BYTES / 8);
 }
 
 Test(guest_changes, a_round_of_one_pass_leaves_no_part_of_a_deleted_file)
 {
 	send_large_file(delete_file, true);
-	cr_expect_eq(last_change, VM_REMOVED);
+	cr_expect_eq(last_change.kind, VM_REMOVED);
 }
 
 static void create_file(void)
@@ -165,6 +172,6 @@ static void replace_file(void)
 Test(guest_changes, a_file_that_is_replaced_is_read_to_its_end)
 {
 	send_large_file(replace_file, false);
-	cr_expect_eq(last_change, VM_FILE);
+	cr_expect_eq(last_change.kind, VM_FILE);
 	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
 }
