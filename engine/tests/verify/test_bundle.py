@@ -48,15 +48,12 @@ class Export(RecordCase):
 
     def test_a_trust_file_that_somebody_edited_is_kept(self):
         self.record()
-        pinned = self.key("--trust")
-        for text in (pinned.replace('"version"', '"quorum": 2, "version"'), "notes", " " * 300000):
+        for text in ("notes", " " * 300000, json.dumps(json.loads(self.key("--trust")))):
             self.write("job.trust.json", text)
             self.assertRegex(self.export().stderr, r"records\)\n.*kept job.trust.json, .*move it")
             self.assertEqual((self.work / "job.trust.json").read_text(), text)
-        self.write("pinned.json", pinned)
-        self.verify(trust="pinned.json")
-        self.assertEqual(sorted(os.listdir(self.work)),
-                         ["job.pstn", "job.trust.json", "pinned.json"])
+        self.verify()
+        self.assertEqual(sorted(os.listdir(self.work)), ["job.pstn", "job.trust.json"])
 
     def test_an_earlier_trust_file_is_replaced_and_another_signers_key_is_shown(self):
         elsewhere = {"XDG_STATE_HOME": str(self.home / "elsewhere")}
