@@ -5,6 +5,7 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -174,4 +175,29 @@ Test(guest_changes, a_file_that_is_replaced_is_read_to_its_end)
 	send_large_file(replace_file, false);
 	cr_expect_eq(last_change.kind, VM_FILE);
 	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
+}
+
+static void move_file(void)
+{
+	cr_assert_eq(renameat(inside.upper_fd, "file", inside.upper_fd, "moved"), 0);
+}
+
+Test(guest_changes, a_file_that_is_moved_is_read_to_its_end)
+{
+	send_large_file(move_file, false);
+	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
+}
+
+/* Like the overlay's whiteout, a pipe is a special file, and anybody may make one. */
+static void white_out_file(void)
+{
+	delete_file();
+	cr_assert_eq(mkfifoat(inside.upper_fd, "file", 0600), 0);
+}
+
+Test(guest_changes, a_file_that_leaves_a_whiteout_is_read_no_further)
+{
+	send_large_file(white_out_file, false);
+	cr_expect_eq(last_change.kind, VM_REMOVED);
+	cr_expect_lt(inside.link->out.len, LARGE_BYTES / 8);
 }
