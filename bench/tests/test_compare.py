@@ -39,9 +39,9 @@ class Compare(unittest.TestCase):
         results.write("bench", [ratio(2, "2 to 2"), ratio(1, "1 to 1", name="other")],
                       path=published / "bench.json")
         self.assertRaisesRegex(checks.NoVerdict, "make bench", compare, here, published)
-        for part, value, time in (("a", 2, "2001"), ("b", 9, "2002"), ("c", 2, "2000")):
+        for file, value, time in (("bench", 2, "2001"), ("bench-selection", 9, "2002")):
             results.write("bench", [ratio(value, f"{value} to {value}"), Row("other", "skipped")],
-                          variant=part, path=here / f"bench-{part}.json", origin={"time": time})
+                          path=here / f"{file}.json", origin={"time": time})
         self.assertEqual([row.status for row in compare(here, published)], ["failed", "skipped"])
 
     def test_a_result_that_went_through_an_editor_is_read_or_refused_by_its_row(self):

@@ -8,7 +8,6 @@
 #include "verify/verify.h"
 #include "verify/witness/submit.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
@@ -168,46 +167,6 @@ static err_t rehearse(struct export *export, struct why *why)
 	return replacement_add(&export->bundle, cursor_of(room, sizeof room), why);
 }
 
-/* The user did not name the trust file, and may have pinned keys or a quorum in it. */
-static bool is_trust_file_edited(const char *path, struct trust *former)
-{
-	AUTO_BUF struct buf found = { 0 }, written = { 0 };
-	struct stat status;
-	struct why unused;
-
-	if (stat(path, &status) < 0 || status.st_size == 0)
-		return false;
-	if (fd_read_file(AT_FDCWD, path, TRUST_MAX_FILE_BYTES, &found) != ERR_NONE ||
-	    trust_parse(buf_view(&found), &unused, former) != ERR_NONE)
-		return true;
-	trust_write(former, &written);
-	return former->signer_count != 1 || !cursor_is(buf_view(&found), buf_text(&written));
-}
-
-static err_t publish(struct export *export, uint64_t records, struct why *why)
-{
-	AUTO_BUF struct buf former_key = { 0 }, key = { 0 };
-	struct trust former = { 0 };
-	const char *trust_path = export->trust.path;
-	const bool keeps = is_trust_file_edited(trust_path, &former);
-
-	TRY(keeps ? ERR_NONE : replacement_publish(&export->trust, why));
-	TRY(replacement_publish(&export->bundle, why));
-	say("sealed %s; wrote %s (%" PRIu64 " records)%s%s", export->run.name, export->bundle.path,
-	    records, keeps ? "" : " and ", keeps ? "" : trust_path);
-	if (keeps) {
-		say("kept %s, which export did not write; for a new one, move it and export again",
-		    trust_path);
-	} else if (former.signer_count > 0) {
-		public_key_format(&former.signers[0], &former_key);
-		public_key_format(&export->record.trust.signers[0], &key);
-		if (!cursor_is(buf_view(&key), buf_text(&former_key)))
-			say("until now, %s named another signer: %s", trust_path,
-			    buf_text(&former_key));
-	}
-	return ERR_NONE;
-}
-
 static err_t seal(struct export *export, struct why *why)
 {
 	struct findings findings;
@@ -216,7 +175,10 @@ static err_t seal(struct export *export, struct why *why)
 	TRY(write_files(export, INTEGRITY_CUT_SHORT, &findings, why));
 	if (ftruncate(export->bundle.fd, lseek(export->bundle.fd, 0, SEEK_CUR)) < 0)
 		return FAIL_SYS(why, "cannot write %s", export->bundle.path);
-	TRY(publish(export, findings.facts.records, why));
+	TRY(replacement_publish(&export->trust, why));
+	TRY(replacement_publish(&export->bundle, why));
+	say("sealed %s; wrote %s (%" PRIu64 " records) and %s", export->run.name,
+	    export->bundle.path, findings.facts.records, export->trust.path);
 	if (findings.integrity == INTEGRITY_CUT_SHORT)
 		say("%s", findings.problem.text);
 	if (changes_are_unapplied(export->run.fd))
@@ -266,9 +228,8 @@ const struct command command_export = {
 	.description =
 		"Seals a stopped run, and writes its record as one signed file that anyone can "
 		"check\n"
-		"offline. A trust file with the signer's key is written beside it, unless an "
-		"edited\n"
-		"one is there. A sealed box cannot be applied or undone, so do that first.\n",
+		"offline. A trust file with the signer's key is written beside it. Nothing can be\n"
+		"added to a sealed run, so apply a box's changes first.\n",
 	.examples = "  postern export job -o job.pstn\n"
 		    "  postern verify job.pstn --trust job.trust.json\n",
 	.flags = OWN_FLAGS(

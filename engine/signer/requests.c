@@ -229,12 +229,9 @@ static err_t answer(struct request_session *session, struct cursor body)
 		stopped_fini(&session->record);
 		TRY(grant_record(session));
 	} else if (session->record.facts.sealed) {
-		return FAIL(
-			&session->why, ERR_REFUSED,
-			"the run %s was sealed by `postern export`; nothing can be added to it, "
-			"so it can no longer be applied or undone; `postern box --resume` "
-			"carries a box's unapplied changes on",
-			session->record.journal.run);
+		return FAIL(&session->why, ERR_REFUSED,
+			    "the run %s was sealed by `postern export`; nothing can be added to it",
+			    session->record.journal.run);
 	} else {
 		TRY(grant(session, &(struct signer_grant){ 0 }, -1));
 	}

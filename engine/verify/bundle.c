@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -54,10 +53,7 @@ err_t bundle_open(const char *path, struct why *why, int *out)
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
-		return FAIL(
-			why, ERR_SYS,
-			"cannot read the bundle %s: %s; give the file that `postern export` wrote",
-			path, strerror(errno));
+		return FAIL_SYS(why, "cannot read the bundle %s", path);
 	if (!S_ISREG(status.st_mode))
 		return FAIL(why, ERR_SYNTAX, "%s is not a regular file, as a bundle must be", path);
 	*out = fd_move(&fd);

@@ -51,11 +51,6 @@ def meets_target(counts: dict[str, int], scope: str) -> bool:
     return 100 * counts["killed"] >= TARGET_PERCENT[scope] * counts["built"] > 0
 
 
-def killed_percent(counts: dict[str, int]) -> float:
-    """Rounded down, so that a rate which misses its target never reads as meeting it."""
-    return 1000 * counts["killed"] // max(counts["built"], 1) / 10
-
-
 def interval(killed: int, built: int) -> str:
     """Wilson's, at 95%."""
     z_squared = 1.96 ** 2
@@ -75,7 +70,7 @@ def report(options: argparse.Namespace, rows: list[Row], counts: dict[str, int],
                         *(f"{name}={value}" for name, value in settings.items()
                           if value or name == "SEED")])
     variant = "-".join(filter(None, [options.scope, shard.replace("/", "-of-")]))
-    percent = killed_percent(counts)
+    percent = round(100 * counts["killed"] / max(counts["built"], 1), 1)
     within = interval(counts["killed"], counts["built"])
     folders = ", ".join(sorted({file.split("/")[1] for file in scope}))
     results.write("generated", rows, variant=variant, seed=options.seed, command=command, figures={

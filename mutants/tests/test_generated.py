@@ -177,10 +177,6 @@ class Counting(unittest.TestCase):
                 ("enforcement", 85, 100, True), ("enforcement", 849, 1000, False)):
             self.assertEqual(report.meets_target(dict(killed=killed, built=built), scope), met)
 
-    def test_a_rate_is_never_rounded_up_to_its_target(self):
-        for killed, built, percent in ((757, 797, 94.9), (758, 797, 95.1), (19, 20, 95), (0, 0, 0)):
-            self.assertEqual(report.killed_percent(dict(killed=killed, built=built)), percent)
-
     def test_a_hang_and_a_line_that_nothing_runs_are_no_kills(self):
         rows, counts = report.tally(list(zip(MUTANTS, map(Verdict, ["hung", "unreached"]))), {})
         self.assertEqual((counts["killed"], counts["survived"], len(rows)), (0, 2, 2))

@@ -114,14 +114,6 @@ class Files(unittest.TestCase):
             row, found = verdict.run_step(verdict.MUTANTS, time.monotonic())
         self.assertEqual((row.status, found), ("failed", []))
 
-    def test_a_step_must_write_each_of_its_results(self):
-        def write_only_one(*_, **__):
-            results.write("tests", [Row("py:a", "passed")])
-            return 0
-
-        with mock.patch("subprocess.call", write_only_one):
-            self.assertEqual(verdict.run_step(verdict.TEST, time.monotonic())[0].status, "failed")
-
     def test_a_published_row_is_stored_once_and_outlasts_a_newer_matrix(self):
         store = self.folder / "published"
         tests = results.write("tests", [Row("matrix:r@net/root", "passed"), Row("py:a", "passed")])

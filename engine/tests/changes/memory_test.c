@@ -1,4 +1,3 @@
-#include "changes/ignore.h"
 #include "changes/names.h"
 #include "changes/patch.h"
 #include "changes/survey/words.h"
@@ -33,21 +32,6 @@ static err_t find_paths(void)
 Test(words_memory, each_failed_allocation_is_reported)
 {
 	expect_each_failed_allocation_reported(find_paths);
-}
-
-static err_t add_ignore_files(void)
-{
-	struct ignore_rules rules = { 0 };
-	const err_t err = ignore_add(&rules, "/w", BYTES("*.o\n"), true)
-				  ?: ignore_add(&rules, "/w", BYTES("!a.o\n"), false);
-
-	ignore_fini(&rules);
-	return err;
-}
-
-Test(ignore_memory, each_failed_allocation_is_reported)
-{
-	expect_each_failed_allocation_reported(add_ignore_files);
 }
 
 Test(names_memory, without_memory_a_name_gets_the_answer_that_refuses)

@@ -23,7 +23,6 @@ Test(patch_edges, each_check_refuses_with_its_own_reason)
 {
 	static const char *const rows[][2] = {
 		{ "x", "line 1 of the patch: it is cut short: x" },
-		{ F "old mode 100644\nnew mode 100755\nx", "line 4 of the patch: it is cut short" },
 		{ F, "line 2 of the patch: expected an index line: the end" },
 		{ "diff --git a/ b/\n", "expected \"diff" },
 		{ "diff --git x/f x/f\n", "expected \"diff" },

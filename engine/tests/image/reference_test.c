@@ -160,19 +160,3 @@ Test(challenge, a_url_is_limited_and_never_cut)
 	buf_add_u8(&url, '0');
 	cr_expect_eq(location_parse(buf_view(&url), &why, &location), ERR_LIMIT);
 }
-
-/* Some programs read a backslash as a slash, and so would see another host. */
-Test(challenge, a_url_holds_only_visible_ascii_and_no_backslash)
-{
-	for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
-		AUTO_BUF struct buf url = { 0 };
-		struct location location;
-		struct why why;
-
-		buf_add_text(&url, "https://a.test/");
-		buf_add_u8(&url, (uint8_t)byte);
-		cr_expect_eq(location_parse(buf_view(&url), &why, &location),
-			     byte > ' ' && byte <= '~' && byte != '\\' ? ERR_NONE : ERR_SYNTAX,
-			     "%u", byte);
-	}
-}

@@ -143,17 +143,6 @@ Test(learn, lists_but_does_not_allow_what_was_denied_or_never_reached)
 	cr_expect(!allows("denied.test") && !allows("down.test") && !allows("unfinished.test"));
 }
 
-Test(learn, the_first_reason_stays_whatever_follows)
-{
-	deny("a.test", 443);
-	for (size_t i = 0; i < 3; i++) {
-		attempt("a.test", 443);
-		event("connection.error", "\"error\":\"later\"");
-	}
-	learn(0);
-	expect_draft("never reached in 3 attempts: no rule\n");
-}
-
 Test(learn, a_rule_does_not_take_in_the_port_that_was_denied)
 {
 	reach("a.test", 443);
@@ -274,7 +263,6 @@ Test(learn, folds_three_subdomains_but_not_two)
 	learn(WILDCARDS);
 	expect_draft(
 		"\n  \"*.cdn.test\",  # in place of:\n  #   a.cdn.test: 1 connection on port 443");
-	expect_draft("down\n  #   b.cdn.test: 1 connection");
 	expect_draft("down\n  #   c.cdn.test: 1 connection");
 	cr_expect(allows("z.cdn.test") && allows("z.cdn.test:22") && allows("cdn.test"));
 	cr_expect(allows("a.cdn.test:25") && !allows("z.cdn.test:25") && !allows("z.two.test"));

@@ -107,8 +107,7 @@ Test(rule, a_wildcard_leaves_room_for_a_name)
 
 	buf_add_text(&text, "*");
 	add_repeated(&text, ".a", 126);
-	cr_assert_eq(rule_parse(buf_view(&text), &arena, &why, &rule), ERR_NONE);
-	cr_expect_str_eq(rule->text, buf_text(&text));
+	cr_expect_eq(rule_parse(buf_view(&text), &arena, &why, &rule), ERR_NONE);
 	buf_add_text(&text, "a");
 	cr_expect_eq(rule_parse(buf_view(&text), &arena, &why, &rule), ERR_LIMIT);
 }

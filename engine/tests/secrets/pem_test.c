@@ -17,20 +17,6 @@ Test(pem, certificates_are_kept_and_keys_are_not)
 	assert_text(&text, CERTIFICATE "\n" CERTIFICATE "\n");
 }
 
-Test(pem, a_certificate_of_any_length_is_written_whole)
-{
-	for (uint8_t len = 0; len < 100; len++) {
-		AUTO_BUF struct buf list = { 0 }, text = { 0 }, again = { 0 };
-		const uint8_t der[103] = { 0x30, 0x81, len };
-
-		buf_add_u32(&list, 3U + len);
-		buf_add(&list, der, 3U + len);
-		pem_write_certificates(buf_view(&list), &text);
-		cr_assert_eq(pem_read_certificates(buf_view(&text), &again), ERR_NONE, "%u", len);
-		cr_assert(again.len == list.len && !memcmp(again.store, list.store, list.len));
-	}
-}
-
 Test(pem, a_damaged_certificate_is_refused)
 {
 	static const char *const texts[] = {

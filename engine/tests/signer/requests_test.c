@@ -103,8 +103,7 @@ Test(requests, a_run_is_sealed_once_and_only_for_good)
 			"> supervisor: hung up\n");
 	REQUEST(.purpose = PURPOSE_APPEND);
 	EXPECT_AFTER(0, "> supervisor: error 6 the run job was sealed by `postern export`; nothing "
-			"can be added to it, so it can no longer be applied or undone; `postern "
-			"box --resume` carries a box's unapplied changes on\n"
+			"can be added to it\n"
 			"> supervisor: hung up\n");
 	served_end();
 }

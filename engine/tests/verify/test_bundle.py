@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 
@@ -45,26 +44,6 @@ class Export(RecordCase):
         first = self.members()
         self.export()
         self.assertEqual(self.members(), first)
-
-    def test_a_trust_file_that_somebody_edited_is_kept(self):
-        self.record()
-        for text in ("notes", " " * 300000, json.dumps(json.loads(self.key("--trust")))):
-            self.write("job.trust.json", text)
-            self.assertRegex(self.export().stderr, r"records\)\n.*kept job.trust.json, .*move it")
-            self.assertEqual((self.work / "job.trust.json").read_text(), text)
-        self.verify()
-        self.assertEqual(sorted(os.listdir(self.work)), ["job.pstn", "job.trust.json"])
-
-    def test_an_earlier_trust_file_is_replaced_and_another_signers_key_is_shown(self):
-        elsewhere = {"XDG_STATE_HOME": str(self.home / "elsewhere")}
-        self.write("job.trust.json", "")
-        self.record(env=elsewhere)
-        self.export(env=elsewhere)
-        self.verify()
-        self.record()
-        self.assertIn(f"another signer: {self.key(env=elsewhere)}", self.export().stderr)
-        self.verify()
-        self.assertNotIn("another signer", self.export().stderr)
 
     def test_mistakes_are_found_before_the_seal(self):
         job = self.start_waiting()
@@ -163,10 +142,6 @@ class Verify(RecordCase):
                                         for name in ("job", "other")))
         self.assertIn("follows the end", self.verify("two", trust="job.trust.json", code=1).stdout)
 
-    def test_a_runs_name_in_place_of_a_bundle_gets_a_hint(self):
-        self.assertIn("give the file that `postern export` wrote",
-                      self.postern("verify", "job", "--trust", "job.trust.json", code=121).stderr)
-
     def test_only_the_trust_files_keys_are_believed(self):
         self.write("pinned.json", self.key("--trust"))
         self.verify(trust="pinned.json")
@@ -217,11 +192,6 @@ class Patch(RecordCase):
         self.postern("apply", resumed, code=0)
         self.assertEqual((self.work / "new.txt").read_text(), "written-42\n")
         self.assertNotIn("applied", self.export(resumed).stderr)
-
-    def test_undo_says_that_a_seal_ended_it(self):
-        self.edit_in_box()
-        self.assert_apply_is_recorded()
-        self.assertIn("applied or undone", self.postern("undo", "job", code=1).stderr)
 
     def test_a_killed_boxs_patch_is_in_its_bundle(self):
         job = self.start_postern("box", "--name", "job", "--", "sh", "-c",

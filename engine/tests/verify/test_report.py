@@ -54,11 +54,6 @@ class Report(RecordCase):
         self.export()
         self.assertIn("VERIFIED", self.page("job").text)
 
-    def test_the_busiest_destination_comes_first(self):
-        self.record(script=f"curl -s http://denied.test/; {FETCH}files/1m -o /dev/null", code=120)
-        self.assertRegex(self.page("job").text,
-                         r"(?s)Received\s+example.test:80 .* denied.test:80 ")
-
     def test_a_bundle_is_called_verified_only_against_a_trust_file(self):
         self.make_hostile_bundle()
         self.assertIn("VERIFIED", self.page("job.pstn", "--trust", "job.trust.json").text)

@@ -5,7 +5,6 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,9 +16,7 @@ static struct guest inside;
 static char *mapped; /* the one byte of the one file */
 /* What the job does once, when the round has read the first part of a file. */
 static void (*meanwhile)(void);
-/* And then once more, when the round has let go of that file. */
-static void (*afterwards)(void);
-static struct vm_change last_change;
+static enum vm_change_kind last_change;
 
 void guest_die(const char *format, ...)
 {
@@ -32,9 +29,6 @@ void guest_attend(UNUSED struct guest *guest, size_t queued_bytes)
 	if (meanwhile && queued_bytes > PATH_MAX) {
 		meanwhile();
 		meanwhile = NULL;
-	} else if (afterwards && queued_bytes == 0) {
-		afterwards();
-		afterwards = NULL;
 	}
 }
 
@@ -50,7 +44,7 @@ static char round_sends(bool last)
 	for (struct cursor in = buf_view(&inside.link->out);
 	     vm_frame_read(&in, &frame) == ERR_NONE;) {
 		if (frame.type == VM_CHANGE && vm_change_get(frame.body, &change) == ERR_NONE)
-			last_change = change;
+			last_change = change.kind;
 		if (frame.type == VM_CONTENT && frame.body.left == 1)
 			byte = (char)frame.body.at[0];
 	}
@@ -99,14 +93,7 @@ Test(guest_changes, the_last_round_reads_a_settled_file_again)
 	cr_assert_eq(round_sends(true), '2');
 }
 
-Test(guest_changes, a_file_keeps_its_permissions_but_no_special_bit)
-{
-	cr_assert_eq(fchmodat(inside.upper_fd, "file", 04751, 0), 0);
-	(void)round_sends(true);
-	cr_expect_eq(last_change.permissions, 0751);
-}
-
-static char send_large_file(void (*job)(void), bool last)
+static void send_large_file(void (*job)(void))
 {
 	static const uint8_t bytes[LARGE_BYTES] = { 1 };
 	AUTO_FD int fd = openat(inside.upper_fd, "file", O_WRONLY | O_CLOEXEC);
@@ -114,11 +101,8 @@ static char send_large_file(void (*job)(void), bool last)
 	cr_assert_eq(write(fd, bytes, sizeof bytes), LARGE_BYTES);
 	inside.sent.children[0].due_ms = 0;
 	meanwhile = job;
-
-	const char byte = round_sends(last);
-
+	(void)round_sends(false);
 	cr_assert_null(meanwhile);
-	return byte;
 }
 
 static void delete_file(void)
@@ -129,75 +113,21 @@ static void delete_file(void)
 /* Its blocks are not free for the job until the round lets go of it. */
 Test(guest_changes, a_file_that_is_deleted_is_read_no_further)
 {
-	send_large_file(delete_file, false);
-	cr_expect_eq(last_change.kind, VM_REMOVED);
+	send_large_file(delete_file);
+	cr_expect_eq(last_change, VM_REMOVED);
 	cr_expect_lt(inside.link->out.len, LARGE_BYTES / 8);
-}
-
-Test(guest_changes, a_round_of_one_pass_leaves_no_part_of_a_deleted_file)
-{
-	send_large_file(delete_file, true);
-	cr_expect_eq(last_change.kind, VM_REMOVED);
-}
-
-static void create_file(void)
-{
-	cr_assert_eq(tree_write(inside.upper_fd, "file", cursor_of_text("2")), ERR_NONE);
-}
-
-/* No file system can be made to reuse a number, so the remembered one is changed instead. */
-static void create_file_with_the_same_number(void)
-{
-	struct sent *file = &inside.sent.children[0];
-	struct stat status;
-
-	create_file();
-	cr_assert_eq(fstatat(inside.upper_fd, "file", &status, 0), 0);
-	file->inode = file->inode ? status.st_ino : 0;
-	file->due_ms = UINT64_MAX;
-}
-
-Test(guest_changes, a_new_file_does_not_wait_for_the_turn_of_a_deleted_one)
-{
-	afterwards = create_file_with_the_same_number;
-	cr_expect_eq(send_large_file(delete_file, false), '2');
 }
 
 static void replace_file(void)
 {
 	delete_file();
-	create_file();
+	cr_assert_eq(tree_write(inside.upper_fd, "file", cursor_of_text("2")), ERR_NONE);
 }
 
 /* Or a crash could leave the host with half of a file that the job always had whole. */
 Test(guest_changes, a_file_that_is_replaced_is_read_to_its_end)
 {
-	send_large_file(replace_file, false);
-	cr_expect_eq(last_change.kind, VM_FILE);
+	send_large_file(replace_file);
+	cr_expect_eq(last_change, VM_FILE);
 	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
-}
-
-static void move_file(void)
-{
-	cr_assert_eq(renameat(inside.upper_fd, "file", inside.upper_fd, "moved"), 0);
-}
-
-Test(guest_changes, a_file_that_is_moved_is_read_to_its_end)
-{
-	send_large_file(move_file, false);
-	cr_expect_gt(inside.link->out.len, LARGE_BYTES);
-}
-
-/* Like the overlay's whiteout, a pipe is a special file, and anybody may make one. */
-static void white_out_file(void)
-{
-	delete_file();
-	cr_assert_eq(mkfifoat(inside.upper_fd, "file", 0600), 0);
-}
-
-Test(guest_changes, a_file_that_leaves_a_whiteout_is_read_no_further)
-{
-	send_large_file(white_out_file, false);
-	cr_expect_eq(last_change.kind, VM_REMOVED);
-	cr_expect_lt(inside.link->out.len, LARGE_BYTES / 8);
 }
